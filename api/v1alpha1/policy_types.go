@@ -1,0 +1,255 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Mode says how far a policy may go by itself.
+// +kubebuilder:validation:Enum=DryRun;Manual;Automatic
+type Mode string
+
+// The modes.
+const (
+	ModeDryRun    Mode = "DryRun"
+	ModeManual    Mode = "Manual"
+	ModeAutomatic Mode = "Automatic"
+)
+
+// Disposition says what becomes of a class of Nodes.
+// +kubebuilder:validation:Enum=Keep;Delete
+type Disposition string
+
+// The dispositions.
+const (
+	Keep   Disposition = "Keep"
+	Delete Disposition = "Delete"
+)
+
+// WitnessRule says whether absence needs a witness.
+// +kubebuilder:validation:Enum=Required;Optional
+type WitnessRule string
+
+// The witness rules.
+const (
+	WitnessesRequired WitnessRule = "Required"
+	WitnessesOptional WitnessRule = "Optional"
+)
+
+// VolumeRule says what a drain does about attached volumes.
+// +kubebuilder:validation:Enum=Release;Leave
+type VolumeRule string
+
+// The volume rules.
+const (
+	VolumesRelease VolumeRule = "Release"
+	VolumesLeave   VolumeRule = "Leave"
+)
+
+// RestoreMode says who creates a wrongly deleted Node again.
+// +kubebuilder:validation:Enum=Manual;Automatic
+type RestoreMode string
+
+// The restore modes.
+const (
+	RestoreManual    RestoreMode = "Manual"
+	RestoreAutomatic RestoreMode = "Automatic"
+)
+
+// NodeCleanupPolicySpec says which Nodes to watch, whom to ask about their machines, and when to delete.
+type NodeCleanupPolicySpec struct {
+	// nodeSelector picks the policy's Nodes by label. {} selects every Node.
+	NodeSelector NodeSelector `json:"nodeSelector"`
+
+	// sources are asked whether a Node's machine exists. A Node is gone when at
+	// least one says so and every other agrees or does not own the Node.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:XValidation:rule="size(self) == 1 || !self.exists(s, has(s.lease))",message="lease must be a policy's only source, as in sources: [{lease: {silentFor: 1h}}]"
+	Sources []Source `json:"sources"`
+
+	// mode is DryRun (report only), Manual (each deletion waits for approval) or Automatic.
+	// +optional
+	// +kubebuilder:default=DryRun
+	Mode Mode `json:"mode,omitempty"`
+
+	// priority decides between policies that select the same Node. The highest
+	// wins. A tie is reported as a conflict, and keeps the Node.
+	// +optional
+	// +kubebuilder:default=0
+	Priority int32 `json:"priority,omitempty"`
+
+	// notReadyFor is how long a Node must be NotReady before its sources are asked.
+	// +optional
+	// +kubebuilder:default="5m"
+	NotReadyFor Duration `json:"notReadyFor,omitempty"`
+
+	// confirmations is how many Gone verdicts in a row a deletion needs.
+	// +optional
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=2
+	// +kubebuilder:validation:Maximum=100
+	Confirmations int32 `json:"confirmations,omitempty"`
+
+	// graceWindow is the least time from the first of those verdicts to the last.
+	// +optional
+	// +kubebuilder:default="5m"
+	GraceWindow Duration `json:"graceWindow,omitempty"`
+
+	// witnesses is Required if absence counts only from a source that also finds a
+	// Ready Node. Optional suits a pool that scales to zero.
+	// +optional
+	// +kubebuilder:default=Required
+	Witnesses WitnessRule `json:"witnesses,omitempty"`
+
+	// stoppedMachines is Delete if a machine that is fully powered off counts as
+	// absent, as in a spot pool. A paused, suspended or stopping one never does.
+	// +optional
+	// +kubebuilder:default=Keep
+	StoppedMachines Disposition `json:"stoppedMachines,omitempty"`
+
+	// controlPlane is Delete if Nodes with a control-plane, master or etcd role may go
+	// without approval, on Terminated or Absent evidence.
+	// +optional
+	// +kubebuilder:default=Keep
+	ControlPlane Disposition `json:"controlPlane,omitempty"`
+
+	// managedNodes is Delete if Nodes of Karpenter, Cluster API or Gardener may go
+	// without approval, on Terminated or Absent evidence.
+	// +optional
+	// +kubebuilder:default=Keep
+	ManagedNodes Disposition `json:"managedNodes,omitempty"`
+
+	// drain tunes the steps between the cordon and the delete.
+	// +optional
+	// +kubebuilder:default={}
+	Drain Drain `json:"drain,omitzero"`
+
+	// limits bound the harm of a wrong answer.
+	// +optional
+	// +kubebuilder:default={}
+	Limits Limits `json:"limits,omitzero"`
+
+	// etcdMemberRemoval, when set, removes a dead Talos control plane's etcd member before its Node is deleted.
+	// +optional
+	EtcdMemberRemoval *EtcdMemberRemoval `json:"etcdMemberRemoval,omitempty"`
+
+	// restore is Automatic if a deleted Node is created again when its machine turns out to run.
+	// +optional
+	// +kubebuilder:default=Manual
+	Restore RestoreMode `json:"restore,omitempty"`
+
+	// keepRecordsFor is how long a deleted Node's record stays. The rate limit is counted from records, so it is at least 1h.
+	// +optional
+	// +kubebuilder:default="168h"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self) >= duration('1h')",message="must be at least 1h, such as 168h"
+	KeepRecordsFor Duration `json:"keepRecordsFor,omitempty"`
+}
+
+// Drain tunes the steps between the cordon and the delete.
+type Drain struct {
+	// timeout is how long refused evictions are tried again.
+	// +optional
+	// +kubebuilder:default="1m"
+	Timeout Duration `json:"timeout,omitempty"`
+
+	// volumes is Release to free attached volumes with the out-of-service taint, or Leave.
+	// +optional
+	// +kubebuilder:default=Release
+	Volumes VolumeRule `json:"volumes,omitempty"`
+}
+
+// Limits bound the harm of a wrong answer.
+type Limits struct {
+	// deletionsPerHour is the most Nodes that the policy deletes in any hour without approval.
+	// +optional
+	// +kubebuilder:default=50
+	// +kubebuilder:validation:Minimum=0
+	DeletionsPerHour *int32 `json:"deletionsPerHour,omitempty"`
+
+	// massFailurePercent is the share of Nodes that may fail within ten minutes before it counts as a mass failure.
+	// +optional
+	// +kubebuilder:default=30
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	MassFailurePercent *int32 `json:"massFailurePercent,omitempty"`
+
+	// settleFor is how long a mass failure holds its Nodes.
+	// +optional
+	// +kubebuilder:default="1h"
+	SettleFor Duration `json:"settleFor,omitempty"`
+}
+
+// EtcdMemberRemoval turns on the removal of dead Talos etcd members.
+type EtcdMemberRemoval struct {
+	// secretRef names a Secret whose key "config" is a talosconfig with the os:admin role.
+	SecretRef SecretRef `json:"secretRef"`
+}
+
+// NodeCleanupPolicyStatus says whether the policy can do its work.
+type NodeCleanupPolicyStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are Ready, the summary, and SourcesTrusted.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// mode is the mode in force: spec.mode, or DryRun while the policy is paused or the operator runs with --dry-run.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// nodes is how many Nodes the policy governs.
+	// +optional
+	Nodes int32 `json:"nodes"`
+
+	// covered is how many of those Nodes a source owns, as in 8/9.
+	// +optional
+	Covered string `json:"covered,omitempty"`
+
+	// notReady is how many of those Nodes are NotReady.
+	// +optional
+	NotReady int32 `json:"notReady"`
+
+	// held is how many confirmed Nodes wait on a hold.
+	// +optional
+	Held int32 `json:"held"`
+
+	// deleted is how many Nodes the policy deleted, among the records that are still kept.
+	// +optional
+	Deleted int32 `json:"deleted"`
+}
+
+// NodeCleanupPolicy says how the dead Nodes of one pool are found and removed.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=ncp
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.status.mode`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Covered,type=string,JSONPath=`.status.covered`
+// +kubebuilder:printcolumn:name=NotReady,type=integer,JSONPath=`.status.notReady`
+// +kubebuilder:printcolumn:name=Held,type=integer,JSONPath=`.status.held`
+// +kubebuilder:printcolumn:name=Deleted,type=integer,JSONPath=`.status.deleted`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type NodeCleanupPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says which Nodes to watch, whom to ask about their machines, and when to delete.
+	Spec NodeCleanupPolicySpec `json:"spec"`
+	// status says whether the policy can do its work.
+	// +optional
+	Status NodeCleanupPolicyStatus `json:"status,omitzero"`
+}
+
+// NodeCleanupPolicyList is a list of policies.
+// +kubebuilder:object:root=true
+type NodeCleanupPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeCleanupPolicy `json:"items"`
+}

@@ -1,0 +1,117 @@
+package v1alpha1
+
+// Hold is a reason to keep a Node whose machine is confirmed gone.
+type Hold string
+
+// The holds. A held record's reason is the first of its holds.
+const (
+	HoldOptedOut          Hold = "OptedOut"
+	HoldDryRun            Hold = "DryRun"
+	HoldPolicyConflict    Hold = "PolicyConflict"
+	HoldMissingPermission Hold = "MissingPermission"
+	HoldSourceBlind       Hold = "SourceBlind"
+	HoldUnwitnessed       Hold = "Unwitnessed"
+	HoldMassFailure       Hold = "MassFailure"
+	HoldControlPlane      Hold = "ControlPlane"
+	HoldEtcdMember        Hold = "EtcdMember"
+	HoldManagedElsewhere  Hold = "ManagedElsewhere"
+	HoldStorage           Hold = "Storage"
+	HoldDisruptionBudget  Hold = "DisruptionBudget"
+	HoldAwaitingApproval  Hold = "AwaitingApproval"
+	HoldRateLimited       Hold = "RateLimited"
+)
+
+// AllHolds lists the holds in the order in which a record reports them.
+func AllHolds() []Hold {
+	return []Hold{
+		HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission, HoldSourceBlind,
+		HoldUnwitnessed, HoldMassFailure, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
+		HoldStorage, HoldDisruptionBudget, HoldAwaitingApproval, HoldRateLimited,
+	}
+}
+
+// Approvable says whether spec.approvedHolds may name the hold.
+func (h Hold) Approvable() bool {
+	return h != HoldOptedOut && h != HoldDryRun && h != HoldPolicyConflict && h != HoldMissingPermission
+}
+
+// Reason says in one word why a record, a verdict or a condition is as it is.
+type Reason string
+
+// Reasons of records and verdicts.
+const (
+	// ReasonNotAskedYet means that the sources have not answered since the record was made or reset.
+	ReasonNotAskedYet Reason = "NotAskedYet"
+	// ReasonMachineRunning means that a source finds the machine running.
+	ReasonMachineRunning Reason = "MachineRunning"
+	// ReasonMachineExists means that a source finds the machine in a state that is neither running nor stopped.
+	ReasonMachineExists Reason = "MachineExists"
+	// ReasonMachineStopped means that the machine is off, paused, suspended or stopping.
+	ReasonMachineStopped Reason = "MachineStopped"
+	// ReasonMachineTerminated means that the provider returns the machine, marked destroyed.
+	ReasonMachineTerminated Reason = "MachineTerminated"
+	// ReasonMachineAbsent means that the provider has no machine of the Node's id.
+	ReasonMachineAbsent Reason = "MachineAbsent"
+	// ReasonMachinePresumedGone means that no machine has the Node's name or address, or that the Node has long been silent.
+	ReasonMachinePresumedGone Reason = "MachinePresumedGone"
+	// ReasonMachinePoweredOff means that the machine is off, and that the policy counts that as absent.
+	ReasonMachinePoweredOff Reason = "MachinePoweredOff"
+	// ReasonSuperseded means that the machine now backs a newer Node.
+	ReasonSuperseded Reason = "Superseded"
+	// ReasonSourceUnknown means that a source could not tell.
+	ReasonSourceUnknown Reason = "SourceUnknown"
+	// ReasonAwaitingTimeout means that silentFor or absentFor has not passed yet.
+	ReasonAwaitingTimeout Reason = "AwaitingTimeout"
+	// ReasonNoSource means that none of the policy's sources owns the Node.
+	ReasonNoSource Reason = "NoSource"
+	// ReasonLeaseRenewing means that the kubelet renews its Lease, which overrules every source.
+	ReasonLeaseRenewing Reason = "LeaseRenewing"
+	// ReasonVerdictRefuted means that the Node showed life after a source called it gone, so that verdict no longer counts.
+	ReasonVerdictRefuted Reason = "VerdictRefuted"
+	// ReasonStaleProviderID means that the Node's providerID names a machine that was replaced.
+	ReasonStaleProviderID Reason = "StaleProviderID"
+	// ReasonMachineReplaced means that the Node's systemUUID changed.
+	ReasonMachineReplaced Reason = "MachineReplaced"
+	// ReasonSurveyPending means that a source missed a Ready Node, whose Lease has yet to show whether it lives.
+	ReasonSurveyPending Reason = "SurveyPending"
+	// ReasonUnwitnessed means that a source found no live Node in the same round.
+	ReasonUnwitnessed Reason = "Unwitnessed"
+	// ReasonSourceBlind means that a source misses a Node that is alive.
+	ReasonSourceBlind Reason = "SourceBlind"
+	// ReasonFinalizerPending means that the Node was deleted, and that another controller's finalizer still holds it.
+	ReasonFinalizerPending Reason = "FinalizerPending"
+	// ReasonNodeRemoved means that someone else deleted the Node, and that its machine has not been seen running since.
+	ReasonNodeRemoved Reason = "NodeRemoved"
+	// ReasonMachineReturned means that the machine of a Node that the operator deleted is running.
+	ReasonMachineReturned Reason = "MachineReturned"
+	// ReasonDeletedByOther means that the machine of a Node that someone else deleted is running.
+	ReasonDeletedByOther Reason = "DeletedByOther"
+	// ReasonRestored means that the Node was created again from its record.
+	ReasonRestored Reason = "Restored"
+)
+
+// Conditions of a policy.
+const (
+	// ConditionReady sums up whether the policy can do its work.
+	ConditionReady = "Ready"
+	// ConditionSourcesTrusted says whether the sources find the Nodes that are known to be alive.
+	ConditionSourcesTrusted = "SourcesTrusted"
+)
+
+// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID and NoSource.
+const (
+	// ReasonReady means that nothing stands in the policy's way.
+	ReasonReady Reason = "Ready"
+	// ReasonSurveyClean means that the sources found every Ready Node that they own.
+	ReasonSurveyClean Reason = "SurveyClean"
+	// ReasonSurveyFailed means that a source could not look up some Ready Nodes.
+	ReasonSurveyFailed Reason = "SurveyFailed"
+	// ReasonSourceMisconfigured means that a source's Secret is missing or cannot be read.
+	ReasonSourceMisconfigured Reason = "SourceMisconfigured"
+	// ReasonInvalidSelector means that nodeSelector cannot be evaluated.
+	ReasonInvalidSelector Reason = "InvalidSelector"
+	// ReasonMissingPermission means that the operator's role lacks a right that the policy needs.
+	ReasonMissingPermission Reason = "MissingPermission"
+	// ReasonPolicyConflict means that a policy of the same priority selects some of the same Nodes.
+	ReasonPolicyConflict Reason = "PolicyConflict"
+)

@@ -1,0 +1,252 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Phase is where a Node stands in the state machine.
+type Phase string
+
+// The phases.
+const (
+	PhaseWatching   Phase = "Watching"
+	PhaseConfirming Phase = "Confirming"
+	PhaseHeld       Phase = "Held"
+	PhaseDraining   Phase = "Draining"
+	PhaseDeleted    Phase = "Deleted"
+	PhaseRestored   Phase = "Restored"
+)
+
+// Verdict is what a source says of a Node's machine.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictRunning Verdict = "Running"
+	VerdictStopped Verdict = "Stopped"
+	VerdictGone    Verdict = "Gone"
+	VerdictUnknown Verdict = "Unknown"
+	VerdictNotMine Verdict = "NotMine"
+)
+
+// Evidence grades a Gone verdict.
+type Evidence string
+
+// The grades of evidence, strongest first.
+const (
+	// EvidenceTerminated means that the provider returns the machine, marked destroyed.
+	EvidenceTerminated Evidence = "Terminated"
+	// EvidenceAbsent means that the provider has no machine of that id.
+	EvidenceAbsent Evidence = "Absent"
+	// EvidencePresumed means no machine of that name or address, or a long silence.
+	EvidencePresumed Evidence = "Presumed"
+)
+
+// NodeCleanupSpec names the Node, and carries approvals.
+type NodeCleanupSpec struct {
+	// nodeName is the Node's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvedHolds can be edited"
+	NodeName string `json:"nodeName"`
+
+	// nodeUID tells the Node from others that had its name.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvedHolds can be edited"
+	NodeUID types.UID `json:"nodeUID"`
+
+	// approvedHolds lifts the holds that it names. The operator empties it whenever the count is reset.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember
+	ApprovedHolds []Hold `json:"approvedHolds,omitempty"`
+}
+
+// NodeCleanupStatus is the state machine's state for one Node.
+type NodeCleanupStatus struct {
+	// phase is Watching, Confirming, Held, Draining, Deleted or Restored.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+	// reason says in one word why the Node is in this phase.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+	// message says why, and what to do about it.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// policy is the policy that governs the Node.
+	// +optional
+	Policy string `json:"policy,omitempty"`
+	// holds lists all that keeps a confirmed Node.
+	// +optional
+	// +listType=atomic
+	Holds []Hold `json:"holds,omitempty"`
+
+	// verdict is what the sources last said together: Running, Stopped, Gone, Unknown or NotMine.
+	// +optional
+	Verdict Verdict `json:"verdict,omitempty"`
+	// evidence grades a Gone verdict: Terminated, Absent or Presumed.
+	// +optional
+	Evidence Evidence `json:"evidence,omitempty"`
+	// verdictSince is when the sources began to give this verdict.
+	// +optional
+	VerdictSince *metav1.MicroTime `json:"verdictSince,omitempty"`
+	// sources holds each source's last verdict.
+	// +optional
+	// +listType=atomic
+	Sources []SourceVerdict `json:"sources,omitempty"`
+
+	// confirmations is the count of Gone verdicts in a row.
+	// +optional
+	Confirmations int32 `json:"confirmations"`
+	// confirmed shows that count beside the one that is needed, as in 2/3.
+	// +optional
+	Confirmed string `json:"confirmed,omitempty"`
+	// notReadySince is when the Node became NotReady.
+	// +optional
+	NotReadySince *metav1.MicroTime `json:"notReadySince,omitempty"`
+	// firstGoneAt is when the first verdict of the count was asked for.
+	// +optional
+	FirstGoneAt *metav1.MicroTime `json:"firstGoneAt,omitempty"`
+	// lastGoneAt is when the latest verdict of the count was asked for.
+	// +optional
+	LastGoneAt *metav1.MicroTime `json:"lastGoneAt,omitempty"`
+	// earliestDeletion is the soonest that the Node can be deleted without an approval.
+	// It is unset while that depends on something other than time.
+	// +optional
+	EarliestDeletion *metav1.MicroTime `json:"earliestDeletion,omitempty"`
+
+	// basis is what the count rests on. A change to it resets the count.
+	// +optional
+	Basis Basis `json:"basis,omitzero"`
+	// leaseRenewTime is the Lease's renewTime, as read after a Gone verdict.
+	// +optional
+	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
+	// massFailure is set if the Node failed as part of a mass failure.
+	// +optional
+	MassFailure *MassFailure `json:"massFailure,omitempty"`
+	// drain is the progress of the drain.
+	// +optional
+	Drain *DrainStatus `json:"drain,omitempty"`
+
+	// deletedAt is when the Node was deleted.
+	// +optional
+	DeletedAt *metav1.MicroTime `json:"deletedAt,omitempty"`
+	// deletedByOther is true if someone other than the operator deleted the Node.
+	// +optional
+	DeletedByOther bool `json:"deletedByOther,omitempty"`
+	// restoredAt is when the Node was created again.
+	// +optional
+	RestoredAt *metav1.MicroTime `json:"restoredAt,omitempty"`
+	// leftBehind names the local volumes, attachments, pods and budgets that the drain could not deal with.
+	// +optional
+	// +listType=atomic
+	LeftBehind []string `json:"leftBehind,omitempty"`
+
+	// manifest is the Node without the operator's cordon and taints. A restore starts from it.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Manifest *runtime.RawExtension `json:"manifest,omitempty"`
+}
+
+// SourceVerdict is what one source last said.
+type SourceVerdict struct {
+	// source is the source's kind, numbered if the policy has several of that kind.
+	Source string `json:"source"`
+	// verdict is Running, Stopped, Gone, Unknown or NotMine.
+	Verdict Verdict `json:"verdict"`
+	// evidence grades a Gone verdict.
+	// +optional
+	Evidence Evidence `json:"evidence,omitempty"`
+	// reason refines the verdict.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+	// message is what the source saw.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// witness is a live Node that the source found in the same round.
+	// +optional
+	Witness string `json:"witness,omitempty"`
+	// doubt is why this Gone cannot be trusted yet: Unwitnessed, SourceBlind or SurveyPending.
+	// +optional
+	Doubt Reason `json:"doubt,omitempty"`
+	// doubtMessage explains the doubt.
+	// +optional
+	DoubtMessage string `json:"doubtMessage,omitempty"`
+	// missingSince is when the source began to miss the machine, for a source that waits before it says Gone.
+	// +optional
+	MissingSince *metav1.MicroTime `json:"missingSince,omitempty"`
+	// goneKey is a digest of the id that the source called Gone. If the Node shows life again, that id stops counting against it.
+	// +optional
+	GoneKey string `json:"goneKey,omitempty"`
+	// foundWith identifies the settings and Secret version with which the source has found this machine.
+	// +optional
+	FoundWith string `json:"foundWith,omitempty"`
+}
+
+// Basis is what a count of verdicts rests on.
+type Basis struct {
+	// bootID is the Node's boot id.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
+	// systemUUID is the Node's system UUID.
+	// +optional
+	SystemUUID string `json:"systemUUID,omitempty"`
+	// providerID is the id by which the machine is looked up.
+	// +optional
+	ProviderID string `json:"providerID,omitempty"`
+	// sources is a digest of the policy's sources.
+	// +optional
+	Sources string `json:"sources,omitempty"`
+}
+
+// MassFailure marks a Node that failed together with many others.
+type MassFailure struct {
+	// endedAt is when recovery or removal ended the mass failure. It is unset while that lasts.
+	// +optional
+	EndedAt *metav1.MicroTime `json:"endedAt,omitempty"`
+}
+
+// DrainStatus is the progress of a drain.
+type DrainStatus struct {
+	// startedAt is when the drain began.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// volumesReleasedAt is when the operator decided to set the out-of-service taint.
+	// +optional
+	VolumesReleasedAt *metav1.MicroTime `json:"volumesReleasedAt,omitempty"`
+	// etcdMember is the id, in hexadecimal, of the one etcd member that this drain may remove.
+	// +optional
+	EtcdMember string `json:"etcdMember,omitempty"`
+}
+
+// NodeCleanup is the record of one NotReady or deleted Node: what its sources said, and what was done about it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=nc
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name=Node,type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name=Policy,type=string,JSONPath=`.status.policy`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Confirmed,type=string,JSONPath=`.status.confirmed`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.message`
+type NodeCleanup struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec names the Node, and carries approvals.
+	Spec NodeCleanupSpec `json:"spec"`
+	// status is the state machine's state.
+	// +optional
+	Status NodeCleanupStatus `json:"status,omitzero"`
+}
+
+// NodeCleanupList is a list of records.
+// +kubebuilder:object:root=true
+type NodeCleanupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeCleanup `json:"items"`
+}

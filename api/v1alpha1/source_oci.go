@@ -1,0 +1,6 @@
+package v1alpha1
+
+// OCISource asks Oracle Cloud Infrastructure.
+type OCISource struct {
+	Credential `json:",inline"`
+}

@@ -1,0 +1,86 @@
+// Package connect gives a source its credential and a bounded way to reach its provider.
+package connect
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// DialFunc opens a connection.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Env is all that a source gets from outside. A source is built anew when its Secret changes.
+type Env struct {
+	// Secret is nil if the policy names none.
+	Secret *Secret
+	Now    func() time.Time
+	// Dial is nil outside tests.
+	Dial DialFunc
+	// Gate is shared by all sources that use this version of the Secret.
+	Gate *Gate
+	// Observe, if set, is told of every call to the provider.
+	Observe func(outcome Outcome, took time.Duration)
+	Leases  nodes.LeaseReader
+
+	mu        sync.Mutex
+	concealed []string
+}
+
+// Outcome classifies a call for the metrics.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeAnswered  Outcome = "answered"
+	OutcomeDenied    Outcome = "denied"
+	OutcomeThrottled Outcome = "throttled"
+	OutcomeFailed    Outcome = "failed"
+)
+
+// Record reports one call that took that long.
+func (e *Env) Record(outcome Outcome, took time.Duration) {
+	if e.Observe != nil {
+		e.Observe(outcome, took)
+	}
+}
+
+const (
+	// Concealing anything shorter would shred ordinary words.
+	shortestCredential = 4
+	// Session tokens come and go for as long as a source lives.
+	mostConcealed  = 64
+	longestMessage = 400
+)
+
+// Conceal names credentials that Scrub must remove. Providers and proxies echo them in errors.
+func (e *Env) Conceal(credentials ...string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, credential := range credentials {
+		if len(credential) < shortestCredential || slices.Contains(e.concealed, credential) {
+			continue
+		}
+		if len(e.concealed) == mostConcealed {
+			// The first ones come from the Secret, and stay.
+			e.concealed = slices.Delete(e.concealed, mostConcealed/2, mostConcealed/2+1)
+		}
+		e.concealed = append(e.concealed, credential)
+	}
+}
+
+// Scrub makes a source's message fit for a status or a log: short, on one line, with no credential.
+func (e *Env) Scrub(message string) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, credential := range e.concealed {
+		message = strings.ReplaceAll(message, credential, "[redacted]")
+	}
+	return text.Clip(text.Line(message), longestMessage)
+}

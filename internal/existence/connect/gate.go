@@ -1,0 +1,73 @@
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// longestPause bounds what a provider can ask for, so that one odd header cannot stop cleanup for good.
+const longestPause = time.Hour
+
+// Gate stops calls that a provider has asked us not to make. The zero value is open.
+type Gate struct {
+	mu     sync.Mutex
+	until  time.Time
+	shut   error
+	budget *rate.Limiter
+}
+
+// Pause stops calls until that time.
+func (g *Gate) Pause(now, until time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if limit := now.Add(longestPause); until.After(limit) {
+		until = limit
+	}
+	if until.After(g.until) {
+		g.until = until
+	}
+}
+
+// Shut stops calls until the Secret changes.
+func (g *Gate) Shut(cause error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.shut = cause
+}
+
+// Ration holds us to our share of a quota that the provider's other clients draw on too.
+func (g *Gate) Ration(callsPerHour int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.budget == nil || g.budget.Burst() != callsPerHour {
+		g.budget = rate.NewLimiter(rate.Limit(callsPerHour)/3600, callsPerHour)
+	}
+}
+
+// ErrThrottled is in every error for a call that was held back or refused for its rate.
+var ErrThrottled = errors.New("throttled")
+
+// Pass takes one call from the ration, or says why no call may be made now.
+func (g *Gate) Pass(now time.Time) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.shut != nil:
+		return g.shut
+	case now.Before(g.until):
+		return pausedUntil(g.until)
+	case g.budget != nil && !g.budget.AllowN(now, 1):
+		return fmt.Errorf("%w: our share of the provider's quota is used up for now", ErrThrottled)
+	}
+	return nil
+}
+
+func pausedUntil(until time.Time) error {
+	return fmt.Errorf("%w: the provider asks for no calls until %s", ErrThrottled, text.Time(until))
+}

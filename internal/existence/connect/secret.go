@@ -1,0 +1,87 @@
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Secret is a Kubernetes Secret, read the way people save them: keys in any
+// letter case, with - or _, and values with a byte-order mark, CRLF or a last newline.
+// A nil Secret is an empty one.
+type Secret struct {
+	Name string
+	Data map[string][]byte
+}
+
+// Value returns the first of those keys that is set, as trimmed text.
+func (s *Secret) Value(keys ...string) string {
+	if s == nil {
+		return ""
+	}
+	for _, key := range keys {
+		// An exact key wins over a look-alike.
+		for _, have := range append([]string{key}, s.keys()...) {
+			if FoldKey(have) != FoldKey(key) {
+				continue
+			}
+			if value := trim(s.Data[have]); value != "" {
+				return value
+			}
+		}
+	}
+	return ""
+}
+
+// Require is Value, with an error that names the keys expected.
+func (s *Secret) Require(keys ...string) (string, error) {
+	if value := s.Value(keys...); value != "" {
+		return value, nil
+	}
+	return "", s.Missing("the key " + strings.Join(keys, " or "))
+}
+
+// Missing is the error for a Secret that lacks what is described.
+func (s *Secret) Missing(expected string) error {
+	if s == nil {
+		return fmt.Errorf("a Secret with %s is needed", expected)
+	}
+	if len(s.Data) == 0 {
+		return fmt.Errorf("the Secret %q needs %s", s.Name, expected)
+	}
+	return fmt.Errorf("the Secret %q needs %s, not empty; it has %s", s.Name, expected, text.List(s.keys(), 8))
+}
+
+func (s *Secret) keys() []string { return slices.Sorted(maps.Keys(s.Data)) }
+
+// trim keeps the indentation of a file's first line, which matters in YAML.
+func trim(raw []byte) string {
+	value := string(text.Decode(raw))
+	if trimmed := strings.TrimSpace(value); !strings.Contains(trimmed, "\n") {
+		return trimmed
+	}
+	return strings.TrimRight(strings.TrimLeft(value, "\n"), " \t\n")
+}
+
+// FoldKey returns a key without its letter case, dashes and underscores.
+func FoldKey(key string) string {
+	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(key))
+}
+
+// ParseEndpoint checks the URL of an API, and returns it with no last slash.
+// Its errors leave the value out, as a credential may have been pasted there.
+func ParseEndpoint(endpoint string) (string, error) {
+	parsed, err := url.Parse(endpoint)
+	switch {
+	case err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http"):
+		return "", errors.New("the endpoint must be a URL that starts with https:// or http://")
+	case parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
+		return "", errors.New("the endpoint must have no user name, password, query or fragment")
+	}
+	return strings.TrimRight(endpoint, "/"), nil
+}

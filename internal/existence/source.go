@@ -1,0 +1,135 @@
+// Package existence answers one question: does this Node's machine exist?
+//
+// A Source gives verdicts. Cloud turns a Provider, which only maps an API's
+// replies to machines, into a Source by matching Nodes to machines. A Panel
+// wraps the Sources of one kind and makes them prove that they can see.
+package existence
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Source is asked about many Nodes at once. One goroutine at a time calls
+// Look; Claim may be called from any. A Source may also be an io.Closer.
+type Source interface {
+	// Claim says whether the Node is this source's, and how it is looked up. It makes no call.
+	Claim(node *nodes.Node) (Claim, bool)
+	// Look returns one Finding for each subject, in order. Whatever goes wrong is an Unknown.
+	Look(ctx context.Context, query Query) []Finding
+	// Manner describes how the source's findings are to be read.
+	Manner() Manner
+}
+
+// Manner describes how a source's findings are to be read.
+type Manner struct {
+	// AbsentFor is how long a machine must be seen missing before the source's Gone counts.
+	AbsentFor time.Duration
+	// SightingLag is how long a destroyed machine may still be reported as running.
+	SightingLag time.Duration
+	// ByHeartbeat marks a source that judges by the kubelet's heartbeats alone. It
+	// cannot be blind, any live Node is its witness, and it knows nothing of deleted Nodes.
+	ByHeartbeat bool
+}
+
+// Keys is a set of ways to find a machine.
+type Keys uint8
+
+// The keys.
+const (
+	ByID Keys = 1 << iota
+	ByName
+	ByAddress
+	ByUUID
+)
+
+// Has says whether the set holds any of those keys.
+func (k Keys) Has(keys Keys) bool { return k&keys != 0 }
+
+// Claim is how a source would look a Node up.
+type Claim struct {
+	// Key is what the source looks for. A refuted verdict is remembered under it.
+	Key string
+	// By holds the keys that are tried, and Proof those by which a witness must be found.
+	By, Proof Keys
+	// Scope is where the source looks. A witness must be from the same one, unless it is empty.
+	Scope string
+	// ScopeInID is true if the providerID pins the scope down, so that another policy's Node can be a witness.
+	ScopeInID bool
+	// Problem, if set, is why the Node cannot be looked up. The verdict is Unknown, with no call.
+	Problem string
+}
+
+// Query is one round of questions.
+type Query struct {
+	Subjects []Subject
+	// Cluster holds every Node of the cluster.
+	Cluster []*nodes.Node
+	// Direct asks for the surest read that the API has, whatever it costs. A delete follows.
+	Direct bool
+}
+
+// Subject is a Node to look up, and the keys to use.
+type Subject struct {
+	Node *nodes.Node
+	By   Keys
+}
+
+// Finding is what a source saw of one Node's machine.
+type Finding struct {
+	Verdict  v1alpha1.Verdict
+	Evidence v1alpha1.Evidence
+	Reason   v1alpha1.Reason
+	// Message is a short clause, in lower case, that does not change from call to call.
+	Message string
+
+	// Sighted is true if the source saw the machine in a way that proves that it can see.
+	Sighted bool
+	// PoweredOff is true if a Stopped machine is fully off.
+	PoweredOff bool
+	// MachineID is the providerID of the machine that was found.
+	MachineID string
+	// OtherNode is a newer Node that the machine now backs.
+	OtherNode string
+	// GoneAt is when an AwaitingTimeout turns into Gone, if nothing changes.
+	GoneAt time.Time
+}
+
+// Exists says whether the source found the machine.
+func (f Finding) Exists() bool {
+	return f.Sighted || f.Verdict == v1alpha1.VerdictRunning || f.Verdict == v1alpha1.VerdictStopped
+}
+
+// Running is the Finding for a machine that was seen running.
+func Running(message string) Finding {
+	return Finding{Verdict: v1alpha1.VerdictRunning, Reason: v1alpha1.ReasonMachineRunning, Message: message, Sighted: true}
+}
+
+// Unknown is the Finding when the source could not tell.
+func Unknown(message string) Finding {
+	return Finding{Verdict: v1alpha1.VerdictUnknown, Reason: v1alpha1.ReasonSourceUnknown, Message: message}
+}
+
+// Gone is the Finding for a machine that no longer exists, on that evidence.
+func Gone(evidence v1alpha1.Evidence, message string) Finding {
+	reason := v1alpha1.ReasonMachinePresumedGone
+	switch evidence {
+	case v1alpha1.EvidenceTerminated:
+		reason = v1alpha1.ReasonMachineTerminated
+	case v1alpha1.EvidenceAbsent:
+		reason = v1alpha1.ReasonMachineAbsent
+	}
+	return Finding{Verdict: v1alpha1.VerdictGone, Evidence: evidence, Reason: reason, Message: message}
+}
+
+// AwaitingTimeout is the Finding for a machine that has been silent or missing, but not yet for long enough.
+func AwaitingTimeout(what string, since, until time.Time) Finding {
+	waiting := Unknown(fmt.Sprintf("%s since %s, and presumed gone from %s", what, text.Time(since), text.Time(until)))
+	waiting.Reason, waiting.GoneAt = v1alpha1.ReasonAwaitingTimeout, until
+	return waiting
+}

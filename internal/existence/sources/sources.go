@@ -1,0 +1,138 @@
+// Package sources builds the source that a policy's entry names.
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+type settings interface{ SecretName() string }
+
+type kind struct {
+	traits existence.Traits
+	// secret says whether the entry is of this kind, and names its Secret.
+	secret func(v1alpha1.Source) (string, bool)
+	build  func(v1alpha1.Source, *connect.Env) (existence.Source, error)
+}
+
+func plain[S settings](name string, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Source, error)) kind {
+	return kind{
+		traits: existence.Traits{Kind: name},
+		secret: func(entry v1alpha1.Source) (string, bool) {
+			if field(entry) == nil {
+				return "", false
+			}
+			return (*field(entry)).SecretName(), true
+		},
+		build: func(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
+			return build(*field(entry), env)
+		},
+	}
+}
+
+func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Provider, error)) kind {
+	k := plain(traits.Kind, field, nil)
+	k.traits = traits
+	k.build = func(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
+		provider, err := build(*field(entry), env)
+		if err != nil {
+			return nil, err
+		}
+		return existence.NewCloud(provider, traits, entry.MatchBy, Traits())
+	}
+	return k
+}
+
+// Traits lists every kind of source.
+func Traits() []existence.Traits {
+	var all []existence.Traits
+	for _, k := range registry() {
+		all = append(all, k.traits)
+	}
+	return all
+}
+
+// Describe returns an entry's kind, and the name of its Secret if it has one.
+func Describe(entry v1alpha1.Source) (kind, secret string) {
+	for _, k := range registry() {
+		if secret, ok := k.secret(entry); ok {
+			return k.traits.Kind, secret
+		}
+	}
+	return "", ""
+}
+
+// Build returns the entry's source. It makes no call. Nothing that the source says holds a credential.
+func Build(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
+	for _, k := range registry() {
+		if _, ok := k.secret(entry); !ok {
+			continue
+		}
+		source, err := k.build(entry, env)
+		if err != nil {
+			return nil, errors.New(env.Scrub(err.Error()))
+		}
+		return scrubbed{source, env}, nil
+	}
+	return nil, errors.New("the entry names no kind of source that this version knows")
+}
+
+type scrubbed struct {
+	existence.Source
+	env *connect.Env
+}
+
+func (s scrubbed) Look(ctx context.Context, query existence.Query) []existence.Finding {
+	findings := s.Source.Look(ctx, query)
+	for i := range findings {
+		findings[i].Message = s.env.Scrub(findings[i].Message)
+	}
+	return findings
+}
+
+func (s scrubbed) Close() error {
+	if closer, ok := s.Source.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// KindFor returns the kind of source that owns the Node by its providerID alone, or "".
+func KindFor(node *nodes.Node) string {
+	platform, _ := existence.TalosID(node.ProviderID)
+	best, longest := "", 0
+	for _, traits := range Traits() {
+		if platform != "" && platform == traits.TalosPlatform {
+			return traits.Kind
+		}
+		for _, prefix := range traits.IDPrefixes {
+			if strings.HasPrefix(node.ProviderID, prefix) && len(prefix) > longest {
+				best, longest = traits.Kind, len(prefix)
+			}
+		}
+	}
+	return best
+}
+
+// Fix says how to cover a Node that none of its policy's sources owns.
+func Fix(node *nodes.Node) string {
+	if kind := KindFor(node); kind != "" {
+		return fmt.Sprintf("If it is a machine of %s, add a %[1]s source whose scope holds it; otherwise give it a policy with a lease or webhook source.", kind)
+	}
+	if !existence.HasNoNativeID(node) {
+		return "Add a webhook source for that providerID, or give the Node a policy with a lease source."
+	}
+	fix := fmt.Sprintf("Set matchBy on the source that holds its machine, or run: kubectl annotate node %s %s=<its native providerID>", node.Name, v1alpha1.AnnotationProviderID)
+	if node.Talos {
+		return "Add a talos source. Or: " + fix
+	}
+	return fix
+}

@@ -1,0 +1,51 @@
+package nodes
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+)
+
+// DefaultLeaseDuration is the kubelet's default, and serves for a Lease that names none.
+const DefaultLeaseDuration = 40 * time.Second
+
+// Lease is one reading of a Node's Lease. The zero value is a missing Lease.
+type Lease struct {
+	// RenewTime comes from the kubelet's clock, which is often wrong.
+	RenewTime time.Time
+	Duration  time.Duration
+}
+
+// LeaseReader reads Leases from the API server, never from a cache. A Node with no Lease is left out.
+type LeaseReader func(ctx context.Context, names []string) (map[string]Lease, error)
+
+// LeaseFrom summarises a Lease.
+func LeaseFrom(lease *coordinationv1.Lease) Lease {
+	var reading Lease
+	if lease.Spec.RenewTime != nil {
+		reading.RenewTime = lease.Spec.RenewTime.Time
+	}
+	if lease.Spec.LeaseDurationSeconds != nil {
+		reading.Duration = time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second
+	}
+	return reading
+}
+
+// Term is how long the Lease lasts. A kubelet renews it four times as often.
+func (l Lease) Term() time.Duration {
+	if l.Duration <= 0 {
+		return DefaultLeaseDuration
+	}
+	return l.Duration
+}
+
+// Recent says whether the Lease was renewed within one term of now, on either side.
+func (l Lease) Recent(now time.Time) bool {
+	return !l.RenewTime.IsZero() && now.Sub(l.RenewTime).Abs() <= l.Term()
+}
+
+// ChangedSince says whether the Lease was renewed after a reading that showed that renewTime.
+func (l Lease) ChangedSince(earlier time.Time) bool {
+	return !l.RenewTime.IsZero() && !l.RenewTime.Equal(earlier)
+}

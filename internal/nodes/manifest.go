@@ -1,0 +1,56 @@
+package nodes
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Manifest returns, as JSON, what it takes to create the Node again and to look
+// its machine up. It leaves out our marks and the taints that follow from the Node's state.
+func Manifest(node *corev1.Node) []byte {
+	kept := corev1.Node{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, UID: node.UID, CreationTimestamp: node.CreationTimestamp,
+			Labels: node.Labels, Annotations: maps.Clone(node.Annotations),
+		},
+		Spec: *node.Spec.DeepCopy(),
+	}
+	SetMarks(&kept, Marks{})
+	kept.Spec.Taints = slices.DeleteFunc(kept.Spec.Taints, isStateTaint)
+
+	info := node.Status.NodeInfo
+	kept.Status.Addresses = node.Status.Addresses
+	kept.Status.NodeInfo = corev1.NodeSystemInfo{MachineID: info.MachineID, SystemUUID: info.SystemUUID, BootID: info.BootID, OSImage: info.OSImage}
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			kept.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, Reason: c.Reason, LastTransitionTime: c.LastTransitionTime}}
+		}
+	}
+	manifest, _ := json.Marshal(kept) // A Node always encodes.
+	return manifest
+}
+
+// ParseManifest reads what Manifest wrote.
+func ParseManifest(manifest []byte) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := json.Unmarshal(manifest, node); err != nil {
+		return nil, fmt.Errorf("reading the Node's manifest: %w", err)
+	}
+	if node.Name == "" {
+		return nil, errors.New("reading the Node's manifest: it has no name")
+	}
+	return node, nil
+}
+
+func isStateTaint(taint corev1.Taint) bool {
+	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
+		slices.Contains([]string{taintShutdown, taintScalingDown, "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/disrupted"}, taint.Key)
+}

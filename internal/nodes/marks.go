@@ -1,0 +1,56 @@
+package nodes
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+)
+
+const (
+	taintShutdown    = "node.cloudprovider.kubernetes.io/shutdown"
+	taintScalingDown = "ToBeDeletedByClusterAutoscaler"
+)
+
+// Marks are the changes to a Node that are ours to undo.
+type Marks struct {
+	Cordon       bool
+	OutOfService bool
+	Shutdown     bool
+}
+
+func marksOf(node *corev1.Node) Marks {
+	ours := func(key string) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Value == v1alpha1.TaintValue })
+	}
+	_, cordoned := node.Annotations[v1alpha1.AnnotationCordoned]
+	return Marks{Cordon: cordoned, OutOfService: ours(corev1.TaintNodeOutOfService), Shutdown: ours(taintShutdown)}
+}
+
+// SetMarks gives the Node exactly those marks of ours. A cordon or taint that
+// someone else has set is left as theirs: it is neither claimed nor removed.
+func SetMarks(node *corev1.Node, want Marks) {
+	switch {
+	case want.Cordon && !node.Spec.Unschedulable:
+		node.Spec.Unschedulable = true
+		if node.Annotations == nil {
+			node.Annotations = map[string]string{}
+		}
+		node.Annotations[v1alpha1.AnnotationCordoned] = "true"
+	case !want.Cordon && marksOf(node).Cordon:
+		node.Spec.Unschedulable = false
+		delete(node.Annotations, v1alpha1.AnnotationCordoned)
+	}
+	setTaint(node, corev1.TaintNodeOutOfService, corev1.TaintEffectNoExecute, want.OutOfService)
+	setTaint(node, taintShutdown, corev1.TaintEffectNoSchedule, want.Shutdown)
+}
+
+func setTaint(node *corev1.Node, key string, effect corev1.TaintEffect, want bool) {
+	taint := corev1.Taint{Key: key, Value: v1alpha1.TaintValue, Effect: effect}
+	if !want {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Value == taint.Value })
+	} else if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+}

@@ -1,0 +1,179 @@
+// Package nodes reduces a Kubernetes Node to the facts that decisions rest on.
+package nodes
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+)
+
+// Health is the state of a Node's Ready condition.
+type Health uint8
+
+// The states of the Ready condition.
+const (
+	// NeverReported: no kubelet has ever posted a status.
+	NeverReported Health = iota
+	// Ready is True.
+	Ready
+	// Unhealthy is False, which a live kubelet posts.
+	Unhealthy
+	// Silent is Unknown, which the control plane writes when heartbeats stop.
+	Silent
+)
+
+// Node is an immutable summary of a Kubernetes Node. Thousands stay in memory, so it is small.
+type Node struct {
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	Labels          Labels
+	Created         time.Time
+
+	// ProviderID is the provider-id annotation, or else spec.providerID.
+	ProviderID string
+	Addresses  []netip.Addr
+	SystemUUID string
+	MachineID  string
+	BootID     string
+
+	// Since is when Health last changed.
+	Since  time.Time
+	Health Health
+
+	Talos        bool
+	ControlPlane bool
+	// ScalingDown is true if cluster-autoscaler has tainted the Node for removal.
+	ScalingDown bool
+	Cordoned    bool
+	Terminating bool
+	HasVolumes  bool
+	Marks       Marks
+
+	OptOut OptOut
+	// Manager names the controller that destroys the machine when the Node is deleted.
+	Manager      string
+	RestoredFrom string
+	Finalizers   []string
+
+	// Manifest is set unless the Node is Ready. See Manifest.
+	Manifest []byte
+}
+
+// From summarises a Node.
+func From(node *corev1.Node) *Node {
+	info := node.Status.NodeInfo
+	n := &Node{
+		Name:            node.Name,
+		UID:             node.UID,
+		ResourceVersion: node.ResourceVersion,
+		Labels:          NewLabels(node.Labels),
+		Created:         node.CreationTimestamp.Time,
+		ProviderID:      cmp.Or(strings.TrimSpace(node.Annotations[v1alpha1.AnnotationProviderID]), node.Spec.ProviderID),
+		Addresses:       addresses(node),
+		SystemUUID:      info.SystemUUID,
+		MachineID:       info.MachineID,
+		BootID:          info.BootID,
+		Talos:           strings.HasPrefix(info.OSImage, "Talos"),
+		ControlPlane:    isControlPlane(node),
+		ScalingDown:     slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintScalingDown }),
+		Cordoned:        node.Spec.Unschedulable,
+		Terminating:     node.DeletionTimestamp != nil,
+		HasVolumes:      len(node.Status.VolumesAttached) > 0,
+		Marks:           marksOf(node),
+		OptOut:          parseOptOut(node.Annotations),
+		Manager:         manager(node),
+		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
+		Finalizers:      node.Finalizers,
+	}
+	n.Health, n.Since = health(node)
+	if n.Health != Ready {
+		n.Manifest = Manifest(node)
+	}
+	return n
+}
+
+// IsReady says whether the Ready condition is True.
+func (n *Node) IsReady() bool { return n.Health == Ready }
+
+// LastHeartbeat is when the control plane, by its own clock, gave up on the
+// kubelet. It is unknown while the last word on the Node is the kubelet's.
+func (n *Node) LastHeartbeat() (time.Time, bool) {
+	return n.Since, n.Health == Silent || n.Health == NeverReported
+}
+
+// SeenAt returns the Node as first seen at that time: a transition cannot lie after it.
+func (n *Node) SeenAt(seen time.Time) *Node {
+	if !n.Since.After(seen) {
+		return n
+	}
+	capped := *n
+	capped.Since = seen
+	return &capped
+}
+
+func health(node *corev1.Node) (Health, time.Time) {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type != corev1.NodeReady {
+			continue
+		}
+		since := condition.LastTransitionTime.Time
+		if since.IsZero() {
+			since = node.CreationTimestamp.Time
+		}
+		switch {
+		case condition.Status == corev1.ConditionTrue:
+			return Ready, since
+		case condition.Status == corev1.ConditionFalse:
+			return Unhealthy, since
+		case condition.Reason == "NodeStatusNeverUpdated":
+			return NeverReported, since
+		default:
+			return Silent, since
+		}
+	}
+	return NeverReported, node.CreationTimestamp.Time
+}
+
+func addresses(node *corev1.Node) []netip.Addr {
+	var found []netip.Addr
+	for _, address := range node.Status.Addresses {
+		if ip, err := netip.ParseAddr(address.Address); err == nil && !slices.Contains(found, ip.Unmap()) {
+			found = append(found, ip.Unmap())
+		}
+	}
+	return found
+}
+
+func isControlPlane(node *corev1.Node) bool {
+	for _, role := range []string{"control-plane", "controlplane", "master", "etcd"} {
+		if _, ok := node.Labels["node-role.kubernetes.io/"+role]; ok || node.Labels["kubernetes.io/role"] == role {
+			return true
+		}
+	}
+	return false
+}
+
+func manager(node *corev1.Node) string {
+	has := func(key string) bool {
+		_, labelled := node.Labels[key]
+		_, annotated := node.Annotations[key]
+		return labelled || annotated || slices.Contains(node.Finalizers, key)
+	}
+	switch {
+	case has("karpenter.sh/nodepool"), has("karpenter.sh/provisioner-name"), has("karpenter.sh/termination"):
+		return "Karpenter"
+	case has("cluster.x-k8s.io/machine"), has("cluster.x-k8s.io/cluster-name"):
+		return "Cluster API"
+	case has("worker.gardener.cloud/pool"), has("node.gardener.cloud/machine-name"):
+		return "Gardener"
+	}
+	return ""
+}

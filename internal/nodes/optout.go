@@ -1,0 +1,47 @@
+package nodes
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// OptOut is what a Node's two opt-out annotations say. Either one protects.
+type OptOut struct {
+	Always bool
+	Until  time.Time
+	// Unreadable explains an opt-out-until value that is no time. It protects too.
+	Unreadable string
+}
+
+// Active says whether the Node is protected at that time.
+func (o OptOut) Active(now time.Time) bool {
+	return o.Always || o.Unreadable != "" || now.Before(o.Until)
+}
+
+// SwitchedOn reads a protective annotation. Only "false" turns it off, so that a typo protects.
+func SwitchedOn(annotations map[string]string, key string) bool {
+	value, set := annotations[key]
+	return set && !strings.EqualFold(value, "false")
+}
+
+func parseOptOut(annotations map[string]string) OptOut {
+	optOut := OptOut{Always: SwitchedOn(annotations, v1alpha1.AnnotationOptOut)}
+	value, set := annotations[v1alpha1.AnnotationOptOutUntil]
+	if !set {
+		return optOut
+	}
+	value = strings.TrimSpace(value)
+	if until, err := time.Parse(time.RFC3339, strings.ToUpper(value)); err == nil {
+		optOut.Until = until
+	} else if day, err := time.Parse(time.DateOnly, value); err == nil {
+		optOut.Until = day.AddDate(0, 0, 1)
+	} else {
+		optOut.Unreadable = fmt.Sprintf("%s is %q, which is neither a date (2030-01-31) nor an RFC 3339 time (2030-01-31T18:00:00Z)",
+			v1alpha1.AnnotationOptOutUntil, text.Clip(value, 64))
+	}
+	return optOut
+}

@@ -1,0 +1,122 @@
+package conformance
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	testingclock "k8s.io/utils/clock/testing"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/doubles"
+	"nodecleanup.dev/node-cleanup/test/loopback"
+)
+
+// Target describes one provider to the suite.
+type Target struct {
+	Traits existence.Traits
+	// Start serves the provider's API from the fleet.
+	Start func(fleet *doubles.Fleet) doubles.Double
+	// New builds the provider, with whatever scope its double needs for a list.
+	New func(env *connect.Env) (existence.Provider, error)
+	// Tombstones is true if the provider returns destroyed machines.
+	Tombstones bool
+	// NoPowerState is true if the provider cannot tell a stopped machine from a running one.
+	NoPowerState bool
+	// MostCalls bounds the calls that it takes to look up 5,000 machines by id.
+	MostCalls int
+}
+
+// Rig is a provider, wired to its double through its real client.
+type Rig struct {
+	Fleet  *doubles.Fleet
+	Double doubles.Double
+	Clock  *testingclock.FakeClock
+	Env    *connect.Env
+	Source existence.Source
+	// Cluster holds the Nodes, other than those asked about, that the source is told of.
+	Cluster []*nodes.Node
+
+	t      *testing.T
+	target Target
+}
+
+// NewRig starts the double and connects to it. The source matches by those keys.
+func NewRig(t *testing.T, target Target, matchBy ...v1alpha1.MatchKey) *Rig {
+	t.Helper()
+	rig := &Rig{t: t, target: target, Fleet: &doubles.Fleet{}, Clock: testingclock.NewFakeClock(time.Now())}
+	rig.Double = target.Start(rig.Fleet)
+	t.Cleanup(rig.Double.Close)
+	if err := rig.Connect(rig.Double.Secret(), matchBy...); err != nil {
+		t.Fatalf("building the source: %v", err)
+	}
+	return rig
+}
+
+// Connect builds the source anew from a Secret, as the operator does when one changes.
+func (r *Rig) Connect(secret map[string][]byte, matchBy ...v1alpha1.MatchKey) error {
+	r.Env = &connect.Env{Secret: &connect.Secret{Name: "cloud", Data: secret}, Now: r.Clock.Now, Dial: loopback.Dial, Gate: &connect.Gate{}}
+	provider, err := r.target.New(r.Env)
+	if err != nil {
+		return err
+	}
+	r.Source, err = existence.NewCloud(provider, r.target.Traits, matchBy, []existence.Traits{r.target.Traits})
+	return err
+}
+
+// Node returns the machine's Node, with its native providerID, silent for the last hour.
+func (r *Rig) Node(machine doubles.Machine) *nodes.Node {
+	node := &nodes.Node{
+		Name: machine.Name, UID: types.UID("uid-" + machine.Name), ProviderID: r.Double.ProviderID(machine), SystemUUID: machine.UUID,
+		Created: machine.Created, Health: nodes.Silent, Since: r.Clock.Now().Add(-time.Hour),
+	}
+	var addresses existence.Machine
+	addresses.AddAddresses(machine.IP)
+	for _, address := range addresses.Addresses {
+		node.Addresses = append(node.Addresses, address.Addr())
+	}
+	return node
+}
+
+// Look asks about Nodes in one round. A Node that the source does not claim is NotMine.
+func (r *Rig) Look(asked ...*nodes.Node) []existence.Finding {
+	return r.look(r.t.Context(), false, asked)
+}
+
+// LookDirect is Look as it is done just before a delete.
+func (r *Rig) LookDirect(asked ...*nodes.Node) []existence.Finding {
+	return r.look(r.t.Context(), true, asked)
+}
+
+func (r *Rig) look(ctx context.Context, direct bool, asked []*nodes.Node) []existence.Finding {
+	findings := make([]existence.Finding, len(asked))
+	query := existence.Query{Direct: direct, Cluster: append(append([]*nodes.Node{}, asked...), r.Cluster...)}
+	var at []int
+	for i, node := range asked {
+		switch claim, mine := r.Source.Claim(node); {
+		case !mine:
+			findings[i].Verdict = v1alpha1.VerdictNotMine
+		case claim.Problem != "":
+			findings[i] = existence.Unknown(claim.Problem)
+		default:
+			query.Subjects, at = append(query.Subjects, existence.Subject{Node: node, By: claim.By}), append(at, i)
+		}
+	}
+	for i, finding := range r.Source.Look(ctx, query) {
+		finding.Message = r.Env.Scrub(finding.Message)
+		findings[at[i]] = finding
+	}
+	return findings
+}
+
+// Expect fails the test unless the finding has that verdict and evidence.
+func Expect(t *testing.T, what string, got existence.Finding, verdict v1alpha1.Verdict, evidence v1alpha1.Evidence) {
+	t.Helper()
+	if got.Verdict != verdict || got.Evidence != evidence {
+		t.Errorf("%s: got %s %s (%s), want %s %s", what, got.Verdict, got.Evidence, got.Message, verdict, evidence)
+	}
+}

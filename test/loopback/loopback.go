@@ -1,0 +1,56 @@
+// Package loopback keeps tests on this machine.
+package loopback
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+)
+
+// Dial connects to a loopback address and refuses any other, before any lookup or packet.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	host, _, _ := net.SplitHostPort(address)
+	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
+		return nil, fmt.Errorf("tests reach loopback only, not %s", address)
+	}
+	return (&net.Dialer{}).DialContext(ctx, network, address)
+}
+
+// closedPort is where anything goes that an SDK would send elsewhere.
+const closedPort = "127.0.0.1:1"
+
+// Isolate removes cloud credentials from this process's environment, and so from
+// its children's, and points proxies and metadata services at a closed loopback port.
+func Isolate() {
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		for _, prefix := range []string{"AWS_", "AZURE_", "GOOGLE_", "GCE_", "OS_", "OCI_", "HCLOUD_", "ROBOT_", "PROXMOX_", "TALOS", "IDENTITY_", "MSI_", "NO_PROXY", "KUBECONFIG"} {
+			if strings.HasPrefix(strings.ToUpper(name), prefix) {
+				_ = os.Unsetenv(name)
+			}
+		}
+	}
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_DISABLED":   "true",
+		"AWS_CONFIG_FILE":             os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"GCE_METADATA_HOST":           closedPort,
+		"OCI_METADATA_BASE_URL":       "http://" + closedPort,
+		"HTTP_PROXY":                  "http://" + closedPort,
+		"HTTPS_PROXY":                 "http://" + closedPort,
+	} {
+		_ = os.Setenv(name, value)
+	}
+}
+
+// FreeAddress returns a loopback address that nothing listens on just now.
+func FreeAddress() (string, error) {
+	listener, err := (&net.ListenConfig{}).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
