@@ -1,0 +1,60 @@
+package selfhosted
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+)
+
+// Mapping is a YAML mapping whose keys are found in any letter case, with - or _.
+// A value of the wrong shape reads as a missing one.
+type Mapping map[string]yaml.Node
+
+// ParseYAML reads a file. Its error names a line and quotes nothing, as the file holds credentials.
+func ParseYAML(file, content string) (Mapping, error) {
+	var root Mapping
+	if err := yaml.Unmarshal([]byte(content), &root); err != nil {
+		if line := regexp.MustCompile(`line \d+`).FindString(err.Error()); line != "" {
+			return nil, fmt.Errorf("%s is not a valid YAML mapping, near %s", file, line)
+		}
+		return nil, fmt.Errorf("%s is not a valid YAML mapping; quote any value that starts with a symbol", file)
+	}
+	return root, nil
+}
+
+// Keys returns the keys as they are written, in order.
+func (m Mapping) Keys() []string { return slices.Sorted(maps.Keys(m)) }
+
+// Text returns a scalar as it is written, so that a password of 0123 stays one.
+func (m Mapping) Text(key string) string { return strings.TrimRight(valueOf[string](m, key), "\n") }
+
+// Mapping returns a nested mapping.
+func (m Mapping) Mapping(key string) Mapping { return valueOf[Mapping](m, key) }
+
+// List returns a list of mappings.
+func (m Mapping) List(key string) []Mapping { return valueOf[[]Mapping](m, key) }
+
+func valueOf[T any](m Mapping, key string) T {
+	var value, none T
+	// An exact key wins over a look-alike.
+	for _, have := range append([]string{key}, m.Keys()...) {
+		if node, ok := m[have]; ok && connect.FoldKey(have) == connect.FoldKey(key) {
+			if node.Decode(&value) != nil {
+				return none
+			}
+			break
+		}
+	}
+	return value
+}
+
+// IsTrue says whether a setting is one of the words for true in YAML and INI files.
+func IsTrue(setting string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(setting))
+}
