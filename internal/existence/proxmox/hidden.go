@@ -1,0 +1,66 @@
+package proxmox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The list of VMs silently leaves out those that the credential may not audit. This file finds out whether it did.
+
+// confirmFree asks the one call that ignores permissions whether an unlisted VMID is really unused.
+func (v *view) confirmFree(ctx context.Context, vmid int) error {
+	free, err := get[json.Number](ctx, v.api, "/cluster/nextid?vmid="+strconv.Itoa(vmid))
+	switch {
+	case errors.Is(err, statusError(http.StatusBadRequest)):
+		return fmt.Errorf("VMID %d is in use, but hidden from the credential; it needs VM.Audit on /vms/%[1]d", vmid)
+	case err == nil && free.String() != strconv.Itoa(vmid):
+		return errUnexpectedReply
+	}
+	return err
+}
+
+// aclEntry gives a role on a path to someone, not necessarily to us.
+type aclEntry struct {
+	Path string `json:"path"`
+	Role string `json:"roleid"`
+}
+
+// confirmNoneHidden proves that the list is whole, for a miss that has no VMID to ask about. A right that is
+// inherited from /vms can be lost in two ways only: to an entry on the VM itself, or to NoAccess on its pool.
+func (v *view) confirmNoneHidden(ctx context.Context) error {
+	// Each path has our privileges, and each privilege says whether it propagates.
+	rights, err := get[map[string]map[string]flag](ctx, v.api, "/access/permissions")
+	if err != nil {
+		return err
+	}
+	if !rights["/vms"]["VM.Audit"] {
+		return errors.New("VMs may be hidden from the credential; it needs VM.Audit on /vms, with propagation")
+	}
+	if _, ok := rights["/access"]["Sys.Audit"]; !ok {
+		return errors.New("the credential needs Sys.Audit on /access to prove that no VM is hidden from it")
+	}
+	acl, err := get[[]aclEntry](ctx, v.api, "/access/acl")
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(acl, func(a, b aclEntry) int { return strings.Compare(a.Path, b.Path) })
+	for _, entry := range slices.Compact(acl) {
+		if strings.HasPrefix(entry.Path, "/pool") && entry.Role == "NoAccess" && len(rights[entry.Path]) == 0 {
+			return fmt.Errorf("NoAccess on %s hides its VMs from the credential", entry.Path)
+		}
+		vmid, err := strconv.Atoi(strings.TrimPrefix(entry.Path, "/vms/"))
+		if err != nil || vmid < lowestVMID || vmid > highestVMID || v.guests[vmid] != nil {
+			continue
+		}
+		if err := v.confirmFree(ctx, vmid); err != nil {
+			return err
+		}
+	}
+	return nil
+}
