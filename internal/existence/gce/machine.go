@@ -1,0 +1,57 @@
+package gce
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+)
+
+// instanceFields keeps replies small, and an instance's metadata, which often holds secrets, out of them.
+const instanceFields = "name,hostname,status,creationTimestamp," +
+	"networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)"
+
+func machineOf(place location, instance *compute.Instance, network string) existence.Machine {
+	machine := existence.Machine{
+		ID:       place.providerID(instance.Name),
+		Names:    []string{instance.Name},
+		State:    stateOf(instance.Status),
+		RawState: instance.Status,
+	}
+	if instance.Hostname != "" {
+		machine.Names = append(machine.Names, instance.Hostname)
+	}
+	if created, err := time.Parse(time.RFC3339, instance.CreationTimestamp); err == nil {
+		machine.Created = created
+	}
+	for _, nic := range instance.NetworkInterfaces {
+		if nic == nil {
+			continue
+		}
+		if network == "" || nic.Network == "" || path.Base(nic.Network) == network {
+			machine.AddAddresses(nic.NetworkIP, nic.Ipv6Address)
+		}
+		for _, access := range slices.Concat(nic.AccessConfigs, nic.Ipv6AccessConfigs) {
+			if access != nil {
+				machine.AddAddresses(access.NatIP, access.ExternalIpv6)
+			}
+		}
+	}
+	return machine
+}
+
+// stateOf never returns StateTerminated: a deleted instance is not listed, and TERMINATED is Google's word for stopped.
+func stateOf(status string) existence.State {
+	switch status {
+	case "PENDING", "PROVISIONING", "STAGING", "RUNNING", "REPAIRING":
+		return existence.StateRunning
+	case "PENDING_STOP", "STOPPING", "DEPROVISIONING", "SUSPENDING", "SUSPENDED":
+		return existence.StateHalted
+	case "STOPPED", "TERMINATED":
+		return existence.StateOff
+	}
+	return existence.StateOther
+}
