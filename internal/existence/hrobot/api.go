@@ -1,0 +1,175 @@
+package hrobot
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+)
+
+const (
+	defaultEndpoint = "https://robot-ws.your-server.de"
+	// callsPerHour is our third of Robot's 200, which the controller manager draws on too.
+	callsPerHour = 200 / 3
+)
+
+var (
+	errNoServer = errors.New("no such server")
+	errNotAPI   = errors.New("the reply is not one of the Robot API, or is cut short; check the endpoint")
+	errLogin    = errors.New("the Robot login failed (401), and is not tried again until the Secret changes, as three failures block the address; it needs a webservice user")
+)
+
+// turn lets one call at a time out of this process. Each call is a login, and
+// Robot counts the failed ones by source address, whichever policy made them.
+var turn = make(chan struct{}, 1)
+
+type api struct {
+	client        *http.Client
+	gate          *connect.Gate
+	endpoint      string
+	authorization string
+}
+
+func newAPI(env *connect.Env) (*api, error) {
+	user, password := env.Secret.Value("robot-user", "user", "username"), env.Secret.Value("robot-password", "password")
+	if user == "" || password == "" {
+		return nil, env.Secret.Missing("the keys robot-user and robot-password")
+	}
+	login := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+	env.Conceal(login, password)
+	endpoint, err := connect.ParseEndpoint(cmp.Or(env.Secret.Value("robot-endpoint"), ownEndpoint(env.Secret), defaultEndpoint))
+	if err != nil {
+		return nil, err
+	}
+	client, err := env.HTTPClient(connect.HTTPOptions{Throttled: quotaReset})
+	if err != nil {
+		return nil, err
+	}
+	env.Gate.Ration(callsPerHour)
+	return &api{client: client, gate: env.Gate, endpoint: endpoint, authorization: "Basic " + login}, nil
+}
+
+// ownEndpoint is the key endpoint, unless that is hcloud's, in a Secret that the two sources share.
+func ownEndpoint(secret *connect.Secret) string {
+	if secret.Value("token", "HCLOUD_TOKEN") != "" {
+		return ""
+	}
+	return secret.Value("endpoint")
+}
+
+// refusal is the body of an error.
+type refusal struct {
+	Code string `json:"code"`
+	// Interval is the span of a rate limit, in seconds.
+	Interval int32 `json:"interval"`
+}
+
+// refusalIn returns the zero refusal for a body that is not Robot's.
+func refusalIn(body []byte) refusal {
+	var reply struct {
+		Error refusal `json:"error"`
+	}
+	_ = json.Unmarshal(body, &reply)
+	return reply.Error
+}
+
+func quotaReset(_ *http.Response, body []byte, now time.Time) time.Time {
+	switch refused := refusalIn(body); {
+	case refused.Code != "RATE_LIMIT_EXCEEDED":
+		return time.Time{}
+	case refused.Interval > 0:
+		return now.Add(time.Duration(refused.Interval) * time.Second)
+	}
+	return now.Add(time.Hour)
+}
+
+func (a *api) servers(ctx context.Context) ([]existence.Machine, error) {
+	var entries []entry
+	switch err := a.get(ctx, "/server", &entries); {
+	case errors.Is(err, errNoServer):
+		// That is how Robot lists an empty account.
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case entries == nil:
+		return nil, errNotAPI
+	}
+	machines := make([]existence.Machine, len(entries))
+	for i, e := range entries {
+		if e.Server.Number == 0 {
+			return nil, errNotAPI
+		}
+		machines[i] = e.machine()
+	}
+	return machines, nil
+}
+
+// server returns nil and no error if Robot says that the account has no such server.
+func (a *api) server(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	var found entry
+	err := a.get(ctx, "/server/"+strings.TrimPrefix(id.Key, idPrefix), &found)
+	switch machine := found.machine(); {
+	case errors.Is(err, errNoServer):
+		return nil, nil
+	case err == nil && machine.ID == id.Key:
+		return &machine, nil
+	}
+	return nil, cmp.Or(err, errNotAPI)
+}
+
+func (a *api) get(ctx context.Context, path string, into any) error {
+	status, body, err := a.callInTurn(ctx, path)
+	if err != nil {
+		return err
+	}
+	if status == http.StatusOK {
+		if json.Unmarshal(body, into) != nil {
+			return errNotAPI
+		}
+		return nil
+	}
+	code := refusalIn(body).Code
+	if status == http.StatusNotFound && code == "SERVER_NOT_FOUND" {
+		return errNoServer
+	}
+	return fmt.Errorf("the Robot endpoint answered %d %s", status, cmp.Or(code, http.StatusText(status)))
+}
+
+// callInTurn shuts the gate on a failed login before the next call may start.
+func (a *api) callInTurn(ctx context.Context, path string) (status int, body []byte, err error) {
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return 0, nil, fmt.Errorf("waiting for an earlier call to Robot: %w", ctx.Err())
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.endpoint+path, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Authorization", a.authorization)
+	reply, err := a.client.Do(request)
+	if err != nil {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		}
+		return 0, nil, err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	if reply.StatusCode == http.StatusUnauthorized {
+		a.gate.Shut(errLogin)
+		return 0, nil, errLogin
+	}
+	body, err = io.ReadAll(reply.Body)
+	return reply.StatusCode, body, err
+}
