@@ -1,0 +1,177 @@
+package webhook
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+const apiVersion = "webhook.nodecleanup.dev/v1"
+
+type header struct {
+	APIVersion string `json:"apiVersion"`
+	Scope      string `json:"scope,omitempty"`
+}
+
+func (h header) version() string { return h.APIVersion }
+
+type lookupRequest struct {
+	header
+	ProviderIDs []string `json:"providerIDs"`
+	Direct      bool     `json:"direct"`
+}
+
+type lookupReply struct {
+	header
+	Results []result `json:"results"`
+}
+
+type result struct {
+	ProviderID string   `json:"providerID"`
+	Outcome    string   `json:"outcome"`
+	Machine    *machine `json:"machine"`
+	Message    string   `json:"message"`
+}
+
+type listRequest struct {
+	header
+	Keys      []string `json:"keys"`
+	PageToken string   `json:"pageToken,omitempty"`
+}
+
+type listReply struct {
+	header
+	Machines      []machine `json:"machines"`
+	NextPageToken string    `json:"nextPageToken"`
+	Complete      bool      `json:"complete"`
+}
+
+// machine has nil for a key that the inventory does not know, and an empty value for one that the machine lacks.
+type machine struct {
+	ProviderID string    `json:"providerID"`
+	State      string    `json:"state"`
+	Names      []string  `json:"names"`
+	Addresses  []string  `json:"addresses"`
+	SystemUUID *string   `json:"systemUUID"`
+	Created    time.Time `json:"created"`
+}
+
+var matchKeys = [...]existence.Keys{existence.ByName, existence.ByAddress, existence.ByUUID}
+
+func keyNames(keys existence.Keys) []string {
+	names := []string{}
+	for _, key := range matchKeys {
+		if keys.Has(key) {
+			names = append(names, key.String())
+		}
+	}
+	return names
+}
+
+// lookups takes nothing for absence but one result that says so.
+func (r lookupReply) lookups(ids []existence.ID) []existence.Lookup {
+	results := make(map[string][]result, len(r.Results))
+	for _, one := range r.Results {
+		results[one.ProviderID] = append(results[one.ProviderID], one)
+	}
+	lookups := make([]existence.Lookup, len(ids))
+	for i, id := range ids {
+		if own := results[id.Key]; len(own) == 1 {
+			lookups[i].Machine, lookups[i].Err = own[0].read()
+		} else {
+			lookups[i].Err = fmt.Errorf("the webhook's reply has %d results for this providerID, and must have 1", len(own))
+		}
+	}
+	return lookups
+}
+
+func (r result) read() (*existence.Machine, error) {
+	switch {
+	case r.Outcome == "Absent" && r.Machine == nil:
+		return nil, nil
+	case r.Outcome == "Found" && r.Machine != nil && r.Machine.ProviderID == r.ProviderID:
+		found, _ := r.Machine.read()
+		return &found, nil
+	case r.Outcome == "Unknown":
+		return nil, fmt.Errorf("the inventory cannot tell: %s", cmp.Or(r.Message, "it gives no reason"))
+	}
+	return nil, errors.New("the webhook's result must be Found with the machine of that providerID, Absent with no machine, or Unknown")
+}
+
+// addTo adds a page's machines, and notes each key by which one could be hidden.
+func (r listReply) addTo(inventory *existence.Inventory) error {
+	switch {
+	case r.Machines == nil:
+		return errors.New("the webhook's list has no field machines")
+	case r.Complete && r.NextPageToken != "":
+		return errors.New("the webhook's list is complete and has a nextPageToken; only the last page may be complete")
+	}
+	for _, listed := range r.Machines {
+		if listed.ProviderID == "" {
+			return errors.New("the webhook lists a machine with no providerID")
+		}
+		found, unknown := listed.read()
+		inventory.Machines = append(inventory.Machines, found)
+		for _, key := range matchKeys {
+			if unknown.Has(key) && found.State != existence.StateTerminated && inventory.Gaps[key] == nil {
+				inventory.Gaps[key] = fmt.Errorf("the inventory has no usable %s for %s, which could be this Node's machine", key, text.Clip(found.ID, 200))
+			}
+		}
+	}
+	if !r.Complete && r.NextPageToken == "" {
+		for _, key := range matchKeys {
+			inventory.Gaps[key] = errors.New("the webhook does not state that its list is complete")
+		}
+	}
+	return nil
+}
+
+// read also returns the keys that are left out or unreadable.
+func (m machine) read() (found existence.Machine, unknown existence.Keys) {
+	found = existence.Machine{ID: m.ProviderID, Names: m.Names, Created: m.Created, State: stateOf(m.State), RawState: m.State}
+	for _, address := range m.Addresses {
+		// Inventories write a host as 10.0.0.5/24, which does not make the network its own.
+		if network, err := netip.ParsePrefix(address); err == nil && network != network.Masked() {
+			address, _, _ = strings.Cut(address, "/")
+		}
+		found.AddAddresses(address)
+	}
+	if m.Names == nil {
+		unknown |= existence.ByName
+	}
+	if m.Addresses == nil || len(found.Addresses) < len(m.Addresses) {
+		unknown |= existence.ByAddress
+	}
+	if m.SystemUUID != nil && (*m.SystemUUID == "" || isUUID(*m.SystemUUID)) {
+		found.UUID = *m.SystemUUID
+	} else {
+		unknown |= existence.ByUUID
+	}
+	return found, unknown
+}
+
+func isUUID(uuid string) bool {
+	plain, err := hex.DecodeString(strings.ReplaceAll(uuid, "-", ""))
+	return err == nil && len(plain) == 16
+}
+
+func stateOf(state string) existence.State {
+	switch state {
+	case "Running":
+		return existence.StateRunning
+	case "Suspended":
+		return existence.StateHalted
+	case "Off":
+		return existence.StateOff
+	case "Terminated":
+		return existence.StateTerminated
+	}
+	return existence.StateOther
+}
