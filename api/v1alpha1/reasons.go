@@ -70,7 +70,7 @@ const (
 	ReasonVerdictRefuted Reason = "VerdictRefuted"
 	// ReasonStaleProviderID means that the Node's providerID names a machine that was replaced.
 	ReasonStaleProviderID Reason = "StaleProviderID"
-	// ReasonMachineReplaced means that the Node's systemUUID changed.
+	// ReasonMachineReplaced means that another machine has taken the Node over.
 	ReasonMachineReplaced Reason = "MachineReplaced"
 	// ReasonSurveyPending means that a source missed a Ready Node, whose Lease has yet to show whether it lives.
 	ReasonSurveyPending Reason = "SurveyPending"
@@ -86,6 +86,8 @@ const (
 	ReasonMachineReturned Reason = "MachineReturned"
 	// ReasonDeletedByOther means that the machine of a Node that someone else deleted is running.
 	ReasonDeletedByOther Reason = "DeletedByOther"
+	// ReasonRejoined means that a deleted Node's machine was found running, and has since registered again.
+	ReasonRejoined Reason = "Rejoined"
 	// ReasonRestored means that the Node was created again from its record.
 	ReasonRestored Reason = "Restored"
 )

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -167,12 +169,10 @@ type SourceVerdict struct {
 	// witness is a live Node that the source found in the same round.
 	// +optional
 	Witness string `json:"witness,omitempty"`
-	// doubt is why this Gone cannot be trusted yet: Unwitnessed, SourceBlind or SurveyPending.
+	// doubts say why this Gone cannot be trusted yet.
 	// +optional
-	Doubt Reason `json:"doubt,omitempty"`
-	// doubtMessage explains the doubt.
-	// +optional
-	DoubtMessage string `json:"doubtMessage,omitempty"`
+	// +listType=atomic
+	Doubts []Doubt `json:"doubts,omitempty"`
 	// missingSince is when the source began to miss the machine, for a source that waits before it says Gone.
 	// +optional
 	MissingSince *metav1.MicroTime `json:"missingSince,omitempty"`
@@ -182,6 +182,14 @@ type SourceVerdict struct {
 	// foundWith identifies the settings and Secret version with which the source has found this machine.
 	// +optional
 	FoundWith string `json:"foundWith,omitempty"`
+}
+
+// Doubt is one reason not to trust a source's Gone.
+type Doubt struct {
+	// reason is SourceBlind, Unwitnessed or SurveyPending.
+	Reason Reason `json:"reason"`
+	// message explains it.
+	Message string `json:"message"`
 }
 
 // Basis is what a count of verdicts rests on.
@@ -211,6 +219,9 @@ type MassFailure struct {
 type DrainStatus struct {
 	// startedAt is when the drain began.
 	StartedAt metav1.MicroTime `json:"startedAt"`
+	// evictedAt is when every eviction had been accepted, or drain.timeout ended.
+	// +optional
+	EvictedAt *metav1.MicroTime `json:"evictedAt,omitempty"`
 	// volumesReleasedAt is when the operator decided to set the out-of-service taint.
 	// +optional
 	VolumesReleasedAt *metav1.MicroTime `json:"volumesReleasedAt,omitempty"`
@@ -241,6 +252,12 @@ type NodeCleanup struct {
 	// status is the state machine's state.
 	// +optional
 	Status NodeCleanupStatus `json:"status,omitzero"`
+}
+
+// RecordName returns the name of a Node's record.
+func RecordName(nodeName string, uid types.UID) string {
+	const longestNodeName, uidLength = 244, 8
+	return strings.TrimRight(nodeName[:min(len(nodeName), longestNodeName)], ".-") + "-" + string(uid[:min(len(uid), uidLength)])
 }
 
 // NodeCleanupList is a list of records.

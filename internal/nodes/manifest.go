@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Manifest returns, as JSON, what it takes to create the Node again and to look
@@ -34,8 +35,24 @@ func Manifest(node *corev1.Node) []byte {
 			kept.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, Reason: c.Reason, LastTransitionTime: c.LastTransitionTime}}
 		}
 	}
-	manifest, _ := json.Marshal(kept) // A Node always encodes.
+	// A map encodes with sorted keys, as the API server returns them, so a stored manifest compares byte for byte.
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&kept) // A Node always converts and encodes.
+	manifest, _ := json.Marshal(pruned(fields))
 	return manifest
+}
+
+// pruned drops the empty fields that a Node's status has no way to omit.
+func pruned(node map[string]any) map[string]any {
+	status, _ := node["status"].(map[string]any)
+	delete(status, "daemonEndpoints")
+	info, _ := status["nodeInfo"].(map[string]any)
+	maps.DeleteFunc(info, func(_ string, value any) bool { return value == "" })
+	conditions, _ := status["conditions"].([]any)
+	for _, condition := range conditions {
+		fields, _ := condition.(map[string]any)
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	}
+	return node
 }
 
 // ParseManifest reads what Manifest wrote.

@@ -20,6 +20,11 @@ type Marks struct {
 	Shutdown     bool
 }
 
+// Within returns the marks that are in both sets.
+func (m Marks) Within(other Marks) Marks {
+	return Marks{Cordon: m.Cordon && other.Cordon, OutOfService: m.OutOfService && other.OutOfService, Shutdown: m.Shutdown && other.Shutdown}
+}
+
 func marksOf(node *corev1.Node) Marks {
 	ours := func(key string) bool {
 		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Value == v1alpha1.TaintValue })

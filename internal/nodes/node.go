@@ -52,6 +52,8 @@ type Node struct {
 	ControlPlane bool
 	// ScalingDown is true if cluster-autoscaler has tainted the Node for removal.
 	ScalingDown bool
+	// ShutDown is true if anyone has set the shutdown taint.
+	ShutDown    bool
 	Cordoned    bool
 	Terminating bool
 	HasVolumes  bool
@@ -83,7 +85,8 @@ func From(node *corev1.Node) *Node {
 		BootID:          info.BootID,
 		Talos:           strings.HasPrefix(info.OSImage, "Talos"),
 		ControlPlane:    isControlPlane(node),
-		ScalingDown:     slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintScalingDown }),
+		ScalingDown:     hasTaint(node, taintScalingDown),
+		ShutDown:        hasTaint(node, taintShutdown),
 		Cordoned:        node.Spec.Unschedulable,
 		Terminating:     node.DeletionTimestamp != nil,
 		HasVolumes:      len(node.Status.VolumesAttached) > 0,
@@ -150,6 +153,10 @@ func addresses(node *corev1.Node) []netip.Addr {
 		}
 	}
 	return found
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
 func isControlPlane(node *corev1.Node) bool {

@@ -57,6 +57,14 @@ func ShellWord(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
+// Sentence ends a clause with a full stop, unless it ends in a command that a stop would spoil.
+func Sentence(clause string) string {
+	if strings.HasSuffix(clause, ".") || strings.Contains(clause, "run: ") {
+		return clause
+	}
+	return clause + "."
+}
+
 // Time formats a time for a message.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 

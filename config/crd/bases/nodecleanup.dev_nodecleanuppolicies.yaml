@@ -309,6 +309,17 @@ spec:
                     aws:
                       description: aws asks Amazon EC2.
                       properties:
+                        regions:
+                          description: |-
+                            regions are searched for a Node whose providerID names no zone. Any other Node is looked up
+                            in its zone's region. The default is the region in the Secret, or the operator's AWS_REGION.
+                          items:
+                            maxLength: 32
+                            pattern: ^[a-z]{2,4}(-[a-z]+){1,2}-[0-9]{1,2}$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -325,10 +336,32 @@ spec:
                           required:
                           - name
                           type: object
+                        vpcIDs:
+                          description: |-
+                            vpcIDs are the VPCs in which private addresses and private DNS names match a Node.
+                            Set it if other VPCs use the same addresses. The default is every VPC.
+                          items:
+                            maxLength: 21
+                            pattern: ^vpc-([0-9a-f]{8}|[0-9a-f]{17})$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                       type: object
                     azure:
                       description: azure asks Azure about VMs and scale sets.
                       properties:
+                        resourceGroups:
+                          description: |-
+                            resourceGroups are searched for the machines of Nodes that have no azure:// providerID.
+                            The default is resourceGroup in the Secret.
+                          items:
+                            maxLength: 90
+                            pattern: ^[-_.()\p{L}\p{Nd}]*[-_()\p{L}\p{Nd}]$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -345,10 +378,31 @@ spec:
                           required:
                           - name
                           type: object
+                        subscription:
+                          description: |-
+                            subscription is the id of the subscription that holds resourceGroups.
+                            The default is subscriptionId in the Secret.
+                          maxLength: 36
+                          pattern: ^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$
+                          type: string
                       type: object
                     gce:
                       description: gce asks Google Compute Engine.
                       properties:
+                        network:
+                          description: |-
+                            network is the name of the VPC network in which internal addresses match a Node.
+                            Set it if other networks use the same addresses. The default is every network.
+                          maxLength: 63
+                          pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        project:
+                          description: |-
+                            project is searched for a Node that has no gce:// providerID. Any other Node is looked up
+                            in the project that its id names. The default is the credential's own project.
+                          maxLength: 128
+                          pattern: ^([a-z0-9][-a-z0-9.]*:)?[a-z0-9][-a-z0-9]*$
+                          type: string
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -365,10 +419,29 @@ spec:
                           required:
                           - name
                           type: object
+                        zones:
+                          description: |-
+                            zones narrows that search, so that an outage elsewhere does not hold cleanup up.
+                            It must name every zone that such a Node can be in. The default is every zone.
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: set
                       type: object
                     hcloud:
                       description: hcloud asks Hetzner Cloud.
                       properties:
+                        network:
+                          description: |-
+                            network is the name or id of the cluster's private network. Private addresses
+                            in other networks then match no Node, and no server counts as gone unless the
+                            token's project has this network. Quote an id, as in "4711".
+                          maxLength: 128
+                          pattern: ^\S(.*\S)?$
+                          type: string
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -449,6 +522,28 @@ spec:
                     oci:
                       description: oci asks Oracle Cloud Infrastructure.
                       properties:
+                        compartments:
+                          description: |-
+                            compartments are the OCIDs of the compartments to search, without their children.
+                            The default is compartment in the Secret.
+                          items:
+                            maxLength: 255
+                            pattern: ^ocid1\.(compartment|tenancy)\.[-a-z0-9.]+$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
+                        regions:
+                          description: |-
+                            regions are searched for the machines of Nodes that have no OCID, as in eu-frankfurt-1.
+                            The default is the credential's region.
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-z]+(-[a-z0-9]+)*$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -469,6 +564,28 @@ spec:
                     openstack:
                       description: openstack asks OpenStack Nova.
                       properties:
+                        cloud:
+                          description: cloud names the entry of clouds.yaml to use,
+                            if the file has several.
+                          maxLength: 253
+                          type: string
+                        projectID:
+                          description: projectID is the project that holds the servers.
+                            If it is set, a credential for any other project is refused.
+                          maxLength: 64
+                          pattern: ^[-_A-Za-z0-9]*$
+                          type: string
+                        regions:
+                          description: |-
+                            regions are searched for a Node whose providerID names no region. A Node whose providerID
+                            names another is left to other sources. The default is the Secret's region, or else every region.
+                          items:
+                            maxLength: 255
+                            pattern: ^[^/]+$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -493,6 +610,16 @@ spec:
                     proxmox:
                       description: proxmox asks Proxmox VE.
                       properties:
+                        regions:
+                          description: regions limits the source to those of the Secret's
+                            clusters. The default is all of them.
+                          items:
+                            maxLength: 255
+                            pattern: ^[^/]+$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.
@@ -550,6 +677,22 @@ spec:
                     webhook:
                       description: webhook asks an inventory of your own.
                       properties:
+                        providerIDPrefixes:
+                          description: |-
+                            providerIDPrefixes start the providerIDs that the inventory owns, as in vsphere://.
+                            Nodes with no providerID, or one of k3s://, rke2:// or talos://, are found through matchBy instead.
+                          items:
+                            maxLength: 128
+                            pattern: ^[a-zA-Z][-a-zA-Z0-9+.]*://\S*$
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
+                        scope:
+                          description: scope is sent with every request. It names
+                            a site, tenant or cluster to an inventory that holds several.
+                          maxLength: 253
+                          type: string
                         secretRef:
                           description: |-
                             secretRef names the Secret that holds the credential and any endpoint.

@@ -147,6 +147,11 @@ spec:
                     description: etcdMember is the id, in hexadecimal, of the one
                       etcd member that this drain may remove.
                     type: string
+                  evictedAt:
+                    description: evictedAt is when every eviction had been accepted,
+                      or drain.timeout ended.
+                    format: date-time
+                    type: string
                   startedAt:
                     description: startedAt is when the drain began.
                     format: date-time
@@ -240,13 +245,23 @@ spec:
                 items:
                   description: SourceVerdict is what one source last said.
                   properties:
-                    doubt:
-                      description: 'doubt is why this Gone cannot be trusted yet:
-                        Unwitnessed, SourceBlind or SurveyPending.'
-                      type: string
-                    doubtMessage:
-                      description: doubtMessage explains the doubt.
-                      type: string
+                    doubts:
+                      description: doubts say why this Gone cannot be trusted yet.
+                      items:
+                        description: Doubt is one reason not to trust a source's Gone.
+                        properties:
+                          message:
+                            description: message explains it.
+                            type: string
+                          reason:
+                            description: reason is SourceBlind, Unwitnessed or SurveyPending.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     evidence:
                       description: evidence grades a Gone verdict.
                       type: string

@@ -2,12 +2,30 @@ package sources
 
 import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence/aws"
+	"nodecleanup.dev/node-cleanup/internal/existence/azure"
+	"nodecleanup.dev/node-cleanup/internal/existence/gce"
+	"nodecleanup.dev/node-cleanup/internal/existence/hcloud"
+	"nodecleanup.dev/node-cleanup/internal/existence/hrobot"
 	"nodecleanup.dev/node-cleanup/internal/existence/lease"
+	"nodecleanup.dev/node-cleanup/internal/existence/oci"
+	"nodecleanup.dev/node-cleanup/internal/existence/openstack"
+	"nodecleanup.dev/node-cleanup/internal/existence/proxmox"
+	"nodecleanup.dev/node-cleanup/internal/existence/talos"
+	"nodecleanup.dev/node-cleanup/internal/existence/webhook"
 )
 
 // registry holds one line for each kind of source.
-func registry() []kind {
-	return []kind{
-		plain("lease", func(s v1alpha1.Source) *v1alpha1.LeaseSource { return s.Lease }, lease.New),
-	}
+var registry = []kind{
+	cloud(aws.Traits(), func(s v1alpha1.Source) *v1alpha1.AWSSource { return s.AWS }, aws.New),
+	cloud(azure.Traits(), func(s v1alpha1.Source) *v1alpha1.AzureSource { return s.Azure }, azure.New),
+	cloud(gce.Traits(), func(s v1alpha1.Source) *v1alpha1.GCESource { return s.GCE }, gce.New),
+	cloud(hcloud.Traits(), func(s v1alpha1.Source) *v1alpha1.HCloudSource { return s.HCloud }, hcloud.New),
+	cloud(hrobot.Traits(), func(s v1alpha1.Source) *v1alpha1.HRobotSource { return s.HRobot }, hrobot.New),
+	plain("lease", func(s v1alpha1.Source) *v1alpha1.LeaseSource { return s.Lease }, lease.New),
+	cloud(oci.Traits(), func(s v1alpha1.Source) *v1alpha1.OCISource { return s.OCI }, oci.New),
+	cloud(openstack.Traits(), func(s v1alpha1.Source) *v1alpha1.OpenStackSource { return s.OpenStack }, openstack.New),
+	cloud(proxmox.Traits(), func(s v1alpha1.Source) *v1alpha1.ProxmoxSource { return s.Proxmox }, proxmox.New),
+	plain("talos", func(s v1alpha1.Source) *v1alpha1.TalosSource { return s.Talos }, talos.New),
+	cloud(webhook.Traits(), func(s v1alpha1.Source) *v1alpha1.WebhookSource { return s.Webhook }, webhook.New),
 }

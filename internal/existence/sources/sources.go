@@ -20,7 +20,7 @@ type kind struct {
 	traits existence.Traits
 	// secret says whether the entry is of this kind, and names its Secret.
 	secret func(v1alpha1.Source) (string, bool)
-	build  func(v1alpha1.Source, *connect.Env) (existence.Source, error)
+	build  func(entry v1alpha1.Source, env *connect.Env, known []existence.Traits) (existence.Source, error)
 }
 
 func plain[S settings](name string, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Source, error)) kind {
@@ -32,7 +32,7 @@ func plain[S settings](name string, field func(v1alpha1.Source) *S, build func(S
 			}
 			return (*field(entry)).SecretName(), true
 		},
-		build: func(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
+		build: func(entry v1alpha1.Source, env *connect.Env, _ []existence.Traits) (existence.Source, error) {
 			return build(*field(entry), env)
 		},
 	}
@@ -41,12 +41,12 @@ func plain[S settings](name string, field func(v1alpha1.Source) *S, build func(S
 func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Provider, error)) kind {
 	k := plain(traits.Kind, field, nil)
 	k.traits = traits
-	k.build = func(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
+	k.build = func(entry v1alpha1.Source, env *connect.Env, known []existence.Traits) (existence.Source, error) {
 		provider, err := build(*field(entry), env)
 		if err != nil {
 			return nil, err
 		}
-		return existence.NewCloud(provider, traits, entry.MatchBy, Traits())
+		return existence.NewCloud(provider, traits, entry.MatchBy, known)
 	}
 	return k
 }
@@ -54,7 +54,7 @@ func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, 
 // Traits lists every kind of source.
 func Traits() []existence.Traits {
 	var all []existence.Traits
-	for _, k := range registry() {
+	for _, k := range registry {
 		all = append(all, k.traits)
 	}
 	return all
@@ -62,7 +62,7 @@ func Traits() []existence.Traits {
 
 // Describe returns an entry's kind, and the name of its Secret if it has one.
 func Describe(entry v1alpha1.Source) (kind, secret string) {
-	for _, k := range registry() {
+	for _, k := range registry {
 		if secret, ok := k.secret(entry); ok {
 			return k.traits.Kind, secret
 		}
@@ -72,11 +72,11 @@ func Describe(entry v1alpha1.Source) (kind, secret string) {
 
 // Build returns the entry's source. It makes no call. Nothing that the source says holds a credential.
 func Build(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
-	for _, k := range registry() {
+	for _, k := range registry {
 		if _, ok := k.secret(entry); !ok {
 			continue
 		}
-		source, err := k.build(entry, env)
+		source, err := k.build(entry, env, Traits())
 		if err != nil {
 			return nil, errors.New(env.Scrub(err.Error()))
 		}

@@ -1,0 +1,101 @@
+package existence
+
+import (
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Question asks about one NotReady or deleted Node.
+type Question struct {
+	Node *nodes.Node
+	// Prior holds what the sources said last time.
+	Prior []v1alpha1.SourceVerdict
+	// Direct asks for the surest read, at once: a step that cannot be undone follows.
+	Direct bool
+	// SurveySince makes absence rest on a survey that is no older than this.
+	SurveySince time.Time
+	// Deleted is true if only a sighting matters, as the Node is gone already.
+	Deleted bool
+}
+
+// Answer is what the sources said of one Node.
+type Answer struct {
+	// At is when the earliest of the calls began, and Done when the last one ended.
+	At, Done time.Time
+	Direct   bool
+	Sources  []v1alpha1.SourceVerdict
+	// GoneAt is when a source's AwaitingTimeout ends.
+	GoneAt time.Time
+	// Returned is true if a source sees a deleted Node's machine running, with no Node to it.
+	Returned bool
+}
+
+// Merge adds the answer of another panel.
+func (a *Answer) Merge(other Answer) {
+	if a.At.IsZero() || !other.At.IsZero() && other.At.Before(a.At) {
+		a.At = other.At
+	}
+	if other.Done.After(a.Done) {
+		a.Done = other.Done
+	}
+	if other.GoneAt.After(a.GoneAt) {
+		a.GoneAt = other.GoneAt
+	}
+	a.Returned = a.Returned || other.Returned
+	a.Sources = append(a.Sources, other.Sources...)
+}
+
+// Decisive returns the verdict that speaks for all: any sign of the machine
+// outweighs doubt, doubt outweighs Gone, and of several Gones the strongest counts.
+func Decisive(verdicts []v1alpha1.SourceVerdict) v1alpha1.SourceVerdict {
+	decisive := v1alpha1.SourceVerdict{Verdict: v1alpha1.VerdictNotMine, Reason: v1alpha1.ReasonNoSource}
+	for _, verdict := range verdicts {
+		if weight(verdict) > weight(decisive) {
+			decisive = verdict
+		}
+	}
+	return decisive
+}
+
+func weight(v v1alpha1.SourceVerdict) int {
+	switch v.Verdict {
+	case v1alpha1.VerdictNotMine:
+		return 0
+	case v1alpha1.VerdictGone:
+		switch {
+		case v.Reason == v1alpha1.ReasonSuperseded && v.Evidence == v1alpha1.EvidenceAbsent:
+			// It outweighs a plain Absent, since it tells that the machine runs.
+			return 3
+		case v.Evidence == v1alpha1.EvidenceAbsent:
+			return 2
+		case v.Evidence == v1alpha1.EvidenceTerminated:
+			return 4
+		}
+		return 1
+	case v1alpha1.VerdictStopped:
+		return 7
+	case v1alpha1.VerdictRunning:
+		return 8
+	}
+	if v.Reason == v1alpha1.ReasonAwaitingTimeout {
+		return 5
+	}
+	return 6
+}
+
+// Doubts returns why the strongest evidence among those verdicts cannot be trusted yet.
+func Doubts(verdicts []v1alpha1.SourceVerdict) []v1alpha1.Doubt {
+	evidence := Decisive(verdicts).Evidence
+	var doubts []v1alpha1.Doubt
+	for _, verdict := range verdicts {
+		for _, doubt := range verdict.Doubts {
+			if verdict.Evidence == evidence && !slices.ContainsFunc(doubts, func(d v1alpha1.Doubt) bool { return d.Reason == doubt.Reason }) {
+				doubts = append(doubts, doubt)
+			}
+		}
+	}
+	return doubts
+}

@@ -1,0 +1,128 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// weighAnswer adds a Gone to the count. Anything else resets it.
+func (s *step) weighAnswer() {
+	before := *s.Status
+	verdicts := steady(s.Answer.Sources, before.Sources)
+	decisive := existence.Decisive(verdicts)
+	s.Status.Sources = verdicts
+	if before.Verdict != decisive.Verdict {
+		s.Status.Verdict, s.Status.VerdictSince = decisive.Verdict, stamp(s.Answer.At)
+	}
+
+	gone, accused := decisive.Verdict == v1alpha1.VerdictGone, len(goneKeys(s.Status)) > 0
+	if !gone && !accused {
+		s.Status.LeaseRenewTime = nil
+	} else if gone || before.LeaseRenewTime == nil && len(goneKeys(&before)) == 0 {
+		if s.vetoed(&before) {
+			return
+		}
+	}
+	if !gone {
+		s.reset(decisive.Reason, s.watchingMessage(decisive))
+		if decisive.Reason == v1alpha1.ReasonAwaitingTimeout && slices.ContainsFunc(verdicts, isTimingAbsence) {
+			// Absence must be observed, so a gap in the checks has to show.
+			s.Status.LastGoneAt = stamp(s.Answer.At)
+		}
+		return
+	}
+
+	// Verdicts from a source that could not see say nothing of what it sees now.
+	if s.distrusted(before.Sources) && !s.distrusted(verdicts) {
+		s.reset(decisive.Reason, "")
+	}
+	status, at := s.Status, s.Answer.At
+	status.Evidence = decisive.Evidence
+	switch {
+	case status.Confirmations == 0:
+		status.Confirmations, status.FirstGoneAt, status.LastGoneAt = 1, stamp(at), stamp(at)
+	case s.confirmed():
+		status.LastGoneAt = stamp(latest(at, status.LastGoneAt.Time))
+	case !at.Before(status.LastGoneAt.Add(s.Policy.Interval)):
+		status.Confirmations, status.LastGoneAt = min(status.Confirmations+1, s.Policy.Spec.Confirmations), stamp(at)
+	}
+}
+
+func isTimingAbsence(verdict v1alpha1.SourceVerdict) bool { return verdict.MissingSince != nil }
+
+// vetoed reads the Lease, and resets the count if it is being renewed. It is also true while the Lease is still needed.
+func (s *step) vetoed(before *v1alpha1.NodeCleanupStatus) bool {
+	if s.Lease == nil {
+		s.Need = NeedLease
+		return true
+	}
+	// A Lease that was missing after a Gone, and is there now, has changed too.
+	watched := before.LeaseRenewTime != nil || before.Confirmations > 0
+	changed := watched && s.Lease.ChangedSince(timeOf(before.LeaseRenewTime))
+	if !s.Lease.RenewTime.IsZero() {
+		s.Status.LeaseRenewTime = stamp(s.Lease.RenewTime)
+	}
+	if changed {
+		s.Refuted = goneKeys(before)
+	} else if !s.Lease.Recent(s.Now) {
+		return false
+	}
+	s.reset(v1alpha1.ReasonLeaseRenewing, fmt.Sprintf("The kubelet renews its Lease, which overrules every source. %s%s",
+		quote(existence.Decisive(s.Status.Sources)), s.optOutNote()))
+	return true
+}
+
+// distrusted says whether a doubt about those verdicts would hold the Node.
+func (s *step) distrusted(verdicts []v1alpha1.SourceVerdict) bool {
+	return slices.ContainsFunc(existence.Doubts(verdicts), func(doubt v1alpha1.Doubt) bool {
+		hold := s.holdFor(doubt)
+		return hold != "" && !slices.Contains(s.approved, hold)
+	})
+}
+
+// steady keeps the last wording of an error that differs only in request ids and the like, so that it is not written again.
+func steady(verdicts, before []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict {
+	verdicts = slices.Clone(verdicts)
+	for i, verdict := range verdicts {
+		if i < len(before) && verdict.Reason == v1alpha1.ReasonSourceUnknown && text.SameGist(verdict.Message, before[i].Message) {
+			verdicts[i].Message = before[i].Message
+		}
+	}
+	return verdicts
+}
+
+func (s *step) watchingMessage(decisive v1alpha1.SourceVerdict) string {
+	name, advice := s.Node.Name, ""
+	switch decisive.Reason {
+	case v1alpha1.ReasonNoSource:
+		return fmt.Sprintf("No source of the policy %s owns this Node (providerID %q). %s%s",
+			s.Policy.Name, text.Clip(s.Node.ProviderID, 200), s.NoSourceFix(s.Node), s.optOutNote())
+	case v1alpha1.ReasonMachineRunning, v1alpha1.ReasonLeaseRenewing:
+		advice = "The Node is kept. Look at its kubelet and its network."
+	case v1alpha1.ReasonMachineExists:
+		advice = "The Node is kept for as long as the machine exists."
+	case v1alpha1.ReasonMachineStopped:
+		advice = "The Node is kept until the machine is started or destroyed."
+	case v1alpha1.ReasonAwaitingTimeout:
+		advice = "The count starts then."
+	case v1alpha1.ReasonStaleProviderID:
+		advice = "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(name, "")
+	case v1alpha1.ReasonVerdictRefuted:
+		advice = "That verdict does not count until the machine is found running. If you know it to be gone, run: kubectl delete node " + name
+	default:
+		advice = "The Node is kept until the source can tell."
+	}
+	return quote(decisive) + " " + advice + s.optOutNote()
+}
+
+// optOutNote reports an opt-out that would otherwise show only once the Node is held.
+func (s *step) optOutNote() string {
+	if s.Node.OptOut.Unreadable == "" {
+		return ""
+	}
+	return " The Node is opted out, because " + text.Sentence(s.Node.OptOut.Unreadable)
+}

@@ -1,0 +1,190 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+const (
+	// followOursFor is how long a machine is looked for after our own delete.
+	followOursFor = 24 * time.Hour
+	// followOthersFor outlasts a cloud's eventual consistency, and the lag of Talos's members.
+	followOthersFor = time.Hour
+	// RestoreWindow is the period over which the restores of one name are counted, from their records.
+	RestoreWindow = 24 * time.Hour
+	// keepOrphansFor applies to a record whose policy is gone.
+	keepOrphansFor = 168 * time.Hour
+)
+
+// afterDeletion handles a Node that is deleted, by us or by anyone.
+func (s *step) afterDeletion() {
+	if !s.in(v1alpha1.PhaseDeleted) && !s.in(v1alpha1.PhaseRestored) && !s.recordDeletion() {
+		return
+	}
+	status := s.Status
+	if s.Node != nil {
+		status.Reason, status.Message = v1alpha1.ReasonFinalizerPending, "The Node was deleted once. "+s.finalizerAdvice()
+		if !s.Node.IsReady() {
+			s.Marks = s.Node.Marks
+		}
+		return
+	}
+	if !s.Now.Before(s.expiry()) {
+		s.Status = nil
+		return
+	}
+	if status.Reason == v1alpha1.ReasonFinalizerPending {
+		s.describeDeletion()
+	}
+
+	switch {
+	case s.in(v1alpha1.PhaseRestored):
+	case s.Namesake == nil:
+		s.follow()
+	case s.Record != nil && s.Namesake.RestoredFrom == s.Record.Name:
+		MarkRestored(status, s.Now)
+	case s.returned():
+		status.Reason, status.Message = v1alpha1.ReasonRejoined, "The machine was found running after the Node's deletion, and a Node of that name has registered since."
+	}
+	s.wakeBy(s.expiry())
+}
+
+// recordDeletion moves the record to Deleted. It is false if there is nothing to keep, or a fact is needed first.
+func (s *step) recordDeletion() bool {
+	status, departed := s.Status, cmp.Or(s.Node, s.Departed)
+	if departed == nil || departed.IsReady() || s.in("") && (s.Policy == nil || !s.Findable || s.deliberate()) {
+		s.Status = nil
+		return false
+	}
+	if s.Lease == nil && s.Record != nil {
+		// Only the API server can say that a Node is gone: a cache may lag behind the record.
+		s.Need = NeedLease
+		return false
+	}
+	if s.in("") {
+		status.Policy, status.NotReadySince = s.Policy.Name, stamp(departed.Since)
+	}
+	if departed.Manifest != nil && !s.in(v1alpha1.PhaseDraining) {
+		status.Manifest = &runtime.RawExtension{Raw: departed.Manifest}
+	}
+	status.DeletedByOther = !s.in(v1alpha1.PhaseDraining)
+	status.Phase, status.DeletedAt, status.Holds, status.EarliestDeletion = v1alpha1.PhaseDeleted, stamp(s.Now), nil, nil
+	s.describeDeletion()
+	// That answer was about a Node that existed.
+	s.Answer, s.AskedAt = nil, time.Time{}
+	return true
+}
+
+// deliberate says whether whoever deleted the Node had taken it out of service first.
+func (s *step) deliberate() bool {
+	return s.Departed.Cordoned && !s.Departed.Marks.Cordon || s.Departed.ScalingDown
+}
+
+func (s *step) describeDeletion() {
+	status := s.Status
+	if status.DeletedByOther {
+		status.Reason, status.Message = v1alpha1.ReasonNodeRemoved, "Someone else deleted the Node while it was NotReady."
+		return
+	}
+	decisive := existence.Decisive(status.Sources)
+	status.Reason = decisive.Reason
+	status.Message = fmt.Sprintf("%s The Node was deleted after %d verdicts in a row, from %s to %s.",
+		quote(decisive), status.Confirmations, text.Time(timeOf(status.FirstGoneAt)), text.Time(timeOf(status.LastGoneAt)))
+	if status.Drain != nil && status.Drain.EtcdMember != "" {
+		status.Message += " Its etcd member " + status.Drain.EtcdMember + " was removed."
+	}
+	if len(status.LeftBehind) > 0 {
+		status.Message += " Left behind: " + text.List(status.LeftBehind, 3) + "."
+	}
+}
+
+func (s *step) finalizerAdvice() string {
+	return fmt.Sprintf("The finalizer %s still holds it. Look at the controller that owns the finalizer; node-cleanup removes none.", strings.Join(s.Node.Finalizers, ", "))
+}
+
+func (s *step) expiry() time.Time {
+	keep := keepOrphansFor
+	if s.Policy != nil {
+		keep = s.Policy.KeepRecordsFor
+	}
+	expiry := timeOf(s.Status.DeletedAt).Add(keep)
+	if s.Status.RestoredAt != nil {
+		return latest(expiry, s.Status.RestoredAt.Add(RestoreWindow))
+	}
+	return expiry
+}
+
+func (s *step) returned() bool {
+	return s.Status.Reason == v1alpha1.ReasonMachineReturned || s.Status.Reason == v1alpha1.ReasonDeletedByOther
+}
+
+// follow keeps looking for the machine of a deleted Node, in case the delete was wrong.
+func (s *step) follow() {
+	status, deletedAt := s.Status, timeOf(s.Status.DeletedAt)
+	if s.Policy == nil || s.Departed == nil || !s.Findable {
+		return
+	}
+	interval, span := s.Policy.Interval, followOursFor
+	switch {
+	case status.DeletedByOther && s.deliberate(), !status.DeletedByOther && status.Evidence == v1alpha1.EvidenceTerminated:
+		return
+	case status.DeletedByOther && !s.returned():
+		interval, span = min(interval, 30*time.Second), followOthersFor
+	}
+	if s.Answer != nil {
+		s.weighReturn()
+	}
+
+	last := s.lastAsked()
+	if last.IsZero() && !status.DeletedByOther && s.Now.Sub(deletedAt) < interval {
+		last = deletedAt
+	}
+	next := backOff(last, deletedAt, interval, span/12)
+	if s.Action == ActionNone && s.Now.Before(deletedAt.Add(span)) {
+		if s.askAt(next, false); s.Ask != nil {
+			s.Ask = &existence.Question{Node: s.Departed, Deleted: true}
+		}
+	}
+}
+
+func (s *step) weighReturn() {
+	status := s.Status
+	if !s.Answer.Returned {
+		if verdict := existence.Decisive(s.Answer.Sources).Verdict; s.returned() && verdict != v1alpha1.VerdictUnknown {
+			s.describeDeletion()
+		}
+		return
+	}
+	status.Reason = v1alpha1.ReasonMachineReturned
+	who := "The Node was deleted"
+	if status.DeletedByOther {
+		status.Reason, who = v1alpha1.ReasonDeletedByOther, "Someone else deleted the Node"
+	}
+	advice := "To create it again, run: kubectl node-cleanup restore " + s.Departed.Name
+	switch {
+	case s.RestoreRefusal != "":
+		advice = "It was not restored: " + text.Sentence(s.RestoreRefusal)
+	case s.Policy.Spec.Restore == v1alpha1.RestoreAutomatic && s.Policy.Mode != v1alpha1.ModeDryRun && s.hasFreshAnswer():
+		s.Action = ActionRestore
+		if s.Record != nil && s.Record.Status.Reason == status.Reason {
+			// The last refusal stands until this attempt has an outcome.
+			return
+		}
+	}
+	status.Message = fmt.Sprintf("%s, but its machine runs, and a running kubelet does not register again. %s %s",
+		who, quote(existence.Decisive(s.Answer.Sources)), advice)
+}
+
+// MarkRestored records that the Node was created again.
+func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
+	status.Phase, status.Reason, status.RestoredAt = v1alpha1.PhaseRestored, v1alpha1.ReasonRestored, stamp(now.Truncate(time.Microsecond))
+	status.Message = "The Node was created again from this record. A running kubelet makes it Ready within seconds."
+}

@@ -1,0 +1,150 @@
+package lifecycle
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// answerLasts is how long after it came in an answer may still set off a step.
+const answerLasts = 30 * time.Second
+
+// judge handles a confirmed Node: it is held, or drained. Only a fresh answer starts a drain.
+func (s *step) judge() {
+	if s.in(v1alpha1.PhaseDraining) && s.Status.Drain != nil {
+		if holds := s.holds(); len(holds) > 0 {
+			s.hold(holds)
+		} else {
+			s.drain()
+		}
+		return
+	}
+	if !s.hasFreshAnswer() {
+		s.awaitAnswer()
+		return
+	}
+	if s.Need = s.needForHolds(); s.Need != NeedNothing {
+		return
+	}
+	if holds := s.holds(); len(holds) > 0 {
+		s.hold(holds)
+	} else if reason, message, until := s.reasonToWait(); reason != "" {
+		status := s.Status
+		status.Phase, status.Reason, status.Message, status.Holds = v1alpha1.PhaseConfirming, reason, message, nil
+		status.EarliestDeletion = nil
+		s.askAt(s.nextCheck(), false)
+		s.wakeBy(until)
+	} else {
+		s.Status.Drain = &v1alpha1.DrainStatus{StartedAt: *stamp(s.Now)}
+		s.drain()
+	}
+}
+
+func (s *step) hasFreshAnswer() bool {
+	return s.Answer != nil && s.Now.Sub(s.Answer.Done) <= answerLasts
+}
+
+// awaitAnswer leaves the record as it is, and asks early if its holds are out of date.
+func (s *step) awaitAnswer() {
+	holds := s.holds()
+	_, _, until := s.reasonToWait()
+	outdated := !slices.Equal(namesOf(holds), s.Status.Holds) || s.in(v1alpha1.PhaseConfirming) && !s.surveyPending() && until.IsZero()
+	if outdated || s.Answer != nil || s.AskedAt.IsZero() {
+		s.askAt(s.Now, false)
+		return
+	}
+	s.askAt(s.nextCheck(), false)
+	s.wakeBy(until)
+	s.wakeAtFirstEnd(holds)
+}
+
+// needForHolds names the next fact without which the list of holds would be incomplete.
+func (s *step) needForHolds() Need {
+	presumed := s.Status.Evidence == v1alpha1.EvidencePresumed
+	switch {
+	case s.Access == nil:
+		return NeedAccess
+	case presumed && s.Workload == nil && len(s.Access.Missing) == 0:
+		return NeedWorkload
+	case presumed && s.Workload != nil && s.Workload.Evictable > 0 && s.Refusals == nil:
+		return NeedTrialEviction
+	case s.removesEtcdMember() && s.Etcd == nil:
+		return NeedEtcd
+	}
+	return NeedNothing
+}
+
+// reasonToWait names what keeps a Node with no hold from being drained just yet, and until when if that is known.
+func (s *step) reasonToWait() (v1alpha1.Reason, string, time.Time) {
+	for _, doubt := range existence.Doubts(s.Status.Sources) {
+		if doubt.Reason == v1alpha1.ReasonSurveyPending {
+			return doubt.Reason, text.Sentence(doubt.Message), time.Time{}
+		}
+	}
+	// The control plane has not seen this kubelet fall silent, so a short window could fit between two renewals.
+	if _, silent := s.Node.LastHeartbeat(); !silent && s.Status.LeaseRenewTime != nil {
+		if until := s.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration); s.Now.Before(until) {
+			return existence.Decisive(s.Status.Sources).Reason, fmt.Sprintf("The Lease is watched until %s, in case it is renewed.", text.Time(until)), until
+		}
+	}
+	return "", "", time.Time{}
+}
+
+func (s *step) surveyPending() bool {
+	reason, _, _ := s.reasonToWait()
+	return reason == v1alpha1.ReasonSurveyPending
+}
+
+func (s *step) hold(holds []hold) {
+	status := s.Status
+	status.Phase, status.Holds, status.Reason = v1alpha1.PhaseHeld, namesOf(holds), v1alpha1.Reason(holds[0].name)
+	status.Drain, status.LeftBehind = nil, nil
+
+	sentences := []string{quote(existence.Decisive(status.Sources))}
+	var approvable []v1alpha1.Hold
+	var ends time.Time
+	timed := true
+	for _, h := range holds {
+		sentences = append(sentences, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
+		if h.name.Approvable() && !h.firm {
+			approvable = append(approvable, h.name)
+		}
+		ends, timed = latest(ends, h.ends), timed && !h.ends.IsZero()
+	}
+	if len(approvable) > 0 {
+		sentences = append(sentences, "To approve, run: "+ApproveCommand(s.Node, slices.Concat(s.approved, approvable)))
+	}
+	status.Message, status.EarliestDeletion = strings.Join(sentences, " "), nil
+	if timed {
+		status.EarliestDeletion = stamp(ends)
+	}
+	s.askAt(s.nextCheck(), false)
+	s.wakeAtFirstEnd(holds)
+}
+
+func (s *step) wakeAtFirstEnd(holds []hold) {
+	for _, h := range holds {
+		s.wakeBy(h.ends)
+	}
+}
+
+// ApproveCommand returns the kubectl command that lifts those holds.
+func ApproveCommand(node *nodes.Node, holds []v1alpha1.Hold) string {
+	list, _ := json.Marshal(holds) // Strings always encode.
+	return fmt.Sprintf(`kubectl patch nc %s --type merge -p '{"spec":{"approvedHolds":%s}}'`, v1alpha1.RecordName(node.Name, node.UID), list)
+}
+
+func namesOf(holds []hold) []v1alpha1.Hold {
+	var names []v1alpha1.Hold
+	for _, h := range holds {
+		names = append(names, h.name)
+	}
+	return names
+}

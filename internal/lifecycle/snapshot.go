@@ -1,0 +1,138 @@
+// Package lifecycle is the state machine: a pure function of a snapshot and the time.
+//
+// A caller builds a Snapshot and calls Decide. If the Decision has a Need, the
+// caller adds that fact to the Snapshot and calls again. Otherwise it carries the
+// Decision out. After an Action it updates the Snapshot and calls again.
+package lifecycle
+
+import (
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// Snapshot is all that is known of one Node, by UID.
+type Snapshot struct {
+	Now time.Time
+	// Node is nil once it is deleted. Departed is then its last known state, if there is one.
+	Node, Departed *nodes.Node
+	// Namesake is another Node that now has its name.
+	Namesake *nodes.Node
+	// Record is nil if there is none.
+	Record *v1alpha1.NodeCleanup
+	// Policy is nil if none governs the Node. Rivals tie with it.
+	Policy *policy.Policy
+	Rivals []string
+	// Findable is true if one of the policy's sources could find the machine with no Node to go by.
+	Findable bool
+	// NoSourceFix says how to cover a Node that no source owns.
+	NoSourceFix func(*nodes.Node) string
+
+	Census *Census
+	Ledger *Ledger
+
+	// Answer has just come in. Asking is true while one is awaited.
+	Answer *existence.Answer
+	Asking bool
+	// AskedAt is the At of the answer before, and GoneAt its GoneAt. A zero AskedAt
+	// means that there is none, or that it is out of date.
+	AskedAt, GoneAt time.Time
+
+	// The rest is gathered on demand, after Answer came in.
+
+	// Lease is set once the Node and its Lease have been read uncached.
+	Lease    *nodes.Lease
+	Access   *Access
+	Workload *Workload
+	// Refusals is the outcome of NeedTrialEviction, and Evicted that of ActionEvict.
+	Refusals, Evicted *Evictions
+	Etcd              *EtcdMember
+	// RestoreRefusal is why ActionRestore failed.
+	RestoreRefusal string
+}
+
+// NoteDeleted updates the snapshot after a delete that the API server accepted.
+func (s *Snapshot) NoteDeleted() {
+	s.Departed, s.Node = s.Node, nil
+	if len(s.Departed.Finalizers) > 0 {
+		s.Node = new(*s.Departed)
+		s.Node.Terminating = true
+	}
+}
+
+// Access is what the operator's role lacks for a deletion.
+type Access struct{ Missing []string }
+
+// Workload is what is still bound to a Node.
+type Workload struct {
+	// Evictable counts the pods that a drain has yet to evict.
+	Evictable int
+	// Attachments, LocalVolumes and StuckPods name VolumeAttachments, PersistentVolumes and pods with finalizers.
+	Attachments, LocalVolumes, StuckPods []string
+}
+
+// Evictions is the outcome of evicting a Node's pods.
+type Evictions struct {
+	// Refused says, for each pod that stays, what refused.
+	Refused []string
+}
+
+// EtcdMember is what is known of a control plane's etcd member.
+type EtcdMember struct {
+	// ID is empty if the member has left.
+	ID string
+	// Blocked is why the member must not be removed.
+	Blocked string
+}
+
+// Need is a fact that Decide cannot do without.
+type Need uint8
+
+// The needs, each named for the Snapshot field that meets it.
+const (
+	NeedNothing Need = iota
+	// NeedLease also refreshes Node and Namesake.
+	NeedLease
+	NeedAccess
+	NeedWorkload
+	NeedTrialEviction
+	NeedEtcd
+)
+
+// Action is a step to take once the record and the marks are written.
+type Action uint8
+
+// The actions.
+const (
+	ActionNone Action = iota
+	// ActionEvict sets Snapshot.Evicted.
+	ActionEvict
+	// ActionRemoveEtcdMember removes Status.Drain.EtcdMember, then clears Snapshot.Etcd and Snapshot.Lease.
+	ActionRemoveEtcdMember
+	// ActionDelete deletes the Node as last read, then calls Snapshot.NoteDeleted.
+	ActionDelete
+	// ActionRestore sets Snapshot.Namesake or Snapshot.RestoreRefusal.
+	ActionRestore
+)
+
+// Decision is what should be, in the order in which to bring it about.
+type Decision struct {
+	// Need, if set, voids all other fields.
+	Need Need
+
+	// Refuted holds the gone keys to remember.
+	Refuted []string
+	// VoidApprovals empties spec.approvedHolds.
+	VoidApprovals bool
+	// Status is the record's status, or nil for no record.
+	Status *v1alpha1.NodeCleanupStatus
+	Marks  nodes.Marks
+	Action Action
+	// Ask is a question for the sources.
+	Ask *existence.Question
+	// WakeAt is when to decide again if nothing else happens, or zero.
+	WakeAt time.Time
+}

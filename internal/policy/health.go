@@ -1,0 +1,177 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Reach is which Nodes a policy governs.
+type Reach struct {
+	Nodes, NotReady int
+	// Uncovered are the Nodes that none of its sources owns.
+	Uncovered []*nodes.Node
+	// Contested names the Nodes that the Rivals select with the same priority.
+	Contested, Rivals []string
+}
+
+// Reach counts the Nodes that a policy governs. covers says whether one of its sources owns a Node.
+func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bool) Reach {
+	var reach Reach
+	for _, node := range cluster {
+		winner, rivals := s.Governing(node)
+		if winner == nil || winner.Name != p.Name && !slices.Contains(rivals, p.Name) {
+			continue
+		}
+		reach.Nodes++
+		if !node.IsReady() {
+			reach.NotReady++
+		}
+		if !covers(node) {
+			reach.Uncovered = append(reach.Uncovered, node)
+		}
+		if len(rivals) > 0 {
+			reach.Contested = append(reach.Contested, node.Name)
+			for _, rival := range append(rivals, winner.Name) {
+				if rival != p.Name && !slices.Contains(reach.Rivals, rival) {
+					reach.Rivals = append(reach.Rivals, rival)
+				}
+			}
+		}
+	}
+	slices.SortFunc(reach.Uncovered, func(a, b *nodes.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.Sort(reach.Contested)
+	slices.Sort(reach.Rivals)
+	return reach
+}
+
+// Health is all that bears on whether a policy can do its work.
+type Health struct {
+	Policy *Policy
+	Reach  Reach
+	// Misconfigured says which Secrets are missing or unreadable.
+	Misconfigured []string
+	Surveys       []Survey
+	// MissingToDelete and MissingToRestore are the rights that the operator lacks.
+	MissingToDelete, MissingToRestore []string
+	NoSourceFix                       func(*nodes.Node) string
+}
+
+// Survey is what the last survey by one kind of source showed.
+type Survey struct {
+	Kind string
+	existence.Trust
+}
+
+// Problem is something to put right. Its message includes the fix.
+type Problem struct {
+	Reason  v1alpha1.Reason
+	Message string
+	// Blocks is true if the policy is not Ready on its account.
+	Blocks bool
+}
+
+// Problems lists what is wrong, the gravest first.
+func (h Health) Problems() []Problem {
+	var problems []Problem
+	add := func(applies, blocks bool, reason v1alpha1.Reason, format string, args ...any) {
+		if applies {
+			problems = append(problems, Problem{reason, text.Sentence(fmt.Sprintf(format, args...)), blocks})
+		}
+	}
+	p, reach := h.Policy, h.Reach
+	add(p.SelectorErr != nil, true, v1alpha1.ReasonInvalidSelector, "nodeSelector: %v", p.SelectorErr)
+	add(len(h.Misconfigured) > 0, true, v1alpha1.ReasonSourceMisconfigured, "%s", strings.Join(h.Misconfigured, "; "))
+	add(len(h.MissingToDelete) > 0, true, v1alpha1.ReasonMissingPermission,
+		"The operator's role may not %s, so no Node is cordoned; apply its RBAC again", strings.Join(h.MissingToDelete, ", "))
+	add(len(h.MissingToRestore) > 0 && p.Spec.Restore == v1alpha1.RestoreAutomatic, true, v1alpha1.ReasonMissingPermission,
+		"restore: Automatic needs the right to %s; add the kustomize component config/components/restore, or set the chart value restore.enabled", strings.Join(h.MissingToRestore, ", "))
+	problems = append(problems, h.surveyProblems()...)
+	add(len(reach.Contested) > 0, true, v1alpha1.ReasonPolicyConflict,
+		"The policy %s selects %s with the same priority, so no Node of theirs is deleted; raise one priority, or narrow a selector", text.List(reach.Rivals, 3), text.List(reach.Contested, 3))
+	if len(reach.Uncovered) > 0 {
+		names := make([]string, len(reach.Uncovered))
+		for i, node := range reach.Uncovered {
+			names[i] = node.Name
+		}
+		add(true, len(names) == reach.Nodes, v1alpha1.ReasonNoSource, "No source owns %s. %s", text.List(names, 3), h.NoSourceFix(reach.Uncovered[0]))
+	}
+	return problems
+}
+
+func (h Health) surveyProblems() []Problem {
+	var blind, failed, stale []Problem
+	for _, survey := range h.Surveys {
+		if len(survey.Blind) > 0 {
+			blind = append(blind, Problem{v1alpha1.ReasonSourceBlind, survey.BlindMessage(survey.Kind) + ".", true})
+		}
+		if survey.Failure != "" {
+			failed = append(failed, Problem{v1alpha1.ReasonSurveyFailed, text.Sentence(survey.Kind + " could not look up " + survey.Failure), true})
+		}
+		for _, node := range survey.Stale[:min(len(survey.Stale), 3)] {
+			stale = append(stale, Problem{v1alpha1.ReasonStaleProviderID, StaleMessage(node), false})
+		}
+	}
+	return slices.Concat(blind, failed, stale)
+}
+
+// StaleMessage says how to mend a providerID that is out of date.
+func StaleMessage(node existence.StaleNode) string {
+	return fmt.Sprintf("The providerID of %s names a machine that was replaced; run: %s", node.Name, existence.AnnotateCommand(node.Name, node.NewID))
+}
+
+// Conditions returns Ready and SourcesTrusted, without their times.
+func (h Health) Conditions() []metav1.Condition {
+	problems := h.Problems()
+	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonReady), Message: "Nothing stands in the policy's way."}
+	var messages []string
+	for _, problem := range problems {
+		if problem.Blocks && ready.Status == metav1.ConditionTrue {
+			ready.Status, ready.Reason = metav1.ConditionFalse, string(problem.Reason)
+		}
+		messages = append(messages, problem.Message)
+	}
+	if len(messages) > 0 {
+		ready.Message = text.Clip(strings.Join(messages, " "), 4096)
+	}
+	trusted := h.trusted(problems)
+	if ready.Status == metav1.ConditionTrue && trusted.Reason == string(v1alpha1.ReasonSurveyPending) {
+		ready.Status, ready.Reason, ready.Message = trusted.Status, trusted.Reason, trusted.Message
+	}
+	return []metav1.Condition{ready, trusted}
+}
+
+func (h Health) trusted(problems []Problem) metav1.Condition {
+	condition := func(status metav1.ConditionStatus, reason v1alpha1.Reason, message string) metav1.Condition {
+		return metav1.Condition{Type: v1alpha1.ConditionSourcesTrusted, Status: status, Reason: string(reason), Message: text.Clip(message, 4096)}
+	}
+	for _, problem := range problems {
+		switch problem.Reason {
+		case v1alpha1.ReasonSourceBlind:
+			return condition(metav1.ConditionFalse, problem.Reason, problem.Message)
+		case v1alpha1.ReasonSourceMisconfigured, v1alpha1.ReasonSurveyFailed:
+			return condition(metav1.ConditionUnknown, problem.Reason, problem.Message)
+		}
+	}
+	witnessed := false
+	for _, survey := range h.Surveys {
+		switch {
+		case !survey.Surveyed:
+			return condition(metav1.ConditionUnknown, v1alpha1.ReasonSurveyPending, "The first survey by "+survey.Kind+" is under way.")
+		case len(survey.Pending) > 0:
+			return condition(metav1.ConditionUnknown, v1alpha1.ReasonSurveyPending, survey.PendingMessage(survey.Kind)+".")
+		}
+		witnessed = witnessed || survey.Found > 0 || survey.NeedsNoSurvey
+	}
+	if !witnessed {
+		return condition(metav1.ConditionUnknown, v1alpha1.ReasonUnwitnessed, "The last survey found no Ready Node of the policy to prove that its sources can see.")
+	}
+	return condition(metav1.ConditionTrue, v1alpha1.ReasonSurveyClean, "No source has been shown to miss a live Node.")
+}
