@@ -13,7 +13,7 @@ help: ## List the targets.
 .PHONY: build
 build: ## Build bin/node-cleanup.
 	@echo "Building node-cleanup (about 10 minutes on two cores the first time)"
-	go build -o $(BIN)/node-cleanup .
+	go build -ldflags '-s -w' -o $(BIN)/node-cleanup .
 
 $(BIN)/controller-gen: hack/tools/go.sum
 	cd hack/tools && go build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen

@@ -63,19 +63,27 @@ func Binaries(ctx context.Context, progress io.Writer) (string, error) {
 		return "", err
 	}
 
-	// Test packages run side by side, and only one of them should build.
-	lock, err := os.Open(dir)
+	unlock, err := lock(dir)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
+	defer unlock()
 	if missingFrom(dir) == "" {
 		return dir, nil
 	}
 	return dir, build(ctx, module, dir, progress)
+}
+
+// lock lets only one of the test packages, which run side by side, build into a folder at a time.
+func lock(dir string) (unlock func(), err error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return func() { _ = folder.Close() }, nil
 }
 
 func missingFrom(dir string) string {

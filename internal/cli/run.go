@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/go-logr/zapr"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	ctrlzap "sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+
+	"nodecleanup.dev/node-cleanup/internal/controller"
+)
+
+type runOptions struct {
+	controller.Options
+	kubeconfig string
+	zap        ctrlzap.Options
+}
+
+func newRunCommand() *cobra.Command {
+	// Errors here are mostly a provider's or the API server's, and a stack trace says nothing of those.
+	options := runOptions{zap: ctrlzap.Options{StacktraceLevel: zapcore.PanicLevel}}
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run the operator",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return options.run(command.Context()) },
+	}
+	flags, manager := command.Flags(), &options.Manager
+	flags.StringVar(&options.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+DefaultNamespace+".")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "Treat every policy as DryRun.")
+	flags.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one of several replicas work at a time.")
+	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
+	flags.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "0", "Address for Go's profiler, which has no authentication, or 0 for none.")
+	flags.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", "0", "Address for /metrics, such as :8443, or 0 for none.")
+	flags.BoolVar(&manager.Metrics.SecureServing, "metrics-secure", true, "Serve the metrics over HTTPS, and only to callers that the API server authorizes.")
+	flags.StringVar(&manager.Metrics.CertDir, "metrics-cert-path", "", "Folder with the metrics server's certificate. Without one it signs its own.")
+	flags.StringVar(&manager.Metrics.CertName, "metrics-cert-name", "tls.crt", "Name of the certificate's file.")
+	flags.StringVar(&manager.Metrics.KeyName, "metrics-cert-key", "tls.key", "Name of the key's file.")
+	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
+	options.zap.BindFlags(zapFlags)
+	flags.AddGoFlagSet(zapFlags)
+	return command
+}
+
+func (o *runOptions) run(ctx context.Context) error {
+	zapLogger := ctrlzap.NewRaw(ctrlzap.UseFlagOptions(&o.zap))
+	defer zap.RedirectStdLog(zapLogger)()
+	logger := zapr.NewLogger(zapLogger)
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	config, err := o.restConfig()
+	if err != nil {
+		return err
+	}
+	if o.Namespace == "" {
+		o.Namespace = ownNamespace()
+	}
+	if o.Manager.Metrics.SecureServing {
+		o.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	o.Version, o.Clock = Version, clock.RealClock{}
+	return controller.Run(ctx, config, o.Options)
+}
+
+func (o *runOptions) restConfig() (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster: %w", err)
+	}
+	return config, nil
+}
+
+func ownNamespace() string {
+	if namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
+		return strings.TrimSpace(string(namespace))
+	}
+	return DefaultNamespace
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+)
+
+// Options configure the operator.
+type Options struct {
+	// Manager holds the addresses and whether to elect a leader. Run fills in the rest.
+	Manager manager.Options
+	// Namespace is the only one from which Secrets are read.
+	Namespace string
+	DryRun    bool
+	Version   string
+	Clock     clock.Clock
+	// Dial is nil outside tests.
+	Dial connect.DialFunc
+}
+
+// Run runs the operator until the context ends, or until it loses the lead.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	config = rest.CopyConfig(config)
+	// The workers bound our concurrency, and the API server's own fairness does the rest.
+	config.QPS, config.UserAgent = -1, "node-cleanup/"+options.Version
+
+	settings := options.Manager
+	settings.Scheme = runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(settings.Scheme), v1alpha1.AddToScheme(settings.Scheme)); err != nil {
+		return err
+	}
+	settings.LeaderElectionID, settings.LeaderElectionNamespace = "node-cleanup", options.Namespace
+	settings.LeaderElectionReleaseOnCancel = true
+	settings.Cache = cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}}},
+	}
+	mgr, err := manager.New(config, settings)
+	if err != nil {
+		return fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	switch err := setUp(ctx, mgr, options); {
+	case meta.IsNoMatchError(err):
+		return fmt.Errorf("the CRDs are missing; install them with kubectl apply -k config/crd: %w", err)
+	case err != nil:
+		return err
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,177 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+)
+
+// Options adapt a cluster.
+type Options struct {
+	// Progress is told of a first build. It may be nil.
+	Progress io.Writer
+	// NoControllerManager leaves Nodes, pods and volumes as the test writes them.
+	NoControllerManager bool
+	// APIServerFlags are set besides the usual ones.
+	APIServerFlags map[string]string
+	// NodeGrace is how long a Node may be silent before it is marked Unknown. The default is 4 s.
+	NodeGrace time.Duration
+}
+
+// Cluster is a running control plane, with nothing installed.
+type Cluster struct {
+	// Config, Kubeconfig and the clients are the administrator's.
+	Config     *rest.Config
+	Kubeconfig string
+	Client     client.WithWatch
+	Clientset  kubernetes.Interface
+	// Dir holds kubeconfigs and logs until Stop. Bin holds the programs, and Root is the checkout.
+	Dir, Bin, Root string
+
+	environment       *envtest.Environment
+	controllerManager *Process
+}
+
+// Start starts a cluster.
+func Start(ctx context.Context, options Options) (cluster *Cluster, err error) {
+	log.SetLogger(logr.Discard())
+	c := &Cluster{}
+	if c.Root, err = Root(); err != nil {
+		return nil, err
+	}
+	if c.Bin, err = Binaries(ctx, cmp.Or[io.Writer](options.Progress, os.Stderr)); err != nil {
+		return nil, err
+	}
+	if c.Dir, err = os.MkdirTemp("", "node-cleanup-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+	if err := c.startAPIServer(options); err != nil {
+		return nil, err
+	}
+	if !options.NoControllerManager {
+		err = c.startControllerManager(cmp.Or(options.NodeGrace, 4*time.Second))
+	}
+	return c, err
+}
+
+func (c *Cluster) startAPIServer(options Options) (err error) {
+	// Never an existing cluster, whatever the environment says: the tests delete Nodes.
+	c.environment = &envtest.Environment{
+		BinaryAssetsDirectory: c.Bin, UseExistingCluster: new(false),
+		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
+	}
+	flags := c.environment.ControlPlane.GetAPIServer().Configure()
+	// The endpoint reconciler cannot work on loopback, and a stop should not wait for watches.
+	flags.Set("endpoint-reconciler-type", "none").Set("advertise-address", "127.0.0.1").Set("shutdown-watch-termination-grace-period", "1s")
+	for name, value := range options.APIServerFlags {
+		flags.Set(name, value)
+	}
+	if c.Config, err = c.environment.Start(); err != nil {
+		c.environment = nil
+		return fmt.Errorf("starting etcd and kube-apiserver: %w", err)
+	}
+	c.Config.QPS = -1
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	if c.Clientset, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+	c.Kubeconfig, err = c.WriteKubeconfig("admin", c.Config)
+	return err
+}
+
+func (c *Cluster) startControllerManager(grace time.Duration) (err error) {
+	c.controllerManager, err = StartProcess(filepath.Join(c.Dir, "kube-controller-manager.log"), filepath.Join(c.Bin, "kube-controller-manager"),
+		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=300",
+		"--node-monitor-period=500ms", "--node-monitor-grace-period="+grace.String(), "--node-startup-grace-period="+grace.String(),
+		"--node-eviction-rate=100", "--secondary-node-eviction-rate=100", "--unhealthy-zone-threshold=1", "--large-cluster-size-threshold=0",
+		"--pvclaimbinder-sync-period=1s", "--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"),
+		"--controllers="+strings.Join([]string{
+			"node-lifecycle-controller", "pod-garbage-collector-controller", "garbage-collector-controller", "disruption-controller", "taint-eviction-controller",
+			"statefulset-controller", "persistentvolume-attach-detach-controller", "persistentvolume-binder-controller",
+		}, ","))
+	return err
+}
+
+// APIServer lets a test stop kube-apiserver and start it again, at the same address.
+func (c *Cluster) APIServer() *envtest.APIServer { return c.environment.ControlPlane.GetAPIServer() }
+
+// Stop ends every process and removes Dir.
+func (c *Cluster) Stop() error {
+	if c.controllerManager != nil {
+		c.controllerManager.Kill()
+	}
+	var err error
+	if c.environment != nil {
+		err = c.environment.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(c.Dir))
+}
+
+// Kubectl runs the real kubectl as the administrator, from the top of the checkout, and returns all its output.
+func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
+	flags := []string{"--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.Dir, "kubectl")}
+	command := exec.CommandContext(ctx, filepath.Join(c.Bin, "kubectl"), append(flags, args...)...)
+	command.Dir, command.Stdin = c.Root, strings.NewReader(stdin)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, output)
+	}
+	return string(output), err
+}
+
+// ServiceAccount returns a config with a real token of that ServiceAccount.
+func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string) (*rest.Config, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	token, err := c.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	config := rest.AnonymousClientConfig(c.Config)
+	config.BearerToken = token.Status.Token
+	return config, nil
+}
+
+// WriteKubeconfig saves a config in Dir, and returns its path.
+func (c *Cluster) WriteKubeconfig(name string, config *rest.Config) (string, error) {
+	path := filepath.Join(c.Dir, name+".kubeconfig")
+	return path, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: name}},
+		CurrentContext: "local",
+	}, path)
+}

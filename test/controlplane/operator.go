@@ -1,0 +1,61 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+)
+
+// Namespace is where config/default puts the operator.
+const Namespace = "node-cleanup-system"
+
+// Install applies config/default as a user would, and returns a config with exactly the operator's rights.
+func (c *Cluster) Install(ctx context.Context) (*rest.Config, error) {
+	if _, err := c.Kubectl(ctx, "", "apply", "-k", "config/default"); err != nil {
+		return nil, err
+	}
+	if _, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=1m", "crd", "--all"); err != nil {
+		return nil, err
+	}
+	return c.ServiceAccount(ctx, Namespace, "node-cleanup")
+}
+
+// Binary returns the operator's binary: $NODE_CLEANUP_BINARY, or else bin/node-cleanup, brought up to date.
+func Binary(ctx context.Context) (string, error) {
+	if path := os.Getenv("NODE_CLEANUP_BINARY"); path != "" {
+		return filepath.Abs(path)
+	}
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, "bin", "node-cleanup")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	unlock, err := lock(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	build := exec.CommandContext(ctx, "make", "--no-print-directory", "build")
+	build.Dir = root
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the operator: %w\n%s", err, output)
+	}
+	return path, nil
+}
+
+// StartOperator runs the binary's operator with that config. Its log is in Dir, under that name.
+func (c *Cluster) StartOperator(binary, name string, config *rest.Config, args ...string) (*Process, error) {
+	kubeconfig, err := c.WriteKubeconfig(name, config)
+	if err != nil {
+		return nil, err
+	}
+	args = append([]string{"run", "--kubeconfig=" + kubeconfig, "--health-probe-bind-address=0"}, args...)
+	return StartProcess(filepath.Join(c.Dir, name+".log"), binary, args...)
+}
