@@ -50,6 +50,9 @@ func (m *Memory) forget(uid types.UID, token string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := len(m.tokens[uid])
+	if before == 0 {
+		return
+	}
 	m.tokens[uid] = slices.DeleteFunc(m.tokens[uid], func(t string) bool { return strings.HasPrefix(t, token) })
 	if len(m.tokens[uid]) != before {
 		m.version++
