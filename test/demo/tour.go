@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+)
+
+// scene is one thing that goes wrong, and what must come of it.
+type scene struct {
+	title, promise string
+	// topics are the Nodes and policies whose changes are printed, and explained the states that come with the operator's message.
+	topics    []string
+	explained []state
+	// loses is the one Node that may be cordoned or deleted.
+	loses string
+	steps []step
+}
+
+type step func(context.Context, *stage) error
+
+// No more than two Nodes are down at a time, since three would be a mass failure. No worker is used twice,
+// since a Node that shows life after a "not found" has refuted that answer.
+func scenes() []scene {
+	const absent, running = v1alpha1.ReasonMachineAbsent, v1alpha1.ReasonMachineRunning
+	var (
+		stopped  = recordIs("worker-3", v1alpha1.PhaseWatching, "0/3", v1alpha1.ReasonMachineStopped)
+		optedOut = recordIs("master-1", v1alpha1.PhaseHeld, "3/3", v1alpha1.Reason(v1alpha1.HoldOptedOut))
+		blind    = policyIs(false, v1alpha1.ReasonSourceBlind)
+		returned = recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", v1alpha1.ReasonMachineReturned)
+	)
+	return []scene{{
+		title:   "A machine is destroyed",
+		promise: `After three "not found" answers in a row, its Node must be drained and deleted.`,
+		topics:  []string{podsNode}, loses: podsNode,
+		steps: []step{
+			do(destroy, podsNode),
+			see(nodeIs(podsNode, cordoned), podIs(podName, evicted), nodeIs(podsNode, deleted), recordIs(podsNode, v1alpha1.PhaseDeleted, "3/3", absent)),
+		},
+	}, {
+		title:   "The cloud has a glitch",
+		promise: "Two wrong answers must delete nothing: the count starts again.",
+		topics:  []string{"worker-2"},
+		steps: []step{
+			do(disconnect, "worker-2"), do(hide, "worker-2"), see(recordIs("worker-2", v1alpha1.PhaseConfirming, "2/3", absent)),
+			do(unhide, "worker-2"), see(recordIs("worker-2", v1alpha1.PhaseWatching, "0/3", running)),
+			do(reconnect, "worker-2"), see(nodeIs("worker-2", ready), recordIsClosed("worker-2")),
+		},
+	}, {
+		title:   "A machine is stopped",
+		promise: "It still exists, so its Node must stay.",
+		topics:  []string{"worker-3"}, explained: []state{stopped},
+		steps: []step{do(stop, "worker-3"), see(stopped)},
+	}, {
+		title:   "An opted-out master is destroyed",
+		promise: "This policy may delete masters, but that Node must stay.",
+		topics:  []string{"master-1", "worker-3"}, explained: []state{optedOut},
+		steps: []step{
+			kubectl("annotate", "node", "master-1", v1alpha1.AnnotationOptOut+"=true"),
+			do(destroy, "master-1"), see(optedOut), kubectl("get", "nc"),
+			remark("One more Node down would be a mass failure, which holds deletions. So worker-3 comes back."),
+			do(start, "worker-3"), see(nodeIs("worker-3", ready), recordIsClosed("worker-3")),
+		},
+	}, {
+		title:   "The token is for the wrong project",
+		promise: `Now every answer is "not found", time after time. Nothing must be deleted.`,
+		topics:  []string{"worker-4", policyName}, explained: []state{blind},
+		steps: []step{
+			do(disconnect, "worker-4"), func(ctx context.Context, s *stage) error { return s.useWrongToken(ctx) },
+			see(blind, recordIs("worker-4", v1alpha1.PhaseHeld, "3/3", v1alpha1.ReasonSourceBlind)), kubectl("get", "ncp"),
+			func(ctx context.Context, s *stage) error { return s.useRightToken(ctx) },
+			see(policyIs(true, ""), recordIs("worker-4", v1alpha1.PhaseWatching, "0/3", running)),
+			do(reconnect, "worker-4"), see(nodeIs("worker-4", ready), recordIsClosed("worker-4")),
+		},
+	}, {
+		title:   "A wrong delete is undone",
+		promise: "A silent machine that the cloud denies for the whole window loses its Node.\nThe mistake must be reported, and one command must undo it, with no kubelet restart.",
+		topics:  []string{"worker-5"}, loses: "worker-5", explained: []state{returned},
+		steps: []step{
+			do(disconnect, "worker-5"), do(hide, "worker-5"),
+			see(nodeIs("worker-5", deleted), recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", absent)),
+			do(unhide, "worker-5"), do(reconnect, "worker-5"), see(returned),
+			restore("worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
+			kubectl("get", "nodes"), kubectl("get", "nc"), kubectl("get", "ncp"),
+		},
+	}}
+}
+
+// tour plays the scenes, and fails at the first that does not end as promised.
+func tour(ctx context.Context, s *stage) error {
+	s.screen.block("Lines with ==> are what the demo does. The other timed lines come from a watch on the\n" +
+		"API server. A record (kubectl get nc) is the operator's account of one NotReady Node.")
+	for i, scene := range scenes() {
+		s.screen.heading(fmt.Sprintf("%d. %s", i+1, scene.title))
+		s.screen.say("%s", scene.promise)
+		if err := scene.play(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", scene.title, err)
+		}
+	}
+	s.screen.block("Every outcome was as announced. To break things yourself, run: make demo-shell")
+	return nil
+}
+
+func (c scene) play(ctx context.Context, s *stage) error {
+	s.watch.follow(func(seen sighting) (line, message bool) {
+		return slices.Contains(c.topics, seen.topic) || seen.harms(), slices.Contains(c.explained, seen.state)
+	})
+	for _, step := range c.steps {
+		if err := step(ctx, s); err != nil {
+			return err
+		}
+	}
+	for _, seen := range s.watch.sightings() {
+		if seen.harms() && seen.name != c.loses {
+			return fmt.Errorf("%s was %s, and should have been left alone", seen.name, seen.words)
+		}
+	}
+	return nil
+}
+
+func do(a action, name string) step {
+	return func(ctx context.Context, s *stage) error { return s.act(ctx, a, name) }
+}
+
+func see(states ...state) step {
+	return func(ctx context.Context, s *stage) error {
+		for _, wanted := range states {
+			if err := s.await(ctx, wanted); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func remark(text string) step {
+	return func(_ context.Context, s *stage) error {
+		s.screen.block(text)
+		return nil
+	}
+}
+
+func kubectl(args ...string) step {
+	return func(ctx context.Context, s *stage) error { return s.kubectl(ctx, args...) }
+}
+
+func restore(name string) step {
+	return func(ctx context.Context, s *stage) error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		// The command's own output goes before its effects.
+		defer s.watch.pause()()
+		output, err := exec.CommandContext(ctx, s.binary, "restore", name, "--kubeconfig", s.cluster.Kubeconfig).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("node-cleanup restore: %w: %s", err, output)
+		}
+		s.screen.block(fmt.Sprintf("$ node-cleanup restore %s\n%s", name, output))
+		return nil
+	}
+}
