@@ -4,3 +4,4 @@ resources:
   - service_account.yaml
   - cluster_role.yaml
   - role.yaml
+  - metrics.yaml

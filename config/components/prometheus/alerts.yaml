@@ -1,0 +1,84 @@
+# The one place to edit the alerts. "make generate-chart" copies them into the chart.
+# Only the leader reports records and policies, so max_over_time keeps a change of leader from restarting a wait.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: node-cleanup
+  namespace: node-cleanup-system
+  labels:
+    app.kubernetes.io/name: node-cleanup
+spec:
+  groups:
+    - name: node-cleanup
+      rules:
+        - alert: NodeCleanupMachineReturned
+          expr: max by (policy, reason) (max_over_time(node_cleanup_nodes{reason=~"MachineReturned|DeletedByOther"}[5m])) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: A machine of the policy {{ $labels.policy }} runs, but its Node is deleted.
+            runbook: docs/runbook.md#nodecleanupmachinereturned
+
+        - alert: NodeCleanupLiveNodeWasDeleted
+          expr: >-
+            sum by (policy, reason) (increase(node_cleanup_machines_returned_total[1h])) > 0
+            unless max by (policy, reason) (max_over_time(node_cleanup_nodes{reason=~"MachineReturned|DeletedByOther"}[5m]))
+          labels: {severity: warning}
+          annotations:
+            summary: In the last hour, the machine of a deleted Node of the policy {{ $labels.policy }} was found running.
+            runbook: docs/runbook.md#nodecleanuplivenodewasdeleted
+
+        - alert: NodeCleanupMassFailure
+          expr: max by (policy) (max_over_time(node_cleanup_holds{hold="MassFailure"}[5m])) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: Many Nodes failed together, and the policy {{ $labels.policy }} holds {{ $value }} of them.
+            runbook: docs/runbook.md#nodecleanupmassfailure
+
+        - alert: NodeCleanupSourceBlind
+          expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="SourcesTrusted", reason="SourceBlind"}[5m])) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A source of the policy {{ $labels.policy }} cannot see a Node that is alive.
+            runbook: docs/runbook.md#nodecleanupsourceblind
+
+        - alert: NodeCleanupSourceUnknown
+          expr: max by (policy) (max_over_time(node_cleanup_nodes{reason="SourceUnknown"}[5m])) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: A source of the policy {{ $labels.policy }} cannot tell whether a NotReady Node's machine exists.
+            runbook: docs/runbook.md#nodecleanupsourceunknown
+
+        # A held record's reason is its first hold, and these two come first. They are what the user asked for.
+        - alert: NodeCleanupHeldTooLong
+          expr: max by (policy) (max_over_time(node_cleanup_nodes{phase="Held", reason!~"OptedOut|DryRun"}[5m])) > 0
+          for: 6h
+          labels: {severity: warning}
+          annotations:
+            summary: The policy {{ $labels.policy }} has had dead Nodes on hold for six hours.
+            runbook: docs/runbook.md#nodecleanupheldtoolong
+
+        - alert: NodeCleanupFinalizerStuck
+          expr: max by (policy) (max_over_time(node_cleanup_nodes{reason="FinalizerPending"}[5m])) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Another controller's finalizer holds a deleted Node of the policy {{ $labels.policy }}.
+            runbook: docs/runbook.md#nodecleanupfinalizerstuck
+
+        - alert: NodeCleanupPolicyNotReady
+          expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Ready", reason!~"Ready|SourceBlind"}[5m])) == 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: The policy {{ $labels.policy }} cannot do its work.
+            runbook: docs/runbook.md#nodecleanuppolicynotready
+
+        - alert: NodeCleanupOperatorDown
+          expr: absent(node_cleanup_leading == 1)
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: No replica of node-cleanup leads, or none can be scraped.
+            runbook: docs/runbook.md#nodecleanupoperatordown
