@@ -1,0 +1,327 @@
+# Generated from config/crd/bases/nodecleanup.dev_nodecleanups.yaml by "make generate-chart". Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    meta.helm.sh/release-name: node-cleanup
+    meta.helm.sh/release-namespace: node-cleanup-system
+  labels:
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: node-cleanup
+  name: nodecleanups.nodecleanup.dev
+spec:
+  group: nodecleanup.dev
+  names:
+    kind: NodeCleanup
+    listKind: NodeCleanupList
+    plural: nodecleanups
+    shortNames:
+    - nc
+    singular: nodecleanup
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.policy
+      name: Policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.confirmed
+      name: Confirmed
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'NodeCleanup is the record of one NotReady or deleted Node: what
+          its sources said, and what was done about it.'
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec names the Node, and carries approvals.
+            properties:
+              approvedHolds:
+                description: approvedHolds lifts the holds that it names. The operator
+                  empties it whenever the count is reset.
+                items:
+                  description: Hold is a reason to keep a Node whose machine is confirmed
+                    gone.
+                  enum:
+                  - AwaitingApproval
+                  - ControlPlane
+                  - ManagedElsewhere
+                  - Unwitnessed
+                  - SourceBlind
+                  - Storage
+                  - DisruptionBudget
+                  - MassFailure
+                  - RateLimited
+                  - EtcdMember
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: set
+              nodeName:
+                description: nodeName is the Node's name.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: cannot change; only approvedHolds can be edited
+                  rule: self == oldSelf
+              nodeUID:
+                description: nodeUID tells the Node from others that had its name.
+                type: string
+                x-kubernetes-validations:
+                - message: cannot change; only approvedHolds can be edited
+                  rule: self == oldSelf
+            required:
+            - nodeName
+            - nodeUID
+            type: object
+          status:
+            description: status is the state machine's state.
+            properties:
+              basis:
+                description: basis is what the count rests on. A change to it resets
+                  the count.
+                properties:
+                  bootID:
+                    description: bootID is the Node's boot id.
+                    type: string
+                  providerID:
+                    description: providerID is the id by which the machine is looked
+                      up.
+                    type: string
+                  sources:
+                    description: sources is a digest of the policy's sources.
+                    type: string
+                  systemUUID:
+                    description: systemUUID is the Node's system UUID.
+                    type: string
+                type: object
+              confirmations:
+                description: confirmations is the count of Gone verdicts in a row.
+                format: int32
+                type: integer
+              confirmed:
+                description: confirmed shows that count beside the one that is needed,
+                  as in 2/3.
+                type: string
+              deletedAt:
+                description: deletedAt is when the Node was deleted.
+                format: date-time
+                type: string
+              deletedByOther:
+                description: deletedByOther is true if someone other than the operator
+                  deleted the Node.
+                type: boolean
+              drain:
+                description: drain is the progress of the drain.
+                properties:
+                  etcdMember:
+                    description: etcdMember is the id, in hexadecimal, of the one
+                      etcd member that this drain may remove.
+                    type: string
+                  evictedAt:
+                    description: evictedAt is when every eviction had been accepted,
+                      or drain.timeout ended.
+                    format: date-time
+                    type: string
+                  startedAt:
+                    description: startedAt is when the drain began.
+                    format: date-time
+                    type: string
+                  volumesReleasedAt:
+                    description: volumesReleasedAt is when the operator decided to
+                      set the out-of-service taint.
+                    format: date-time
+                    type: string
+                required:
+                - startedAt
+                type: object
+              earliestDeletion:
+                description: |-
+                  earliestDeletion is the soonest that the Node can be deleted without an approval.
+                  It is unset while that depends on something other than time.
+                format: date-time
+                type: string
+              evidence:
+                description: 'evidence grades a Gone verdict: Terminated, Absent or
+                  Presumed.'
+                type: string
+              firstGoneAt:
+                description: firstGoneAt is when the first verdict of the count was
+                  asked for.
+                format: date-time
+                type: string
+              holds:
+                description: holds lists all that keeps a confirmed Node.
+                items:
+                  description: Hold is a reason to keep a Node whose machine is confirmed
+                    gone.
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              lastGoneAt:
+                description: lastGoneAt is when the latest verdict of the count was
+                  asked for.
+                format: date-time
+                type: string
+              leaseRenewTime:
+                description: leaseRenewTime is the Lease's renewTime, as read after
+                  a Gone verdict.
+                format: date-time
+                type: string
+              leftBehind:
+                description: leftBehind names the local volumes, attachments, pods
+                  and budgets that the drain could not deal with.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              manifest:
+                description: manifest is the Node without the operator's cordon and
+                  taints. A restore starts from it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              massFailure:
+                description: massFailure is set if the Node failed as part of a mass
+                  failure.
+                properties:
+                  endedAt:
+                    description: endedAt is when recovery or removal ended the mass
+                      failure. It is unset while that lasts.
+                    format: date-time
+                    type: string
+                type: object
+              message:
+                description: message says why, and what to do about it.
+                type: string
+              notReadySince:
+                description: notReadySince is when the Node became NotReady.
+                format: date-time
+                type: string
+              phase:
+                description: phase is Watching, Confirming, Held, Draining, Deleted
+                  or Restored.
+                type: string
+              policy:
+                description: policy is the policy that governs the Node.
+                type: string
+              reason:
+                description: reason says in one word why the Node is in this phase.
+                type: string
+              restoredAt:
+                description: restoredAt is when the Node was created again.
+                format: date-time
+                type: string
+              sources:
+                description: sources holds each source's last verdict.
+                items:
+                  description: SourceVerdict is what one source last said.
+                  properties:
+                    doubts:
+                      description: doubts say why this Gone cannot be trusted yet.
+                      items:
+                        description: Doubt is one reason not to trust a source's Gone.
+                        properties:
+                          message:
+                            description: message explains it.
+                            type: string
+                          reason:
+                            description: reason is SourceBlind, Unwitnessed or SurveyPending.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    evidence:
+                      description: evidence grades a Gone verdict.
+                      type: string
+                    foundWith:
+                      description: foundWith identifies the settings and Secret version
+                        with which the source has found this machine.
+                      type: string
+                    goneKey:
+                      description: goneKey is a digest of the id that the source called
+                        Gone. If the Node shows life again, that id stops counting
+                        against it.
+                      type: string
+                    message:
+                      description: message is what the source saw.
+                      type: string
+                    missingSince:
+                      description: missingSince is when the source began to miss the
+                        machine, for a source that waits before it says Gone.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: reason refines the verdict.
+                      type: string
+                    source:
+                      description: source is the source's kind, numbered if the policy
+                        has several of that kind.
+                      type: string
+                    verdict:
+                      description: verdict is Running, Stopped, Gone, Unknown or NotMine.
+                      type: string
+                    witness:
+                      description: witness is a live Node that the source found in
+                        the same round.
+                      type: string
+                  required:
+                  - source
+                  - verdict
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              verdict:
+                description: 'verdict is what the sources last said together: Running,
+                  Stopped, Gone, Unknown or NotMine.'
+                type: string
+              verdictSince:
+                description: verdictSince is when the sources began to give this verdict.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,45 @@
+{{/* Names are fixed, as in config/: a cluster has one node-cleanup. */}}
+{{- define "node-cleanup.labels" -}}
+app.kubernetes.io/name: node-cleanup
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Each of these takes (list $ NAME). */}}
+{{- define "node-cleanup.clusterMetadata" -}}
+metadata:
+  name: {{ last . | quote }}
+  labels:
+    {{- include "node-cleanup.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{- define "node-cleanup.metadata" -}}
+metadata:
+  name: {{ last . | quote }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  labels:
+    {{- include "node-cleanup.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{- define "node-cleanup.clusterRoleBinding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "node-cleanup.clusterMetadata" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ last . }}
+subjects:
+  - kind: ServiceAccount
+    name: node-cleanup
+    namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}
+
+{{- define "node-cleanup.image" -}}
+{{- if .Values.image.digest -}}
+{{ .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,35 @@
+# Installs the chart from your own copy of this repository. Change the repoURL, the revision and the image.
+# Create the Secret hcloud in node-cleanup-system in your usual way.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: node-cleanup
+  namespace: argocd
+spec:
+  project: default
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: node-cleanup-system
+  source:
+    repoURL: https://git.example.com/node-cleanup.git
+    targetRevision: v0.1.0
+    path: charts/node-cleanup
+    helm:
+      releaseName: node-cleanup
+      valuesObject:
+        image:
+          repository: registry.example.com/node-cleanup
+          tag: v0.1.0
+        policies:
+          workers:
+            nodeSelector: {}
+            mode: DryRun
+            sources:
+              - hcloud:
+                  secretRef: {name: hcloud}
+  syncPolicy:
+    automated: {prune: true, selfHeal: true}
+    syncOptions: [CreateNamespace=true]
+    managedNamespaceMetadata:
+      labels:
+        pod-security.kubernetes.io/enforce: restricted
