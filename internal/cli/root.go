@@ -3,13 +3,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"nodecleanup.dev/node-cleanup/internal/cluster"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -17,17 +21,41 @@ import (
 var Version = "dev"
 
 // DefaultNamespace is where the manifests and the chart put the operator.
-const DefaultNamespace = "node-cleanup-system"
+const DefaultNamespace = cluster.DefaultNamespace
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitBadInput    = 2
+	exitObjection   = 3
+	exitInterrupted = 130
+)
+
+// exit is an error with its exit code. It has no cause if the output has said it all.
+type exit struct {
+	code  int
+	cause error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
+
+func badInput(err error) error { return exit{exitBadInput, err} }
 
 // NewCommand returns the root command.
 func NewCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "node-cleanup",
-		Short:         "Remove the Node objects of machines that no longer exist",
+		Use:   "node-cleanup",
+		Short: "Remove the Node objects of machines that no longer exist",
+		Long: `Remove the Node objects of machines that no longer exist.
+
+Start with "plan", which changes nothing and needs nothing installed.
+
+Exit codes: 0 done; 1 it could not be done; 2 a wrong argument, flag or file;
+3 a check failed, a policy could not work, or a change was refused.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newRunCommand(), newRestoreCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newPlanCommand(), newExplainCommand(), newCheckCommand(), newApproveCommand(), newReleaseCommand(), newRestoreCommand(), newVersionCommand())
 	return root
 }
 
@@ -35,9 +63,40 @@ func NewCommand() *cobra.Command {
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := NewCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", text.Line(err.Error()))
-		return 1
+	root := NewCommand()
+	actAs(root, os.Args[0], os.Args[1:])
+	return execute(ctx, root)
+}
+
+// actAs follows kubectl's conventions for the names of a plugin and of its completer.
+func actAs(root *cobra.Command, program string, args []string) {
+	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	case "kubectl-node_cleanup":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl node-cleanup"}
+	case "kubectl_complete-node_cleanup":
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	return 0
+	root.SetArgs(args)
+}
+
+func execute(ctx context.Context, root *cobra.Command) int {
+	// Whatever fails before a command starts is a matter of usage.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	outcome, known := errors.AsType[exit](err)
+	switch {
+	case known:
+	case !started:
+		outcome = exit{exitBadInput, fmt.Errorf("%w; for help, run: %s --help", err, command.CommandPath())}
+	default:
+		outcome = exit{exitFailed, err}
+	}
+	if outcome.cause != nil {
+		root.PrintErrln("error:", text.Line(outcome.cause.Error()))
+	}
+	return outcome.code
 }

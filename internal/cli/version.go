@@ -1,20 +1,33 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"nodecleanup.dev/node-cleanup/internal/terminal"
 )
 
+type build struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func (b build) Print(page *terminal.Page) {
+	page.Line(terminal.Plain, "node-cleanup %s (%s, %s)", b.Version, b.Go, b.Platform)
+}
+
 func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
+	var format terminal.Format
+	command := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version of this binary",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(command.OutOrStdout(), "node-cleanup %s (%s, %s/%s)\n", Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			return err
+			return format.Write(command.OutOrStdout(), build{Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
 		},
 	}
+	addFormatFlag(command, &format)
+	return command
 }

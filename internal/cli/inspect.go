@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/check"
+	"nodecleanup.dev/node-cleanup/internal/cluster"
+	"nodecleanup.dev/node-cleanup/internal/explain"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+func newExplainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain NODE",
+		Short: "Say why a Node is still here, or why it went",
+		Long: `Say why a Node is still here, or why it went: its policy, the evidence, the holds, the earliest
+deletion, the timeline and the command that releases it. It reads the operator's record, and asks no source.`,
+		Example: "  node-cleanup explain worker-3",
+		Args:    nodeArgs(cobra.ExactArgs(1)),
+	}
+	s := newSession(command)
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{node: func(*nodes.Node) bool { return true }, record: isDeleted})
+	command.RunE = func(command *cobra.Command, args []string) error {
+		_, err := report(command, s, func(ctx context.Context, c *cluster.Cluster) (*explain.Report, error) {
+			return explain.Node(ctx, c, args[0])
+		})
+		return err
+	}
+	return command
+}
+
+func newCheckCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Look for whatever would keep the operator from its work",
+		Long: `Look for whatever would keep the operator from its work: its rights, the credentials, each source's survey,
+Nodes that no policy or source covers, conflicts, and other controllers that delete Nodes. It changes nothing.`,
+		Example: "  node-cleanup check",
+		Args:    cobra.NoArgs,
+	}
+	s := newSession(command)
+	secrets := addSecretFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		local, err := secrets.read(command.Context())
+		if err != nil {
+			return badInput(err)
+		}
+		result, err := report(command, s, func(ctx context.Context, c *cluster.Cluster) (*check.Report, error) { return check.Run(ctx, c, local) })
+		if err != nil {
+			return err
+		}
+		return objectIf(result.Count(check.Failed) > 0)
+	}
+	return command
+}
+
+func isDeleted(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseDeleted }
+
+// nodeArgs checks the names of Nodes, and strips in place the node/ that kubectl get -o name puts before them.
+func nodeArgs(count cobra.PositionalArgs) cobra.PositionalArgs {
+	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
+		for i := range args {
+			if args[i] = strings.TrimPrefix(args[i], "node/"); len(validation.IsDNS1123Subdomain(args[i])) > 0 {
+				return fmt.Errorf("%q cannot be the name of a Node", args[i])
+			}
+		}
+		return nil
+	})
+}

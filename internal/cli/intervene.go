@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cluster"
+	"nodecleanup.dev/node-cleanup/internal/holds"
+	"nodecleanup.dev/node-cleanup/internal/intervene"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+func newApproveCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "approve NODE...",
+		Short: "Lift the holds that keep a Node whose machine is gone",
+		Long: `Lift the holds that keep a Node whose machine is confirmed gone, and show them. The operator then asks the
+sources once more, and deletes the Node. If one of the holds cannot be approved, none is lifted.`,
+		Example: "  node-cleanup approve worker-3 worker-4 --dry-run\n  node-cleanup approve worker-3 --hold Storage",
+		Args:    nodeArgs(cobra.MinimumNArgs(1)),
+	}
+	s := newSession(command)
+	dryRun := addDryRunFlag(command)
+	names := command.Flags().StringSlice("hold", nil, "Lift only the hold of this `name`. It may be repeated.")
+	approvable := slices.DeleteFunc(v1alpha1.AllHolds(), func(hold v1alpha1.Hold) bool { return !hold.Approvable() })
+	complete(command, "hold", cobra.FixedCompletions(strings.Split(holds.Join(approvable), ", "), cobra.ShellCompDirectiveNoFileComp))
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, record: func(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseHeld }})
+	command.RunE = func(command *cobra.Command, args []string) error {
+		var chosen []v1alpha1.Hold
+		// An empty --hold "$HOLD" must not come to mean all of them.
+		if command.Flags().Changed("hold") && len(*names) == 0 {
+			*names = []string{""}
+		}
+		for _, name := range *names {
+			i := slices.IndexFunc(approvable, func(hold v1alpha1.Hold) bool { return strings.EqualFold(string(hold), name) })
+			if i < 0 {
+				return badInput(fmt.Errorf("%q is no hold that can be approved; those are %s", name, holds.Join(approvable)))
+			}
+			chosen = append(chosen, approvable[i])
+		}
+		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+			return intervene.Approve(ctx, c, args, chosen, *dryRun)
+		})
+	}
+	return command
+}
+
+func newReleaseCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "release (--all | NODE...)",
+		Short: "Undo node-cleanup's cordons and taints",
+		Long: `Undo node-cleanup's cordons and taints, and no one else's. It needs neither the operator nor its CRDs,
+so it serves after an uninstall, or when the operator is down in the middle of a drain.`,
+		Example: "  node-cleanup release --all",
+	}
+	s := newSession(command)
+	dryRun := addDryRunFlag(command)
+	all := command.Flags().Bool("all", false, "Release every Node.")
+	command.Args = nodeArgs(func(_ *cobra.Command, args []string) error {
+		if *all == (len(args) > 0) {
+			return errors.New("give either --all or the names of Nodes")
+		}
+		return nil
+	})
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: func(node *nodes.Node) bool { return node.Marks != nodes.Marks{} }})
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+			return intervene.Release(ctx, c, args, *dryRun)
+		})
+	}
+	return command
+}
+
+func newRestoreCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "restore NODE",
+		Short: "Create a deleted Node again from its record",
+		Long: `Create a deleted Node again from its record, with its labels, annotations, providerID and your own taints.
+A kubelet that still runs picks it up with no restart. It uses your rights, and needs no operator.`,
+		Example: "  node-cleanup restore worker-3",
+		Args:    nodeArgs(cobra.ExactArgs(1)),
+	}
+	s := newSession(command)
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{record: isDeleted})
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+			return intervene.Restore(ctx, c, args[0])
+		})
+	}
+	return command
+}
+
+func addDryRunFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("dry-run", false, "Show what would be done, and change nothing.")
+}
+
+func change(command *cobra.Command, s *session, work func(context.Context, *cluster.Cluster) (*intervene.Report, error)) error {
+	result, err := report(command, s, work)
+	switch {
+	case err != nil:
+		return err
+	case result.Has(intervene.Failed):
+		return exit{code: exitFailed}
+	}
+	return objectIf(result.Has(intervene.Refused))
+}

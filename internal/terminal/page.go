@@ -1,0 +1,126 @@
+// Package terminal prints for people and for programs. Nothing that passes through it can act on a terminal.
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Style is the parameter of an ANSI graphics sequence.
+type Style string
+
+// The styles.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Is says whether the writer is a terminal that understands ANSI sequences.
+func Is(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// WantsColour says whether the writer is a terminal, and NO_COLOR is not set.
+func WantsColour(w io.Writer) bool { return Is(w) && os.Getenv("NO_COLOR") == "" }
+
+// Page collects lines, and rows whose labels line up. The zero value is empty and has no colour.
+type Page struct {
+	Colour bool
+	done   strings.Builder
+	rows   []row
+}
+
+type row struct {
+	style        Style
+	label, value string
+}
+
+// Line adds a line, and ends a block of rows.
+func (p *Page) Line(style Style, format string, args ...any) {
+	p.flush()
+	p.done.WriteString(p.paint(style, text.Line(fmt.Sprintf(format, args...))) + "\n")
+}
+
+// Gap adds an empty line, unless the page is empty.
+func (p *Page) Gap() {
+	if p.flush(); p.done.Len() > 0 {
+		p.done.WriteString("\n")
+	}
+}
+
+// Heading starts a block.
+func (p *Page) Heading(format string, args ...any) {
+	p.Gap()
+	p.Line(Bold, format, args...)
+}
+
+// Row adds an indented label and its value. The style is the label's.
+func (p *Page) Row(style Style, label, format string, args ...any) {
+	p.rows = append(p.rows, row{style, text.Line(label), text.Line(fmt.Sprintf(format, args...))})
+}
+
+// Quote adds lines that keep their own indentation, after a margin.
+func (p *Page) Quote(margin, lines string) {
+	p.flush()
+	for line := range strings.Lines(lines) {
+		indent := len(line) - len(strings.TrimLeft(line, " "))
+		p.done.WriteString(margin + strings.Repeat(" ", indent) + text.Line(line) + "\n")
+	}
+}
+
+// String returns the page.
+func (p *Page) String() string {
+	p.flush()
+	return p.done.String()
+}
+
+func (p *Page) flush() {
+	width := 0
+	for _, r := range p.rows {
+		width = max(width, utf8.RuneCountInString(r.label))
+	}
+	for _, r := range p.rows {
+		padding := strings.Repeat(" ", width-utf8.RuneCountInString(r.label)+2)
+		p.done.WriteString(strings.TrimRight("  "+p.paint(r.style, r.label)+padding+r.value, " ") + "\n")
+	}
+	p.rows = nil
+}
+
+func (p *Page) paint(style Style, s string) string {
+	if !p.Colour || style == Plain || s == "" {
+		return s
+	}
+	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
+}
+
+// When words a time, and how far it lies from now.
+func When(at, now time.Time) string {
+	switch away := at.Sub(now).Round(time.Second); {
+	case away > 0:
+		return fmt.Sprintf("%s (in %s)", text.Time(at), duration.HumanDuration(away))
+	case away < 0:
+		return fmt.Sprintf("%s (%s ago)", text.Time(at), duration.HumanDuration(-away))
+	}
+	return text.Time(at) + " (now)"
+}
+
+// Count words a number of things, as in "1 Node" and "2 Nodes".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
