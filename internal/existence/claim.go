@@ -54,7 +54,7 @@ func (c *Cloud) Claim(node *nodes.Node) (Claim, bool) {
 	if keys == 0 {
 		return Claim{}, false
 	}
-	claim := Claim{Key: "node " + node.Name, By: keys & keysOf(node)}
+	claim := Claim{Key: "node " + node.Name, By: keysOf(node, keys)}
 	claim.Proof = claim.By
 	if c.traits.UUIDIsID && claim.By.Has(ByUUID) {
 		claim.Proof = ByUUID

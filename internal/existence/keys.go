@@ -11,13 +11,13 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// keysOf returns the keys, other than the id, that the Node has a value for.
-func keysOf(node *nodes.Node) Keys {
-	keys := ByName
-	if len(addressesOf(node)) > 0 {
+// keysOf returns those of the wanted keys, other than the id, that the Node has a value for.
+func keysOf(node *nodes.Node, wanted Keys) Keys {
+	keys := wanted & ByName
+	if wanted.Has(ByAddress) && len(addressesOf(node)) > 0 {
 		keys |= ByAddress
 	}
-	if uuidKey(node.SystemUUID) != "" {
+	if wanted.Has(ByUUID) && uuidKey(node.SystemUUID) != "" {
 		keys |= ByUUID
 	}
 	return keys
@@ -71,13 +71,26 @@ func withoutNodeID(name string) string {
 // uuidKey is the same for a UUID in either letter case and byte order. It is
 // empty for what firmware reports when it has no UUID.
 func uuidKey(uuid string) string {
-	plain, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(uuid, "{} "), "-", ""))
-	if err != nil || len(plain) != 16 || slices.Min(plain) == slices.Max(plain) {
+	// Every claim comes here, so the work stays on the stack.
+	digits := make([]byte, 0, 32)
+	for _, c := range []byte(strings.Trim(uuid, "{} ")) {
+		if c != '-' {
+			digits = append(digits, c)
+		}
+	}
+	var plain [16]byte
+	if len(digits) != 2*len(plain) {
 		return ""
 	}
-	swapped := slices.Clone(plain)
+	if _, err := hex.Decode(plain[:], digits); err != nil || slices.Min(plain[:]) == slices.Max(plain[:]) {
+		return ""
+	}
+	swapped := plain
 	slices.Reverse(swapped[0:4])
 	slices.Reverse(swapped[4:6])
 	slices.Reverse(swapped[6:8])
-	return min(string(plain), string(swapped))
+	if slices.Compare(swapped[:], plain[:]) < 0 {
+		plain = swapped
+	}
+	return string(plain[:])
 }

@@ -17,8 +17,8 @@ import (
 // only just died, or the sources are wrong. Its Lease tells which.
 type miss struct {
 	node    *nodes.Node
+	claim   Claim
 	goneKey string
-	byID    bool
 	// stale is true if the machine was plainly replaced, and newID is the replacement if it was found.
 	stale bool
 	newID string
@@ -36,13 +36,14 @@ type miss struct {
 func (p *Panel) findReplacements(ctx context.Context, roster Roster) {
 	var query Query
 	for _, node := range roster.Cluster {
-		if miss := p.survey.missed[node.UID]; miss != nil && miss.byID {
+		if miss := p.survey.missed[node.UID]; miss != nil && miss.claim.By == ByID {
 			query.Subjects = append(query.Subjects, Subject{Node: node, By: ByName | ByUUID})
 		}
 	}
 	for m := range p.members {
 		for i, finding := range p.look(ctx, m, roster, query) {
-			if miss := p.survey.missed[query.Subjects[i].Node.UID]; finding.Exists() {
+			// A list that shows the very id that was missed proves the source unreliable, not the machine replaced.
+			if miss := p.survey.missed[query.Subjects[i].Node.UID]; finding.Exists() && finding.MachineID != miss.claim.Key {
 				miss.stale, miss.newID = true, finding.MachineID
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -46,6 +47,9 @@ type Panel struct {
 	leases  nodes.LeaseReader
 	now     func() time.Time
 
+	// notTakenOver holds the Nodes that ruleOutTakeovers has checked, each with the start of its outage.
+	notTakenOver map[types.UID]time.Time
+
 	survey       survey
 	surveyWanted atomic.Bool
 	trust        atomic.Pointer[Trust]
@@ -53,7 +57,7 @@ type Panel struct {
 
 // NewPanel returns a panel that has yet to make its first survey.
 func NewPanel(kind, version string, members []Member, memory *Memory, leases nodes.LeaseReader, now func() time.Time) *Panel {
-	panel := &Panel{Kind: kind, Version: version, members: members, memory: memory, leases: leases, now: now}
+	panel := &Panel{Kind: kind, Version: version, members: members, memory: memory, leases: leases, now: now, notTakenOver: map[types.UID]time.Time{}}
 	panel.trust.Store(&Trust{Surveyed: panel.ByHeartbeat(), NeedsNoSurvey: panel.ByHeartbeat()})
 	return panel
 }
@@ -99,6 +103,7 @@ func (p *Panel) Round(ctx context.Context, roster Roster, questions []Question) 
 	at := p.now().Truncate(time.Microsecond)
 	testimonies := make([][]testimony, len(p.members))
 	p.eachMember(func(m int) { testimonies[m] = p.hear(ctx, m, roster, questions) })
+	p.ruleOutTakeovers(ctx, roster, questions, testimonies)
 
 	answers := make([]Answer, len(questions))
 	var absent []int
@@ -231,7 +236,7 @@ func (p *Panel) record(answer *Answer, m int, question Question, t testimony) {
 	if !finding.Exists() && finding.Reason != v1alpha1.ReasonVerdictRefuted && finding.Reason != v1alpha1.ReasonStaleProviderID {
 		verdict.GoneKey = prior.GoneKey
 	}
-	if finding.Sighted || p.foundBefore(m, question) {
+	if verdict.FoundWith = prior.FoundWith; finding.Sighted || p.foundBefore(m, question) {
 		verdict.FoundWith = p.Version
 	}
 

@@ -47,6 +47,9 @@ func (p *Panel) unlessRefuted(node *nodes.Node, claim Claim, finding Finding) Fi
 		return finding
 	}
 	refuted := Unknown(finding.Message + ", but the Node has shown life since that was first said")
+	if stale {
+		refuted.Message = finding.Message + ", but the Node has shown life on another machine"
+	}
 	refuted.Reason = v1alpha1.ReasonVerdictRefuted
 	if stale || finding.Evidence == v1alpha1.EvidenceTerminated {
 		refuted.Reason = v1alpha1.ReasonStaleProviderID

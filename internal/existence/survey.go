@@ -88,8 +88,13 @@ func (p *Panel) Survey(ctx context.Context, roster Roster) {
 	}
 	last := p.survey
 	next := survey{at: p.now(), found: map[types.UID]uint8{}, missed: map[types.UID]*miss{}, unread: map[types.UID]bool{}, failures: map[string]string{}}
+	checked := p.notTakenOver
+	p.notTakenOver = map[types.UID]time.Time{}
 	var ready []*nodes.Node
 	for _, node := range roster.Cluster {
+		if since, ok := checked[node.UID]; ok && !node.IsReady() {
+			p.notTakenOver[node.UID] = since
+		}
 		if node.IsReady() && roster.Own(node) {
 			ready = append(ready, node)
 		} else if bits := last.found[node.UID]; bits != 0 && !node.IsReady() {
@@ -167,7 +172,7 @@ func (p *Panel) tally(s *survey, node *nodes.Node, testimonyOf func(m int) testi
 	case gone != nil:
 		key := p.goneKey(gone.claim)
 		s.missed[node.UID] = &miss{
-			node: node, goneKey: key, byID: gone.claim.By == ByID,
+			node: node, claim: gone.claim, goneKey: key,
 			stale: gone.Evidence == v1alpha1.EvidenceTerminated || gone.Reason == v1alpha1.ReasonMachinePoweredOff || p.memory.has(node.UID, staleToken(key)),
 		}
 	default:
