@@ -56,8 +56,8 @@ func Decide(snapshot Snapshot) Decision {
 
 // suspect handles a Node that is NotReady.
 func (s *step) suspect() {
-	s.describeNode()
 	s.dropStaleEvidence()
+	s.describeNode()
 	if s.Answer != nil {
 		s.weighAnswer()
 	}
@@ -94,7 +94,7 @@ func (s *step) dropStaleEvidence() {
 	case s.in(""):
 		cause = "The Node is NotReady."
 	case s.in(v1alpha1.PhaseDeleted), s.in(v1alpha1.PhaseRestored):
-		*s.Status = v1alpha1.NodeCleanupStatus{Policy: s.Status.Policy, Manifest: s.Status.Manifest}
+		*s.Status = v1alpha1.NodeCleanupStatus{}
 		cause = "The Node exists, although it was recorded as deleted."
 	case Replaced(s.Status, s.Node):
 		reason, cause = v1alpha1.ReasonMachineReplaced, "Another machine has taken the Node over."
@@ -106,6 +106,10 @@ func (s *step) dropStaleEvidence() {
 		cause = "The Node's providerID changed."
 	case was.Sources != basis.Sources:
 		cause = "The policy's sources changed."
+	case s.Status.Policy != "" && s.Status.Policy != s.Policy.Name:
+		cause = "Another policy governs the Node now."
+	case s.Status.Confirmations > 0 && s.Now.Before(s.ripeAt()):
+		cause = "The policy's notReadyFor was raised."
 	case !timeOf(s.Status.NotReadySince).Equal(s.Node.Since):
 		cause = "The Node's Ready condition changed."
 	case s.evidenceExpired():
@@ -181,7 +185,8 @@ func (s *step) markShutdown() {
 	switch {
 	case !mayWrite || s.Status.Reason == v1alpha1.ReasonLeaseRenewing:
 	case s.Node.Marks.Shutdown:
-		s.Marks.Shutdown = true
+		// A kubelet that reports is back, even if its Node is not Ready.
+		s.Marks.Shutdown = stopped || s.Node.Health != nodes.Unhealthy
 	case !stopped || s.Answer == nil || s.Node.ShutDown:
 	case s.Lease == nil:
 		s.Need = NeedLease

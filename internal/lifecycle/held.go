@@ -19,6 +19,9 @@ const answerLasts = 30 * time.Second
 // judge handles a confirmed Node: it is held, or drained. Only a fresh answer starts a drain.
 func (s *step) judge() {
 	if s.in(v1alpha1.PhaseDraining) && s.Status.Drain != nil {
+		if s.Need = s.needForWeakerEvidence(); s.Need != NeedNothing {
+			return
+		}
 		if holds := s.holds(); len(holds) > 0 {
 			s.hold(holds)
 		} else {
@@ -77,6 +80,18 @@ func (s *step) needForHolds() Need {
 		return NeedTrialEviction
 	case s.removesEtcdMember() && s.Etcd == nil:
 		return NeedEtcd
+	}
+	return NeedNothing
+}
+
+// needForWeakerEvidence names what a drain must look at again if it now rests on a presumption: it may have begun on more.
+func (s *step) needForWeakerEvidence() Need {
+	switch {
+	case s.Answer == nil || !s.presumed():
+	case s.Workload == nil:
+		return NeedWorkload
+	case s.Workload.Evictable > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
+		return NeedTrialEviction
 	}
 	return NeedNothing
 }

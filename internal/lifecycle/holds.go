@@ -130,6 +130,10 @@ func (s *step) massFailure() hold {
 	case s.presumed():
 		ends = failure.EndedAt.Add(s.Policy.SettleFor)
 	}
+	// A source may lose sight of a machine late in the failure, and must then miss it for just as long.
+	if slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.FoundWith != "" }) {
+		ends = latest(ends, timeOf(s.Status.FirstGoneAt).Add(s.Policy.SettleFor))
+	}
 	if !s.Now.Before(ends) {
 		return hold{}
 	}
