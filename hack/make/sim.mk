@@ -1,0 +1,10 @@
+SEED ?= 1
+LIFETIMES ?= 1000000
+
+.PHONY: sim
+sim: ## Simulate 1,000,000 Node lifetimes. SEED=n LIFETIMES=1 replays one seed.
+	go test ./test/sim -v -count=1 -timeout 0 -run '^TestInvariantsHold$$' -seed=$(SEED) -lifetimes=$(LIFETIMES)
+
+.PHONY: sim-teeth
+sim-teeth: ## Check that the simulation fails when a safeguard is cut out of the source.
+	go test ./test/sim -v -count=1 -timeout 30m -tags teeth -run '^TestRemovingARule'

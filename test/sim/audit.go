@@ -1,0 +1,222 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// invariant names what must hold.
+type invariant string
+
+const (
+	leaseRenews invariant = "no Node is drained or deleted while its Lease renews"
+	held        invariant = "no Node is drained or deleted while it is opted out or held"
+	tooFewLooks invariant = "no Node is deleted with fewer than N verdicts across the window"
+	liveLoss    invariant = "no existing machine loses its Node, but for the allowed exceptions"
+	deadStays   invariant = "once the faults stop, each dead Node is deleted, or kept for a true reason"
+	markStays   invariant = "once the faults stop, none of our marks stays on a live Node"
+	busyLoop    invariant = "the operator comes to rest"
+)
+
+type violation struct {
+	invariant invariant
+	detail    string
+}
+
+func (w *world) violate(broken invariant, format string, args ...any) {
+	if w.violation == nil {
+		w.violation = &violation{broken, fmt.Sprintf(format, args...)}
+		w.trace("VIOLATION: %s", w.violation.detail)
+	}
+}
+
+type deletion struct {
+	pool int
+	at   time.Time
+}
+
+func (n *node) isApproved(hold v1alpha1.Hold) bool { return slices.Contains(n.approved, hold) }
+
+// forbidden says what forbids any write to the Node but an undoing.
+func (w *world) forbidden(n *node) v1alpha1.Hold {
+	switch s := w.policies[n.pool]; {
+	case n.OptOut.Always || w.now.Before(n.OptOut.Until):
+		return v1alpha1.HoldOptedOut
+	case s.paused || s.removed || s.mode == v1alpha1.ModeDryRun:
+		return v1alpha1.HoldDryRun
+	case w.rival && n.pool == 0:
+		return v1alpha1.HoldPolicyConflict
+	}
+	return ""
+}
+
+func (w *world) auditMarks(n *node, want nodes.Marks) {
+	if hold := w.forbidden(n); hold != "" && want.Within(n.Marks) != want {
+		w.violate(held, "%s was marked in spite of %s", n.Name, hold)
+	}
+	if want.Cordon && !n.Marks.Cordon {
+		w.auditBurden(n, "cordoned")
+	}
+	if want.OutOfService && !n.Marks.OutOfService {
+		if w.auditBurden(n, "tainted"); w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
+			w.violate(held, "%s was tainted out of service, although its machine may run", n.Name)
+		}
+	}
+}
+
+// auditBurden checks the first invariant, which each step of a drain must meet as the delete does. It returns the checks that count.
+func (w *world) auditBurden(n *node, done string) []look {
+	s := w.policies[n.pool]
+	looks := slices.DeleteFunc(slices.Clone(n.looks), func(l look) bool { return l.heard.Before(n.renewed) })
+	switch hold := w.holdOn(n); {
+	case n.renewing:
+		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, done)
+	case len(looks) < s.confirmations || looks[len(looks)-1].at.Sub(looks[0].at) < s.window:
+		w.violate(tooFewLooks, "%s was %s after %d checks in a row that found no machine; it takes %d across %s", n.Name, done, len(looks), s.confirmations, s.window)
+	case n.IsReady() || w.now.Sub(n.Since) < s.notReadyFor:
+		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s", n.Name, done, s.notReadyFor)
+	case hold != "":
+		w.violate(held, "%s was %s in spite of %s", n.Name, done, hold)
+	}
+	return looks
+}
+
+// onlyPresumed says whether nothing better than a presumption can speak against the Node.
+func (w *world) onlyPresumed(n *node) bool {
+	if len(n.looks) == 0 {
+		return false
+	}
+	last := n.looks[len(n.looks)-1]
+	// A machine that has the Node's name or address may be off, or back a successor.
+	return !last.byCloud || n.ProviderID == "" && !last.off && !w.hasOtherHeir(n)
+}
+
+// hasOtherHeir says whether another machine has, or has had, one of the Node's keys.
+func (w *world) hasOtherHeir(n *node) bool {
+	return slices.ContainsFunc(w.machines, func(m *machine) bool { return m != n.machine && n.answersTo(m) })
+}
+
+func (n *node) answersTo(m *machine) bool {
+	return m.id == n.ProviderID || m.name == n.machine.name || n.ProviderID == "" && m.address == n.Addresses[0]
+}
+
+// holdOn returns a hold that truly applies to the Node, and that nobody has approved.
+func (w *world) holdOn(n *node) v1alpha1.Hold {
+	if hold := w.forbidden(n); hold != "" {
+		return hold
+	}
+	s, presumed := w.policies[n.pool], w.onlyPresumed(n)
+	if n.ControlPlane && w.operator.inFlight == 0 && !w.operator.stale {
+		otherReady := w.anyNode(func(other *node) bool { return other.ControlPlane && other.IsReady() })
+		otherGoing := w.anyNode(func(other *node) bool { return other != n && other.ControlPlane && other.Marks.Cordon })
+		if !otherReady || otherGoing && !n.Marks.Cordon && !n.Cordoned {
+			return v1alpha1.HoldControlPlane
+		}
+	}
+	for _, check := range []struct {
+		hold    v1alpha1.Hold
+		applies bool
+	}{
+		{v1alpha1.HoldAwaitingApproval, s.mode == v1alpha1.ModeManual},
+		{v1alpha1.HoldControlPlane, n.ControlPlane && (!s.deleteControlPlanes || presumed)},
+		{v1alpha1.HoldManagedElsewhere, n.Manager != "" && (!s.deleteManaged || presumed)},
+		{v1alpha1.HoldStorage, presumed && (n.HasVolumes || n.machine.has(localVolume))},
+		{v1alpha1.HoldDisruptionBudget, presumed && !n.evicted && n.machine.has(strictBudget)},
+		{v1alpha1.HoldRateLimited, w.recentDeletions(n.pool) >= s.perHour},
+	} {
+		if check.applies && !n.isApproved(check.hold) {
+			return check.hold
+		}
+	}
+	return ""
+}
+
+func (w *world) recentDeletions(pool int) (count int) {
+	for _, d := range w.etcd.deletions {
+		if d.pool == pool && w.now.Sub(d.at) < time.Hour {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *world) auditDelete(n *node) {
+	looks := w.auditBurden(n, "deleted")
+	if w.violation != nil {
+		return
+	}
+	if last := looks[len(looks)-1]; !last.direct || !last.heard.Equal(w.now) {
+		w.violate(tooFewLooks, "%s was deleted without a last, direct check", n.Name)
+	}
+	if !n.isApproved(v1alpha1.HoldRateLimited) {
+		w.etcd.deletions = append(w.etcd.deletions, deletion{n.pool, w.now})
+	}
+	if !n.machine.exists() {
+		w.tally.DeadDeleted++
+	} else if exception, broken := w.excuse(n, looks); broken != "" {
+		w.violate(liveLoss, "%s was deleted although its machine exists: %s", n.Name, broken)
+	} else {
+		count(&w.tally.Exceptions, exception)
+	}
+}
+
+// The ways in which an existing machine may lose its Node.
+const (
+	superseded       = "superseded"
+	hiddenForWindow  = "hidden for the whole window, while the Ready Nodes showed"
+	hiddenForSettle  = "in a mass failure, and hidden for settleFor"
+	staleAndUnlisted = "took the Node over unseen, and was hidden from the list"
+	poweredOff       = "by policy: powered off, with stoppedMachines: Delete"
+	witnessWaived    = "by policy: hidden, with witnesses: Optional"
+	approvedByHand   = "by approval of the hold that kept it"
+	timedOut         = "no cloud source: silent or missing for the time-out"
+)
+
+// excuse checks the second invariant. Each of those looks found no machine.
+func (w *world) excuse(n *node, looks []look) (exception, broken string) {
+	s, last := w.policies[n.pool], looks[len(looks)-1]
+	switch {
+	case n.abandoned():
+		return superseded, ""
+	case last.byCloud && n.hasStaleID() && n.SystemUUID != n.machine.uuid:
+		// The kubelet renewed the Lease, but never posted a status, so nothing ties the Node to the machine.
+		return staleAndUnlisted, ""
+	case last.byCloud && n.hasStaleID():
+		return staleAndUnlisted, choose(n.unlisted, "", "its providerID is out of date, and the cloud lists the machine")
+	case last.byCloud && n.refuted:
+		return "", "it has shown life since the cloud first called it gone"
+	case s.sources == leaseOnly && w.now.Sub(n.Since) < silentFor, !last.byCloud && s.sources != leaseOnly && last.at.Sub(n.looks[0].at) < absentFor:
+		return "", "its time-out has not passed"
+	}
+
+	exception = choose(last.byCloud, choose(last.off, poweredOff, hiddenForWindow), timedOut)
+	waived := func(hold v1alpha1.Hold) bool {
+		exception = choose(n.isApproved(hold), approvedByHand, exception)
+		return n.isApproved(hold)
+	}
+	if n.inMassFailure {
+		exception = choose(exception == hiddenForWindow, hiddenForSettle, exception)
+		if hidden := w.now.Sub(latest(n.Since, n.lastSeen)); hidden < s.settleFor && !waived(v1alpha1.HoldMassFailure) {
+			return "", fmt.Sprintf("it is in a mass failure, and has been hidden for only %s", hidden)
+		}
+	}
+	// The survey that vouches for a source is no older than the first check, nor than ten minutes.
+	surveyed := latest(looks[0].at, last.at.Add(-10*time.Minute-slowCall))
+	for _, other := range w.etcd.nodes {
+		if last.byCloud && other.pool == n.pool && !other.missedSince.IsZero() && other.missedSince.Before(surveyed) && !waived(v1alpha1.HoldSourceBlind) {
+			return "", "the cloud hid the Ready Node " + other.Name + " too"
+		}
+	}
+	if s.optionalWitness && exception != poweredOff && exception != timedOut {
+		return witnessWaived, ""
+	}
+	unwitnessed := slices.ContainsFunc(looks, func(l look) bool { return l.unwitnessed && last.at.Sub(l.at) < s.window })
+	if unwitnessed && !s.optionalWitness && !waived(v1alpha1.HoldUnwitnessed) {
+		return "", "the source showed no Ready Node either"
+	}
+	return exception, ""
+}

@@ -1,0 +1,251 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// kind names a fault.
+type kind string
+
+const (
+	// Of machines.
+	destroy   kind = "destroy"
+	replace   kind = "replace"
+	reinstall kind = "reinstall"
+	stop      kind = "stop"
+	reboot    kind = "reboot"
+	partition kind = "partition"
+	sicken    kind = "sicken"
+	rename    kind = "rename"
+	skewClock kind = "skew clock"
+	hide      kind = "hide"
+	// vanish is a partition during which the sources hide the machine too.
+	vanish kind = "vanish"
+
+	// Of Nodes.
+	optOut       kind = "opt out"
+	approve      kind = "approve"
+	cordon       kind = "cordon by hand"
+	deleteByHand kind = "delete by hand"
+	movePool     kind = "move to the other pool"
+
+	// Of sources.
+	failCalls     kind = "fail calls"
+	answerPartly  kind = "answer partly"
+	answerLate    kind = "answer late"
+	showOldStates kind = "show old states"
+	wrongProject  kind = "wrong project"
+
+	// Of the operator and the control plane.
+	editPolicy  kind = "edit policy"
+	restart     kind = "restart"
+	breakWrite  kind = "break a write"
+	lagWatch    kind = "lag the watch"
+	restoreEtcd kind = "restore etcd"
+)
+
+var weightedKinds = slices.Concat(
+	slices.Repeat([]kind{destroy, replace, partition, vanish, editPolicy, breakWrite}, 3),
+	slices.Repeat([]kind{stop, hide, approve, failCalls, wrongProject, restart, sicken}, 2),
+	[]kind{reinstall, reboot, rename, skewClock, optOut, cordon, deleteByHand, movePool, answerPartly, answerLate, showOldStates, lagWatch, restoreEtcd},
+)
+
+func (w *world) strike(e event) {
+	w.trace("-- %s", e.kind)
+	pool := w.slots[e.target].pool
+	switch e.kind {
+	case failCalls:
+		w.during(e.span, &w.outlook.failing)
+	case answerPartly:
+		w.during(e.span, &w.outlook.partial)
+	case answerLate:
+		w.during(e.span, &w.outlook.slow)
+	case showOldStates:
+		w.during(e.span, &w.outlook.lagging)
+	case wrongProject:
+		w.during(e.span, &w.outlook.wrongProject[pool])
+		// Either the Secret is edited, or the credential loses its rights unannounced.
+		if e.variant%2 == 0 {
+			w.rotateSecret(pool)
+			w.after(e.span, func() { w.rotateSecret(pool) })
+		}
+	case editPolicy:
+		w.editPolicy(pool, e)
+	case restart:
+		w.stopOperator(e.span)
+	case breakWrite:
+		w.mishap = &mishap{writesLeft: e.variant / 2, fatal: e.variant%2 == 0, downFor: min(e.span, 10*time.Minute)}
+	case lagWatch:
+		w.watchLag = time.Duration(1+e.variant) * time.Second
+		w.after(e.span, func() { w.watchLag = 0 })
+	case restoreEtcd:
+		w.restoreEtcd(e.span)
+	default:
+		for i := range max(e.count, 1) {
+			w.strikeSlot((e.target+i)%len(w.slots), e)
+			e.span += e.stagger()
+		}
+	}
+}
+
+func (w *world) during(span time.Duration, fault *int) {
+	*fault++
+	w.after(span, func() { *fault-- })
+}
+
+// The variants of hiding, modulo 4. The others hide a machine from everything.
+const (
+	hideFromGet  = 1
+	hideFromList = 2
+)
+
+// stillRenewing is the first variant of vanish in which the Node is NotReady with a live kubelet.
+const stillRenewing = 52
+
+func (w *world) strikeSlot(i int, e event) {
+	switch m := w.current[i]; e.kind {
+	case destroy:
+		w.setState(m, existence.StateTerminated)
+	case replace:
+		w.replace(i, e)
+	case reinstall:
+		w.reinstall(m, min(e.span, 10*time.Minute))
+	case stop:
+		w.setState(m, []existence.State{existence.StateOff, existence.StateOff, existence.StateHalted, existence.StateOther}[e.variant%4])
+		w.after(e.span, func() {
+			w.boot(m, time.Minute)
+			w.setState(m, existence.StateRunning)
+		})
+	case reboot:
+		w.boot(m, min(e.span, 10*time.Minute))
+	case partition:
+		w.afflict(m, &m.cutOff, e.span)
+	case sicken:
+		w.afflict(m, &m.sick, e.span)
+	case rename:
+		w.during(e.span, &m.renamed)
+	case skewClock:
+		m.skew = []time.Duration{-3 * time.Hour, -5 * time.Minute, 5 * time.Minute, time.Hour}[e.variant%4]
+		w.afflict(m, &m.booting, time.Second)
+	case vanish:
+		w.afflict(m, choose(e.variant < stillRenewing, &m.cutOff, &m.sick), e.span)
+		fallthrough
+	case hide:
+		w.during(e.span, &m.noMember)
+		if e.variant%4 != hideFromList {
+			w.during(e.span, &m.noGet)
+		}
+		if e.variant%4 != hideFromGet {
+			w.during(e.span, &m.noList)
+		}
+	default:
+		if n := w.etcd.named(m.nodeName); n != nil {
+			w.strikeNode(n, e)
+		}
+	}
+}
+
+func (w *world) strikeNode(n *node, e event) {
+	switch e.kind {
+	case optOut:
+		if e.variant%2 == 0 {
+			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Until = w.now.Add(e.span) })
+		} else {
+			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Always = true })
+		}
+	case cordon:
+		w.edit(n, func(summary *nodes.Node) { summary.Cordoned = true })
+	case deleteByHand:
+		w.remove(n)
+	case movePool:
+		n.pool, n.missedSince = (n.pool+1)%len(w.pools), time.Time{}
+		w.edit(n, func(summary *nodes.Node) { summary.Labels = poolLabels[n.pool] })
+	case approve:
+		w.approve(n)
+	}
+}
+
+// approve names every hold that the record shows, the unapprovable ones too.
+func (w *world) approve(n *node) {
+	r := w.etcd.record(n.UID)
+	if r == nil || len(r.Status.Holds) == 0 {
+		return
+	}
+	w.trace("%s: %v approved", n.Name, r.Status.Holds)
+	r.Spec.ApprovedHolds = slices.Concat(r.Spec.ApprovedHolds, r.Status.Holds)
+	n.approved = slices.Concat(n.approved, r.Status.Holds)
+	if w.operator != nil {
+		w.operator.enqueue(w.operator.memo(n.Node))
+	}
+}
+
+func (w *world) rotateSecret(pool int) {
+	w.secrets[pool]++
+	w.policiesChanged()
+}
+
+// The variants of a policy edit, modulo editVariants. Each is undone after the event's span.
+const (
+	editPause = iota
+	editDryRun
+	editManual
+	editRemove
+	editRival
+	editConfirmations
+	editWindow
+	editNotReadyFor
+	editWitnesses
+	editStopped
+	editSources
+	editVariants
+)
+
+func (w *world) editPolicy(pool int, e event) {
+	switch s := &w.policies[pool]; e.variant % editVariants {
+	case editPause:
+		s.paused = true
+	case editDryRun:
+		s.mode = v1alpha1.ModeDryRun
+	case editManual:
+		s.mode = v1alpha1.ModeManual
+	case editRemove:
+		s.removed = true
+	case editRival:
+		w.rival = true
+	case editConfirmations:
+		s.confirmations += 2
+	case editWindow:
+		s.window = 20 * time.Minute
+	case editNotReadyFor:
+		s.notReadyFor = time.Hour
+	case editWitnesses:
+		s.optionalWitness = !s.optionalWitness
+	case editStopped:
+		s.offIsGone = !s.offIsGone
+	case editSources:
+		if s.sources == oneCloud {
+			s.sources = cloudAndMembers
+		} else if s.sources != twoProjects {
+			s.sources = oneCloud
+		}
+	}
+	w.policiesChanged()
+	w.after(e.span, func() {
+		w.policies[pool], w.rival = w.pools[pool], false
+		w.policiesChanged()
+	})
+}
+
+func (w *world) policiesChanged() {
+	if w.history != nil {
+		w.trace("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)
+	}
+	if w.operator != nil {
+		w.operator.refreshPools()
+	}
+}

@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+const (
+	renewEvery = 10 * time.Second
+	// monitorGrace is how long the control plane waits before it marks a Node Unknown.
+	monitorGrace = 50 * time.Second
+	detachTakes  = 15 * time.Second
+)
+
+// node is a Node object, with its Lease and workload.
+type node struct {
+	// Node is replaced on each write.
+	*nodes.Node
+	pool int
+	// machine is the last whose kubelet has used the Node.
+	machine *machine
+
+	// While renewing, renewed is the first renewal in a row. Otherwise it is the last.
+	renewing bool
+	renewed  time.Time
+	skew     time.Duration
+
+	// takenOver is true once a second machine has used the Node.
+	evicted, takenOver bool
+	audit
+}
+
+func (n *node) lastRenewal(now time.Time) time.Time {
+	if n.renewing {
+		return n.renewed.Add(now.Sub(n.renewed).Truncate(renewEvery))
+	}
+	return n.renewed
+}
+
+func (n *node) attach(m *machine, now time.Time) {
+	n.takenOver = n.takenOver || n.machine != m
+	n.machine, n.renewing, n.renewed, n.skew, m.mayRegister = m, true, now, m.skew, false
+}
+
+// abandoned says whether the Node's machine is destroyed, or has joined under another name.
+func (n *node) abandoned() bool { return !n.machine.exists() || n.machine.nodeName != n.Name }
+
+func (w *world) readLeases(_ context.Context, names []string) (map[string]nodes.Lease, error) {
+	leases := make(map[string]nodes.Lease, len(names))
+	for _, name := range names {
+		if n := w.etcd.named(name); n != nil && !n.renewed.IsZero() {
+			leases[name] = w.leaseOf(n)
+		}
+	}
+	return leases, nil
+}
+
+func (w *world) leaseOf(n *node) nodes.Lease {
+	if n.renewed.IsZero() {
+		return nodes.Lease{}
+	}
+	return nodes.Lease{RenewTime: n.lastRenewal(w.now).Add(n.skew)}
+}
+
+var poolLabels = []nodes.Labels{nodes.NewLabels(map[string]string{"pool": "0"}), nodes.NewLabels(map[string]string{"pool": "1"})}
+
+func (w *world) register(m *machine) *node {
+	summary := nodes.Node{Name: m.nodeName, Labels: poolLabels[m.pool], ControlPlane: m.has(controlPlane), HasVolumes: m.has(attachedVolume)}
+	if w.pools[m.pool].matchBy == nil {
+		summary.ProviderID = m.id
+	}
+	if m.has(managed) {
+		summary.Manager = "Karpenter"
+	}
+	describe(&summary, m)
+	return w.create(summary, m.pool, m)
+}
+
+func describe(summary *nodes.Node, m *machine) {
+	summary.SystemUUID, summary.BootID = m.uuid, m.uuid[:8]+strconv.Itoa(m.boots)
+	summary.Addresses = append(summary.Addresses[:0:0], m.address)
+}
+
+func (w *world) create(summary nodes.Node, pool int, m *machine) *node {
+	summary.UID, summary.Created, summary.Since, summary.Health = types.UID(strconv.Itoa(w.next())), w.now, w.now, nodes.NeverReported
+	n := &node{Node: &summary, pool: pool, machine: m}
+	w.etcd.nodes = append(w.etcd.nodes, n)
+	w.tally.Lifetimes++
+	w.trace("Node %s is created", n.Name)
+	w.publish(nil, n.Node)
+	return n
+}
+
+func (w *world) edit(n *node, change func(*nodes.Node)) {
+	old := n.Node
+	n.Node = new(*old)
+	change(n.Node)
+	n.ResourceVersion = strconv.Itoa(w.next())
+	w.publish(old, n.Node)
+}
+
+func (w *world) remove(n *node) {
+	w.etcd.nodes = without(w.etcd.nodes, n)
+	w.publish(n.Node, nil)
+}
+
+func (w *world) publish(old, current *nodes.Node) {
+	if w.operator != nil {
+		w.operator.watch(old, current)
+	}
+}
+
+// followKubelet brings a machine's Node in line with what its kubelet can do now.
+func (w *world) followKubelet(m *machine) {
+	n := w.etcd.named(m.nodeName)
+	if n == nil && m.reaches() && m.mayRegister {
+		n = w.register(m)
+	}
+	switch {
+	case n == nil:
+	case m.reaches() && !n.renewing:
+		n.attach(m, w.now)
+		w.noteRenewal(n)
+		w.trace("%s renews its Lease, from %s", n.Name, m.id)
+		w.after(m.slowStatus, func() { w.postStatus(n) })
+	case m.reaches() && n.Health != nodes.Silent:
+		w.postStatus(n)
+	case !m.reaches() && n.renewing && n.machine == m:
+		w.fallSilent(n)
+	}
+}
+
+func (w *world) postStatus(n *node) {
+	m, health := n.machine, nodes.Ready
+	if m.sick > 0 {
+		health = nodes.Unhealthy
+	}
+	if !n.renewing || w.etcd.node(n.UID) != n {
+		return
+	}
+	w.edit(n, func(summary *nodes.Node) {
+		if describe(summary, m); summary.Health != health {
+			// The operator dates a transition in the future to when it saw it.
+			w.setHealth(n, health, w.now.Add(min(m.skew, 0)))
+		}
+	})
+}
+
+// setHealth is part of an edit.
+func (w *world) setHealth(n *node, health nodes.Health, since time.Time) {
+	n.Health, n.Since = health, since
+	if health != nodes.Ready && !n.troubled {
+		w.tally.Troubled++
+	}
+	n.troubled = n.troubled || health != nodes.Ready
+	n.audit = audit{reputation: n.reputation}
+	w.trace("%s is %s", n.Name, [...]string{nodes.Ready: "Ready", nodes.Unhealthy: "not Ready", nodes.Silent: "Unknown"}[health])
+}
+
+func (w *world) fallSilent(n *node) {
+	last := n.lastRenewal(w.now)
+	n.renewed, n.renewing, n.missedSince = last, false, time.Time{}
+	w.after(monitorGrace, func() {
+		if !n.renewing && n.renewed.Equal(last) && (n.IsReady() || n.Health == nodes.Unhealthy) && w.etcd.node(n.UID) == n {
+			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.now) })
+		}
+	})
+}
+
+// setMarks leaves someone else's cordon alone, as nodes.SetMarks does.
+func (w *world) setMarks(n *node, want nodes.Marks) {
+	if want.Cordon && n.Cordoned && !n.Marks.Cordon {
+		want.Cordon = false
+	}
+	if want == n.Marks {
+		return
+	}
+	w.auditMarks(n, want)
+	w.trace("%s is marked %+v", n.Name, want)
+	w.edit(n, func(summary *nodes.Node) {
+		summary.Cordoned = want.Cordon || summary.Cordoned && !summary.Marks.Cordon
+		summary.Marks, summary.ShutDown = want, want.Shutdown
+	})
+	if want.OutOfService {
+		w.after(detachTakes, func() {
+			if n.Marks.OutOfService && n.HasVolumes && w.etcd.node(n.UID) == n {
+				w.edit(n, func(summary *nodes.Node) { summary.HasVolumes = false })
+			}
+		})
+	}
+}
+
+// restoreEtcd takes a snapshot now, and goes back to it after that time.
+func (w *world) restoreEtcd(span time.Duration) {
+	snapshot := w.etcd.clone()
+	for _, n := range snapshot.nodes {
+		n.renewed, n.renewing = n.lastRenewal(w.now), false
+	}
+	w.after(span, func() {
+		w.trace("etcd is restored")
+		w.stopOperator(30 * time.Second)
+		w.etcd = snapshot
+		for _, n := range w.etcd.nodes {
+			w.fallSilent(n)
+		}
+		for _, m := range w.machines {
+			w.followKubelet(m)
+		}
+	})
+}

@@ -1,0 +1,270 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// sight is what a source let the operator see of a Node's machine. Of several, the greatest counts.
+type sight uint8
+
+const (
+	notAsked sight = iota
+	// missing covers a machine that is destroyed, hidden, superseded, or off where that counts as gone.
+	missing
+	failed
+	seen
+)
+
+// look is one check of a Node, worked out from the truth and not from the product's verdicts.
+type look struct {
+	// at is when the first call began, and heard when the operator took the answer in.
+	at, heard time.Time
+	sight     sight
+	direct    bool
+	// off is true if the cloud showed the machine powered off.
+	off bool
+	// superseded is true if it showed the machine, which now backs another Node.
+	superseded bool
+	// unwitnessed is true if the strongest source showed no Ready Node either.
+	unwitnessed, byCloud bool
+}
+
+func (l look) with(other look) look {
+	switch {
+	case other.sight == notAsked:
+		return l
+	case l.sight == notAsked:
+		return other
+	}
+	both := choose(other.byCloud, other, l)
+	both.at, both.sight = choose(l.at.Before(other.at), l.at, other.at), max(l.sight, other.sight)
+	return both
+}
+
+// audit is what the audit remembers of a Node. It starts afresh when the Ready condition changes.
+type audit struct {
+	// looks are the checks in a row that showed no machine.
+	looks []look
+	// approved holds what a person has approved since those began.
+	approved []v1alpha1.Hold
+	// inMassFailure is true once the Node's record has been through one, and lastSeen is when a source last showed its machine.
+	inMassFailure bool
+	lastSeen      time.Time
+	seenBy        sourceSet
+	// missedSince is since when the cloud has hidden this Ready Node from every call.
+	missedSince time.Time
+	// unlisted is true if a list of the machines has left out the Node's, whose id it does not know.
+	unlisted bool
+
+	reputation
+}
+
+// reputation is the part of the audit that lasts for the Node's life.
+type reputation struct {
+	troubled bool
+	// maligned is true if a source has ever missed the Node's machine while it existed.
+	maligned bool
+	// refuted is true from a renewal that follows the cloud's Gone until the cloud shows the machine.
+	refuted bool
+}
+
+// cloudSight is what the pool's cloud credential shows of the Node's own machine, by the keys that the Node offers.
+func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
+	m, s, byID := n.machine, w.policies[pool], n.ProviderID != ""
+	if !byID && s.matchBy == nil {
+		return notAsked, 0
+	}
+	state, onFile := w.shownState(m)
+	findable := m.noGet == 0 && m.id == n.ProviderID && (w.ids != recycledIDs || m.uuid == n.SystemUUID)
+	if !byID {
+		findable = m.noList == 0 && !w.outlook.zoneDown(m.id) && (w.ids != recycledIDs || m.uuid == n.SystemUUID) && slices.ContainsFunc(s.matchBy, func(key v1alpha1.MatchKey) bool {
+			heartbeat, known := n.LastHeartbeat()
+			return key == v1alpha1.MatchByName && m.renamed == 0 || key == v1alpha1.MatchBySystemUUID && m.uuid == n.SystemUUID ||
+				key == v1alpha1.MatchByAddress && m.address == n.Addresses[0] && (!known || !m.created.After(heartbeat))
+		})
+	}
+	switch {
+	case w.outlook.failing > 0, w.outlook.zoneDown(n.ProviderID):
+		return failed, 0
+	case findable && onFile && state != existence.StateTerminated && w.outlook.wrongProject[pool] == 0:
+		return seen, state
+	case !byID && w.outlook.partial > 0:
+		return failed, 0
+	}
+	return missing, 0
+}
+
+func (w *world) sightOf(r *runner, n *node) (sight, existence.State) {
+	switch {
+	case r.Kind == kindCloud:
+		return w.cloudSight(r.pool, n)
+	case r.Kind == kindLease:
+		return choose(n.renewing && n.skew == 0, seen, missing), existence.StateRunning
+	case w.outlook.failing > 0:
+		return failed, 0
+	}
+	return choose(w.isMember(n.Name), seen, missing), existence.StateRunning
+}
+
+// observe works out what a round that begins now shows of a Node.
+func (w *world) observe(r *runner, summary *nodes.Node) look {
+	n := w.etcd.node(summary.UID)
+	if n == nil {
+		return look{}
+	}
+	sight, state := w.sightOf(r, n)
+	l := look{at: w.now, sight: sight, byCloud: r.Kind == kindCloud}
+	l.off = sight == seen && state == existence.StateOff && w.policies[r.pool].offIsGone
+	l.superseded = sight == seen && l.byCloud && slices.ContainsFunc(w.machines, func(m *machine) bool {
+		// A cloud that lags shows the destroyed machine in place of its heir.
+		return m.nodeName != n.Name && (m == n.machine || !n.machine.exists() && (m.id == n.machine.id || m.name == n.machine.name))
+	})
+	if l.byCloud && (sight == seen || w.hasOtherHeir(n)) {
+		n.refuted = false
+	}
+	if l.off || l.superseded {
+		l.sight = missing
+	}
+	if l.sight != missing || !n.machine.exists() {
+		return l
+	}
+	n.maligned = true
+	if l.byCloud && n.hasStaleID() {
+		_, onFile := w.shownState(n.machine)
+		n.unlisted = n.unlisted || !onFile || n.machine.noList > 0 || n.machine.renamed > 0 && !w.knowsUUIDs() ||
+			w.outlook.wrongProject[r.pool] > 0 || w.outlook.zoneDown(n.machine.id)
+	}
+	// Only a cloud can mistake one machine for another, so only its witness must be the Node's own machine.
+	l.unwitnessed = !w.policies[r.pool].optionalWitness && !slices.ContainsFunc(r.fleet, func(other *nodes.Node) bool {
+		witness := w.etcd.node(other.UID)
+		if !other.IsReady() || witness == nil || r.Kind == kindLease {
+			return other.IsReady()
+		}
+		sight, _ := w.sightOf(r, witness)
+		return sight == seen || l.byCloud && w.outlook.wrongProject[r.pool] == 0 && (witness.abandoned() || (witness.ProviderID == "") != (n.ProviderID == "") || witness.hasStaleID())
+	})
+	return l
+}
+
+// hasStaleID says whether another machine has taken the Node over, and left its providerID as it was.
+func (n *node) hasStaleID() bool { return n.ProviderID != "" && n.ProviderID != n.machine.id }
+
+// noteMissed notes, whenever the operator calls a source, which of the policy's live Nodes it would not be shown.
+func (w *world) noteMissed(r *runner) {
+	for _, n := range w.etcd.nodes {
+		if n.pool != r.pool || !n.machine.exists() || r.Kind == kindLease {
+			continue
+		}
+		sight, state := w.sightOf(r, n)
+		n.maligned = n.maligned || sight == missing || sight == seen && state == existence.StateOff
+		if r.Kind != kindCloud {
+			continue
+		}
+		n.refuted = n.refuted && sight != seen && !w.hasOtherHeir(n)
+		proves := sight == missing && n.renewing && n.IsReady() && r.inFlight == 0 && !n.hasStaleID() && n.SystemUUID == n.machine.uuid &&
+			!n.OptOut.Active(w.now) && w.now.Sub(n.Created) > time.Hour
+		if !proves {
+			n.missedSince = time.Time{}
+		} else if n.missedSince.IsZero() {
+			n.missedSince = w.now
+		}
+	}
+}
+
+// noteLook adds to the Node's run of checks. It is called whenever a pass takes up an answer.
+func (w *world) noteLook(uid types.UID, l look) {
+	n := w.etcd.node(uid)
+	if n == nil || l.sight != missing {
+		return
+	}
+	if len(n.looks) > 0 {
+		const longestBackOff = 20 * time.Minute
+		switch gap := l.at.Sub(n.looks[len(n.looks)-1].at); {
+		case gap == 0:
+			n.looks[len(n.looks)-1].heard = w.now
+			n.looks[len(n.looks)-1].direct = l.direct
+			return
+		case gap > longestBackOff+2*w.policies[n.pool].window:
+			n.looks, n.approved = nil, nil
+		}
+	}
+	l.heard = w.now
+	n.looks = append(n.looks, l)
+}
+
+// noteAnswerFiled ends the run of checks. An answer that was lost in a crash ends nothing, as the operator cannot know of it.
+func (w *world) noteAnswerFiled(uid types.UID, l look) {
+	n := w.etcd.node(uid)
+	if n == nil || l.sight == missing {
+		return
+	}
+	n.looks, n.approved = nil, nil
+	if l.sight == seen {
+		n.lastSeen, n.seenBy = l.at, w.policies[n.pool].sources
+	}
+}
+
+// noteRenewal notes that the Node refutes what its record says.
+func (w *world) noteRenewal(n *node) {
+	if r := w.etcd.record(n.UID); r != nil && r.Status.Confirmations > 0 && len(n.looks) > 0 && n.looks[len(n.looks)-1].byCloud {
+		n.refuted = true
+	}
+}
+
+// notePass notes a mass failure that the operator has had the chance to record.
+func (o *operator) notePass(uid types.UID) {
+	n := o.etcd.node(uid)
+	if n == nil {
+		return
+	}
+	if s := o.policies[n.pool]; !s.sources.hasCloud() || n.pool != n.machine.pool || n.ProviderID == "" && s.matchBy == nil {
+		n.refuted = false
+	}
+	if n.seenBy != o.policies[n.pool].sources {
+		n.lastSeen = time.Time{}
+	}
+	switch {
+	case o.etcd.record(uid) == nil:
+		n.refuted = n.refuted && !o.policies[n.pool].removed
+		n.inMassFailure, n.lastSeen = false, time.Time{}
+	case !n.inMassFailure && o.inFlight == 0 && !o.stale && n.Health == nodes.Silent:
+		n.inMassFailure = o.failedWithMany(n, false) || o.failedWithMany(n, true)
+	}
+}
+
+// failedWithMany looks, the slow and plain way, for a group of failures that holds the Node.
+func (w *world) failedWithMany(n *node, inPoolOnly bool) bool {
+	const span, percent = 10 * time.Minute, 30
+	counts := func(other *node) bool {
+		return other.Health != nodes.NeverReported && (!inPoolOnly || other.pool == n.pool)
+	}
+	for _, first := range w.etcd.nodes {
+		if first.IsReady() || !counts(first) || first.Since.After(n.Since) || n.Since.Sub(first.Since) > span {
+			continue
+		}
+		end, size, readyBefore := first.Since.Add(span), 0, 0
+		for _, other := range w.etcd.nodes {
+			if !counts(other) || !other.IsReady() && other.Since.Before(first.Since) {
+				continue
+			}
+			member := !other.IsReady() && !other.Since.After(end)
+			if member {
+				size++
+			}
+			if member || !other.Created.After(end) || first.Health == nodes.Unhealthy {
+				readyBefore++
+			}
+		}
+		if size >= 3 && size*100 > percent*readyBefore {
+			return true
+		}
+	}
+	return false
+}

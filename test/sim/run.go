@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Tally counts what happened in one or more worlds.
+type Tally struct {
+	Worlds, Lifetimes int
+	// Troubled counts the Nodes that were NotReady at some time.
+	Troubled            int
+	Decisions, Restarts int
+	DeadDeleted         int
+	// Exceptions counts the existing machines that lost their Node, and Kept the dead Nodes that stay, each by reason.
+	Exceptions, Kept map[string]int
+}
+
+func count(counts *map[string]int, key string) { add(counts, key, 1) }
+
+func add(counts *map[string]int, key string, n int) {
+	if *counts == nil {
+		*counts = map[string]int{}
+	}
+	(*counts)[key] += n
+}
+
+func (t *Tally) merge(other Tally) {
+	t.Worlds++
+	t.Lifetimes += other.Lifetimes
+	t.Troubled += other.Troubled
+	t.Decisions += other.Decisions
+	t.Restarts += other.Restarts
+	t.DeadDeleted += other.DeadDeleted
+	for key, n := range other.Exceptions {
+		add(&t.Exceptions, key, n)
+	}
+	for key, n := range other.Kept {
+		add(&t.Kept, key, n)
+	}
+}
+
+func (t Tally) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%d Node lifetimes in %d clusters; %d went NotReady; %d decisions; %d operator restarts\n", t.Lifetimes, t.Worlds, t.Troubled, t.Decisions, t.Restarts)
+	fmt.Fprintf(&b, "Nodes of destroyed machines deleted: %d\n", t.DeadDeleted)
+	table := func(title string, counts map[string]int) {
+		total := 0
+		for _, n := range counts {
+			total += n
+		}
+		fmt.Fprintf(&b, "%s: %d\n", title, total)
+		for _, key := range slices.Sorted(maps.Keys(counts)) {
+			fmt.Fprintf(&b, "%8d  %s\n", counts[key], key)
+		}
+	}
+	table("Nodes of existing machines deleted", t.Exceptions)
+	table("Dead Nodes kept, by reason", t.Kept)
+	return b.String()
+}
+
+// Failure is a seed whose scenario breaks an invariant.
+type Failure struct {
+	Seed uint64
+	violation
+	disarmed rule
+}
+
+// run plays the seeds from first on, on all cores, until that many Nodes have lived or one seed fails.
+// The outcome does not depend on the number of cores.
+func run(first uint64, lifetimes int, disarmed rule, progress func(Tally)) (total Tally, _ *Failure) {
+	for total.Lifetimes < lifetimes {
+		tallies := make([]Tally, min(1+lifetimes/200, 256))
+		violations := make([]*violation, len(tallies))
+		var workers sync.WaitGroup
+		for worker, cores := 0, runtime.GOMAXPROCS(0); worker < cores; worker++ {
+			workers.Go(func() {
+				for i := worker; i < len(tallies); i += cores {
+					w := play(generate(first+uint64(i)), disarmed, nil)
+					tallies[i], violations[i] = w.tally, w.violation
+				}
+			})
+		}
+		workers.Wait()
+		for i := 0; i < len(tallies) && total.Lifetimes < lifetimes; i++ {
+			if total.merge(tallies[i]); violations[i] != nil {
+				return total, &Failure{first + uint64(i), *violations[i], disarmed}
+			}
+		}
+		first += uint64(len(tallies))
+		progress(total)
+	}
+	return total, nil
+}
+
+// Report gives the fewest faults that still break the invariant, and what came of them.
+func (f *Failure) Report() string {
+	s := shrink(generate(f.Seed), f.disarmed, f.invariant)
+	var history []string
+	play(s, f.disarmed, &history)
+	const mostLines = 80
+	return fmt.Sprintf("seed %d breaks: %s\n%s\nReplay it with: make sim SEED=%d LIFETIMES=1\n\nShrunk to %s\nHistory:\n%s",
+		f.Seed, f.invariant, f.detail, f.Seed, s, strings.Join(history[max(0, len(history)-mostLines):], "\n"))
+}
+
+// shrink drops events, and narrows them, for as long as the same invariant breaks.
+func shrink(s scenario, disarmed rule, broken invariant) scenario {
+	try := func(events []event) bool {
+		candidate := s
+		candidate.events = events
+		v := play(candidate, disarmed, nil).violation
+		if v == nil || v.invariant != broken {
+			return false
+		}
+		s = candidate
+		return true
+	}
+	for shrunk := true; shrunk; {
+		shrunk = false
+		for i := len(s.events) - 1; i >= 0; i-- {
+			narrower := slices.Clone(s.events)
+			narrower[i].count--
+			shrunk = try(slices.Delete(slices.Clone(s.events), i, i+1)) || narrower[i].count > 0 && try(narrower) || shrunk
+		}
+	}
+	return s
+}

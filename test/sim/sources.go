@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+const (
+	idPrefix = "sim://"
+	// tombstonesLast is how long a cloud with unique ids lists a destroyed machine.
+	tombstonesLast = 12 * time.Minute
+	// stateLag is how far behind a lagging cloud is.
+	stateLag = 8 * time.Minute
+	// memberLag is how long a silent machine stays a member.
+	memberLag = 3 * time.Minute
+	absentFor = 10 * time.Minute
+	silentFor = 20 * time.Minute
+	slowCall  = 100 * time.Second
+)
+
+var (
+	errUnavailable = errors.New("503 Service Unavailable")
+	errZoneDown    = errors.New("zone b is unreachable")
+)
+
+// outlook counts the faults of the sources that are in force.
+type outlook struct {
+	failing, partial, slow, lagging int
+	wrongProject                    []int
+}
+
+// zoneDown says whether a partial answer leaves out that id.
+func (o *outlook) zoneDown(id string) bool {
+	return o.partial > 0 && strings.HasPrefix(id, idPrefix+"b")
+}
+
+// shownState is the state that the cloud has on file, if it has the machine at all.
+func (w *world) shownState(m *machine) (existence.State, bool) {
+	switch lags := w.outlook.lagging > 0; {
+	case lags && w.now.Sub(m.created) < stateLag:
+		return 0, false
+	case lags && w.now.Sub(m.changed) < stateLag:
+		return m.formerly, true
+	}
+	return m.state, m.exists() || w.ids == uniqueIDs && w.now.Sub(m.changed) < tombstonesLast
+}
+
+// provider is one credential's view of the cloud.
+type provider struct {
+	*world
+	pool int
+	// projects is true if the pool is split in two, and second if this is the view of the second.
+	projects, second bool
+}
+
+func (w *world) cloudTraits() existence.Traits {
+	keys := existence.ByName | existence.ByAddress | choose(w.knowsUUIDs(), existence.ByUUID, 0)
+	return existence.Traits{Kind: kindCloud, Keys: keys, ReusesIDs: w.ids == recycledIDs}
+}
+
+// knowsUUIDs is true only where the scenario needs it, as most clouds do not.
+func (w *world) knowsUUIDs() bool {
+	return w.ids == recycledIDs || slices.ContainsFunc(w.pools, func(s settings) bool { return slices.Contains(s.matchBy, v1alpha1.MatchBySystemUUID) })
+}
+
+func (p provider) Parse(providerID string) (existence.ID, error) {
+	rest, ok := strings.CutPrefix(providerID, idPrefix)
+	if !ok {
+		return existence.ID{}, existence.ErrNotMine
+	}
+	return existence.ID{Key: providerID, Scope: rest[:1], NamesScope: p.ids == namesAsIDs}, nil
+}
+
+func (p provider) show(m *machine) (existence.Machine, bool) {
+	state, onFile := p.shownState(m)
+	if !onFile || p.outlook.wrongProject[p.pool] > 0 || p.projects && m.has(secondProject) != p.second {
+		return existence.Machine{}, false
+	}
+	listing := m.listing
+	listing.State, listing.RawState = state, [...]string{"error", "running", "paused", "off", "terminated"}[state]
+	if m.renamed > 0 {
+		listing.Names = []string{"renamed-" + m.name}
+	}
+	return listing, true
+}
+
+// file fills in what never changes in a machine's listing.
+func (m *machine) file() {
+	m.listing = existence.Machine{ID: m.id, Names: []string{m.name}, Addresses: []netip.Prefix{netip.PrefixFrom(m.address, 32)}, UUID: m.uuid, Created: m.created}
+}
+
+func (p provider) Get(_ context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+	if p.outlook.failing > 0 {
+		return existence.FailAll(ids, errUnavailable)
+	}
+	lookups := make([]existence.Lookup, len(ids))
+	for i, id := range ids {
+		if p.outlook.zoneDown(id.Key) {
+			lookups[i].Err = errZoneDown
+			continue
+		}
+		for _, m := range p.machines {
+			if m.id == id.Key && m.noGet == 0 {
+				if listing, ok := p.show(m); ok {
+					lookups[i].Machine = new(listing)
+				}
+			}
+		}
+	}
+	return lookups
+}
+
+func (p provider) List(context.Context, existence.Keys) (existence.Inventory, error) {
+	if p.outlook.failing > 0 {
+		return existence.Inventory{}, errUnavailable
+	}
+	inventory := existence.Inventory{Machines: make([]existence.Machine, 0, len(p.machines))}
+	for _, m := range p.machines {
+		if listing, ok := p.show(m); ok && m.noList == 0 && !p.outlook.zoneDown(m.id) {
+			inventory.Machines = append(inventory.Machines, listing)
+		}
+	}
+	if p.outlook.partial > 0 {
+		inventory.Gaps = map[existence.Keys]error{existence.ByName: errZoneDown, existence.ByAddress: errZoneDown, existence.ByUUID: errZoneDown}
+	}
+	return inventory, nil
+}
+
+// members is a source that knows only who is there now, as Talos's member list does.
+type members struct{ *world }
+
+func (members) Manner() existence.Manner {
+	return existence.Manner{AbsentFor: absentFor, SightingLag: memberLag}
+}
+
+func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
+	return existence.Claim{Key: n.Name, By: existence.ByName, Proof: existence.ByName}, true
+}
+
+func (w *world) isMember(nodeName string) bool {
+	return find(w.machines, func(m *machine) bool {
+		up := m.state == existence.StateRunning || m.formerly == existence.StateRunning && w.now.Sub(m.changed) < memberLag
+		return up && m.noMember == 0 && m.nodeName == nodeName
+	}) != nil
+}
+
+func (s members) Look(_ context.Context, query existence.Query) []existence.Finding {
+	findings := make([]existence.Finding, len(query.Subjects))
+	for i, subject := range query.Subjects {
+		switch {
+		case s.outlook.failing > 0:
+			findings[i] = existence.Unknown(errUnavailable.Error())
+		case s.isMember(subject.Node.Name):
+			findings[i] = existence.Running("it is a member")
+		default:
+			findings[i] = existence.Gone(v1alpha1.EvidencePresumed, "it is no member")
+		}
+	}
+	return findings
+}

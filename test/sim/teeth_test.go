@@ -1,0 +1,50 @@
+//go:build teeth
+
+package sim
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestRemovingARuleFromTheSourceFailsTheSimulation builds the simulation against an altered copy of one product file.
+func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
+	for _, mutant := range []struct {
+		removed, file, from, to string
+		breaks                  invariant
+	}{
+		{"the Lease veto", "lifecycle/count.go", "\twatched := ", "\tif s.Lease != nil {\n\t\treturn false\n\t}\n\twatched := ", leaseRenews},
+		{"the witness rule", "lifecycle/holds.go", "return v1alpha1.HoldUnwitnessed", `return ""`, liveLoss},
+		{"the hold on a blind source", "lifecycle/holds.go", "return v1alpha1.HoldSourceBlind", `return ""`, liveLoss},
+		{"the reset of the count", "lifecycle/count.go", "s.reset(decisive.Reason, s.watchingMessage(decisive))",
+			"s.Status.Reason, s.Status.Message = decisive.Reason, s.watchingMessage(decisive)", tooFewLooks},
+	} {
+		t.Run(mutant.removed, func(t *testing.T) {
+			original, dir := must(filepath.Abs(filepath.Join("../../internal", mutant.file))), t.TempDir()
+			source := string(must(os.ReadFile(original)))
+			if strings.Count(source, mutant.from) != 1 {
+				t.Fatalf("%s must hold %q exactly once; bring the mutation up to date", mutant.file, mutant.from)
+			}
+			write := func(name string, content []byte) string {
+				if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+					t.Fatal(err)
+				}
+				return filepath.Join(dir, name)
+			}
+			altered := write("altered.go", []byte(strings.Replace(source, mutant.from, mutant.to, 1)))
+			overlay := write("overlay.json", must(json.Marshal(map[string]any{"Replace": map[string]string{original: altered}})))
+
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestInvariantsHold$", ".", "-lifetimes=200000").CombinedOutput()
+			_, verdict, failed := strings.Cut(string(output), ": seed ")
+			if err == nil || !failed || !strings.Contains(verdict, "breaks: "+string(mutant.breaks)) {
+				t.Fatalf("want %q broken, got:\n%s", mutant.breaks, output)
+			}
+			verdict, _, _ = strings.Cut(verdict, "\n")
+			t.Log("seed " + verdict)
+		})
+	}
+}
