@@ -2,9 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 )
@@ -70,7 +76,7 @@ func scenes() []scene {
 		topics:  []string{"worker-4", policyName}, explained: []state{blind},
 		steps: []step{
 			do(disconnect, "worker-4"), func(ctx context.Context, s *stage) error { return s.useWrongToken(ctx) },
-			see(blind, recordIs("worker-4", v1alpha1.PhaseHeld, "3/3", v1alpha1.ReasonSourceBlind)), kubectl("get", "ncp"),
+			see(blind, recordIs("worker-4", v1alpha1.PhaseHeld, "3/3", v1alpha1.ReasonSourceBlind)), showPolicy,
 			func(ctx context.Context, s *stage) error { return s.useRightToken(ctx) },
 			see(policyIs(true, ""), recordIs("worker-4", v1alpha1.PhaseWatching, "0/3", running)),
 			do(reconnect, "worker-4"), see(nodeIs("worker-4", ready), recordIsClosed("worker-4")),
@@ -84,7 +90,7 @@ func scenes() []scene {
 			see(nodeIs("worker-5", deleted), recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", absent)),
 			do(unhide, "worker-5"), do(reconnect, "worker-5"), see(returned),
 			restore("worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
-			kubectl("get", "nodes"), kubectl("get", "nc"), kubectl("get", "ncp"),
+			kubectl("get", "nodes"), kubectl("get", "nc"), showPolicy,
 		},
 	}}
 }
@@ -145,6 +151,25 @@ func remark(text string) step {
 
 func kubectl(args ...string) step {
 	return func(ctx context.Context, s *stage) error { return s.kubectl(ctx, args...) }
+}
+
+// showPolicy first lets the policy's counts catch up, as they are written at intervals.
+func showPolicy(ctx context.Context, s *stage) error {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		var policy v1alpha1.NodeCleanupPolicy
+		var nodes corev1.NodeList
+		var records v1alpha1.NodeCleanupList
+		api := s.cluster.Client
+		err := errors.Join(api.Get(ctx, client.ObjectKey{Name: policyName}, &policy), api.List(ctx, &nodes), api.List(ctx, &records))
+		down := slices.DeleteFunc(slices.Clone(nodes.Items), func(node corev1.Node) bool { return nodeWords(&node, false) == ready })
+		held := slices.DeleteFunc(records.Items, func(record v1alpha1.NodeCleanup) bool { return record.Status.Phase != v1alpha1.PhaseHeld })
+		status := policy.Status
+		return int(status.Nodes) == len(nodes.Items) && int(status.NotReady) == len(down) && int(status.Held) == len(held), err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the policy's counts: %w", err)
+	}
+	return s.kubectl(ctx, "get", "ncp")
 }
 
 func restore(name string) step {
