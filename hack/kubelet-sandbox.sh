@@ -7,12 +7,12 @@ set -eu
 # shellcheck disable=SC2016
 exec unshare --net --mount --uts --pid --fork --kill-child --mount-proc sh -euc '
 	for dir in /run /var/lib /var/log; do
-		mount -t tmpfs tmpfs "$dir"
+		mount -n -t tmpfs tmpfs "$dir"
 	done
-	mount --bind /proc/sys /proc/sys
-	mount -o remount,bind,ro /proc/sys
+	mount -n --bind /proc/sys /proc/sys
+	mount -n -o remount,bind,ro /proc/sys
 	for dir in $(findmnt --list --noheadings --types cgroup,cgroup2 --output TARGET); do
-		mount -o remount,bind,ro "$dir"
+		mount -n -o remount,bind,ro "$dir"
 	done
 
 	ip link set lo up
