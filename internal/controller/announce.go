@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -23,6 +25,30 @@ var warnings = []v1alpha1.Reason{
 	v1alpha1.ReasonLeaseRenewing, v1alpha1.ReasonFinalizerPending, v1alpha1.ReasonMachineReturned, v1alpha1.ReasonDeletedByOther,
 }
 
+// troubles keeps one failure of a source, which all of a policy's suspects run into, to one log line an hour.
+type troubles struct {
+	mu   sync.Mutex
+	last map[string]trouble
+}
+
+type trouble struct {
+	message string
+	at      time.Time
+}
+
+func (t *troubles) repeats(policyName, message string, now time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last := t.last[policyName]; now.Sub(last.at) < time.Hour && text.SameGist(last.message, message) {
+		return true
+	}
+	if t.last == nil {
+		t.last = map[string]trouble{}
+	}
+	t.last[policyName] = trouble{message, now}
+	return false
+}
+
 func (o *operator) event(key nodeKey, eventType, reason, note string) {
 	node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: key.Name, UID: key.UID}
 	o.recorder.Eventf(node, nil, eventType, reason, reason, "%s", text.Clip(note, longestNote))
@@ -37,7 +63,11 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	if status.Reason == v1alpha1.ReasonNotAskedYet && before.Confirmations == 0 {
 		return
 	}
-	log.FromContext(ctx).Info(status.Message, "phase", status.Phase, "reason", status.Reason, "policy", status.Policy)
+	logger := log.FromContext(ctx)
+	if status.Reason == v1alpha1.ReasonSourceUnknown && o.troubles.repeats(status.Policy, status.Message, o.Clock.Now()) {
+		logger = logger.V(1)
+	}
+	logger.Info(status.Message, "phase", status.Phase, "reason", status.Reason, "policy", status.Policy)
 
 	key, entered := keyOfRecord(r), before.Phase != status.Phase
 	if entered && status.Phase == v1alpha1.PhaseDeleted && !status.DeletedByOther {

@@ -49,6 +49,7 @@ type operator struct {
 	pools    pools
 	standing standing
 	memos    memos
+	troubles troubles
 
 	nodeQueue   inbox[nodeKey]
 	policyQueue inbox[string]

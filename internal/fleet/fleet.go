@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,7 +38,14 @@ func New(now func() time.Time, onChange func(Change)) *Fleet {
 
 // Run watches the Nodes until the context ends.
 func (f *Fleet) Run(ctx context.Context, clientset kubernetes.Interface) {
-	watcher := cache.NewListWatchFromClient(clientset.CoreV1().RESTClient(), "nodes", metav1.NamespaceAll, fields.Everything())
+	// The typed client speaks protobuf, which decodes several times faster than JSON.
+	api := clientset.CoreV1().Nodes()
+	watcher := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return api.List(ctx, options)
+		},
+		WatchFuncWithContext: api.Watch,
+	}
 	cache.NewReflectorWithOptions(watcher, &corev1.Node{}, f, cache.ReflectorOptions{Name: "nodes"}).RunWithContext(ctx)
 }
 

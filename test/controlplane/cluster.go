@@ -143,7 +143,12 @@ func (c *Cluster) Stop() error {
 
 // Kubectl runs the real kubectl as the administrator, from the top of the checkout, and returns all its output.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
-	flags := []string{"--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.Dir, "kubectl")}
+	// A cache of its own each time, since an earlier one may not know the CRDs.
+	cache, err := os.MkdirTemp(c.Dir, "kubectl")
+	if err != nil {
+		return "", err
+	}
+	flags := []string{"--kubeconfig", c.Kubeconfig, "--cache-dir", cache}
 	command := exec.CommandContext(ctx, filepath.Join(c.Bin, "kubectl"), append(flags, args...)...)
 	command.Dir, command.Stdin = c.Root, strings.NewReader(stdin)
 	output, err := command.CombinedOutput()

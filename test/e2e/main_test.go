@@ -31,9 +31,18 @@ func TestMain(m *testing.M) {
 		if operator, err = b.StartOperator(b.Binary, "operator", b.Operator, "--leader-elect"); err != nil {
 			return 1, err
 		}
-		code = m.Run()
+		tested := make(chan int)
+		go func() { tested <- m.Run() }()
+		select {
+		case code = <-tested:
+		case <-operator.Exited():
+			return 1, fmt.Errorf("the operator has exited:\n%s", operator.Log())
+		}
 		if err := operator.Stop(); err != nil {
 			return 1, fmt.Errorf("the operator did not shut down cleanly: %w\n%s", err, operator.Log())
+		}
+		if len(logLines("DATA RACE"))+len(logLines("panic")) > 0 {
+			return 1, fmt.Errorf("the operator panicked, or the race detector fired:\n%s", operator.Log())
 		}
 		if errors := logLines(`"level":"error"`, "forbidden"); len(errors) > 0 {
 			return 1, fmt.Errorf("the operator's role is too narrow:\n%s", strings.Join(errors, ""))

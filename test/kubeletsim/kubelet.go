@@ -108,6 +108,13 @@ func (k *Kubelet) Resume() {
 	k.stop = func() { cancel(); running.Wait() }
 }
 
+// SetReady changes what a running kubelet reports.
+func (k *Kubelet) SetReady(status corev1.ConditionStatus) {
+	k.Silence()
+	k.Ready = status
+	k.Resume()
+}
+
 func (k *Kubelet) now() time.Time { return time.Now().Add(k.Skew) }
 
 func (k *Kubelet) conditions() []corev1.NodeCondition {

@@ -50,6 +50,8 @@ func (b *Bed) NewPool(t *testing.T) *Pool {
 	t.Helper()
 	p := &Pool{Bed: b, Name: fmt.Sprintf("pool%d", numbers.Add(1)), Fleet: &doubles.Fleet{}, t: t}
 	p.HCloud = hclouddouble.Start(p.Fleet)
+	// Checks come a hundred times as often as by default, and so must the quota.
+	p.HCloud.SetRateLimit(360000)
 	t.Cleanup(p.HCloud.Close)
 	p.SetSecret(p.Name, p.HCloud.Secret())
 	return p
@@ -109,6 +111,9 @@ func (p *Pool) Policy(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) *v1alpha1.
 	}
 	return policy
 }
+
+// ForApprovals lengthens the window. A check that a busy machine makes late by a whole window voids approvals.
+func ForApprovals(spec *v1alpha1.NodeCleanupPolicySpec) { spec.GraceWindow = "8s" }
 
 // Apply creates the pool's policy.
 func (p *Pool) Apply(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) {

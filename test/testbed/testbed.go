@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,22 +27,34 @@ type Bed struct {
 	Operator *rest.Config
 }
 
+var prepared struct {
+	sync.Once
+	binary string
+	err    error
+}
+
+// Prepare builds what the tests run, and then confines this process to loopback. Only its first call does anything.
+func Prepare(ctx context.Context) error {
+	prepared.Do(func() {
+		if prepared.binary, prepared.err = controlplane.Binary(ctx); prepared.err == nil {
+			_, prepared.err = controlplane.Binaries(ctx, os.Stderr)
+		}
+		// Only now, as the builds may have had modules to download.
+		loopback.Isolate()
+	})
+	return prepared.err
+}
+
 // Start starts a cluster, and installs node-cleanup without running it.
 func Start(ctx context.Context, options controlplane.Options) (*Bed, error) {
-	binary, err := controlplane.Binary(ctx)
-	if err != nil {
+	if err := Prepare(ctx); err != nil {
 		return nil, err
 	}
-	if _, err := controlplane.Binaries(ctx, os.Stderr); err != nil {
-		return nil, err
-	}
-	// Only now, as the builds may have had modules to download.
-	loopback.Isolate()
 	cluster, err := controlplane.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	bed := &Bed{Cluster: cluster, Binary: binary}
+	bed := &Bed{Cluster: cluster, Binary: prepared.binary}
 	if bed.Operator, err = cluster.Install(ctx); err != nil {
 		return nil, errors.Join(err, cluster.Stop())
 	}
@@ -78,11 +91,21 @@ func (b *Bed) RunAs(t *testing.T, config *rest.Config, args ...string) *controlp
 	Must(t, err)
 	t.Cleanup(func() {
 		operator.Kill()
-		if t.Failed() {
-			t.Logf("the operator's log:\n%s", operator.Log())
-		}
+		CheckLog(t, operator)
 	})
 	return operator
+}
+
+// CheckLog fails the test if the operator panicked or raced, and shows the log if the test has failed.
+func CheckLog(t *testing.T, operator *controlplane.Process) {
+	t.Helper()
+	log := operator.Log()
+	if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+		t.Error("the operator panicked, or the race detector fired")
+	}
+	if t.Failed() {
+		t.Logf("the operator's log:\n%s", log)
+	}
 }
 
 // Must ends the test on an error.
@@ -94,7 +117,7 @@ func Must(t testing.TB, err error) {
 }
 
 // patience is generous, since it only ever runs out in a test that fails.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // Eventually waits until check returns nil, and otherwise ends the test with its last error.
 func Eventually(t testing.TB, check func() error) {

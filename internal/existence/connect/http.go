@@ -10,6 +10,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +53,7 @@ func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
 		config.RootCAs = pool
 	}
 	base := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
+		Proxy:               proxyFor,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:     config,
 		ForceAttemptHTTP2:   true,
@@ -67,6 +69,19 @@ func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
 		// A redirect could carry the credential to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
+}
+
+// proxyFor keeps workload identity away from a proxy, which would answer with its own.
+func proxyFor(request *http.Request) (*url.URL, error) {
+	if isMetadataHost(request.URL.Hostname()) {
+		return nil, nil
+	}
+	return http.ProxyFromEnvironment(request)
+}
+
+func isMetadataHost(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return host == "metadata.google.internal" || ip.IsLinkLocalUnicast() || netip.MustParsePrefix("fd00:ec2::/32").Contains(ip)
 }
 
 type transport struct {

@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/doubles"
+	"nodecleanup.dev/node-cleanup/test/testbed"
+)
+
+func TestDrainEndsDespiteBudgetsFinalizersAndLongGrace(t *testing.T) {
+	pool := newPool(t)
+	dead := pool.Dead("dead")
+	once, twice := dead.Pod("once"), dead.Pod("twice")
+	only, first, second := dead.Guard("only", once), dead.Guard("first", twice), dead.Guard("second", twice)
+	stuck := dead.Pod("stuck", func(p *corev1.Pod) { p.Finalizers = []string{"example.com/backup"} })
+	slow := dead.Pod("slow", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
+	mirror := dead.Pod("mirror", func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "hash"} })
+	pool.Apply(func(s *spec) { s.Drain.Timeout = "4s" })
+
+	status := dead.AwaitDeleted()
+	if waited := status.DeletedAt.Sub(status.Drain.StartedAt.Time); waited < 4*time.Second {
+		t.Errorf("the budgets were given only %s", waited)
+	}
+	testbed.Contains(t, strings.Join(status.LeftBehind, "\n"), only.Name, first.Name+" and "+second.Name, "example.com/backup")
+	for pod, want := range map[*corev1.Pod]bool{stuck: true, slow: true, once: false, twice: false, mirror: false} {
+		if got := dead.Evicted(pod); got != want {
+			t.Errorf("%s: evicted is %t", pod.Name, got)
+		}
+	}
+}
+
+func TestAttachedVolumeIsReleasedBeforeTheDelete(t *testing.T) {
+	pool := newPool(t)
+	member := pool.Live("db")
+	member.StatefulPod()
+	pool.Apply()
+	member.Destroy()
+
+	member.AwaitMarks(nodes.Marks{Cordon: true, OutOfService: true})
+	status := member.AwaitDeleted()
+	if member.Attachment() != nil || len(status.LeftBehind) > 0 {
+		t.Errorf("the attachment outlived the Node: %v", status.LeftBehind)
+	}
+	t.Logf("deleted %s after the taint", status.DeletedAt.Sub(status.Drain.VolumesReleasedAt.Time))
+}
+
+func TestLeavingADrainUndoesOnlyOurOwnMarks(t *testing.T) {
+	t.Parallel()
+	theirs := corev1.Taint{Key: "example.com/maintenance", Effect: corev1.TaintEffectNoSchedule}
+	for name, callOff := range map[string]func(*testbed.Pool, *testbed.Member){
+		"the machine is found": func(p *testbed.Pool, m *testbed.Member) { p.Fleet.Put(m.Machine) },
+		"opt-out": func(_ *testbed.Pool, m *testbed.Member) {
+			m.EditNode(func(n *corev1.Node) { n.Annotations[v1alpha1.AnnotationOptOut] = "true" })
+		},
+		"pause": func(p *testbed.Pool, _ *testbed.Member) {
+			p.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) {
+				metav1.SetMetaDataAnnotation(&p.ObjectMeta, v1alpha1.AnnotationPaused, "")
+			})
+		},
+		"the policy is removed": func(p *testbed.Pool, _ *testbed.Member) { _ = p.Client.Delete(context.Background(), p.Policy()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool := newPool(t)
+			ours := pool.Dead("ours", func(n *corev1.Node, _ *doubles.Machine) { n.Spec.Taints = []corev1.Taint{theirs} })
+			cordoned := pool.Dead("cordoned", func(n *corev1.Node, _ *doubles.Machine) { n.Spec.Unschedulable = true })
+			for _, member := range []*testbed.Member{ours, cordoned} {
+				member.Guard("budget", member.Pod("app"))
+			}
+			pool.Apply(func(s *spec) { s.Drain.Timeout = "1h" })
+			ours.AwaitMarks(nodes.Marks{Cordon: true})
+			cordoned.AwaitPhase(v1alpha1.PhaseDraining)
+
+			callOff(pool, cordoned)
+			callOff(pool, ours)
+			node := ours.AwaitMarks(nodes.Marks{})
+			if node.Spec.Unschedulable || node.Spec.Taints[0].Key != theirs.Key {
+				t.Errorf("after the undoing: %+v", node.Spec)
+			}
+			ours.AwaitEvent("Uncordoned")
+			if node := cordoned.AwaitMarks(nodes.Marks{}); !node.Spec.Unschedulable {
+				t.Error("someone else's cordon was undone")
+			}
+		})
+	}
+}
+
+func TestMachineRecreatedDuringTheDrainKeepsItsNode(t *testing.T) {
+	pool := newPool(t)
+	member, dead := pool.Live("recreated"), pool.Dead("dead")
+	member.Guard("budget", member.Pod("app"))
+	pool.Apply(func(s *spec) { s.Drain.Timeout = "1h" })
+	member.Destroy()
+	member.AwaitMarks(nodes.Marks{Cordon: true})
+
+	successor := pool.Draft("recreated", func(_ *corev1.Node, m *doubles.Machine) { m.Number = member.Machine.Number }).Boot()
+	if successor.Node.UID != member.Node.UID {
+		t.Fatal("the new kubelet should have adopted the Node")
+	}
+	member.AwaitEvent(string(v1alpha1.ReasonMachineReplaced))
+	member.AwaitNoRecord()
+	if member.AwaitMarks(nodes.Marks{}).Spec.Unschedulable {
+		t.Error("our cordon is still there")
+	}
+	dead.AwaitDeleted()
+}

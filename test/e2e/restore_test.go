@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/doubles"
+	"nodecleanup.dev/node-cleanup/test/kubeletsim"
+	"nodecleanup.dev/node-cleanup/test/peer"
+	"nodecleanup.dev/node-cleanup/test/testbed"
+)
+
+func TestNodeThatTheCloudControllerDeletedIsRestoredWithNoKubeletRestart(t *testing.T) {
+	pool := newPool(t)
+	pool.Apply(func(s *spec) { s.NotReadyFor, s.Restore = "1h", v1alpha1.RestoreAutomatic })
+	_, ready := pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonMissingPermission)
+	testbed.Contains(t, ready.Message, "create nodes", "restore.enabled")
+
+	// A new Node is NotReady until its network is up, and the cloud does not know its machine yet.
+	young := pool.Draft("young", testbed.Label("team", "blue")).Boot(func(k *kubeletsim.Kubelet) { k.Ready = corev1.ConditionFalse })
+	pool.Fleet.Remove(young.Machine.Number)
+	ctx, stopPeer := context.WithCancel(t.Context())
+	secret, stopped := pool.HCloud.Secret(), make(chan error)
+	go func() {
+		stopped <- peer.Run(ctx, bed.Clientset, peer.Options{
+			Endpoint: string(secret["endpoint"]), Token: string(secret["token"]), Selector: "pool=" + pool.Name, Period: time.Second, Workers: 1,
+		})
+	}()
+	young.AwaitReason(v1alpha1.ReasonNodeRemoved)
+	stopPeer()
+	testbed.Must(t, <-stopped)
+
+	young.Kubelet.SetReady(corev1.ConditionTrue)
+	pool.Fleet.Put(young.Machine)
+	young.AwaitEvent(string(v1alpha1.ReasonDeletedByOther))
+	young.Await("refused for want of the right", func(s v1alpha1.NodeCleanupStatus) bool {
+		return s.Reason == v1alpha1.ReasonDeletedByOther && strings.Contains(s.Message, "creating Nodes is not allowed")
+	})
+
+	_, err := bed.Kubectl(t.Context(), "", "apply", "-f", "config/components/restore/rbac.yaml")
+	testbed.Must(t, err)
+	young.AwaitPhase(v1alpha1.PhaseRestored)
+	if node := young.AwaitReady(); node.UID == young.Node.UID || node.Labels["team"] != "blue" || node.Spec.ProviderID != young.Node.Spec.ProviderID {
+		t.Errorf("restored as %+v", node)
+	}
+	young.AwaitEvent(string(v1alpha1.ReasonRestored))
+	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
+}
+
+func TestOurOwnWrongDeleteIsReportedAndUndoneByCommand(t *testing.T) {
+	pool := newPool(t)
+	taint := corev1.Taint{Key: "example.com/gpu", Effect: corev1.TaintEffectNoSchedule}
+	withCIDR := func(node *corev1.Node, _ *doubles.Machine) { node.Spec.PodCIDR = "10.244.7.0/24" }
+	hidden := pool.Live("hidden", withCIDR, func(node *corev1.Node, _ *doubles.Machine) { node.Spec.Taints = []corev1.Taint{taint} })
+	pool.Apply()
+	hidden.Destroy()
+	hidden.AwaitDeleted()
+
+	pool.Fleet.Put(hidden.Machine)
+	hidden.Kubelet.Resume()
+	testbed.Contains(t, hidden.AwaitReason(v1alpha1.ReasonMachineReturned).Message, "restore "+hidden.Name)
+	hidden.AwaitEvent(string(v1alpha1.ReasonMachineReturned))
+
+	restore := func() error {
+		if output, err := exec.Command(bed.Binary, "restore", hidden.Name, "--kubeconfig", bed.Kubeconfig).CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return nil
+	}
+	squatter := pool.Live("squatter", withCIDR)
+	testbed.Contains(t, fmt.Sprint(restore()), squatter.Name, "10.244.7.0/24", "reboot")
+	testbed.Must(t, bed.Client.Delete(t.Context(), squatter.Node))
+
+	testbed.Must(t, restore())
+	hidden.AwaitPhase(v1alpha1.PhaseRestored)
+	if node := hidden.AwaitReady(); node.Spec.Unschedulable || node.Spec.Taints[0].Key != taint.Key || node.Spec.PodCIDR != "10.244.7.0/24" {
+		t.Errorf("restored as %+v", node.Spec)
+	}
+	testbed.Contains(t, fmt.Sprint(restore()), "exists")
+}
