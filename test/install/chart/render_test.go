@@ -1,0 +1,172 @@
+//go:build helm
+
+package chart
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"nodecleanup.dev/node-cleanup/test/install/manifests"
+	"nodecleanup.dev/node-cleanup/test/install/smoke"
+	"nodecleanup.dev/node-cleanup/test/testbed"
+)
+
+func TestRendering(t *testing.T) {
+	shared := newRelease(t)
+	for name, test := range map[string]func(*testing.T, release){
+		"lint finds nothing":                       lintFindsNothing,
+		"it makes what kustomize makes":            makesWhatKustomizeMakes,
+		"bad values are refused by name":           refusesBadValues,
+		"values reach the pod":                     valuesReachThePod,
+		"the manual's and GitOps values are valid": documentedValuesRender,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := shared
+			r.t = t
+			test(t, r)
+		})
+	}
+}
+
+func lintFindsNothing(t *testing.T, r release) {
+	smoke.Run(t, r.Root, "helm", "lint", "--strict", chart)
+}
+
+func makesWhatKustomizeMakes(t *testing.T, r release) {
+	switches := map[string]string{"host-network": "hostNetwork", "talos": "talos", "restore": "restore", "prometheus": "prometheus", "grafana": "grafana"}
+	all := strings.Fields(smoke.Run(t, r.Root, "ls", "config/components"))
+	cases := [][]string{nil, all}
+	for _, component := range all {
+		cases = append(cases, []string{component})
+	}
+	for _, components := range cases {
+		values := ""
+		for _, component := range components {
+			if switches[component] == "" {
+				t.Fatalf("the chart has no value for the component %s", component)
+			}
+			values += switches[component] + ": {enabled: true}\n"
+		}
+		want := manifests.Kustomize(t, r.Cluster, "", components...)
+		delete(want, "Namespace/"+r.namespace)
+		if diff := cmp.Diff(essence(t, want), essence(t, r.render(values))); diff != "" {
+			t.Errorf("with %v (-kustomize +chart):\n%s", components, diff)
+		}
+	}
+}
+
+// essence drops each tool's own bookkeeping, and the API server's address, which each takes in its own way.
+func essence(t *testing.T, set manifests.Set) map[string]any {
+	objects := map[string]any{}
+	for key, object := range set {
+		object.SetAnnotations(nil)
+		for _, label := range []string{"instance", "version", "managed-by"} {
+			unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/"+label)
+		}
+		objects[key] = object.Object
+	}
+	deployment := set.Deployment(t)
+	container := &deployment.Spec.Template.Spec.Containers[0]
+	container.Env = slices.DeleteFunc(container.Env, func(env corev1.EnvVar) bool { return strings.HasPrefix(env.Name, "KUBERNETES_SERVICE_") })
+	objects["Deployment.apps/node-cleanup"] = deployment
+	return objects
+}
+
+func refusesBadValues(_ *testing.T, r release) {
+	policy := func(fields string) string { return "policies: {a: {sources: [{lease: {}}], " + fields + "}}" }
+	for values, cause := range map[string]string{
+		"replica: 1":              "replica",
+		"restore: {enable: true}": "enable",
+		"image: {tag: 1.10}":      "tag",
+		"apiServer: {host: 'https://api.example.com'}":     "host",
+		"apiServer: {host: 'localhost:7445'}":              "host",
+		"hostNetwork: {enabled: true, metricsPort: 443}":   "metricsPort",
+		"hostNetwork: {enabled: true, metricsPort: 18081}": "must differ",
+		policy("mode: DryRun"):                             "nodeSelector",
+		policy("nodeSelector: {matchLabel: {pool: a}}"):    "matchLabel",
+		policy("nodeSelector: {}, mode: automatic"):        "mode",
+		policy("nodeSelector: {}, restore: Automatic"):     "restore.enabled",
+	} {
+		r.expectRefusal(cause, "template", values, chart)
+	}
+}
+
+func valuesReachThePod(t *testing.T, r release) {
+	digest := "sha256:" + strings.Repeat("a", 64)
+	set := r.render(`
+image: {repository: registry.example.com/nc, tag: unused, digest: "` + digest + `"}
+imagePullSecrets: [{name: pull}]
+dryRun: true
+apiServer: {host: "::1", port: 7445}
+hostNetwork: {enabled: true, metricsPort: 20001, healthPort: 20002}
+priorityClassName: system-cluster-critical
+serviceAccount: {annotations: {example.com/role: reader}}
+podLabels: {example.com/identity: "true", app.kubernetes.io/name: other}
+podAnnotations: {example.com/note: "yes"}
+extraArgs: [--zap-log-level=debug]
+extraEnv: [{name: NO_PROXY, value: localhost}]
+extraTolerations: [{key: example.com/system, operator: Exists}]
+extraVolumes: [{name: ca, configMap: {name: ca}}]
+extraVolumeMounts: [{name: ca, mountPath: /ca}]
+prometheus: {enabled: true, labels: {release: monitoring}}
+policies: {"1": {nodeSelector: {}, sources: [{lease: {}}]}, dropped: null}
+`)
+	pod, err := yaml.Marshal(set.Deployment(t).Spec.Template)
+	testbed.Must(t, err)
+	testbed.Contains(t, string(pod),
+		"image: registry.example.com/nc@"+digest, "name: pull", "--dry-run", "value: ::1", `value: "7445"`, "=:20001", "=127.0.0.1:20002",
+		"priorityClassName: system-cluster-critical", `example.com/identity: "true"`, "app.kubernetes.io/name: node-cleanup", `example.com/note: "yes"`,
+		"--zap-log-level=debug", "name: NO_PROXY", "key: example.com/system", "configMap:", "mountPath: /ca")
+	for what, holds := range map[string]bool{
+		"no PriorityClass of its own":     set["PriorityClass.scheduling.k8s.io/node-cleanup"] == nil,
+		"an annotated ServiceAccount":     set["ServiceAccount/node-cleanup"].GetAnnotations()["example.com/role"] == "reader",
+		"a labelled ServiceMonitor":       set["ServiceMonitor.monitoring.coreos.com/node-cleanup"].GetLabels()["release"] == "monitoring",
+		"a labelled PrometheusRule":       set["PrometheusRule.monitoring.coreos.com/node-cleanup"].GetLabels()["release"] == "monitoring",
+		"a policy whose name is a number": set["NodeCleanupPolicy.nodecleanup.dev/1"] != nil,
+		"no policy for a null":            set["NodeCleanupPolicy.nodecleanup.dev/dropped"] == nil,
+	} {
+		if !holds {
+			t.Errorf("want %s", what)
+		}
+	}
+}
+
+func documentedValuesRender(t *testing.T, r release) {
+	var documented []string
+	for _, block := range manifests.ManualBlocks(t, r.Root) {
+		if strings.HasPrefix(block.Text, "# values.yaml") {
+			documented = append(documented, block.Text)
+		}
+	}
+	if len(documented) == 0 {
+		t.Error("found no values in the manual")
+	}
+	for _, example := range []struct{ file, key, path string }{
+		{"flux.yaml", "HelmRelease.helm.toolkit.fluxcd.io/node-cleanup", "spec.values"},
+		{"argocd.yaml", "Application.argoproj.io/node-cleanup", "spec.source.helm.valuesObject"},
+	} {
+		object := manifests.Parse(t, manifests.Read(t, r.Root, "examples", "gitops", example.file))[example.key]
+		values, found, _ := unstructured.NestedMap(object.Object, strings.Split(example.path, ".")...)
+		encoded, err := yaml.Marshal(values)
+		if !found || err != nil {
+			t.Fatalf("%s has no %s: %v", example.file, example.path, err)
+		}
+		documented = append(documented, string(encoded))
+	}
+	r.kubectl("apply", "-k", "config/crd")
+	r.kubectl("wait", "--for=condition=Established", "crd", "--all")
+	for _, values := range documented {
+		for _, object := range r.render(values) {
+			if object.GetKind() == "NodeCleanupPolicy" {
+				testbed.Must(t, r.Client.Create(t.Context(), object, client.DryRunAll))
+			}
+		}
+	}
+}
