@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -44,7 +43,7 @@ func (c *checker) checkOperator(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(missing) > 0:
-		note(Failed, "The ServiceAccount %s may not %s. Apply its RBAC again, with kustomize or Helm.", account, strings.Join(missing, ", "))
+		note(Failed, "The ServiceAccount %s may not %s. Apply its RBAC again, with kustomize or Helm.", account, text.List(missing, 8))
 	default:
 		note(OK, "The ServiceAccount %s has the rights that it needs.", account)
 	}

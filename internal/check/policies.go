@@ -83,6 +83,8 @@ func judge(note noter, pool *survey.Pool, health policy.Health, ready *metav1.Co
 			note(OK, "%s %s.", s.Kind, survey.Outcome(s))
 		case s.Found > 0:
 			note(OK, "%s %s, with %s.", s.Kind, survey.Outcome(s), strings.Join(pool.Origins(s.Kind), " and "))
+		case s.Asked > 0:
+			note(Warning, "%s %s. New and opted-out Nodes prove nothing, but make sure that the credential is for the right project.", s.Kind, survey.Outcome(s))
 		case len(health.Misconfigured) == 0 && pool.Spec.Witnesses != v1alpha1.WitnessesOptional:
 			note(Warning, "%s has no Ready Node to prove that it can see, so Nodes that it misses are held as Unwitnessed. For a pool that scales to zero, set witnesses: Optional.", s.Kind)
 		}

@@ -28,7 +28,12 @@ else from where the provider's own tools keep it, such as HCLOUD_TOKEN or ~/.tal
 		Example: `  node-cleanup plan
   node-cleanup plan --suggest > policy.yaml
   node-cleanup plan -f policy.yaml --secret hcloud:token=./token`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("plan takes no argument; for a file, write -f %s", args[0])
+			}
+			return nil
+		},
 	}
 	s := newSession(command)
 	secrets := addSecretFlag(command)

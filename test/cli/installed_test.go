@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/testbed"
+)
+
+func newPool(t *testing.T) *testbed.Pool {
+	pool := bed.NewPool(t)
+	pool.Live("witness")
+	return pool
+}
+
+func quick(spec *v1alpha1.NodeCleanupPolicySpec)  { spec.GraceWindow = "1s" }
+func manual(spec *v1alpha1.NodeCleanupPolicySpec) { spec.Mode = v1alpha1.ModeManual }
+
+func checkBrokenInstall(t *testing.T) {
+	kubectl(t, "delete", "clusterrolebinding", "node-cleanup")
+	run(t, 3, "check").prints("failed It is not running", "may not patch nodes, delete nodes", "Apply its RBAC again", "failed There is none")
+	kubectl(t, "apply", "-k", "config/default")
+}
+
+func checkSoundInstall(t *testing.T) {
+	pool := newPool(t)
+	pool.Apply()
+	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
+	run(t, 0, "check").prints("leads.", "has the rights that it needs", "hcloud finds 1 of 1 Ready Nodes, with the cluster's Secret", "0 warnings, 0 failed, 0 skipped")
+}
+
+func heldToRestored(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t)
+	dead := pool.Dead("dead", testbed.Label("team", "storage"))
+	pool.Apply(quick, manual)
+	dead.AwaitHeld(v1alpha1.HoldAwaitingApproval)
+
+	run(t, 0, "explain", pool.Name+"-witness").prints("is Ready", pool.Name+" (Manual)", "left alone")
+	run(t, 0, "explain", dead.Name).prints("held by AwaitingApproval", "Gone (Absent)", "it does find "+pool.Name+"-witness", "the first Gone", "kubectl node-cleanup approve "+dead.Name)
+	run(t, 0, "__complete", "approve", pool.Name+"-").prints(dead.Name + " :4")
+	run(t, 3, "restore", dead.Name).prints("is never overwritten")
+	run(t, 0, "approve", dead.Name, "--dry-run").prints("approved (dry run)")
+	if record, err := dead.Record(); err != nil || len(record.Spec.ApprovedHolds) > 0 {
+		t.Fatalf("a dry run has approved: %v", err)
+	}
+	run(t, 0, "approve", "node/"+dead.Name).prints("lifts AwaitingApproval the policy has mode: Manual")
+	dead.AwaitDeleted()
+	run(t, 0, "explain", dead.Name).prints("was deleted", "node-cleanup deleted it", "kubectl node-cleanup restore "+dead.Name)
+
+	run(t, 0, "restore", dead.Name).prints("node/" + dead.Name + " restored")
+	node, err := dead.Current()
+	testbed.Must(t, err)
+	if record, err := dead.Record(); err != nil || record.Status.Phase != v1alpha1.PhaseRestored || node.Labels["team"] != "storage" || node.Spec.Unschedulable {
+		t.Errorf("the record is %s, and the Node %+v: %v", record.Status.Phase, node, err)
+	}
+	run(t, 3, "restore", dead.Name).prints("is never overwritten")
+	run(t, 3, "restore", "never-was").prints("restart the kubelet")
+	run(t, 1, "explain", "never-was").complains("no Node named never-was")
+}
+
+func approveRefuses(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t)
+	optedOut := pool.Dead("out", testbed.Annotation(v1alpha1.AnnotationOptOutUntil, "\x1b[2Jsoon"))
+	lastMaster := pool.Dead("master", testbed.ControlPlane)
+	pool.Apply(quick, manual)
+	optedOut.AwaitHeld(v1alpha1.HoldOptedOut, v1alpha1.HoldAwaitingApproval)
+	lastMaster.AwaitHeld(v1alpha1.HoldControlPlane, v1alpha1.HoldAwaitingApproval)
+
+	run(t, 3, "approve", optedOut.Name, lastMaster.Name, pool.Name+"-witness").prints("OptedOut cannot be approved", "ControlPlane cannot be approved", "it is not held")
+	if record, err := optedOut.Record(); err != nil || len(record.Spec.ApprovedHolds) > 0 {
+		t.Fatalf("a refusal has approved: %v", err)
+	}
+	run(t, 0, "explain", optedOut.Name).prints("approve " + optedOut.Name + " --hold AwaitingApproval")
+	run(t, 0, "approve", optedOut.Name, "--hold", "AwaitingApproval").prints("lifts AwaitingApproval", "held by OptedOut")
+	optedOut.AwaitHeld(v1alpha1.HoldOptedOut)
+}
+
+func checkFaults(t *testing.T) {
+	t.Parallel()
+	blind, lost := newPool(t), newPool(t)
+	blind.SetSecret(blind.Name, blind.HCloud.OtherProjectSecret())
+	blind.Apply(quick)
+	blind.Live("foreign", testbed.ProviderID("aws:///eu-west-1a/i-0123456789abcdef0"))
+	blind.Live("stray", testbed.Label("pool", "none"))
+	lost.Apply(func(spec *v1alpha1.NodeCleanupPolicySpec) {
+		spec.Sources[0].HCloud.Credential, spec.Restore = testbed.Credential("missing"), v1alpha1.RestoreAutomatic
+	})
+	rival := lost.Policy()
+	rival.Name = "rival"
+	lost.Create(rival)
+	lost.Create(&corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "deleting"}, Reason: "DeletingNode",
+		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: "victim"}})
+
+	// A Node that is younger than the grace window proves nothing.
+	time.Sleep(time.Second)
+	// A token in the environment must not hide that the operator has none.
+	call{env: []string{"HCLOUD_TOKEN=local"}}.run(t, 3, "check").prints(
+		"hcloud does not find "+blind.Name+"-witness", "No source owns "+blind.Name+"-foreign", "No policy selects "+blind.Name+"-stray",
+		"has no Secret missing", "restore: Automatic needs the right to create nodes", "The policy rival selects", "has deleted victim")
+}
+
+func sameAsAPIServer(t *testing.T) {
+	t.Parallel()
+	for spec, cause := range map[string]string{
+		"{nodeSelector: {}, sources: [{lease: {}}], graceWindw: 5m}":   "spec.graceWindw",
+		"{nodeSelector: {}, sources: [{lease: {}}], graceWindow: 7d}":  "must be a duration from 1s",
+		"{nodeSelector: {}, sources: [{lease: {}}], mode: automatic}":  `Unsupported value: "automatic"`,
+		"{nodeSelector: {}, sources: [{lease: {}}, {talos: {}}]}":      "lease must be a policy's only source",
+		"{nodeSelector: null, sources: [{lease: {}}], priority: null}": "spec.nodeSelector: Required value",
+	} {
+		manifest := policyManifest("odd", spec)
+		call{stdin: manifest}.run(t, 2, "plan", "-f", "-").complains(cause)
+		if output, err := bed.Kubectl(t.Context(), manifest, "create", "--dry-run=server", "-f", "-"); err == nil || !strings.Contains(output, cause) {
+			t.Errorf("of %s the API server says: %s", spec, output)
+		}
+	}
+}
