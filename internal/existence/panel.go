@@ -22,6 +22,8 @@ const lookTimeout = 3 * time.Minute
 type Member struct {
 	Name   string
 	Source Source
+	// Scrub, if set, takes credentials out of what the source says.
+	Scrub func(string) string
 }
 
 // Roster is the cluster, as one policy sees it.
@@ -166,8 +168,11 @@ func (p *Panel) look(ctx context.Context, m int, roster Roster, query Query) []F
 	query.Cluster = roster.Cluster
 	findings := p.members[m].Source.Look(ctx, query)
 	for i, finding := range findings {
+		if scrub := p.members[m].Scrub; scrub != nil {
+			findings[i].Message = scrub(finding.Message)
+		}
 		if finding.PoweredOff && roster.OffIsGone {
-			findings[i] = Gone(v1alpha1.EvidenceAbsent, finding.Message+", which this policy counts as absent")
+			findings[i] = Gone(v1alpha1.EvidenceAbsent, findings[i].Message+", which this policy counts as absent")
 			findings[i].Reason = v1alpha1.ReasonMachinePoweredOff
 		}
 	}

@@ -162,3 +162,29 @@ func TestNodesOfOtherProvidersCostNoCall(t *testing.T) {
 	w.run(3 * interval)
 	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
 }
+
+func TestNodeThatAnotherMachineTookOverWhileNobodyWatchedIsKept(t *testing.T) {
+	w, _ := newWorld(t, hclouddouble.Start, onHCloud)
+	w.ready()
+	takenOver, dead := w.dead(), w.dead()
+	rebuilt := doubles.NewMachine(9999)
+	rebuilt.Name, rebuilt.Created = takenOver.Name, w.now.AddDate(0, 0, -1)
+	w.fleet.Put(rebuilt)
+	w.run(3 * interval)
+	w.expectKept(takenOver, v1alpha1.ReasonStaleProviderID)
+	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
+}
+
+func TestCredentialThatAProxyEchoesStaysOutOfTheRecord(t *testing.T) {
+	w, nova := newWorld(t, openstackdouble.Start, "sources: [{openstack: {$secret}}]")
+	dead := w.dead()
+	w.run(interval)
+	w.fleet.SetFault(doubles.ServerError)
+	w.run(interval)
+	w.expectKept(dead, v1alpha1.ReasonSourceUnknown)
+	for _, credential := range nova.Credentials() {
+		if strings.Contains(dead.String(), credential) {
+			t.Errorf("the record holds a credential: %s", dead)
+		}
+	}
+}

@@ -109,6 +109,7 @@ func (b *Builder) panel(kind, version string, entries []prepared) Panel {
 		}
 		if p.err == nil {
 			members[i].Source, p.err = Build(p.entry, p.env)
+			members[i].Scrub = p.env.Scrub
 		}
 		if p.err != nil {
 			members[i].Source = broken{kind: kind, problem: p.err.Error()}

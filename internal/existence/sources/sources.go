@@ -2,10 +2,8 @@
 package sources
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -70,7 +68,7 @@ func Describe(entry v1alpha1.Source) (kind, secret string) {
 	return "", ""
 }
 
-// Build returns the entry's source. It makes no call. Nothing that the source says holds a credential.
+// Build returns the entry's source. It makes no call. Pass what the source says through env.Scrub.
 func Build(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
 	for _, k := range registry {
 		if _, ok := k.secret(entry); !ok {
@@ -80,29 +78,9 @@ func Build(entry v1alpha1.Source, env *connect.Env) (existence.Source, error) {
 		if err != nil {
 			return nil, errors.New(env.Scrub(err.Error()))
 		}
-		return scrubbed{source, env}, nil
+		return source, nil
 	}
 	return nil, errors.New("the entry names no kind of source that this version knows")
-}
-
-type scrubbed struct {
-	existence.Source
-	env *connect.Env
-}
-
-func (s scrubbed) Look(ctx context.Context, query existence.Query) []existence.Finding {
-	findings := s.Source.Look(ctx, query)
-	for i := range findings {
-		findings[i].Message = s.env.Scrub(findings[i].Message)
-	}
-	return findings
-}
-
-func (s scrubbed) Close() error {
-	if closer, ok := s.Source.(io.Closer); ok {
-		return closer.Close()
-	}
-	return nil
 }
 
 // KindFor returns the kind of source that owns the Node by its providerID alone, or "".
