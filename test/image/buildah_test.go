@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,8 @@ func (s store) standInBuilder() []string {
 	s.buildah("config", "--env=PATH=/goroot/bin:/bin", "--env=GOCACHE=/gocache", "--env=GOMODCACHE=/gomodcache", "--env=GOPROXY=off", "--env=GOTOOLCHAIN=local", container)
 	s.buildah("commit", "--rm", container, "localhost/builder")
 
-	flags := []string{"--pull-never", "--build-arg=BUILDER=localhost/builder"}
+	// buildah 1.28 leaves BUILDPLATFORM empty in a FROM line.
+	flags := []string{"--pull-never", "--build-arg=BUILDER=localhost/builder", "--build-arg=BUILDPLATFORM=linux/" + runtime.GOARCH}
 	for _, name := range []string{"GOROOT", "GOCACHE", "GOMODCACHE"} {
 		flags = append(flags, "--volume="+strings.TrimSpace(smoke.Run(s.t, ".", "go", "env", name))+":/"+strings.ToLower(name))
 	}
