@@ -124,8 +124,14 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	r.Record, r.Policy = record.Name, cmp.Or(r.Policy, status.Policy)
 	r.Phase, r.Reason, r.Message, r.Confirmed = status.Phase, status.Reason, status.Message, status.Confirmed
 	r.Sources, r.Holds, r.Approved, r.LeftBehind = status.Sources, holds.Of(status), record.Spec.ApprovedHolds, status.LeftBehind
-	if status.EarliestDeletion != nil {
+	// While it counts, the record gives a time even under a DryRun.
+	mayGo := r.Mode != v1alpha1.ModeDryRun
+	if status.EarliestDeletion != nil && mayGo {
 		r.EarliestDeletion = status.EarliestDeletion.UTC().Truncate(time.Second)
+	}
+
+	if mayGo && r.Mode != "" && slices.Contains(status.Holds, v1alpha1.HoldDryRun) {
+		r.Warnings = append(r.Warnings, "The policy is no longer a DryRun. The record follows once the sources have been asked again.")
 	}
 
 	next := func(purpose, format string, args ...any) {
@@ -148,7 +154,7 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 			flags += " --hold " + string(hold.Name)
 		}
 		next("To lift what can be approved", "kubectl node-cleanup approve %s%s", r.Node, flags)
-	case !r.OptedOut && (status.Phase == v1alpha1.PhaseConfirming || status.Phase == v1alpha1.PhaseDraining):
+	case mayGo && !r.OptedOut && (status.Phase == v1alpha1.PhaseConfirming || status.Phase == v1alpha1.PhaseDraining):
 		next("To keep it", "kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
 	}
 }

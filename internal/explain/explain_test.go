@@ -31,6 +31,13 @@ func TestEachStandingIsExplained(t *testing.T) {
 			f.policies[0].Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: "False", Reason: "SourceBlind", Message: "wrong project"}}
 		},
 		"To keep it, run: kubectl annotate node n": func(f *facts) { recorded(f, v1alpha1.NodeCleanupStatus{Phase: v1alpha1.PhaseConfirming}) },
+		"earliest deletion none, as the policy is a DryRun": func(f *facts) {
+			f.policies[0].Spec.Mode = v1alpha1.ModeDryRun
+			recorded(f, v1alpha1.NodeCleanupStatus{Phase: v1alpha1.PhaseConfirming, EarliestDeletion: &metav1.MicroTime{Time: now}})
+		},
+		"no longer a DryRun": func(f *facts) {
+			recorded(f, v1alpha1.NodeCleanupStatus{Phase: v1alpha1.PhaseHeld, Holds: []v1alpha1.Hold{v1alpha1.HoldDryRun}})
+		},
 		"run: kubectl patch ncp all": func(f *facts) {
 			f.policies[0].Spec.Mode = v1alpha1.ModeDryRun
 			recorded(f, v1alpha1.NodeCleanupStatus{Phase: v1alpha1.PhaseHeld, Holds: []v1alpha1.Hold{v1alpha1.HoldDryRun}})

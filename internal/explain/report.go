@@ -123,6 +123,8 @@ func (r *Report) printStanding(page *terminal.Page) {
 	switch {
 	case !r.EarliestDeletion.IsZero():
 		row("earliest deletion", terminal.When(r.EarliestDeletion, r.At))
+	case r.State == NotReady && r.Mode == v1alpha1.ModeDryRun:
+		row("earliest deletion", "none, as the policy is a DryRun")
 	case r.State == NotReady && r.Phase == v1alpha1.PhaseDraining:
 		row("earliest deletion", "as soon as the drain ends")
 	case r.State == NotReady && r.Phase != v1alpha1.PhaseDeleted:

@@ -34,12 +34,13 @@ func TestCommands(t *testing.T) {
 
 	// It is a precondition of the first group that nothing of ours exists, not even the namespace.
 	t.Run("with nothing installed", func(t *testing.T) {
-		pool := poolWithoutSecret(t)
+		pool := newBarePool(t)
 		t.Run("plan suggests a policy and runs it with the token of the environment", pool.planSuggests)
 		t.Run("plan needs only a reader, and writes nothing", pool.planAsReader)
 		t.Run("plan says where a missing credential goes", pool.planWithoutCredential)
 		t.Run("plan shows a blind source", pool.planWithBlindSource)
 		t.Run("plan waits out a lease source and tries the evictions", pool.planWithLease)
+		t.Run("plan waits out a talos source, with the user's talosconfig", pool.planWithTalos)
 		t.Run("the plugin works through kubectl", pool.plugin)
 		t.Run("release undoes only our marks", pool.release)
 		t.Run("check and explain point to plan", pool.notInstalled)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/hclouddouble"
+	"nodecleanup.dev/node-cleanup/test/doubles/talosdouble"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -30,8 +32,8 @@ type barePool struct {
 	hcloud *hclouddouble.Double
 }
 
-// poolWithoutSecret has two Ready Nodes. The machines of "gone" and "cp" were destroyed, and that of "off" is off.
-func poolWithoutSecret(t *testing.T) barePool {
+// newBarePool has two Ready Nodes. The machines of "gone" and "cp" were destroyed, and that of "off" is off.
+func newBarePool(t *testing.T) barePool {
 	p := barePool{fleet: &doubles.Fleet{}}
 	p.hcloud = hclouddouble.Start(p.fleet)
 	t.Cleanup(p.hcloud.Close)
@@ -40,6 +42,7 @@ func poolWithoutSecret(t *testing.T) barePool {
 		machine := doubles.NewMachine(1000 + i)
 		machine.Name = name
 		node := kubeletsim.NewNode(name, p.hcloud.ProviderID(machine), machine)
+		testbed.Talos(node, nil)
 		if name == "cp" || name == "live-1" {
 			testbed.ControlPlane(node, nil)
 		}
@@ -171,6 +174,24 @@ func (barePool) planWithLease(t *testing.T) {
 	if now, err := bed.Clientset.CoreV1().Pods("default").Get(ctx, "free", metav1.GetOptions{}); err != nil || now.ResourceVersion != free.ResourceVersion {
 		t.Errorf("the trial eviction touched the pod: %v", err)
 	}
+}
+
+func (barePool) planWithTalos(t *testing.T) {
+	member := func(name string, number int) talosdouble.Member {
+		return talosdouble.Member{Name: name, Address: netip.MustParseAddr(doubles.NewMachine(number).IP), ControlPlane: name == "live-1"}
+	}
+	talos, err := talosdouble.Start(member("live-1", 1000), member("live-2", 1001), member("off", 1002))
+	testbed.Must(t, err)
+	defer talos.Close()
+	user := call{
+		stdin: policyManifest("all", "{nodeSelector: {}, mode: Automatic, sources: [{talos: {}}]}"),
+		env:   []string{"TALOSCONFIG=" + save(t, "talosconfig", string(talos.Talosconfig(talosdouble.Reader)))},
+	}
+	plan := decode[planned](user.run(t, 0, "plan", "-f", "-", "-o", "json"))
+	if after := plan.expect(t, "gone", "Deleted"); after > 25*time.Minute || after < 24*time.Minute {
+		t.Errorf("the delete is %s away, not absentFor and a grace window", after)
+	}
+	plan.expect(t, "off", "Kept")
 }
 
 func (p barePool) plugin(t *testing.T) {
