@@ -32,6 +32,10 @@ func checkSoundInstall(t *testing.T) {
 	pool.Apply()
 	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
 	run(t, 0, "check").prints("leads.", "has the rights that it needs", "hcloud finds 1 of 1 Ready Nodes, with the cluster's Secret", "0 warnings, 0 failed, 0 skipped")
+
+	kubectl(t, "create", "clusterrole", "auditor", "--verb=get,list", "--resource=nodes,nodecleanups,nodecleanuppolicies")
+	kubectl(t, "create", "clusterrolebinding", "auditor", "--clusterrole=auditor", "--user=auditor")
+	run(t, 0, "check", "--as=auditor").prints("you may not read the Secret", "The operator reports it Ready", "0 failed, 3 skipped")
 }
 
 func heldToRestored(t *testing.T) {
@@ -40,6 +44,8 @@ func heldToRestored(t *testing.T) {
 	dead := pool.Dead("dead", testbed.Label("team", "storage"))
 	pool.Apply(quick, manual)
 	dead.AwaitHeld(v1alpha1.HoldAwaitingApproval)
+	// As docs/getting-started.md waits for it.
+	kubectl(t, "wait", "nc", "--field-selector", "spec.nodeName="+dead.Name, "--for=jsonpath={.status.reason}=AwaitingApproval", "--timeout=1m")
 
 	run(t, 0, "explain", pool.Name+"-witness").prints("is Ready", pool.Name+" (Manual)", "left alone")
 	run(t, 0, "explain", dead.Name).prints("held by AwaitingApproval", "Gone (Absent)", "it does find "+pool.Name+"-witness", "the first Gone", "kubectl node-cleanup approve "+dead.Name)
