@@ -3,17 +3,40 @@ export CGO_ENABLED ?= 0
 export GOFLAGS += -trimpath
 
 BIN := $(CURDIR)/bin
+GENERATED := api config/crd charts docs/reference go.mod go.sum
 
 .DEFAULT_GOAL := help
 
 .PHONY: help
 help: ## List the targets.
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-18s %s\n", $$1, $$2}'
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-16s %s\n", $$1, $$2}'
 
 .PHONY: build
 build: ## Build bin/node-cleanup.
-	@echo "Building node-cleanup (about 10 minutes on two cores the first time)"
+	@echo "Building node-cleanup (about 8 minutes on two cores the first time)"
 	go build -ldflags '-s -w' -o $(BIN)/node-cleanup .
+
+.PHONY: controlplane
+controlplane: ## Build etcd and Kubernetes for the tests, and print where they are.
+	@go run ./test/controlplane/locate
+
+# The suites that start a cluster mostly wait, so they go first and the others run beside them.
+# They run the built binary, which Go's test cache cannot see, so nothing is cached.
+CLUSTER_SUITES := ./test/disaster ./test/e2e
+
+.PHONY: test
+test: build controlplane ## Run the unit and end-to-end tests.
+	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -p 3 -timeout 20m $(CLUSTER_SUITES) ./...
+
+.PHONY: test-race
+test-race: controlplane ## Run the cluster suites with the race detector in the operator. Needs a C compiler.
+	CGO_ENABLED=1 go build -race -o $(BIN)/node-cleanup-race .
+	CGO_ENABLED=1 NODE_CLEANUP_BINARY=$(BIN)/node-cleanup-race go test -race -count=1 -vet=off -p 1 -timeout 30m $(CLUSTER_SUITES)
+
+.PHONY: lint
+lint: ## Run go vet and golangci-lint, which must be on PATH, on all code.
+	go vet ./...
+	golangci-lint run
 
 $(BIN)/controller-gen: hack/tools/go.sum
 	cd hack/tools && go build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen
@@ -21,5 +44,16 @@ $(BIN)/controller-gen: hack/tools/go.sum
 .PHONY: generate-api
 generate-api: $(BIN)/controller-gen ## Generate the deep copies and the CRDs.
 	$(BIN)/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
+
+.PHONY: generate
+generate: ## Generate everything, and tidy go.mod.
+	$(MAKE) --no-print-directory generate-api
+	$(MAKE) --no-print-directory generate-chart generate-docs
+	go mod tidy
+
+.PHONY: verify
+verify: generate ## Fail if a generated file differs from the committed one.
+	@drift=$$(git status --porcelain -- $(GENERATED)) && [ -z "$$drift" ] || \
+		{ echo "Generated files differ from the commit. Run make generate, and commit:"; echo "$$drift"; exit 1; }
 
 include $(wildcard hack/make/*.mk)

@@ -14,7 +14,7 @@ const longestBackOff = 20 * time.Minute
 // The pause doubles with age. It ends on a multiple of itself, so that Nodes fall due together and share a round.
 func backOff(last, since time.Time, interval, longest time.Duration) time.Time {
 	pause := interval
-	for pause*2 <= min(last.Sub(since), longest) {
+	for pause <= last.Sub(since) && pause*2 <= longest {
 		pause *= 2
 	}
 	return last.Truncate(pause).Add(pause)

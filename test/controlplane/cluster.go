@@ -87,7 +87,9 @@ func (c *Cluster) startAPIServer(options Options) (err error) {
 		BinaryAssetsDirectory: c.Bin, UseExistingCluster: new(false),
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 	}
-	flags := c.environment.ControlPlane.GetAPIServer().Configure()
+	// With a folder of ours, the certificates outlast a restart.
+	c.APIServer().CertDir = c.Dir
+	flags := c.APIServer().Configure()
 	// The endpoint reconciler cannot work on loopback, and a stop should not wait for watches.
 	flags.Set("endpoint-reconciler-type", "none").Set("advertise-address", "127.0.0.1").Set("shutdown-watch-termination-grace-period", "1s")
 	for name, value := range options.APIServerFlags {

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
+	"nodecleanup.dev/node-cleanup/test/doubles"
+	"nodecleanup.dev/node-cleanup/test/doubles/hclouddouble"
+	"nodecleanup.dev/node-cleanup/test/testbed"
+)
+
+const (
+	cloudLatency = 20 * time.Millisecond
+	parallel     = 16
+)
+
+// rig is one cluster and one cloud, on which the controllers take turns. Every tenth Node is NotReady.
+// There is no controller manager and no heartbeat: those alone would take most of two cores.
+type rig struct {
+	*testbed.Bed
+	fleet    *doubles.Fleet
+	cloud    *hclouddouble.Double
+	audit    auditLog
+	size     int
+	suspects []doubles.Machine
+}
+
+func startRig(ctx context.Context, dir string, size int) (*rig, error) {
+	r := &rig{fleet: &doubles.Fleet{}, size: size, audit: auditLog(filepath.Join(dir, fmt.Sprint("audit-", size)))}
+	policy := filepath.Join(dir, "audit-policy.yaml")
+	err := os.WriteFile(policy, []byte(auditPolicy), 0o600)
+	if err != nil {
+		return nil, err
+	}
+	flags := map[string]string{"audit-policy-file": policy, "audit-log-path": string(r.audit), "audit-log-maxsize": "4000"}
+	if r.Bed, err = testbed.Start(ctx, controlplane.Options{NoControllerManager: true, APIServerFlags: flags}); err != nil {
+		return nil, err
+	}
+	r.cloud = hclouddouble.Start(r.fleet)
+	r.cloud.SetRateLimit(10_000_000)
+	r.fleet.SetLatency(cloudLatency)
+
+	var healthy []doubles.Machine
+	for number := 1; number <= size; number++ {
+		if machine := doubles.NewMachine(1000 + number); number%10 == 0 {
+			r.suspects = append(r.suspects, machine)
+		} else {
+			healthy = append(healthy, machine)
+		}
+	}
+	r.fleet.Put(healthy...)
+	log.Printf("creating %d Nodes", size)
+	_, account := r.Kubectl(ctx, "", "create", "serviceaccount", "peer", "-n", controlplane.Namespace)
+	_, binding := r.Kubectl(ctx, "", "create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", "--serviceaccount="+controlplane.Namespace+":peer")
+	if err := errors.Join(account, binding, r.createNodes(ctx, healthy, true)); err != nil {
+		return nil, errors.Join(err, r.stop())
+	}
+	return r, nil
+}
+
+func (r *rig) stop() error {
+	r.cloud.Close()
+	return r.Stop()
+}
+
+func each(ctx context.Context, machines []doubles.Machine, do func(context.Context, doubles.Machine) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallel)
+	for _, machine := range machines {
+		group.Go(func() error { return do(ctx, machine) })
+	}
+	return group.Wait()
+}
+
+func (r *rig) createNodes(ctx context.Context, machines []doubles.Machine, ready bool) error {
+	return each(ctx, machines, func(ctx context.Context, machine doubles.Machine) error {
+		err := client.IgnoreAlreadyExists(r.Client.Create(ctx, realisticNode(r.cloud.ProviderID(machine), machine, ready)))
+		if err != nil || ready {
+			return err
+		}
+		return client.IgnoreAlreadyExists(r.Client.Create(ctx, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: machine.Name},
+			Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: time.Now().Add(-time.Hour)}, LeaseDurationSeconds: new(int32(40))},
+		}))
+	})
+}
+
+// reset brings back the NotReady Nodes, with their machines in that state, and removes what the last controller stored.
+func (r *rig) reset(ctx context.Context, state doubles.State) error {
+	r.setSuspects(state)
+	return errors.Join(
+		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanupPolicy{}),
+		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanup{}),
+		r.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(controlplane.Namespace)),
+		r.createNodes(ctx, r.suspects, false))
+}
+
+// setSuspects changes all of the NotReady Nodes' machines at once. Hetzner lists no Terminated one.
+func (r *rig) setSuspects(state doubles.State) {
+	for i := range r.suspects {
+		r.suspects[i].State = state
+	}
+	r.fleet.Put(r.suspects...)
+}
+
+func (r *rig) records(ctx context.Context) ([]v1alpha1.NodeCleanup, error) {
+	var records v1alpha1.NodeCleanupList
+	err := r.Client.List(ctx, &records, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	return records.Items, err
+}
+
+// awaitRecords waits until every NotReady Node's record passes a test.
+func (r *rig) awaitRecords(ctx context.Context, passes func(v1alpha1.NodeCleanupStatus) bool) error {
+	return poll(ctx, time.Duration(r.size)*200*time.Microsecond, func() (bool, error) {
+		records, err := r.records(ctx)
+		passed := 0
+		for _, record := range records {
+			if passes(record.Status) {
+				passed++
+			}
+		}
+		return passed == len(r.suspects), err
+	})
+}
+
+func poll(ctx context.Context, every time.Duration, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if err := sleep(ctx, every); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
