@@ -5,20 +5,34 @@ type Hold string
 
 // The holds. A held record's reason is the first of its holds.
 const (
-	HoldOptedOut          Hold = "OptedOut"
-	HoldDryRun            Hold = "DryRun"
-	HoldPolicyConflict    Hold = "PolicyConflict"
+	// HoldOptedOut means that the Node has an opt-out annotation.
+	HoldOptedOut Hold = "OptedOut"
+	// HoldDryRun means that the policy is a DryRun or is paused, or that the operator runs with --dry-run.
+	HoldDryRun Hold = "DryRun"
+	// HoldPolicyConflict means that two policies of the same priority select the Node.
+	HoldPolicyConflict Hold = "PolicyConflict"
+	// HoldMissingPermission means that the operator's role lacks a right that the drain or the delete needs.
 	HoldMissingPermission Hold = "MissingPermission"
-	HoldSourceBlind       Hold = "SourceBlind"
-	HoldUnwitnessed       Hold = "Unwitnessed"
-	HoldMassFailure       Hold = "MassFailure"
-	HoldControlPlane      Hold = "ControlPlane"
-	HoldEtcdMember        Hold = "EtcdMember"
-	HoldManagedElsewhere  Hold = "ManagedElsewhere"
-	HoldStorage           Hold = "Storage"
-	HoldDisruptionBudget  Hold = "DisruptionBudget"
-	HoldAwaitingApproval  Hold = "AwaitingApproval"
-	HoldRateLimited       Hold = "RateLimited"
+	// HoldSourceBlind means that the source misses a Node that is alive.
+	HoldSourceBlind Hold = "SourceBlind"
+	// HoldUnwitnessed means that the source has not proved that it can see.
+	HoldUnwitnessed Hold = "Unwitnessed"
+	// HoldMassFailure means that many Nodes failed together.
+	HoldMassFailure Hold = "MassFailure"
+	// HoldControlPlane means that the Node has a control-plane, master or etcd role.
+	HoldControlPlane Hold = "ControlPlane"
+	// HoldEtcdMember means that the Node's etcd member may not be removed yet.
+	HoldEtcdMember Hold = "EtcdMember"
+	// HoldManagedElsewhere means that deleting the Node can make its owner destroy the machine.
+	HoldManagedElsewhere Hold = "ManagedElsewhere"
+	// HoldStorage means that a machine that is only presumed gone has volumes.
+	HoldStorage Hold = "Storage"
+	// HoldDisruptionBudget means that a budget refuses to let a pod go from a machine that is only presumed gone.
+	HoldDisruptionBudget Hold = "DisruptionBudget"
+	// HoldAwaitingApproval means that the policy's mode is Manual.
+	HoldAwaitingApproval Hold = "AwaitingApproval"
+	// HoldRateLimited means that the policy's deletionsPerHour is used up.
+	HoldRateLimited Hold = "RateLimited"
 )
 
 // AllHolds lists the holds in the order in which a record reports them.

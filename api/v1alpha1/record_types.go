@@ -66,6 +66,8 @@ type NodeCleanupSpec struct {
 }
 
 // NodeCleanupStatus is the state machine's state for one Node.
+//
+// +structType=atomic
 type NodeCleanupStatus struct {
 	// phase is Watching, Confirming, Held, Draining, Deleted or Restored.
 	// +optional
@@ -83,6 +85,10 @@ type NodeCleanupStatus struct {
 	// +optional
 	// +listType=atomic
 	Holds []Hold `json:"holds,omitempty"`
+	// holdDetails explains each of the holds.
+	// +optional
+	// +listType=atomic
+	HoldDetails []HoldDetail `json:"holdDetails,omitempty"`
 
 	// verdict is what the sources last said together: Running, Stopped, Gone, Unknown or NotMine.
 	// +optional
@@ -149,6 +155,25 @@ type NodeCleanupStatus struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Manifest *runtime.RawExtension `json:"manifest,omitempty"`
+}
+
+// HoldDetail explains one hold of one Node.
+type HoldDetail struct {
+	// name is the hold.
+	Name Hold `json:"name"`
+	// why says why it applies, and the way out where that is no approval.
+	Why string `json:"why"`
+	// approvable is false also for those cases of a hold that no approval lifts, such as the last control plane.
+	Approvable bool `json:"approvable"`
+}
+
+// HoldNames returns the names of those holds.
+func HoldNames(details []HoldDetail) []Hold {
+	var names []Hold
+	for _, detail := range details {
+		names = append(names, detail.Name)
+	}
+	return names
 }
 
 // SourceVerdict is what one source last said.

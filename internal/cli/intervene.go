@@ -11,9 +11,9 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/intervene"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 func newApproveCommand() *cobra.Command {
@@ -29,7 +29,7 @@ sources once more, and deletes the Node. If one of the holds cannot be approved,
 	dryRun := addDryRunFlag(command)
 	names := command.Flags().StringSlice("hold", nil, "Lift only the hold of this `name`. It may be repeated.")
 	approvable := slices.DeleteFunc(v1alpha1.AllHolds(), func(hold v1alpha1.Hold) bool { return !hold.Approvable() })
-	complete(command, "hold", cobra.FixedCompletions(strings.Split(holds.Join(approvable), ", "), cobra.ShellCompDirectiveNoFileComp))
+	complete(command, "hold", cobra.FixedCompletions(strings.Split(text.Join(approvable), ", "), cobra.ShellCompDirectiveNoFileComp))
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, record: func(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseHeld }})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		var chosen []v1alpha1.Hold
@@ -40,7 +40,7 @@ sources once more, and deletes the Node. If one of the holds cannot be approved,
 		for _, name := range *names {
 			i := slices.IndexFunc(approvable, func(hold v1alpha1.Hold) bool { return strings.EqualFold(string(hold), name) })
 			if i < 0 {
-				return badInput(fmt.Errorf("%q is no hold that can be approved; those are %s", name, holds.Join(approvable)))
+				return badInput(fmt.Errorf("%q is no hold that can be approved; those are %s", name, text.Join(approvable)))
 			}
 			chosen = append(chosen, approvable[i])
 		}

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,10 +35,18 @@ func (p *pass) apply(ctx context.Context, decision lifecycle.Decision) error {
 			p.pool.requestSurvey()
 		}
 	}
+	if decision.Action == lifecycle.ActionDelete && sameOutcome(&p.Record.Status, decision.Status) {
+		// The time of the last check is not worth a write between the look at the Lease and the delete.
+		return nil
+	}
 	if err := p.writeRecord(ctx, decision); err != nil || p.Node == nil {
 		return err
 	}
 	return p.mark(ctx, decision.Marks)
+}
+
+func sameOutcome(a, b *v1alpha1.NodeCleanupStatus) bool {
+	return a.Phase == b.Phase && a.Reason == b.Reason && slices.Equal(a.LeftBehind, b.LeftBehind) && equality.Semantic.DeepEqual(a.Drain, b.Drain)
 }
 
 func (p *pass) mark(ctx context.Context, want nodes.Marks) error {
@@ -135,9 +144,7 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) (err error)
 	case lifecycle.ActionRemoveEtcdMember:
 		p.removeEtcdMember(ctx, decision.Status.Drain.EtcdMember)
 	case lifecycle.ActionDelete:
-		if err = drain.Delete(ctx, p.clientset, p.Node); err == nil {
-			p.NoteDeleted()
-		}
+		err = drain.Delete(ctx, p.clientset, p.Node)
 	case lifecycle.ActionRestore:
 		err = p.restore(ctx)
 	}

@@ -129,7 +129,8 @@ func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
 		if err := p.apply(ctx, decision); err != nil || decision.Action == lifecycle.ActionNone {
 			return decision, err
 		}
-		if err := p.act(ctx, decision); err != nil {
+		// The watch reports a delete, and the record follows in that pass: behind the Nodes that have yet to go.
+		if err := p.act(ctx, decision); err != nil || decision.Action == lifecycle.ActionDelete {
 			return decision, err
 		}
 	}

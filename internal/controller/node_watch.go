@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// nodeWorkers wait on the API server only, never on a source.
-	nodeWorkers   = 16
+	// nodeWorkers wait on the API server only, never on a source. Fewer leave it idle in a large sweep.
+	nodeWorkers   = 48
 	nodeNameField = "spec.nodeName"
 )
 

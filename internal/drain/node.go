@@ -27,7 +27,7 @@ func Mark(ctx context.Context, clientset kubernetes.Interface, node *corev1.Node
 	if err != nil {
 		return nil, err
 	}
-	patched, err := clientset.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	patched, err := clientset.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("changing the cordon and taints of %s: %w", node.Name, err)
 	}

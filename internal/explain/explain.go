@@ -15,7 +15,6 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -123,7 +122,7 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	status := &record.Status
 	r.Record, r.Policy = record.Name, cmp.Or(r.Policy, status.Policy)
 	r.Phase, r.Reason, r.Message, r.Confirmed = status.Phase, status.Reason, status.Message, status.Confirmed
-	r.Sources, r.Holds, r.Approved, r.LeftBehind = status.Sources, holds.Of(status), record.Spec.ApprovedHolds, status.LeftBehind
+	r.Sources, r.Holds, r.Approved, r.LeftBehind = status.Sources, status.HoldDetails, record.Spec.ApprovedHolds, status.LeftBehind
 	// While it counts, the record gives a time even under a DryRun.
 	mayGo := r.Mode != v1alpha1.ModeDryRun
 	if status.EarliestDeletion != nil && mayGo {
@@ -137,9 +136,9 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	next := func(purpose, format string, args ...any) {
 		r.Next = append(r.Next, Step{purpose, fmt.Sprintf(format, args...)})
 	}
-	approvable := slices.DeleteFunc(slices.Clone(r.Holds), func(hold holds.Hold) bool { return !hold.Approvable })
+	approvable := slices.DeleteFunc(slices.Clone(r.Holds), func(hold v1alpha1.HoldDetail) bool { return !hold.Approvable })
 	if slices.Contains(status.Holds, v1alpha1.HoldDryRun) && f.specMode(r.Policy) == v1alpha1.ModeDryRun {
-		next("To let the policy delete Nodes", `kubectl patch ncp %s --type merge -p '{"spec":{"mode":"Automatic"}}'`, r.Policy)
+		next("To let the policy delete Nodes, set its mode where you manage it, or", `kubectl patch ncp %s --type merge -p '{"spec":{"mode":"Automatic"}}'`, r.Policy)
 	}
 	switch {
 	case f.node == nil:

@@ -6,9 +6,9 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/survey"
 	"nodecleanup.dev/node-cleanup/internal/terminal"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // State is whether a Node exists, and is Ready.
@@ -38,7 +38,7 @@ type Report struct {
 	Message          string                   `json:"message"`
 	Confirmed        string                   `json:"confirmed,omitempty"`
 	Sources          []v1alpha1.SourceVerdict `json:"sources,omitempty"`
-	Holds            []holds.Hold             `json:"holds,omitempty"`
+	Holds            []v1alpha1.HoldDetail    `json:"holds,omitempty"`
 	Approved         []v1alpha1.Hold          `json:"approved,omitempty"`
 	LeftBehind       []string                 `json:"leftBehind,omitempty"`
 	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
@@ -98,7 +98,7 @@ func (r *Report) printStanding(page *terminal.Page) {
 	case r.State == Deleted:
 		headline = r.Node + " was deleted"
 	case len(r.Holds) > 0:
-		headline += ", and held by " + holds.Join(holds.Names(r.Holds))
+		headline += ", and held by " + text.Join(v1alpha1.HoldNames(r.Holds))
 		why = "Its machine is confirmed gone, and the holds below keep the Node."
 	}
 	if r.Mode != "" {
@@ -118,7 +118,7 @@ func (r *Report) printStanding(page *terminal.Page) {
 	if r.OptedOut {
 		row("opted out", "yes")
 	}
-	row("approved", holds.Join(r.Approved))
+	row("approved", text.Join(r.Approved))
 	row("left behind", strings.Join(r.LeftBehind, "; "))
 	switch {
 	case !r.EarliestDeletion.IsZero():

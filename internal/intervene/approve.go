@@ -10,7 +10,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/holds"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Approve lifts the chosen holds of each Node, or all of them if none is chosen.
@@ -77,7 +77,7 @@ func approval(name string, record *v1alpha1.NodeCleanup, chosen []v1alpha1.Hold)
 		change.Message = "it is not held, and no approval overrules a source or shortens the count; to see where it stands, run: kubectl node-cleanup explain " + name
 		return change
 	}
-	all := holds.Of(&record.Status)
+	all := record.Status.HoldDetails
 	for _, hold := range chosen {
 		if !slices.Contains(record.Status.Holds, hold) {
 			change.Message, change.Remaining = fmt.Sprintf("it is not held by %s", hold), all
@@ -99,7 +99,7 @@ func approval(name string, record *v1alpha1.NodeCleanup, chosen []v1alpha1.Hold)
 		change.Result = Approved
 		return change
 	}
-	change.Message = holds.Join(firm) + " cannot be approved, so nothing was"
+	change.Message = text.Join(firm) + " cannot be approved, so nothing was"
 	if len(change.Lifted) > 0 {
 		change.Message += "; to lift another hold all the same, name it with --hold"
 	}

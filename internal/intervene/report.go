@@ -4,7 +4,7 @@ package intervene
 import (
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/holds"
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/terminal"
 )
 
@@ -28,8 +28,8 @@ type Change struct {
 	Result  Result `json:"result"`
 	Message string `json:"message,omitempty"`
 	// Lifted are the holds that an approval names, and Remaining those that still keep the Node.
-	Lifted    []holds.Hold `json:"lifted,omitempty"`
-	Remaining []holds.Hold `json:"remaining,omitempty"`
+	Lifted    []v1alpha1.HoldDetail `json:"lifted,omitempty"`
+	Remaining []v1alpha1.HoldDetail `json:"remaining,omitempty"`
 }
 
 func failure(name string, err error) Change {

@@ -155,7 +155,8 @@ func (s *step) evidenceExpired() bool {
 func (s *step) reset(reason v1alpha1.Reason, message string) {
 	status := s.Status
 	status.Phase, status.Reason, status.Message = v1alpha1.PhaseWatching, reason, message
-	status.Confirmations, status.Evidence, status.Holds = 0, "", nil
+	status.Confirmations, status.Evidence = 0, ""
+	s.setHolds(nil)
 	status.FirstGoneAt, status.LastGoneAt, status.EarliestDeletion = nil, nil, nil
 	status.Drain, status.LeftBehind = nil, nil
 	s.VoidApprovals = s.VoidApprovals || len(s.approved) > 0
@@ -172,7 +173,8 @@ func (s *step) confirming() {
 	left := max(1, s.Policy.Spec.Confirmations-status.Confirmations)
 	earliest := latest(status.LastGoneAt.Add(time.Duration(left)*s.Policy.Interval), status.FirstGoneAt.Add(s.Policy.GraceWindow))
 
-	status.Phase, status.Reason, status.Holds, status.Drain = v1alpha1.PhaseConfirming, decisive.Reason, nil, nil
+	s.setHolds(nil)
+	status.Phase, status.Reason, status.Drain = v1alpha1.PhaseConfirming, decisive.Reason, nil
 	status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(earliest))
 	status.EarliestDeletion = stamp(earliest)
 	s.askAt(s.nextCheck(), false)

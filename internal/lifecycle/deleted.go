@@ -76,7 +76,8 @@ func (s *step) recordDeletion() bool {
 		status.Manifest = &runtime.RawExtension{Raw: departed.Manifest}
 	}
 	status.DeletedByOther = !s.in(v1alpha1.PhaseDraining)
-	status.Phase, status.DeletedAt, status.Holds, status.EarliestDeletion = v1alpha1.PhaseDeleted, stamp(s.Now), nil, nil
+	s.setHolds(nil)
+	status.Phase, status.DeletedAt, status.EarliestDeletion = v1alpha1.PhaseDeleted, stamp(s.Now), nil
 	s.describeDeletion()
 	// That answer was about a Node that existed.
 	s.Answer, s.AskedAt = nil, time.Time{}

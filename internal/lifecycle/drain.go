@@ -24,7 +24,8 @@ const (
 func (s *step) drain() {
 	status, progress := s.Status, *s.Status.Drain
 	decisive := existence.Decisive(status.Sources)
-	status.Phase, status.Reason, status.Holds, status.Drain = v1alpha1.PhaseDraining, decisive.Reason, nil, &progress
+	s.setHolds(nil)
+	status.Phase, status.Reason, status.Drain = v1alpha1.PhaseDraining, decisive.Reason, &progress
 	status.EarliestDeletion = nil
 	if s.Asking {
 		s.Marks = s.Node.Marks

@@ -40,7 +40,8 @@ func (s *step) judge() {
 		s.hold(holds)
 	} else if reason, message, until := s.reasonToWait(); reason != "" {
 		status := s.Status
-		status.Phase, status.Reason, status.Message, status.Holds = v1alpha1.PhaseConfirming, reason, message, nil
+		s.setHolds(nil)
+		status.Phase, status.Reason, status.Message = v1alpha1.PhaseConfirming, reason, message
 		status.EarliestDeletion = nil
 		s.askAt(s.nextCheck(), false)
 		s.wakeBy(until)
@@ -119,7 +120,8 @@ func (s *step) surveyPending() bool {
 
 func (s *step) hold(holds []hold) {
 	status := s.Status
-	status.Phase, status.Holds, status.Reason = v1alpha1.PhaseHeld, namesOf(holds), v1alpha1.Reason(holds[0].name)
+	s.setHolds(holds)
+	status.Phase, status.Reason = v1alpha1.PhaseHeld, v1alpha1.Reason(holds[0].name)
 	status.Drain, status.LeftBehind = nil, nil
 
 	sentences := []string{quote(existence.Decisive(status.Sources))}
@@ -128,7 +130,7 @@ func (s *step) hold(holds []hold) {
 	timed := true
 	for _, h := range holds {
 		sentences = append(sentences, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
-		if h.name.Approvable() && !h.firm {
+		if h.approvable() {
 			approvable = append(approvable, h.name)
 		}
 		ends, timed = latest(ends, h.ends), timed && !h.ends.IsZero()
@@ -142,6 +144,13 @@ func (s *step) hold(holds []hold) {
 	}
 	s.askAt(s.nextCheck(), false)
 	s.wakeAtFirstEnd(holds)
+}
+
+func (s *step) setHolds(holds []hold) {
+	s.Status.Holds, s.Status.HoldDetails = namesOf(holds), nil
+	for _, h := range holds {
+		s.Status.HoldDetails = append(s.Status.HoldDetails, v1alpha1.HoldDetail{Name: h.name, Why: text.Sentence(h.why), Approvable: h.approvable()})
+	}
 }
 
 func (s *step) wakeAtFirstEnd(holds []hold) {

@@ -27,6 +27,8 @@ func (h hold) until(ends time.Time) hold { h.ends = ends; return h }
 
 func (h hold) firmly() hold { h.firm = true; return h }
 
+func (h hold) approvable() bool { return h.name.Approvable() && !h.firm }
+
 var holdChecks = map[v1alpha1.Hold]func(*step) hold{
 	v1alpha1.HoldOptedOut:          (*step).optedOut,
 	v1alpha1.HoldDryRun:            (*step).dryRun,
@@ -49,7 +51,7 @@ func (s *step) holds() []hold {
 	var holds []hold
 	for _, name := range v1alpha1.AllHolds() {
 		h := holdChecks[name](s)
-		if h.name = name; h.why != "" && (h.firm || !name.Approvable() || !slices.Contains(s.approved, name)) {
+		if h.name = name; h.why != "" && (!h.approvable() || !slices.Contains(s.approved, name)) {
 			holds = append(holds, h)
 		}
 	}
@@ -58,8 +60,10 @@ func (s *step) holds() []hold {
 
 // asRecorded stands in for a check whose facts were not gathered this time.
 func (s *step) asRecorded(name v1alpha1.Hold) hold {
-	if slices.Contains(s.Status.Holds, name) {
-		return because("as last checked")
+	for _, detail := range s.Status.HoldDetails {
+		if detail.Name == name {
+			return hold{why: detail.Why, firm: !detail.Approvable}
+		}
 	}
 	return hold{}
 }
@@ -167,8 +171,6 @@ func (s *step) etcdMember() hold {
 	destroyed := reason == v1alpha1.ReasonMachineTerminated || reason == v1alpha1.ReasonMachineAbsent
 	switch {
 	case !s.removesEtcdMember():
-	case s.Etcd == nil && destroyed:
-		return s.asRecorded(v1alpha1.HoldEtcdMember).firmly()
 	case s.Etcd == nil:
 		return s.asRecorded(v1alpha1.HoldEtcdMember)
 	case s.Etcd.Blocked != "":

@@ -112,7 +112,7 @@ const (
 	ActionEvict
 	// ActionRemoveEtcdMember removes Status.Drain.EtcdMember, then clears Snapshot.Etcd and Snapshot.Lease.
 	ActionRemoveEtcdMember
-	// ActionDelete deletes the Node as last read, then calls Snapshot.NoteDeleted.
+	// ActionDelete deletes the Node as last read. The next snapshot shows that, or else Snapshot.NoteDeleted does.
 	ActionDelete
 	// ActionRestore sets Snapshot.Namesake or Snapshot.RestoreRefusal.
 	ActionRestore

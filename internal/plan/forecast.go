@@ -10,7 +10,6 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence/sources"
 	"nodecleanup.dev/node-cleanup/internal/gather"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -39,7 +38,7 @@ type Outcome struct {
 	Reason  v1alpha1.Reason `json:"reason,omitempty"`
 	Message string          `json:"message,omitempty"`
 	// Holds keep a held Node. For a deleted one, they are those that end by themselves first.
-	Holds []holds.Hold `json:"holds,omitempty"`
+	Holds []v1alpha1.HoldDetail `json:"holds,omitempty"`
 	// Tainted is true if a kept Node would get the shutdown taint.
 	Tainted    bool     `json:"tainted,omitempty"`
 	LeftBehind []string `json:"leftBehind,omitempty"`
@@ -260,7 +259,7 @@ func (n *future) rest(decision lifecycle.Decision, now, end time.Time) {
 	case v1alpha1.PhaseDraining:
 		n.outcome.Holds = before.Holds
 	case v1alpha1.PhaseHeld:
-		n.outcome.Fate, n.outcome.At, n.outcome.Holds = Held, now, holds.Of(status)
+		n.outcome.Fate, n.outcome.At, n.outcome.Holds = Held, now, status.HoldDetails
 		if before.Fate == Held {
 			n.outcome.At = before.At
 		}

@@ -15,12 +15,12 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/sources"
 	"nodecleanup.dev/node-cleanup/internal/gather"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/policyfile"
 	"nodecleanup.dev/node-cleanup/internal/survey"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 type spec = v1alpha1.NodeCleanupPolicySpec
@@ -67,7 +67,7 @@ func brief(outcomes []Outcome) string {
 	for _, o := range outcomes {
 		what := fmt.Sprint(o.Fate, " ", o.Reason)
 		if o.Fate != Kept {
-			what = fmt.Sprint(o.Fate, " ", o.At.Sub(start).Round(time.Second), " ", holds.Join(holds.Names(o.Holds)))
+			what = fmt.Sprint(o.Fate, " ", o.At.Sub(start).Round(time.Second), " ", text.Join(v1alpha1.HoldNames(o.Holds)))
 		}
 		words = append(words, strings.TrimSpace(what))
 	}

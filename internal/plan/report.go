@@ -10,7 +10,6 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/holds"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/survey"
 	"nodecleanup.dev/node-cleanup/internal/terminal"
@@ -158,7 +157,7 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 	case Deleted:
 		after := ""
 		if len(o.Holds) > 0 {
-			after = ", after being held by " + holds.Join(holds.Names(o.Holds))
+			after = ", after being held by " + text.Join(v1alpha1.HoldNames(o.Holds))
 		}
 		page.Row(terminal.Red, label, "deleted at %s%s", terminal.When(o.At, now), after)
 		if o.Reason == v1alpha1.ReasonFinalizerPending {

@@ -46,6 +46,15 @@ func List(items []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }
 
+// Join lists all of the items.
+func Join[S ~string](items []S) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = string(item)
+	}
+	return strings.Join(words, ", ")
+}
+
 // ShellWord quotes s, if it needs it, for a command that a person will paste.
 func ShellWord(s string) string {
 	special := func(r rune) bool {

@@ -184,6 +184,29 @@ spec:
                   asked for.
                 format: date-time
                 type: string
+              holdDetails:
+                description: holdDetails explains each of the holds.
+                items:
+                  description: HoldDetail explains one hold of one Node.
+                  properties:
+                    approvable:
+                      description: approvable is false also for those cases of a hold
+                        that no approval lifts, such as the last control plane.
+                      type: boolean
+                    name:
+                      description: name is the hold.
+                      type: string
+                    why:
+                      description: why says why it applies, and the way out where
+                        that is no approval.
+                      type: string
+                  required:
+                  - approvable
+                  - name
+                  - why
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               holds:
                 description: holds lists all that keeps a confirmed Node.
                 items:
@@ -316,6 +339,7 @@ spec:
                 format: date-time
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

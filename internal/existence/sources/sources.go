@@ -103,7 +103,7 @@ func KindFor(node *nodes.Node) string {
 // Fix says how to cover a Node that none of its policy's sources owns.
 func Fix(node *nodes.Node) string {
 	if kind := KindFor(node); kind != "" {
-		return fmt.Sprintf("If it is a machine of %s, add a %[1]s source whose scope holds it; otherwise give it a policy with a lease or webhook source.", kind)
+		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else give it a policy with a lease or webhook source.", kind)
 	}
 	if !existence.HasNoNativeID(node) {
 		return "Add a webhook source for that providerID, or give the Node a policy with a lease source."
