@@ -26,7 +26,6 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer sources.Close()
 	var pools, reachable []*survey.Pool
 	for _, p := range c.policies {
 		pool := sources.Open(ctx, p)

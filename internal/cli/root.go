@@ -13,15 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodecleanup.dev/node-cleanup/internal/cluster"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Version is set when a release is built.
 var Version = "dev"
-
-// DefaultNamespace is where the manifests and the chart put the operator.
-const DefaultNamespace = cluster.DefaultNamespace
 
 // The exit codes.
 const (

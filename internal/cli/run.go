@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/zapr"
@@ -19,8 +20,12 @@ import (
 	ctrlzap "sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 
+	"nodecleanup.dev/node-cleanup/internal/cluster"
 	"nodecleanup.dev/node-cleanup/internal/controller"
 )
+
+// gcPercent trades CPU, of which an operator that mostly sleeps has plenty, for a lower peak in memory.
+const gcPercent = 40
 
 type runOptions struct {
 	controller.Options
@@ -39,7 +44,7 @@ func newRunCommand() *cobra.Command {
 	}
 	flags, manager := command.Flags(), &options.Manager
 	flags.StringVar(&options.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
-	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+DefaultNamespace+".")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+cluster.DefaultNamespace+".")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Treat every policy as DryRun.")
 	flags.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one of several replicas work at a time.")
 	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
@@ -62,6 +67,9 @@ func (o *runOptions) run(ctx context.Context) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	config, err := o.restConfig()
 	if err != nil {
 		return err
@@ -90,5 +98,5 @@ func ownNamespace() string {
 	if namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
 		return strings.TrimSpace(string(namespace))
 	}
-	return DefaultNamespace
+	return cluster.DefaultNamespace
 }

@@ -40,7 +40,7 @@ func newSession(command *cobra.Command) *session {
 	flags := command.Flags()
 	s.kubectl.AddFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{KubectlFlag: nil} })
-	flags.StringVarP(&s.namespace, "namespace", "n", "", "Namespace of the operator. The default is that of its Deployment, or else "+DefaultNamespace+".")
+	flags.StringVarP(&s.namespace, "namespace", "n", "", "Namespace of the operator. The default is that of its Deployment, or else "+cluster.DefaultNamespace+".")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "Give up after this long.")
 	addFormatFlag(command, &s.format)
 	complete(command, "context", s.contextNames)

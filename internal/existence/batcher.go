@@ -59,7 +59,6 @@ func (b *Batcher) wake() {
 
 // Run works until the context ends.
 func (b *Batcher) Run(ctx context.Context) {
-	defer b.Close()
 	var nextRound time.Time
 	for ctx.Err() == nil {
 		roster := b.roster()

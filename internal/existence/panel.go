@@ -2,7 +2,6 @@ package existence
 
 import (
 	"context"
-	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -82,15 +81,6 @@ func (p *Panel) Disown() Answer {
 		answer.Sources = append(answer.Sources, v1alpha1.SourceVerdict{Source: member.Name, Verdict: v1alpha1.VerdictNotMine})
 	}
 	return answer
-}
-
-// Close releases the sources' connections.
-func (p *Panel) Close() {
-	for _, member := range p.members {
-		if closer, ok := member.Source.(io.Closer); ok {
-			_ = closer.Close()
-		}
-	}
 }
 
 // testimony is what one source said of one Node in a round.

@@ -16,7 +16,7 @@ import (
 )
 
 // Source is asked about many Nodes at once. One goroutine at a time calls
-// Look; Claim may be called from any. A Source may also be an io.Closer.
+// Look; Claim may be called from any.
 type Source interface {
 	// Claim says whether the Node is this source's, and how it is looked up. It makes no call.
 	Claim(node *nodes.Node) (Claim, bool)

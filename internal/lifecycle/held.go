@@ -13,8 +13,12 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// answerLasts is how long after it came in an answer may still set off a step.
-const answerLasts = 30 * time.Second
+const (
+	// answerLasts is how long after it came in an answer may still set off a step.
+	answerLasts = 30 * time.Second
+	// probeLasts is what it can take to find that an etcd member does not answer.
+	probeLasts = time.Minute
+)
 
 // judge handles a confirmed Node: it is held, or drained. Only a fresh answer starts a drain.
 func (s *step) judge() {
@@ -52,7 +56,12 @@ func (s *step) judge() {
 }
 
 func (s *step) hasFreshAnswer() bool {
-	return s.Answer != nil && s.Now.Sub(s.Answer.Done) <= answerLasts
+	lasts := answerLasts
+	// No delete follows while there is a member to deal with.
+	if s.Etcd != nil && *s.Etcd != (EtcdMember{}) {
+		lasts += probeLasts
+	}
+	return s.Answer != nil && s.Now.Sub(s.Answer.Done) <= lasts
 }
 
 // awaitAnswer leaves the record as it is, and asks early if its holds are out of date.

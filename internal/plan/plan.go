@@ -58,7 +58,7 @@ func Make(ctx context.Context, c *cluster.Cluster, given []v1alpha1.NodeCleanupP
 	if p.sources, err = survey.New(ctx, c, finder, p.nodes, policies); err != nil {
 		return nil, err
 	}
-	defer p.sources.Close()
+
 	if p.report.Installed {
 		p.report.Caveats = append(p.report.Caveats, p.sources.Caveats...)
 	}

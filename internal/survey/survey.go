@@ -41,7 +41,6 @@ type Sources struct {
 
 	finder   *credentials.Finder
 	progress func(format string, args ...any)
-	pools    []*Pool
 }
 
 // Pool is one policy with its sources.
@@ -77,7 +76,6 @@ func (s *Sources) Open(ctx context.Context, p *policy.Policy) *Pool {
 		pool.Bindings = append(pool.Bindings, s.finder.Bind(ctx, entry))
 	}
 	pool.panels = s.Gatherer.Sources.Panels(ctx, pool.entries(), nil)
-	s.pools = append(s.pools, pool)
 	return pool
 }
 
@@ -87,15 +85,6 @@ func (p *Pool) entries() []v1alpha1.Source {
 		entries[i] = *binding.Entry.DeepCopy()
 	}
 	return entries
-}
-
-// Close releases the sources' connections.
-func (s *Sources) Close() {
-	for _, pool := range s.pools {
-		for _, panel := range pool.panels {
-			panel.Close()
-		}
-	}
 }
 
 // Survey has the sources look up their Ready Nodes, and waits until the Lease of each that they miss has told whether it lives.

@@ -88,7 +88,7 @@ func (r *rig) peerSweep(ctx context.Context, flags ...string) (result sweep, err
 	return result, err
 }
 
-// bareWrites times the writes that the operator makes for each Node after its window, with no reads and no
+// bareWrites times all the writes that the operator makes for each Node after its window, with no reads and no
 // cloud: two to the record, the cordon, two events and the delete. It needs the records that oursSweep leaves.
 func (r *rig) bareWrites(ctx context.Context) (time.Duration, error) {
 	list, err := r.records(ctx)

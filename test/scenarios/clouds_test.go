@@ -188,3 +188,18 @@ func TestCredentialThatAProxyEchoesStaysOutOfTheRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestProxmoxVMThatIsHiddenOrOnAnOfflineHostIsKeptWhileADeletedOneGoes(t *testing.T) {
+	w, proxmox := newWorld(t, proxmoxdouble.Start, "sources: [{proxmox: {$secret}}]")
+	w.ready()
+	hidden, offline, dead := w.silent(), w.silent(at("pve2")), w.dead()
+	proxmox.SetQuirks(proxmoxdouble.Quirks{NoQuorum: true})
+	w.run(4 * interval)
+	w.expectKept(dead, v1alpha1.ReasonSourceUnknown)
+
+	proxmox.SetQuirks(proxmoxdouble.Quirks{DeniedByPool: hidden.Number, OfflineHost: "pve2"})
+	w.run(4 * interval)
+	w.expectKept(hidden, v1alpha1.ReasonSourceUnknown)
+	w.expectKept(offline, v1alpha1.ReasonSourceUnknown)
+	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
+}

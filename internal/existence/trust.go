@@ -1,0 +1,67 @@
+package existence
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Trust is what the last survey showed.
+type Trust struct {
+	Surveyed bool
+	// NeedsNoSurvey is true for a source that cannot be blind.
+	NeedsNoSurvey bool
+	// Asked is how many Ready Nodes were looked up, and Found how many of them were found.
+	Asked, Found int
+	// Blind names live Nodes that the sources miss. Pending names missed Nodes whose Lease has yet to tell.
+	Blind, Pending []string
+	// Stale lists live Nodes whose providerID names a machine that was replaced.
+	Stale []StaleNode
+	// Failure is why some Nodes could not be looked up.
+	Failure string
+}
+
+// StaleNode is a live Node whose providerID is out of date.
+type StaleNode struct {
+	Name string
+	UID  types.UID
+	// NewID is the machine that it runs on, if that was found.
+	NewID string
+}
+
+// Trust returns what the last survey showed. It may be called from any goroutine.
+func (p *Panel) Trust() Trust { return *p.trust.Load() }
+
+// BlindMessage names the missed Nodes and the likely causes.
+func (t Trust) BlindMessage(kind string) string {
+	return fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. Check that the credential is for the right project, account and region, "+
+		"that it may see every machine, and that the policy selects only Nodes of this source, with a providerID or matchBy keys that fit", kind, text.List(t.Blind, 3))
+}
+
+// PendingMessage names the missed Nodes that may have only just died.
+func (t Trust) PendingMessage(kind string) string {
+	return fmt.Sprintf("%s does not find the Ready Node %s, whose Lease has yet to show whether it lives", kind, text.List(t.Pending, 3))
+}
+
+func (s *survey) trust() *Trust {
+	trust := &Trust{Surveyed: true, Asked: s.asked, Found: s.seen, Failure: s.failureIn("")}
+	for uid, miss := range s.missed {
+		switch {
+		case miss.stale && miss.alive:
+			trust.Stale = append(trust.Stale, StaleNode{Name: miss.node.Name, UID: uid, NewID: miss.newID})
+		case miss.stale, miss.excused:
+		case miss.alive:
+			trust.Blind = append(trust.Blind, miss.node.Name)
+		default:
+			trust.Pending = append(trust.Pending, miss.node.Name)
+		}
+	}
+	slices.Sort(trust.Blind)
+	slices.Sort(trust.Pending)
+	slices.SortFunc(trust.Stale, func(a, b StaleNode) int { return cmp.Compare(a.Name, b.Name) })
+	return trust
+}
