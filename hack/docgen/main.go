@@ -58,7 +58,9 @@ func newPage(title string) *page {
 	return p
 }
 
-func (p *page) paragraph(format string, args ...any) { fmt.Fprintf(p, "\n"+format+"\n", args...) }
+func (p *page) paragraph(format string, args ...any) {
+	_, _ = fmt.Fprintf(p, "\n"+format+"\n", args...)
+}
 
 func (p *page) table(head []string, rows [][]string) {
 	p.paragraph("| %s |\n|%s", strings.Join(head, " | "), strings.Repeat("---|", len(head)))

@@ -35,7 +35,7 @@ type pass struct {
 
 func (o *operator) reconcileNode(ctx context.Context, key nodeKey) (reconcile.Result, error) {
 	if o.awaitStart(ctx) != nil {
-		return reconcile.Result{}, nil //nolint:nilerr // The operator is stopping.
+		return reconcile.Result{}, nil // The operator is stopping.
 	}
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()

@@ -29,7 +29,11 @@ import (
 )
 
 // settleFor lets a burst of changes end before the census and the policies' status follow it.
-const settleFor = time.Second
+// Both go over every Node, so the pause grows by that much for each settleNodes of them.
+const (
+	settleFor   = time.Second
+	settleNodes = 5000
+)
 
 // operator is what the two reconcilers share. It starts when this replica leads.
 type operator struct {
@@ -113,7 +117,7 @@ func (o *operator) Start(ctx context.Context) error {
 		return err
 	}
 	close(o.started)
-	o.log.Info("Watching the Nodes", "nodes", len(o.fleet.All()), "policies", len(o.pools.current().policies), "dryRun", o.DryRun)
+	o.log.Info("Watching the Nodes", "nodes", o.fleet.Len(), "policies", len(o.pools.current().policies), "dryRun", o.DryRun)
 	o.keepHouse(ctx)
 	return nil
 }
@@ -183,7 +187,7 @@ func (o *operator) keepHouse(ctx context.Context) {
 		}
 		select {
 		case <-o.changed:
-			o.pause(ctx, settleFor)
+			o.pause(ctx, settleFor*time.Duration(max(1, o.fleet.Len()/settleNodes)))
 		case <-ctx.Done():
 		}
 	}

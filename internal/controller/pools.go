@@ -1,11 +1,13 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -117,7 +119,7 @@ func (o *operator) nextPool(ctx context.Context, p *policy.Policy, was *pool, st
 			continue
 		}
 		life, stop := context.WithCancel(o.life)
-		batcher := existence.NewBatcher(panel.Panel, o.Clock, o.rosterOf(p), o.trustWatcher(p.Name, panel.Panel))
+		batcher := o.newBatcher(p, panel.Panel)
 		is.runners = append(is.runners, &runner{batcher, stop})
 		*starts = append(*starts, func() { o.workers.Go(func() { batcher.Run(life) }) })
 	}
@@ -128,14 +130,11 @@ func (o *operator) nextPool(ctx context.Context, p *policy.Policy, was *pool, st
 	return is
 }
 
-func (o *operator) rosterOf(first *policy.Policy) func() existence.Roster {
-	return func() existence.Roster {
-		set, p := o.pools.current(), first
-		if pool := set.byName[first.Name]; pool != nil {
-			p = pool.Policy
-		}
-		return set.policies.Roster(p, o.fleet.All())
-	}
+// newBatcher returns a Batcher that follows its policy through later edits.
+func (o *operator) newBatcher(first *policy.Policy, panel *existence.Panel) *existence.Batcher {
+	current := func() *policy.Policy { return cmp.Or(o.pools.current().policies.Named(first.Name), first) }
+	roster := func() existence.Roster { return o.pools.current().policies.Roster(current(), o.fleet.All()) }
+	return existence.NewBatcher(panel, o.Clock, roster, func() time.Duration { return current().Interval }, o.trustWatcher(first.Name, panel))
 }
 
 // trustWatcher returns what a panel calls after each round and survey.

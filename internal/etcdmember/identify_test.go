@@ -63,7 +63,7 @@ func TestAMemberIsIdentifiedOnlyBeyondDoubt(t *testing.T) {
 			if c.other != nil {
 				cluster = append(cluster, c.other)
 			}
-			members := append(c.members, member{id: 2, name: "cp-2", peers: at(2)})
+			members := append(slices.Clone(c.members), member{id: 2, name: "cp-2", peers: at(2)})
 			found, doubt := identify(node, cluster, members)
 			var id uint64
 			if found != nil {

@@ -16,8 +16,10 @@ const gatherFor = 50 * time.Millisecond
 // Each panel has its own, so that a slow source delays no other.
 type Batcher struct {
 	*Panel
-	clock  clock.Clock
-	roster func() Roster
+	clock clock.Clock
+	// roster copies the whole cluster, so the loop goes by interval until it has work.
+	roster   func() Roster
+	interval func() time.Duration
 	// tended is called after each round and survey, before any answer is handed out.
 	tended func()
 
@@ -32,8 +34,8 @@ type errand struct {
 }
 
 // NewBatcher returns a Batcher that is not yet running.
-func NewBatcher(panel *Panel, clock clock.Clock, roster func() Roster, tended func()) *Batcher {
-	return &Batcher{Panel: panel, clock: clock, roster: roster, tended: tended, wakeUp: make(chan struct{}, 1)}
+func NewBatcher(panel *Panel, clock clock.Clock, roster func() Roster, interval func() time.Duration, tended func()) *Batcher {
+	return &Batcher{Panel: panel, clock: clock, roster: roster, interval: interval, tended: tended, wakeUp: make(chan struct{}, 1)}
 }
 
 // Ask queues a question, and returns at once. If the Batcher stops first, there is no answer.
@@ -61,15 +63,15 @@ func (b *Batcher) wake() {
 func (b *Batcher) Run(ctx context.Context) {
 	var nextRound time.Time
 	for ctx.Err() == nil {
-		roster := b.roster()
-		if !b.clock.Now().Before(b.NextDuty(roster.Interval)) {
-			b.Tend(ctx, roster)
+		interval := b.interval()
+		if !b.clock.Now().Before(b.NextDuty(interval)) {
+			b.Tend(ctx, b.roster())
 			b.finish(ctx, nil, nil)
 		}
 		if direct := b.take(true); len(direct) > 0 {
 			b.answer(ctx, direct)
 		}
-		wakeAt := b.NextDuty(roster.Interval)
+		wakeAt := b.NextDuty(interval)
 		switch {
 		case !b.hasRoutine():
 		case b.clock.Now().Before(nextRound):
@@ -79,7 +81,7 @@ func (b *Batcher) Run(ctx context.Context) {
 		default:
 			b.sleep(ctx, gatherFor, nil)
 			// Rounds keep their distance, so that Nodes which trickle in do not cost a list each.
-			nextRound = b.clock.Now().Add(roster.Interval / 5)
+			nextRound = b.clock.Now().Add(interval / 5)
 			b.answer(ctx, b.take(false))
 			continue
 		}

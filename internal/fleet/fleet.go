@@ -62,6 +62,13 @@ func (f *Fleet) Get(name string) *nodes.Node {
 	return nil
 }
 
+// Len returns the number of Nodes.
+func (f *Fleet) Len() int {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return len(f.all)
+}
+
 // All returns every Node, in an order that seldom changes.
 func (f *Fleet) All() []*nodes.Node {
 	f.mu.RLock()

@@ -40,7 +40,7 @@ type planner struct {
 // Make asks the sources, and works out what would follow. The given policies count as applied beside the cluster's own.
 func Make(ctx context.Context, c *cluster.Cluster, given []v1alpha1.NodeCleanupPolicy, local credentials.Local) (report *Report, err error) {
 	p := &planner{Cluster: c, report: &Report{Policies: []Policy{}, Nodes: []Node{}}, origins: map[string]Origin{}}
-	p.world.meet = p.gatherFact
+	p.meet = p.gatherFact
 	if p.nodes, err = c.Nodes(ctx); err != nil {
 		return nil, err
 	}

@@ -122,7 +122,7 @@ func TestABadTalosconfigIsExplainedAndNeverQuoted(t *testing.T) {
 func TestEndpointsGetAPortAndNeedNoClusterDNS(t *testing.T) {
 	for given, want := range map[string]string{
 		"192.0.2.1":                             "192.0.2.1:50000",
-		" cp.example:443 ":                      "cp.example:443",
+		" cp.example:443 ":                      "cp.example:443", //nolint:gocritic // The spaces are the case.
 		"https://cp.example":                    "cp.example:443",
 		"2001:db8::1":                           "[2001:db8::1]:50000",
 		"[2001:db8::1]":                         "[2001:db8::1]:50000",

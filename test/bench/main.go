@@ -77,8 +77,13 @@ func (r *rig) scale(ctx context.Context, out *report) error {
 	if err != nil {
 		return err
 	}
+	floor, err := r.bareWrites(ctx)
+	if err != nil {
+		return err
+	}
 	small, at := out.sweep, fmt.Sprintf("At %d Nodes: ", r.size)
 	out.growth(at+"window's end to the last delete", "%.1f s", large.took.Seconds(), small.took.Seconds())
+	out.note(at+"the API server's own time for our writes", fmt.Sprintf("%.1f s", floor.Seconds()), "")
 	out.growth(at+"CPU time from start to the last delete", "%.1f s", large.cpu.Seconds(), small.cpu.Seconds())
 	out.growth(at+"live heap after the deletes", "%.1f MiB", large.heap, small.heap)
 	out.growth(at+"peak RSS", "%.0f MiB", large.peakRSS, small.peakRSS)

@@ -22,7 +22,7 @@ func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	_, err := pool.Kubectl(t.Context(), "", "apply", "-f", "config/components/restore/rbac.yaml")
 	testbed.Must(t, err)
 	// A Node that returns while the cloud denies it makes its source blind, so it has a pool of its own.
-	other := pool.Bed.NewPool(t)
+	other := pool.NewPool(t)
 	other.Live("witness")
 	destroyed, returning := pool.Live("destroyed"), other.Live("returning")
 	destroyed.StatefulPod()

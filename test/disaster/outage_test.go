@@ -26,7 +26,7 @@ func TestWorkResumesAfterAMinuteWithoutTheAPIServerAndNoGoroutineLeaks(t *testin
 	dead := pool.Dead("dead")
 	budget := dead.Guard("budget", dead.Pod("app"))
 	pool.Apply(func(s *spec) { s.Drain.Timeout = "1h" })
-	hanging := pool.Bed.NewPool(t)
+	hanging := pool.NewPool(t)
 	unanswered := hanging.Dead("unanswered")
 	hanging.Fleet.SetFault(doubles.Hang)
 	hanging.Apply()

@@ -78,7 +78,7 @@ func (w *world) stopOperator(span time.Duration) {
 // later does something after a while, unless the operator has stopped by then.
 func (o *operator) later(wait time.Duration, do func()) {
 	o.after(wait, func() {
-		if o.world.operator == o {
+		if o.operator == o {
 			do()
 		}
 	})
@@ -91,7 +91,7 @@ func (o *operator) remind(due *time.Time, at time.Time, do func()) {
 	}
 	*due = at
 	o.after(at.Sub(o.now), func() {
-		if o.world.operator == o && due.Equal(o.now) {
+		if o.operator == o && due.Equal(o.now) {
 			*due = time.Time{}
 			do()
 		}

@@ -144,7 +144,7 @@ func ownConfig(env *connect.Env, home string) (sdk.Config, error) {
 func sendWith(do smithyhttp.ClientDoFunc) func(*middleware.Stack) error {
 	send := middleware.DeserializeMiddlewareFunc("SendWithBoundedClient",
 		func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
-			reply, metadata, err := smithyhttp.NewClientHandler(do).Handle(ctx, in.Request)
+			reply, metadata, err := smithyhttp.NewClientHandlerWithOptions(do).Handle(ctx, in.Request)
 			return middleware.DeserializeOutput{RawResponse: reply}, metadata, err
 		})
 	return func(stack *middleware.Stack) error { return stack.Deserialize.Add(send, middleware.After) }

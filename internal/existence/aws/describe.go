@@ -15,8 +15,8 @@ import (
 
 const (
 	// pageSize keeps a reply to a few megabytes.
-	pageSize  int32 = 500
-	mostPages       = 1000
+	pageSize  = int32(500)
+	mostPages = 1000
 )
 
 // describe reads every page. With an error, it also returns the machines that it saw before it.

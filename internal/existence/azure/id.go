@@ -79,7 +79,7 @@ func memberOf(group collection, set, name string) (resource, error) {
 	number, err := strconv.ParseUint(name[cut+1:], 10, 64)
 	switch {
 	case err != nil, cut >= 0 && len(name[cut+1:]) == flexibleSuffixLength:
-		return resource{group, name}, nil
+		return resource{group, name}, nil //nolint:nilerr // A name that ends in no number is a Flexible member's.
 	case cut >= 0 && name[:cut] != set:
 		return resource{}, errors.New("the member is named after another scale set")
 	}

@@ -57,7 +57,7 @@ func sign(request *http.Request, signer common.HTTPRequestSigner, now time.Time)
 
 // send returns the body and headers of a 200.
 func send(client *http.Client, request *http.Request) ([]byte, http.Header, error) {
-	reply, err := client.Do(request) //nolint:gosec // Hosts come from the Secret, the pod or the table of regions.
+	reply, err := client.Do(request)
 	if err != nil {
 		// The outer error adds only the URL, which differs from page to page.
 		return nil, nil, cmp.Or(errors.Unwrap(err), err)

@@ -33,8 +33,8 @@ func targetFor(compartments ...string) conformance.Target {
 	}
 }
 
-func start(t *testing.T, matchBy ...v1alpha1.MatchKey) (*conformance.Rig, *ocidouble.Double) {
-	rig := conformance.NewRig(t, targetFor(), matchBy...)
+func start(t *testing.T) (*conformance.Rig, *ocidouble.Double) {
+	rig := conformance.NewRig(t, targetFor())
 	return rig, rig.Double.(*ocidouble.Double)
 }
 

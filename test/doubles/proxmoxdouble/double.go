@@ -17,10 +17,12 @@ import (
 
 // The names in the double's cluster. Host holds the machines that have no Place.
 const (
-	Region                      = "cluster-1"
-	Host, SecondHost, ThirdHost = "pve1", "pve2", "pve3"
-	User                        = "node-cleanup@pve"
-	TokenID                     = User + "!audit"
+	Region     = "cluster-1"
+	Host       = "pve1"
+	SecondHost = "pve2"
+	ThirdHost  = "pve3"
+	User       = "node-cleanup@pve"
+	TokenID    = User + "!audit"
 )
 
 // Quirks are the ways in which this cluster differs from a healthy one that shows the credential everything.
