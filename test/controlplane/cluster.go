@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -54,9 +55,12 @@ type Cluster struct {
 	controllerManager *Process
 }
 
+// Clusters start side by side, and setting the logger is not safe for that.
+var silenceLogs = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // Start starts a cluster.
 func Start(ctx context.Context, options Options) (cluster *Cluster, err error) {
-	log.SetLogger(logr.Discard())
+	silenceLogs()
 	c := &Cluster{}
 	if c.Root, err = Root(); err != nil {
 		return nil, err
