@@ -8,8 +8,8 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, gosec, misspell, nilerr, nolintlint, revive, unconvert, unparam]
   settings:
     gosec:
-      # Conversions of small counts, and files and commands that the user names.
-      excludes: [G115, G204, G304]
+      # Conversions of small counts, and files, commands and URLs that the user names.
+      excludes: [G115, G204, G304, G703, G704]
   exclusions:
     rules:
       - path: (_test\.go|^test/|^hack/)

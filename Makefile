@@ -36,7 +36,8 @@ test-race: controlplane ## Run the cluster suites with the race detector in the 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint, which must be on PATH, on all code.
 	go vet ./...
-	golangci-lint run
+	@# Its cache holds paths, so one that is shared with another checkout defeats the exclusions.
+	GOLANGCI_LINT_CACHE=$(BIN)/lint-cache golangci-lint run
 
 $(BIN)/controller-gen: hack/tools/go.sum
 	cd hack/tools && go build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen

@@ -56,7 +56,7 @@ crds:
 
 replicas: 2
 resources:
-  requests: {cpu: 20m, memory: 96Mi}
+  requests: {cpu: 10m, memory: 128Mi}
   limits: {memory: 256Mi}
 
 # An existing PriorityClass. Without one the chart creates its own.

@@ -83,7 +83,7 @@ spec:
             httpGet: {path: /readyz, port: health}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 20m, memory: 96Mi}
+            requests: {cpu: 10m, memory: 128Mi}
             limits: {memory: 256Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

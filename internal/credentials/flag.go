@@ -76,7 +76,7 @@ func (l Local) AddManifests(secrets []*corev1.Secret) {
 }
 
 func readValue(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names a file of their own.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func readDirectory(path string) (map[string][]byte, error) {
 
 // readManifest returns the Secret of that name, or the file's only one.
 func readManifest(ctx context.Context, name, path string) (map[string][]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names a file of their own.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func ownConfig(env *connect.Env, home string) (sdk.Config, error) {
 		// The mode "auto" would call the metadata service now.
 		config.WithDefaultsMode(sdk.DefaultsModeLegacy),
 		config.WithAPIOptions([]func(*middleware.Stack) error{sendWith(func(r *http.Request) (*http.Response, error) {
-			return client.Do(r) //nolint:gosec // The SDK builds the URL from the operator's own environment.
+			return client.Do(r)
 		})}),
 	)
 	if err != nil {

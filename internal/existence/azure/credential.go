@@ -76,7 +76,7 @@ func managedIdentity(id string) azidentity.ManagedIDKind {
 
 // Do implements policy.Transporter.
 func (c *credential) Do(request *http.Request) (*http.Response, error) {
-	reply, err := c.client.Do(request) //nolint:gosec // The authority comes from the Secret or the pod.
+	reply, err := c.client.Do(request)
 	if err != nil {
 		c.unreachable.Store(&err)
 	}

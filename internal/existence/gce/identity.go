@@ -44,7 +44,7 @@ func identityFor(env *connect.Env, client *http.Client) (identity, error) {
 	if path := os.Getenv(credentialsVariable); path != "" {
 		// It is read at each sign-in, as a mounted file is rotated in place.
 		return fileIdentity{env, client, func() (credentialsFile, error) {
-			raw, err := os.ReadFile(path) //nolint:gosec // The operator's own environment names it.
+			raw, err := os.ReadFile(path)
 			if err != nil {
 				return credentialsFile{}, fmt.Errorf("reading %s: %w", credentialsVariable, err)
 			}
