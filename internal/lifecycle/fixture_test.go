@@ -1,0 +1,252 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// fixture is a cluster around one Node, and a stand-in for the controller. No other file names the package under test.
+//
+// The Node falls silent at time zero, and its machine is absent. So unless a test changes
+// something, the source is asked at 5m, 7m30s and 10m, and the Node is deleted at 10m.
+type fixture struct {
+	*testing.T
+	now time.Time
+
+	// node is nil once it is deleted.
+	node, departed, namesake *corev1.Node
+	others                   []*corev1.Node
+	record                   *v1alpha1.NodeCleanup
+	// policy is nil if none selects the Node.
+	policy     *v1alpha1.NodeCleanupPolicy
+	rivals     []string
+	dryRunFlag bool
+
+	lease          nodes.Lease
+	missingRights  []string
+	workload       lifecycle.Workload
+	refusals       []string
+	etcd           lifecycle.EtcdMember
+	restoreRefusal string
+
+	// verdicts, goneAt and machineReturned make up the sources' answer.
+	verdicts        []v1alpha1.SourceVerdict
+	goneAt          time.Time
+	machineReturned bool
+	unfindable      bool
+	// sourceHangs leaves questions open. answerAge is how long an answer has waited to be used.
+	sourceHangs bool
+	answerAge   time.Duration
+	// before holds what happens just before a step, such as "last check" or "read etcd".
+	before map[string]func()
+
+	// writes holds what was done to the cluster, as in "10m0s cordon".
+	writes  []string
+	askedAt []time.Duration
+	refuted []string
+
+	census     *lifecycle.Census
+	ledger     lifecycle.Ledger
+	question   *existence.Question
+	lastAnswer existence.Answer
+	lastPolicy *v1alpha1.NodeCleanupPolicy
+	wakeAt     time.Time
+}
+
+func newFixture(t *testing.T, changes ...change) *fixture {
+	f := &fixture{
+		T: t, now: at(0), node: newNode("worker", corev1.ConditionUnknown, 0), others: readyNodes(9),
+		policy:   &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}},
+		lease:    nodes.Lease{RenewTime: at(-time.Minute)},
+		verdicts: []v1alpha1.SourceVerdict{absent},
+		before:   map[string]func(){}, census: &lifecycle.Census{},
+	}
+	all(changes...)(f)
+	return f
+}
+
+// runUntil reconciles now, and then only when a decision has asked to be woken.
+func (f *fixture) runUntil(end time.Duration) {
+	f.Helper()
+	for f.reconcile(); !f.wakeAt.IsZero() && !f.wakeAt.After(at(end)); f.reconcile() {
+		if !f.wakeAt.After(f.now) {
+			f.Fatalf("at %s the operator spins: it wants to wake at %s", f.elapsed(), f.wakeAt.Sub(at(0)))
+		}
+		f.now = f.wakeAt
+	}
+	f.now = at(end)
+}
+
+// restartAt loses all that the operator holds in memory, and does nothing until then.
+func (f *fixture) restartAt(when time.Duration) {
+	f.now, f.census, f.ledger, f.question, f.lastAnswer = at(when), &lifecycle.Census{}, lifecycle.Ledger{}, nil, existence.Answer{}
+}
+
+// reconcile decides, acts and answers questions until there is nothing more to do right now.
+func (f *fixture) reconcile() {
+	f.Helper()
+	for range 10 {
+		s := f.snapshot()
+		decision := f.pass(&s)
+		if s.Answer != nil {
+			f.question, f.lastAnswer = nil, *s.Answer
+		}
+		if f.wakeAt = decision.WakeAt; decision.Ask != nil {
+			f.question, f.askedAt = decision.Ask, append(f.askedAt, f.elapsed())
+		}
+		if decision.Action != lifecycle.ActionDelete && (f.question == nil || f.sourceHangs) {
+			return
+		}
+	}
+	f.Fatalf("at %s the operator does not come to rest: %+v", f.elapsed(), f.status())
+}
+
+func (f *fixture) snapshot() lifecycle.Snapshot {
+	if !reflect.DeepEqual(f.policy, f.lastPolicy) {
+		f.lastPolicy, f.lastAnswer = f.policy.DeepCopy(), existence.Answer{}
+	}
+	s := lifecycle.Snapshot{
+		Now: f.now, Rivals: f.rivals, Findable: !f.unfindable, Ledger: &f.ledger, AskedAt: f.lastAnswer.At, GoneAt: f.lastAnswer.GoneAt,
+		NoSourceFix: func(*nodes.Node) string { return "Add a source." },
+	}
+	s.Asking = f.question != nil && f.sourceHangs
+	if f.question != nil && !f.sourceHangs {
+		if f.question.Direct {
+			f.reach("last check")
+		}
+		done := f.now.Add(-f.answerAge)
+		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, GoneAt: f.goneAt, Returned: f.machineReturned}
+		f.answerAge = 0
+	}
+	var policies policy.Set
+	if f.policy != nil {
+		s.Policy = policy.Resolve(f.policy, f.dryRunFlag)
+		policies = policy.NewSet(s.Policy)
+	}
+	cluster := f.others
+	if f.node != nil {
+		cluster = append(slices.Clone(cluster), f.node)
+	}
+	f.census, _ = f.census.Next(f.now, summaries(cluster), policies)
+	s.Census = f.census
+	return s
+}
+
+func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
+	f.Helper()
+	for range 20 {
+		s.Now, s.Record, s.Node, s.Departed, s.Namesake = f.now, f.record.DeepCopy(), summary(f.node), summary(f.departed), summary(f.namesake)
+		decision := lifecycle.Decide(*s)
+		if !reflect.DeepEqual(s.Record, f.record) {
+			f.Fatal("Decide changed the record that it was given, which the cache shares")
+		}
+		if decision.Need != lifecycle.NeedNothing {
+			f.gather(s, decision.Need)
+			continue
+		}
+		f.write(decision)
+		if f.act(s, decision); decision.Action == lifecycle.ActionNone || decision.Action == lifecycle.ActionDelete {
+			return decision
+		}
+	}
+	f.Fatalf("at %s a pass does not end: %+v", f.elapsed(), f.status())
+	return lifecycle.Decision{}
+}
+
+func (f *fixture) gather(s *lifecycle.Snapshot, need lifecycle.Need) {
+	switch need {
+	case lifecycle.NeedLease:
+		f.reach("read Node and Lease")
+		s.Lease = new(f.lease)
+	case lifecycle.NeedAccess:
+		s.Access = &lifecycle.Access{Missing: f.missingRights}
+	case lifecycle.NeedWorkload:
+		f.reach("read pods")
+		s.Workload = new(f.workload)
+	case lifecycle.NeedTrialEviction:
+		s.Refusals = &lifecycle.Evictions{Refused: f.refusals}
+	case lifecycle.NeedEtcd:
+		f.reach("read etcd")
+		s.Etcd = new(f.etcd)
+	}
+}
+
+func (f *fixture) write(decision lifecycle.Decision) {
+	f.refuted = append(f.refuted, decision.Refuted...)
+	if decision.Status == nil {
+		f.record = nil
+	} else {
+		if f.record == nil {
+			f.record = &v1alpha1.NodeCleanup{ObjectMeta: metav1.ObjectMeta{Name: recordName}}
+		}
+		if f.record.Status = *decision.Status.DeepCopy(); decision.VoidApprovals {
+			f.record.Spec.ApprovedHolds = nil
+		}
+	}
+	f.ledger.Note("worker", summary(f.node), decision.Status, f.now)
+	if f.node == nil {
+		return
+	}
+	had := summary(f.node).Marks
+	nodes.SetMarks(f.node, decision.Marks)
+	has := summary(f.node).Marks
+	f.noteMark(had.Cordon, has.Cordon, "cordon", "uncordon")
+	f.noteMark(had.OutOfService, has.OutOfService, "taint out-of-service", "untaint out-of-service")
+	f.noteMark(had.Shutdown, has.Shutdown, "taint shutdown", "untaint shutdown")
+}
+
+func (f *fixture) act(s *lifecycle.Snapshot, decision lifecycle.Decision) {
+	switch decision.Action {
+	case lifecycle.ActionEvict:
+		f.noteWrite("evict")
+		s.Evicted, f.workload.Evictable = &lifecycle.Evictions{Refused: f.refusals}, len(f.refusals)
+	case lifecycle.ActionRemoveEtcdMember:
+		f.noteWrite("remove etcd member " + decision.Status.Drain.EtcdMember)
+		s.Etcd, s.Lease, f.etcd = nil, nil, lifecycle.EtcdMember{}
+	case lifecycle.ActionDelete:
+		f.noteWrite("delete")
+		deleteNode(f)
+	case lifecycle.ActionRestore:
+		if s.RestoreRefusal = f.restoreRefusal; f.restoreRefusal == "" {
+			f.noteWrite("restore")
+			restoreNode(f)
+		}
+	}
+}
+
+func (f *fixture) reach(step string) {
+	if happen := f.before[step]; happen != nil {
+		delete(f.before, step)
+		happen()
+	}
+}
+
+func (f *fixture) noteMark(had, has bool, set, unset string) {
+	if has && !had {
+		f.noteWrite(set)
+	} else if had && !has {
+		f.noteWrite(unset)
+	}
+}
+
+func (f *fixture) noteWrite(what string) {
+	f.reach(what)
+	f.writes = append(f.writes, fmt.Sprint(f.elapsed(), " ", what))
+}
+
+// noteOther tells the ledger of another Node's record.
+func (f *fixture) noteOther(node *corev1.Node, status *v1alpha1.NodeCleanupStatus) {
+	f.ledger.Note(node.UID, summary(node), status, f.now)
+}
