@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
@@ -64,8 +64,8 @@ func explain(region string, err error) error {
 		}
 	}
 
-	if unsent, ok := errors.AsType[*url.Error](cause); ok {
-		return &callError{cause: err, message: fmt.Sprintf("%s: %v", who, unsent.Err), outage: isEC2 && !errors.Is(err, connect.ErrThrottled)}
+	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](cause); unsent {
+		return &callError{cause: err, message: fmt.Sprintf("%s: %v", who, connect.WithoutURL(cause)), outage: isEC2 && !errors.Is(err, connect.ErrThrottled)}
 	}
 	status := 0
 	if reply, ok := errors.AsType[statusError](cause); ok {

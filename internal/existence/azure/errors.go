@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 var errIncomplete = errors.New("the reply lacks what was asked for")
@@ -36,21 +37,17 @@ func (e *apiError) Error() string {
 
 // explain replaces the SDK's errors, which hold URLs and whole replies.
 func explain(err error) error {
-	var refusal *azcore.ResponseError
-	var unreachable *url.Error
-	switch {
-	case errors.As(err, &refusal):
-		var body struct {
-			Error struct{ Code, Message string }
-		}
-		if payload, err := runtime.Payload(refusal.RawResponse); err != nil || json.Unmarshal(payload, &body) != nil {
-			return &apiError{status: refusal.StatusCode}
-		}
-		return &apiError{refusal.StatusCode, body.Error.Code, body.Error.Message}
-	case errors.As(err, &unreachable):
-		return unreachable.Err
+	refusal, ok := errors.AsType[*azcore.ResponseError](err)
+	if !ok {
+		return connect.WithoutURL(err)
 	}
-	return err
+	var body struct {
+		Error struct{ Code, Message string }
+	}
+	if payload, err := runtime.Payload(refusal.RawResponse); err != nil || json.Unmarshal(payload, &body) != nil {
+		return &apiError{status: refusal.StatusCode}
+	}
+	return &apiError{refusal.StatusCode, body.Error.Code, body.Error.Message}
 }
 
 // notFoundCode returns Azure's code for a 404, or "" for any other outcome.

@@ -1,4 +1,4 @@
-// Package connect gives a source its credential and a bounded way to reach its provider.
+// Package connect gives a source its credential and config files, a bounded way to reach its provider, and a session there.
 package connect
 
 import (

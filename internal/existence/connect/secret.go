@@ -46,6 +46,11 @@ func (s *Secret) Require(keys ...string) (string, error) {
 	return "", s.Missing("the key " + strings.Join(keys, " or "))
 }
 
+// CA returns the certificates under the first of those keys that is set, or else under a usual one.
+func (s *Secret) CA(keys ...string) string {
+	return s.Value(append(keys, "ca.crt", "ca.pem", "cacert", "ca-bundle.pem", "root_ca")...)
+}
+
 // Missing is the error for a Secret that lacks what is described.
 func (s *Secret) Missing(expected string) error {
 	if s == nil {

@@ -135,7 +135,7 @@ func TestDoubleAndSourceAgreeWithTheDiscoveryDocument(t *testing.T) {
 		t.Fatal(err)
 	}
 	session := built.(*provider).session
-	if err := session.open(t.Context()); err != nil {
+	if err := session.Open(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 

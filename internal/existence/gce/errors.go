@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"google.golang.org/api/googleapi"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // throttlePause is the period of Compute Engine's rate quotas.
@@ -45,7 +46,7 @@ func isInstanceNotFound(err error, place location, name string) bool {
 func explain(scope string, err error) error {
 	refusal, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
-		return fmt.Errorf("asking Compute Engine about %s: %w", scope, withoutURL(err))
+		return fmt.Errorf("asking Compute Engine about %s: %w", scope, connect.WithoutURL(err))
 	}
 	reason, fix := reasonOf(refusal), ""
 	switch {
@@ -63,11 +64,4 @@ func explain(scope string, err error) error {
 		fix = "; check the project and zone"
 	}
 	return fmt.Errorf("asking Compute Engine about %s: it answered %d %s%s", scope, refusal.Code, reason, fix)
-}
-
-func withoutURL(err error) error {
-	if unsent, ok := errors.AsType[*url.Error](err); ok {
-		return unsent.Err
-	}
-	return err
 }

@@ -57,7 +57,8 @@ func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (ex
 		return nil, err
 	}
 
-	session := &session{env: env, identity: identity, base: client.Transport}
+	session := &session{identity: identity, base: client.Transport}
+	session.Now, session.SignIn = env.Now, session.signIn
 	signed := *client
 	signed.Transport = session
 	service, err := compute.NewService(context.Background(),
@@ -74,7 +75,7 @@ func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (ex
 
 // List implements existence.Provider. A zone that cannot be read leaves a gap.
 func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
-	if err := p.session.open(ctx); err != nil {
+	if err := p.session.Open(ctx); err != nil {
 		return existence.Inventory{}, err
 	}
 	project, err := p.project(ctx)

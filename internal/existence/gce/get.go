@@ -21,7 +21,7 @@ const (
 
 // Get implements existence.Provider.
 func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	if err := p.session.open(ctx); err != nil {
+	if err := p.session.Open(ctx); err != nil {
 		return existence.FailAll(ids, err)
 	}
 	lookups := make([]existence.Lookup, len(ids))

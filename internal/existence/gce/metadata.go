@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // metadataIdentity is the pod's GKE workload identity, or the VM's service account.
@@ -39,18 +40,12 @@ func (m metadataIdentity) project(ctx context.Context) (string, error) {
 }
 
 func (m metadataIdentity) get(ctx context.Context, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+m.host+"/computeMetadata/v1/"+path, nil)
+	reply, err := connect.Call{URL: "http://" + m.host + "/computeMetadata/v1/" + path, Header: http.Header{"Metadata-Flavor": {"Google"}}}.Send(ctx, m.client)
 	if err != nil {
-		return nil, fmt.Errorf("GCE_METADATA_HOST: %w", withoutURL(err))
+		return nil, fmt.Errorf("asking the metadata server: %w", err)
 	}
-	request.Header.Set("Metadata-Flavor", "Google")
-	reply, err := m.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("asking the metadata server: %w", withoutURL(err))
+	if reply.Status != http.StatusOK {
+		return nil, fmt.Errorf("the metadata server answered %d", reply.Status)
 	}
-	defer func() { _ = reply.Body.Close() }()
-	if reply.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the metadata server answered %d", reply.StatusCode)
-	}
-	return io.ReadAll(reply.Body)
+	return reply.Body, nil
 }

@@ -153,11 +153,7 @@ func (a *api) get(ctx context.Context, path string, body any) (sdk.Meta, error) 
 	}
 	reply, err := a.client.Do(request, body)
 	if reply == nil || reply.Response == nil {
-		// The URL would make the message differ from page to page.
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err
-		}
-		return sdk.Meta{}, fmt.Errorf("calling hcloud: %w", err)
+		return sdk.Meta{}, fmt.Errorf("calling hcloud: %w", connect.WithoutURL(err))
 	}
 	if quota := reply.Meta.Ratelimit.Limit; quota > 0 {
 		a.quota.Store(int64(quota))

@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -127,49 +125,27 @@ func (a *api) server(ctx context.Context, id existence.ID) (*existence.Machine, 
 	return nil, cmp.Or(err, errNotAPI)
 }
 
+// get shuts the gate on a failed login before the next call may start.
 func (a *api) get(ctx context.Context, path string, into any) error {
-	status, body, err := a.callInTurn(ctx, path)
-	if err != nil {
-		return err
-	}
-	if status == http.StatusOK {
-		if json.Unmarshal(body, into) != nil {
-			return errNotAPI
-		}
-		return nil
-	}
-	code := refusalIn(body).Code
-	if status == http.StatusNotFound && code == "SERVER_NOT_FOUND" {
-		return errNoServer
-	}
-	return fmt.Errorf("the Robot endpoint answered %d %s", status, cmp.Or(code, http.StatusText(status)))
-}
-
-// callInTurn shuts the gate on a failed login before the next call may start.
-func (a *api) callInTurn(ctx context.Context, path string) (status int, body []byte, err error) {
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()
 	case <-ctx.Done():
-		return 0, nil, fmt.Errorf("waiting for an earlier call to Robot: %w", ctx.Err())
+		return fmt.Errorf("waiting for an earlier call to Robot: %w", ctx.Err())
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.endpoint+path, nil)
-	if err != nil {
-		return 0, nil, err
-	}
-	request.Header.Set("Authorization", a.authorization)
-	reply, err := a.client.Do(request)
-	if err != nil {
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err
-		}
-		return 0, nil, err
-	}
-	defer func() { _ = reply.Body.Close() }()
-	if reply.StatusCode == http.StatusUnauthorized {
+	reply, err := connect.Call{URL: a.endpoint + path, Header: http.Header{"Authorization": {a.authorization}}}.Send(ctx, a.client)
+	switch code := refusalIn(reply.Body).Code; {
+	case err != nil:
+		return err
+	case reply.Status == http.StatusUnauthorized:
 		a.gate.Shut(errLogin)
-		return 0, nil, errLogin
+		return errLogin
+	case reply.Status == http.StatusNotFound && code == "SERVER_NOT_FOUND":
+		return errNoServer
+	case reply.Status != http.StatusOK:
+		return fmt.Errorf("the Robot endpoint answered %d %s", reply.Status, cmp.Or(code, http.StatusText(reply.Status)))
+	case json.Unmarshal(reply.Body, into) != nil:
+		return errNotAPI
 	}
-	body, err = io.ReadAll(reply.Body)
-	return reply.StatusCode, body, err
+	return nil
 }

@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync/atomic"
-	"time"
+	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const (
@@ -24,54 +25,28 @@ const (
 // client calls the Core Services API. Of the SDK it uses the signer alone: package core
 // fills hundreds of maps when the program starts, whether or not anyone uses OCI.
 type client struct {
+	connect.Session[identity]
 	http     *http.Client
-	now      func() time.Time
 	endpoint string
-	signIn   signIn
-
-	identity identity
-	// refused is set by a 401, so that the next round signs in again.
-	refused atomic.Bool
-}
-
-// prepare comes first in each round.
-func (c *client) prepare(ctx context.Context) error {
-	expiring := !c.identity.expires.IsZero() && c.now().Add(renewEarly).After(c.identity.expires)
-	if c.identity.key != nil && !expiring && !c.refused.Load() {
-		return nil
-	}
-	fresh, err := c.signIn(ctx)
-	if err != nil {
-		return err
-	}
-	c.identity = fresh
-	c.refused.Store(false)
-	return nil
 }
 
 // get decodes one reply into out, and returns the token of the next page.
 func (c *client) get(ctx context.Context, region, path string, query url.Values, out any) (string, error) {
-	service := cmp.Or(c.endpoint, "https://iaas."+region+"."+c.identity.home.domain)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, service+apiVersion+path, nil)
-	if err != nil {
-		return "", err
-	}
-	request.URL.RawQuery = query.Encode()
-	request.Header.Set("Accept", "application/json")
-	if err := sign(request, common.DefaultRequestSigner(c.identity), c.now()); err != nil {
-		return "", err
-	}
-	body, header, err := send(c.http, request)
-	if refusal, ok := errors.AsType[*apiError](err); ok && refusal.status == http.StatusUnauthorized {
-		c.refused.Store(true)
+	reply, err := send(ctx, c.http, connect.Call{
+		URL:    cmp.Or(c.endpoint, "https://iaas."+region+"."+c.Token.home.domain) + apiVersion + path + strings.TrimSuffix("?"+query.Encode(), "?"),
+		Header: http.Header{"Accept": {"application/json"}},
+		Sign:   signAt(c.Now(), common.DefaultRequestSigner(c.Token)),
+	})
+	if reply.Status == http.StatusUnauthorized {
+		c.Refuse()
 	}
 	if err != nil {
 		return "", err
 	}
-	if json.Unmarshal(body, out) != nil {
+	if json.Unmarshal(reply.Body, out) != nil {
 		return "", errIncomplete
 	}
-	return header.Get("opc-next-page"), nil
+	return reply.Header.Get("opc-next-page"), nil
 }
 
 // listAll returns the items of every page; after an error, those read so far.

@@ -1,17 +1,16 @@
 package oci
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 var errIncomplete = errors.New("the reply lacks what was asked for")
@@ -37,41 +36,21 @@ func isHiddenOrMissing(err error) bool {
 	return ok && refusal.status == http.StatusNotFound && refusal.Code == "NotAuthorizedOrNotFound"
 }
 
-func newPost(ctx context.Context, address string, body any) (*http.Request, error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return nil, err
+func signAt(now time.Time, signer common.HTTPRequestSigner) func(*http.Request) error {
+	return func(request *http.Request) error {
+		request.Header.Set("Date", now.UTC().Format(http.TimeFormat))
+		return signer.Sign(request)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(encoded))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	return request, nil
 }
 
-func sign(request *http.Request, signer common.HTTPRequestSigner, now time.Time) error {
-	request.Header.Set("Date", now.UTC().Format(http.TimeFormat))
-	return signer.Sign(request)
-}
-
-// send returns the body and headers of a 200.
-func send(client *http.Client, request *http.Request) ([]byte, http.Header, error) {
-	reply, err := client.Do(request)
-	if err != nil {
-		// The outer error adds only the URL, which differs from page to page.
-		return nil, nil, cmp.Or(errors.Unwrap(err), err)
+// send makes any status but 200 an error.
+func send(ctx context.Context, client *http.Client, call connect.Call) (connect.Reply, error) {
+	reply, err := call.Send(ctx, client)
+	if err != nil || reply.Status == http.StatusOK {
+		return reply, err
 	}
-	defer func() { _ = reply.Body.Close() }()
-	body, err := io.ReadAll(reply.Body)
-	if err != nil {
-		return nil, nil, err
-	}
-	if reply.StatusCode != http.StatusOK {
-		refusal := &apiError{status: reply.StatusCode}
-		// Any other body, such as a proxy's page, is not shown.
-		_ = json.Unmarshal(body, refusal)
-		return nil, nil, refusal
-	}
-	return body, reply.Header, nil
+	refusal := &apiError{status: reply.Status}
+	// Any other body, such as a proxy's page, is not shown.
+	_ = json.Unmarshal(reply.Body, refusal)
+	return reply, refusal
 }

@@ -56,7 +56,8 @@ func TestCallsStayInTheCredentialsRealm(t *testing.T) {
 	for home, want := range map[string]string{"iad": "https://iaas.us-phoenix-1.oraclecloud.com", "us-langley-1": "https://iaas.us-phoenix-1.oraclegovcloud.com"} {
 		in, _ := findRegion(home)
 		var recorder hostRecorder
-		c := &client{http: &http.Client{Transport: &recorder}, now: time.Now, identity: identity{signingKey: signingKey{key: key}, home: in}}
+		c := &client{http: &http.Client{Transport: &recorder}}
+		c.Now, c.Token = time.Now, identity{signingKey: signingKey{key: key}, home: in}
 		if _, err := c.get(t.Context(), "us-phoenix-1", "/instances", nil, nil); !errors.Is(err, errors.ErrUnsupported) || recorder.host != want {
 			t.Errorf("from %s: got %s, %v", home, recorder.host, err)
 		}

@@ -36,12 +36,10 @@ func (k signingKey) PrivateRSAKey() (*rsa.PrivateKey, error) { return k.key, nil
 type identity struct {
 	signingKey
 	home region
-	// expires is zero for a user's key.
-	expires time.Time
 }
 
-// signIn gets an identity.
-type signIn func(context.Context) (identity, error)
+// signIn gets an identity, and says when to renew it.
+type signIn func(context.Context) (identity, time.Time, error)
 
 // exchange trades the pod's own credential for a token that vouches for a public key, given as DER.
 // The SDK's own exchanges are not used: they sleep between retries, heed no context, and one takes no HTTP client.
@@ -64,7 +62,7 @@ func newSignIn(c config, env *connect.Env, client *http.Client, getenv func(stri
 		return nil, err
 	}
 	user := identity{signingKey: signingKey{c.tenancy + "/" + c.user + "/" + c.fingerprint, key}, home: home}
-	return func(context.Context) (identity, error) { return user, nil }, nil
+	return func(context.Context) (identity, time.Time, error) { return user, time.Time{}, nil }, nil
 }
 
 func parseKey(pem, passphrase string) (*rsa.PrivateKey, error) {
@@ -76,25 +74,25 @@ func parseKey(pem, passphrase string) (*rsa.PrivateKey, error) {
 }
 
 func sessionBy(exchange exchange, env *connect.Env) signIn {
-	return func(ctx context.Context) (identity, error) {
+	return func(ctx context.Context) (_ identity, until time.Time, _ error) {
 		key, err := rsa.GenerateKey(rand.Reader, 2048)
 		if err != nil {
-			return identity{}, err
+			return identity{}, until, err
 		}
 		public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
 		if err != nil {
-			return identity{}, err
+			return identity{}, until, err
 		}
 		token, home, err := exchange(ctx, public)
 		if err != nil {
-			return identity{}, fmt.Errorf("signing in: %w", err)
+			return identity{}, until, fmt.Errorf("signing in: %w", err)
 		}
 		token = strings.TrimPrefix(token, "ST$")
 		env.Conceal(token)
 		var claims jwt.RegisteredClaims
 		if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
-			return identity{}, errors.New("signing in: the reply holds no session token")
+			return identity{}, until, errors.New("signing in: the reply holds no session token")
 		}
-		return identity{signingKey{"ST$" + token, key}, home, claims.ExpiresAt.Time}, nil
+		return identity{signingKey{"ST$" + token, key}, home}, claims.ExpiresAt.Add(-renewEarly), nil
 	}
 }

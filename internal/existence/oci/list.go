@@ -17,12 +17,12 @@ func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inv
 	if len(p.compartments) == 0 {
 		return existence.Inventory{}, errors.New("set compartments on the source, to find the machines of Nodes that have no OCID")
 	}
-	if err := p.client.prepare(ctx); err != nil {
+	if err := p.client.Open(ctx); err != nil {
 		return existence.Inventory{}, err
 	}
 	regions := p.regions
 	if len(regions) == 0 {
-		regions = []string{p.client.identity.home.name}
+		regions = []string{p.client.Token.home.name}
 	}
 	var machines []existence.Machine
 	var gap, addressGap error

@@ -36,8 +36,9 @@ func New(spec v1alpha1.OCISource, env *connect.Env) (existence.Provider, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{client: &client{http: transport, now: env.Now, endpoint: c.endpoint}, compartments: spec.Compartments}
-	if p.client.signIn, err = newSignIn(c, env, transport, os.Getenv); err != nil {
+	p := &provider{client: &client{http: transport, endpoint: c.endpoint}, compartments: spec.Compartments}
+	p.client.Now = env.Now
+	if p.client.SignIn, err = newSignIn(c, env, transport, os.Getenv); err != nil {
 		return nil, err
 	}
 	if len(p.compartments) == 0 && c.compartment != "" {
@@ -64,7 +65,7 @@ func (p *provider) Parse(providerID string) (existence.ID, error) {
 
 // Get implements existence.Provider. A miss proves nothing here, so no read is surer than another.
 func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
-	if err := p.client.prepare(ctx); err != nil {
+	if err := p.client.Open(ctx); err != nil {
 		return existence.FailAll(ids, err)
 	}
 	byRegion := map[string][]existence.ID{}

@@ -49,25 +49,16 @@ func askControlPlane(ctx context.Context, env *connect.Env, getenv func(string) 
 	if err != nil {
 		return "", err
 	}
-	request, err := newPost(ctx, "https://"+net.JoinHostPort(host, exchangePort)+"/resourcePrincipalSessionTokens",
-		map[string]string{"podKey": string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey}))})
-	if err != nil {
-		return "", err
-	}
-	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(bearer)))
-	return readWrappedToken(client, request)
-}
-
-// readWrappedToken reads a JSON string that holds JSON in base64.
-func readWrappedToken(client *http.Client, request *http.Request) (string, error) {
-	body, _, err := send(client, request)
-	if err != nil {
-		return "", err
-	}
+	reply, err := send(ctx, client, connect.Call{
+		URL:    "https://" + net.JoinHostPort(host, exchangePort) + "/resourcePrincipalSessionTokens",
+		Header: http.Header{"Authorization": {"Bearer " + strings.TrimSpace(string(bearer))}},
+		Post:   map[string]string{"podKey": string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey}))},
+	})
+	// The reply is a JSON string that holds JSON in base64.
 	var inner []byte
-	var reply struct{ Token string }
-	if json.Unmarshal(body, &inner) != nil || json.Unmarshal(inner, &reply) != nil {
-		return "", errIncomplete
+	var session struct{ Token string }
+	if err == nil && (json.Unmarshal(reply.Body, &inner) != nil || json.Unmarshal(inner, &session) != nil) {
+		err = errIncomplete
 	}
-	return reply.Token, nil
+	return session.Token, err
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const scheme = "openstack://"
@@ -25,11 +25,11 @@ func splitID(id string) (region, server string) {
 // Parse implements existence.Provider.
 func (p *provider) Parse(id string) (existence.ID, error) {
 	region, server := splitID(id)
-	legacy := strings.HasPrefix(id, "/") && selfhosted.IsUUID(server)
+	legacy := strings.HasPrefix(id, "/") && connect.IsUUID(server)
 	switch {
 	case !strings.HasPrefix(id, scheme) && !legacy:
 		return existence.ID{}, existence.ErrNotMine
-	case !selfhosted.IsUUID(server):
+	case !connect.IsUUID(server):
 		return existence.ID{}, errors.New("expected openstack:///<server UUID> or openstack://<region>/<server UUID>")
 	case region != "" && p.onlyRegions && !slices.Contains(p.regions, region):
 		return existence.ID{}, existence.ErrNotMine

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -30,7 +30,7 @@ type nova struct {
 	region string
 	// version is an index into microversions.
 	version atomic.Int32
-	refused *atomic.Bool
+	refuse  func()
 }
 
 // get returns the microversion that Nova says it used.
@@ -53,9 +53,9 @@ func (n *nova) get(ctx context.Context, path string, into any) (string, error) {
 func (n *nova) explain(err error) error {
 	switch status, _ := statusOf(err); status {
 	case 0:
-		return selfhosted.NoReply("region "+n.region, err)
+		return connect.NoReply("region "+n.region, err)
 	case http.StatusUnauthorized:
-		n.refused.Store(true)
+		n.refuse()
 		return n.problem("Nova refuses the token (401)")
 	case http.StatusForbidden:
 		return n.problem("Nova denies the read (403); the credential needs the reader role in the project")

@@ -48,6 +48,7 @@ func New(spec v1alpha1.OpenStackSource, env *connect.Env) (existence.Provider, e
 	}
 	env.Conceal(s.get("password"), s.get("trustee-password"), s.get("application-credential-secret"))
 	k := &keystone{env: env, projectID: spec.ProjectID}
+	k.Now, k.SignIn = env.Now, k.login
 	if k.url, err = s.identityURL(); err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (p *provider) searched(s *session) []string {
 // Get implements existence.Provider. Every miss rests on a direct read, whether or not that is asked for.
 func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
 	var lookups []existence.Lookup
-	if err := p.keystone.use(ctx, func(s *session) { lookups = p.getAll(ctx, s, ids) }); err != nil {
+	if err := p.keystone.Use(ctx, func(s *session) { lookups = p.getAll(ctx, s, ids) }); err != nil {
 		return existence.FailAll(ids, err)
 	}
 	return lookups
@@ -184,7 +185,7 @@ func byID(servers []server) map[string]*server {
 func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
 	var machines [][]existence.Machine
 	var gaps []error
-	err := p.keystone.use(ctx, func(s *session) {
+	err := p.keystone.Use(ctx, func(s *session) {
 		regions := p.searched(s)
 		machines, gaps = make([][]existence.Machine, len(regions)), make([]error, len(regions))
 		var calls sync.WaitGroup

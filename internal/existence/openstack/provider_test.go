@@ -11,7 +11,6 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -263,7 +262,7 @@ func TestRefusedPasswordIsNotTriedAgainAtOnce(t *testing.T) {
 	if got := c.double.Logins(); got != 1 {
 		t.Errorf("%d logins, want 1", got)
 	}
-	c.Clock.Step(selfhosted.PasswordPause)
+	c.Clock.Step(connect.PasswordPause)
 	c.expect("Running GoneAbsent", c.node(1), c.node(9))
 }
 

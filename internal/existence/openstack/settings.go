@@ -11,7 +11,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -37,7 +36,7 @@ func (s settings) get(key string) string { return s[settingName(key)] }
 func (s settings) set(key, value string) { s[settingName(key)] = value }
 
 // fill adds what is not set yet.
-func (s settings) fill(from selfhosted.Mapping) {
+func (s settings) fill(from connect.Mapping) {
 	for _, key := range from.Keys() {
 		s.set(key, cmp.Or(s.get(key), from.Text(key)))
 	}
@@ -53,7 +52,7 @@ func readSettings(secret *connect.Secret, cloud string) (settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	useClouds := selfhosted.IsTrue(s.get("use-clouds"))
+	useClouds := connect.IsTrue(s.get("use-clouds"))
 	switch {
 	case cloud != "" && !useClouds:
 		// The policy asks for an entry by name, which must not be mixed with another cloud's credential.
@@ -68,11 +67,11 @@ func readSettings(secret *connect.Secret, cloud string) (settings, error) {
 }
 
 func (s settings) fillFromClouds(clouds, secure, name string) error {
-	public, err := selfhosted.ParseYAML("clouds.yaml", clouds)
+	public, err := connect.ParseYAML("clouds.yaml", clouds)
 	if err != nil {
 		return err
 	}
-	private, err := selfhosted.ParseYAML("secure.yaml", secure)
+	private, err := connect.ParseYAML("secure.yaml", secure)
 	if err != nil {
 		return err
 	}
@@ -84,7 +83,7 @@ func (s settings) fillFromClouds(clouds, secure, name string) error {
 	case !slices.Contains(names, name):
 		return fmt.Errorf("set the source's cloud to one of the entries of clouds.yaml: %s", text.List(names, 8))
 	}
-	for _, file := range []selfhosted.Mapping{private, public} {
+	for _, file := range []connect.Mapping{private, public} {
 		entry := file.Mapping("clouds").Mapping(name)
 		s.fill(entry.Mapping("auth"))
 		s.fill(entry)
@@ -96,8 +95,8 @@ func (s settings) fillFromClouds(clouds, secure, name string) error {
 func (s settings) httpOptions(secret *connect.Secret) connect.HTTPOptions {
 	unverified := slices.Contains([]string{"false", "no", "off"}, strings.ToLower(s.get("verify")))
 	return connect.HTTPOptions{
-		CA:       selfhosted.CA(secret, path.Base(s.get("ca-file"))),
-		Insecure: unverified || selfhosted.IsTrue(s.get("insecure")),
+		CA:       secret.CA(path.Base(s.get("ca-file"))),
+		Insecure: unverified || connect.IsTrue(s.get("insecure")),
 	}
 }
 

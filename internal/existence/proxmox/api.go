@@ -1,18 +1,17 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 )
 
 // ticketLife is half of the two hours for which Proxmox honours a ticket.
@@ -21,12 +20,10 @@ const ticketLife = time.Hour
 // api makes the calls to one cluster.
 type api struct {
 	clusterConfig
+	// Session holds the header that signs calls.
+	connect.Session[http.Header]
 	env    *connect.Env
 	client *http.Client
-
-	// These change between rounds of calls, never within one.
-	ticket               string
-	renewAt, pausedUntil time.Time
 }
 
 // statusError is a reply other than 200. Its body is left out, as a proxy may echo the credential.
@@ -49,84 +46,56 @@ type flag bool
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (f *flag) UnmarshalJSON(raw []byte) error {
-	*f = flag(selfhosted.IsTrue(strings.Trim(string(raw), `"`)))
+	*f = flag(connect.IsTrue(strings.Trim(string(raw), `"`)))
 	return nil
 }
 
 // get returns the data of a reply.
 func get[T any](ctx context.Context, a *api, path string) (T, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.url+path, nil)
-	if err != nil {
-		return *new(T), err
-	}
-	if a.password != "" {
-		request.Header.Set("Cookie", "PVEAuthCookie="+a.ticket)
-	} else {
-		request.Header.Set("Authorization", "PVEAPIToken="+a.tokenID+"="+a.tokenSecret)
-	}
-	return send[T](a.client, request)
+	return send[T](ctx, a.client, connect.Call{URL: a.url + path, Header: a.Token})
 }
 
-func send[T any](client *http.Client, request *http.Request) (T, error) {
-	var none T
-	reply, err := client.Do(request)
-	if err != nil {
-		return none, selfhosted.NoReply("the API", err)
-	}
-	defer func() { _ = reply.Body.Close() }()
-	if reply.StatusCode != http.StatusOK {
-		return none, statusError(reply.StatusCode)
-	}
-	var envelope struct {
-		Data *T `json:"data"`
-	}
-	if body, err := io.ReadAll(reply.Body); err != nil || json.Unmarshal(body, &envelope) != nil || envelope.Data == nil {
+func send[T any](ctx context.Context, client *http.Client, call connect.Call) (none T, _ error) {
+	var envelope struct{ Data *T }
+	switch reply, err := call.Send(ctx, client); {
+	case err != nil:
+		return none, connect.NoReply("the API", err)
+	case reply.Status != http.StatusOK:
+		return none, statusError(reply.Status)
+	case json.Unmarshal(reply.Body, &envelope) != nil || envelope.Data == nil:
 		return none, errUnexpectedReply
 	}
 	return *envelope.Data, nil
 }
 
 // members makes a round's first call, and logs in if it has to.
-func (a *api) members(ctx context.Context) ([]member, error) {
-	if a.password == "" || a.env.Now().Before(a.renewAt) {
-		members, err := get[[]member](ctx, a, "/cluster/status")
-		if a.password == "" || !errors.Is(err, statusError(http.StatusUnauthorized)) {
-			return members, err
+func (a *api) members(ctx context.Context) (members []member, err error) {
+	loginErr := a.Use(ctx, func(http.Header) {
+		if members, err = get[[]member](ctx, a, "/cluster/status"); errors.Is(err, statusError(http.StatusUnauthorized)) {
+			a.Refuse()
 		}
-	}
-	if err := a.login(ctx); err != nil {
-		return nil, err
-	}
-	return get[[]member](ctx, a, "/cluster/status")
+	})
+	return members, cmp.Or(loginErr, err)
 }
 
-func (a *api) login(ctx context.Context) error {
-	a.renewAt = time.Time{}
-	if a.env.Now().Before(a.pausedUntil) {
-		return statusError(http.StatusUnauthorized)
+func (a *api) login(ctx context.Context) (_ http.Header, until time.Time, _ error) {
+	if a.password == "" {
+		return http.Header{"Authorization": {"PVEAPIToken=" + a.tokenID + "=" + a.tokenSecret}}, until, nil
 	}
-	form := url.Values{"username": {a.username}, "password": {a.password}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+"/access/ticket", strings.NewReader(form.Encode()))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	session, err := send[struct {
-		Ticket  string `json:"ticket"`
-		NeedTFA flag   `json:"NeedTFA"`
-	}](a.client, request)
+		Ticket  string
+		NeedTFA flag
+	}](ctx, a.client, connect.Call{URL: a.url + "/access/ticket", Post: url.Values{"username": {a.username}, "password": {a.password}}})
 	a.env.Conceal(session.Ticket)
 	switch {
 	case errors.Is(err, statusError(http.StatusUnauthorized)):
-		a.pausedUntil = a.env.Now().Add(selfhosted.PasswordPause)
-		return err
+		return nil, a.Now().Add(connect.PasswordPause), err
 	case err != nil:
-		return err
+		return nil, until, err
 	case bool(session.NeedTFA):
-		return errors.New("the user needs a second factor; use an API token")
+		return nil, until, errors.New("the user needs a second factor; use an API token")
 	case session.Ticket == "":
-		return errUnexpectedReply
+		return nil, until, errUnexpectedReply
 	}
-	a.ticket, a.renewAt = session.Ticket, a.env.Now().Add(ticketLife)
-	return nil
+	return http.Header{"Cookie": {"PVEAuthCookie=" + session.Ticket}}, a.Now().Add(ticketLife), nil
 }

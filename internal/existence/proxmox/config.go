@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -63,7 +62,7 @@ func readClusters(secret *connect.Secret) ([]clusterConfig, error) {
 		return nil, secret.Missing("the key config.yaml, or the keys url, token and secret")
 	}
 	return []clusterConfig{{
-		region: value("region"), url: value("url"), insecure: selfhosted.IsTrue(value("insecure")),
+		region: value("region"), url: value("url"), insecure: connect.IsTrue(value("insecure")),
 		tokenID: secret.Value("PROXMOX_TOKEN", "token", "token_id"), tokenSecret: secret.Value("PROXMOX_SECRET", "secret", "token_secret"),
 		username: value("username"), password: value("password"),
 	}}, nil
@@ -71,7 +70,7 @@ func readClusters(secret *connect.Secret) ([]clusterConfig, error) {
 
 // parseConfigFile reads the cloud controller manager's config.yaml.
 func parseConfigFile(file string, secret *connect.Secret) ([]clusterConfig, error) {
-	root, err := selfhosted.ParseYAML("config.yaml", file)
+	root, err := connect.ParseYAML("config.yaml", file)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +93,7 @@ func parseConfigFile(file string, secret *connect.Secret) ([]clusterConfig, erro
 			return entry.Text(key)
 		}
 		clusters[i] = clusterConfig{
-			region: region, url: entry.Text("url"), insecure: selfhosted.IsTrue(entry.Text("insecure")),
+			region: region, url: entry.Text("url"), insecure: connect.IsTrue(entry.Text("insecure")),
 			tokenID: token("token_id"), tokenSecret: token("token_secret"),
 			username: entry.Text("username"), password: entry.Text("password"),
 		}

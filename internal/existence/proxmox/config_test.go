@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 	"nodecleanup.dev/node-cleanup/test/doubles/proxmoxdouble"
 )
 
@@ -111,7 +110,7 @@ func TestPasswordSession(t *testing.T) {
 		{"second factor", func() { l.Clock.Step(ticketLife); l.SetQuirks(quirks{SecondFactor: true}) }, 1, false},
 		{"password changed", l.Rotate, 1, false},
 		{"during the pause", func() { l.Clock.Step(time.Minute) }, 0, false},
-		{"after the pause", func() { l.Clock.Step(selfhosted.PasswordPause) }, 1, false},
+		{"after the pause", func() { l.Clock.Step(connect.PasswordPause) }, 1, false},
 	} {
 		step.do()
 		before := l.Fleet.Calls()
@@ -136,7 +135,7 @@ func FuzzConfig(f *testing.F) {
 				t.Errorf("accepted %+v", c)
 			}
 		}
-		if uuid, _ := (vmConfig{Digest: "d", SMBIOS: smbios}).uuid(); uuid != "" && !selfhosted.IsUUID(swapped(uuid)) {
+		if uuid, _ := (vmConfig{Digest: "d", SMBIOS: smbios}).uuid(); uuid != "" && !connect.IsUUID(swapped(uuid)) {
 			t.Errorf("read the UUID %q", uuid)
 		}
 	})

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // guest is a VM, container or template in the cluster's list.
@@ -71,7 +71,7 @@ func (c vmConfig) uuid() (string, error) {
 	}
 	for setting := range strings.SplitSeq(c.SMBIOS, ",") {
 		if uuid, ok := strings.CutPrefix(setting, "uuid="); ok {
-			if !selfhosted.IsUUID(uuid) {
+			if !connect.IsUUID(uuid) {
 				return "", errors.New("its smbios1 option holds no valid UUID")
 			}
 			return strings.ToLower(uuid), nil

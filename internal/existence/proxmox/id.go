@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const (
@@ -35,7 +35,7 @@ func (p *provider) Parse(id string) (existence.ID, error) {
 	switch {
 	case !ours:
 		return existence.ID{}, existence.ErrNotMine
-	case selfhosted.IsUUID(rest) && strings.Trim(rest, "0-") != "" && strings.Trim(rest, "fF-") != "":
+	case connect.IsUUID(rest) && strings.Trim(rest, "0-") != "" && strings.Trim(rest, "fF-") != "":
 		return existence.ID{Key: strings.ToLower(id)}, nil
 	case vmid == 0:
 		return existence.ID{}, errors.New("expected proxmox://<region>/<VMID> or proxmox://<UUID>")

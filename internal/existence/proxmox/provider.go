@@ -11,7 +11,6 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
-	"nodecleanup.dev/node-cleanup/internal/existence/selfhosted"
 )
 
 // Traits describes Proxmox VE. It knows a VM's addresses only through the guest agent, which a dead VM lacks.
@@ -35,11 +34,13 @@ func New(spec v1alpha1.ProxmoxSource, env *connect.Env) (existence.Provider, err
 	p := &provider{}
 	for _, config := range configs {
 		env.Conceal(config.tokenSecret, config.password, url.QueryEscape(config.password))
-		client, err := env.HTTPClient(connect.HTTPOptions{CA: selfhosted.CA(env.Secret), Insecure: config.insecure})
+		client, err := env.HTTPClient(connect.HTTPOptions{CA: env.Secret.CA(), Insecure: config.insecure})
 		if err != nil {
 			return nil, err
 		}
-		p.clusters = append(p.clusters, &cluster{api: &api{clusterConfig: config, env: env, client: client}})
+		a := &api{clusterConfig: config, env: env, client: client}
+		a.Now, a.SignIn = env.Now, a.login
+		p.clusters = append(p.clusters, &cluster{api: a})
 	}
 	return p, nil
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
@@ -41,32 +40,17 @@ func newClient(env *connect.Env) (*client, error) {
 }
 
 func (c *client) post(ctx context.Context, path string, question any, answer interface{ version() string }) error {
-	body, err := json.Marshal(question)
+	// The calls only read, so net/http may send one again when an idle connection turns out closed. The nil header says so, and is not sent.
+	header := http.Header{"Authorization": {"Bearer " + c.token}, "Idempotency-Key": nil}
+	reply, err := connect.Call{URL: c.endpoint + path, Header: header, Post: question}.Send(ctx, c.http)
 	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint+path, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Header.Set("Content-Type", "application/json")
-	// The calls only read, so net/http may send one again when an idle connection turns out closed. The header is not sent.
-	request.Header["Idempotency-Key"] = nil
-	reply, err := c.http.Do(request)
-	if err != nil {
-		// The URL is the Secret's, and may hold a key in its path.
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err
-		}
 		return fmt.Errorf("calling the webhook: %w", err)
 	}
-	defer func() { _ = reply.Body.Close() }()
-
-	if reply.StatusCode != http.StatusOK {
-		return refusal(path, reply)
+	body := json.NewDecoder(bytes.NewReader(reply.Body))
+	if reply.Status != http.StatusOK {
+		return refusal(path, reply.Status, body)
 	}
-	if err := json.NewDecoder(reply.Body).Decode(answer); err != nil {
+	if err := body.Decode(answer); err != nil {
 		return fmt.Errorf("reading the webhook's reply: %w", err)
 	}
 	if answer.version() != apiVersion {
@@ -75,14 +59,12 @@ func (c *client) post(ctx context.Context, path string, question any, answer int
 	return nil
 }
 
-func refusal(path string, reply *http.Response) error {
-	if reply.StatusCode == http.StatusUnauthorized {
+func refusal(path string, status int, body *json.Decoder) error {
+	if status == http.StatusUnauthorized {
 		return errors.New("the webhook refused the token (401); put a valid one in the Secret")
 	}
-	var body struct {
-		Message string `json:"message"`
-	}
+	var refused struct{ Message string }
 	// The status says enough where a proxy wrote the body.
-	_ = json.NewDecoder(reply.Body).Decode(&body)
-	return fmt.Errorf("the webhook answered %s with %d: %s", path, reply.StatusCode, cmp.Or(body.Message, http.StatusText(reply.StatusCode)))
+	_ = body.Decode(&refused)
+	return fmt.Errorf("the webhook answered %s with %d: %s", path, status, cmp.Or(refused.Message, http.StatusText(status)))
 }

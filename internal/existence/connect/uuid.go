@@ -1,4 +1,4 @@
-package selfhosted
+package connect
 
 import "github.com/google/uuid"
 

@@ -1,4 +1,4 @@
-package selfhosted
+package connect
 
 import (
 	"fmt"
@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // Mapping is a YAML mapping whose keys are found in any letter case, with - or _.
@@ -44,7 +42,7 @@ func valueOf[T any](m Mapping, key string) T {
 	var value, none T
 	// An exact key wins over a look-alike.
 	for _, have := range append([]string{key}, m.Keys()...) {
-		if node, ok := m[have]; ok && connect.FoldKey(have) == connect.FoldKey(key) {
+		if node, ok := m[have]; ok && FoldKey(have) == FoldKey(key) {
 			if node.Decode(&value) != nil {
 				return none
 			}

@@ -1,0 +1,87 @@
+package connect
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+)
+
+// Call is a request to an API that is reached with no SDK.
+type Call struct {
+	URL    string
+	Header http.Header
+	// Post makes it a POST: of a form if it is url.Values, or else of JSON.
+	Post any
+	// Sign, if set, is given the finished request.
+	Sign func(*http.Request) error
+}
+
+// Reply is an answer of any status, read whole.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Send makes the call with a client from Env.HTTPClient, which bounds it. Its errors hold no URL.
+func (c Call) Send(ctx context.Context, client *http.Client) (Reply, error) {
+	request, err := c.request(ctx)
+	if err != nil {
+		return Reply{}, WithoutURL(err)
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return Reply{}, WithoutURL(err)
+	}
+	defer func() { _ = reply.Body.Close() }()
+	body, err := io.ReadAll(reply.Body)
+	return Reply{reply.StatusCode, reply.Header, body}, err
+}
+
+func (c Call) request(ctx context.Context) (_ *http.Request, err error) {
+	method, header, body := http.MethodPost, http.Header{}, []byte(nil)
+	switch post := c.Post.(type) {
+	case nil:
+		method = http.MethodGet
+	case url.Values:
+		header.Set("Content-Type", "application/x-www-form-urlencoded")
+		body = []byte(post.Encode())
+	default:
+		header.Set("Content-Type", "application/json")
+		if body, err = json.Marshal(post); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(header, c.Header)
+	if request.Header = header; c.Sign != nil {
+		err = c.Sign(request)
+	}
+	return request, err
+}
+
+// WithoutURL returns why a call got no reply. A URL differs from page to page, and may hold a key in its path.
+func WithoutURL(err error) error {
+	if call, ok := errors.AsType[*url.Error](err); ok {
+		return call.Err
+	}
+	return err
+}
+
+// NoReply explains a call that got no reply, from a service whose CA can be given in the Secret.
+func NoReply(service string, err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		service += " is not trusted; a private CA goes in the Secret's key ca.crt"
+	}
+	return fmt.Errorf("%s: %w", service, WithoutURL(err))
+}
