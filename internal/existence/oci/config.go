@@ -91,7 +91,8 @@ func fileIn(secret *connect.Secret) (*connect.Secret, error) {
 	return parseProfile(secret.Value("config"), secret.Value("profile"))
 }
 
-// yamlValue keeps a scalar as it was written, so that a passphrase of digits stays what it is.
+// yamlValue keeps a scalar as it was written, so that a passphrase of digits stays what it is. It uses
+// version 2 of the library, as version 3 refuses a key that is set twice, and reads on past the first document.
 type yamlValue struct {
 	scalar string
 	fields map[string]yamlValue

@@ -31,6 +31,7 @@ func TestTheControllerManagersFileKeepsEachValueAsTyped(t *testing.T) {
 		plain + "passphrase: false":                                 "word",
 		plain + "passphrase:":                                       "word",
 		plain + "---\npassphrase: second":                           "word",
+		plain + "---\n`not YAML":                                    "word",
 		plain + "  passphrase: later":                               "later",
 		plain + "auth: {passphrase: later}":                         "later",
 		plain + "auth: {user: u}":                                   "",
