@@ -49,7 +49,7 @@ func splitJSON(file []byte) (documents []json.RawMessage, ok bool) {
 
 // splitYAML converts each document to JSON, as kubectl does.
 func splitYAML(file []byte) (documents []json.RawMessage, err error) {
-	reader, read := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file))), 0
+	reader, linesBefore := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file))), 0
 	for {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -57,14 +57,12 @@ func splitYAML(file []byte) (documents []json.RawMessage, err error) {
 		} else if err != nil {
 			return nil, errors.New("a line that starts with --- must hold nothing else")
 		}
-		document = bytes.TrimSuffix(document, []byte("\n"))
-		start := read + max(0, bytes.Index(file[read:], document))
-		read = min(len(file), start+len(document))
-		converted, err := yaml.YAMLToJSONStrict(append(document, '\n'))
+		converted, err := yaml.YAMLToJSONStrict(document)
 		if err != nil {
-			return nil, syntaxError(document, bytes.Count(file[:start], []byte("\n")))
+			return nil, syntaxError(bytes.TrimSuffix(document, []byte("\n")), linesBefore)
 		}
-		documents = append(documents, converted)
+		// The reader drops the line that ends a document.
+		documents, linesBefore = append(documents, converted), linesBefore+bytes.Count(document, []byte("\n"))+1
 	}
 }
 
