@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // fromEnvironment returns the credential that the provider's own tools would use here. Its Origin is
@@ -76,7 +78,7 @@ func variables(prefix, needed string) Secret {
 }
 
 func file(key, path string) Secret {
-	value, err := readValue(path)
+	value, err := connect.ReadValue(path)
 	if err != nil {
 		return Secret{}
 	}
@@ -110,9 +112,9 @@ func openStack() Secret {
 	} else if secret = file("clouds.yaml", cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), atHome(".config/openstack/clouds.yaml"))); secret.Origin == "" {
 		return secret
 	} else {
-		secret.Data["secure.yaml"], _ = readValue(filepath.Join(filepath.Dir(secret.Origin), "secure.yaml")) // It is optional.
+		secret.Data["secure.yaml"], _ = connect.ReadValue(filepath.Join(filepath.Dir(secret.Origin), "secure.yaml")) // It is optional.
 		secret.Data["cloud.conf"] = fmt.Appendf(nil, "[Global]\nuse-clouds=true\ncloud=%q\n", cloud)
 	}
-	secret.Data["ca.crt"], _ = readValue(os.Getenv("OS_CACERT")) // It is optional.
+	secret.Data["ca.crt"], _ = connect.ReadValue(os.Getenv("OS_CACERT")) // It is optional.
 	return secret
 }

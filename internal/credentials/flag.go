@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 	"nodecleanup.dev/node-cleanup/internal/policyfile"
 )
-
-// largestValue is the most that a Secret can hold.
-const largestValue = 1 << 20
 
 // Secret is a Secret's data, and where it came from.
 type Secret struct {
@@ -48,7 +45,7 @@ func (l Local) AddFlag(ctx context.Context, value string) error {
 	case err != nil:
 		err = fmt.Errorf("what follows = must be the path of a file or a directory: %w", errors.Unwrap(err))
 	case keyed:
-		data[key], err = readValue(path)
+		data[key], err = connect.ReadValue(path)
 	case info.IsDir():
 		data, err = readDirectory(path)
 	default:
@@ -75,19 +72,6 @@ func (l Local) AddManifests(secrets []*corev1.Secret) {
 	}
 }
 
-func readValue(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	value, err := io.ReadAll(io.LimitReader(file, largestValue+1))
-	if len(value) > largestValue {
-		return nil, fmt.Errorf("%s is too large for a Secret", path)
-	}
-	return value, err
-}
-
 // readDirectory makes a key of each file, as kubectl create secret --from-file does.
 func readDirectory(path string) (map[string][]byte, error) {
 	entries, err := os.ReadDir(path)
@@ -99,7 +83,7 @@ func readDirectory(path string) (map[string][]byte, error) {
 		file := filepath.Join(path, entry.Name())
 		// The keys of a mounted Secret are links.
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			if data[entry.Name()], err = readValue(file); err != nil {
+			if data[entry.Name()], err = connect.ReadValue(file); err != nil {
 				return nil, err
 			}
 		}

@@ -7,9 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,9 +18,6 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
-
-// largestConfig is the most that a Secret can hold.
-const largestConfig = 1 << 20
 
 // Config is the current context of a talosconfig.
 type Config struct {
@@ -49,17 +44,9 @@ func FromSecret(env *connect.Env) (*Config, error) {
 
 // FromFile reads a mounted talosconfig.
 func FromFile(path string, env *connect.Env) (*Config, error) {
-	file, err := os.Open(path)
+	saved, err := connect.ReadValue(path)
 	if err != nil {
-		return nil, fmt.Errorf("no talosconfig is mounted; mount one or set secretRef: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	saved, err := io.ReadAll(io.LimitReader(file, largestConfig+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading the talosconfig: %w", err)
-	}
-	if len(saved) > largestConfig {
-		return nil, fmt.Errorf("%s: it is too large for a talosconfig", path)
+		return nil, fmt.Errorf("no talosconfig is mounted that can be read; mount one or set secretRef: %w", err)
 	}
 	config, err := parse(text.Decode(saved), env)
 	if err != nil {

@@ -3,8 +3,10 @@ package connect
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -71,6 +73,23 @@ func trim(raw []byte) string {
 		return trimmed
 	}
 	return strings.TrimRight(strings.TrimLeft(value, "\n"), " \t\n")
+}
+
+// largestValue is the most that a Secret can hold.
+const largestValue = 1 << 20
+
+// ReadValue reads a file that stands in for one of a Secret's values.
+func ReadValue(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	value, err := io.ReadAll(io.LimitReader(file, largestValue+1))
+	if len(value) > largestValue {
+		return nil, fmt.Errorf("%s is too large for a Secret", path)
+	}
+	return value, err
 }
 
 // FoldKey returns a key without its letter case, dashes and underscores.
