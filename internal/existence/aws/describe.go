@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const (
@@ -24,33 +25,30 @@ func (p *provider) describe(ctx context.Context, region string, input ec2.Descri
 	// An account can hide the instances that AWS manages for it.
 	input.IncludeManagedResources = new(true)
 	var machines []existence.Machine
-	var tokens []string
-	for {
+	err := connect.EachPage(mostPages, func(string) (string, error) {
 		page, err := p.client.DescribeInstances(ctx, &input, func(o *ec2.Options) { o.Region = region })
 		if err != nil {
-			return machines, explain(region, err)
+			return "", err
 		}
 		// The SDK decodes any body without a reservationSet as a success.
 		if page.Reservations == nil {
-			return machines, explain(region, errors.New("the reply has no reservationSet; check the endpoint"))
+			return "", errors.New("the reply has no reservationSet; check the endpoint")
 		}
 		for _, reservation := range page.Reservations {
 			for i := range reservation.Instances {
 				if sdk.ToString(reservation.Instances[i].InstanceId) == "" {
-					return machines, explain(region, errors.New("the reply has an instance with no id"))
+					return "", errors.New("the reply has an instance with no id")
 				}
 				machines = append(machines, machineOf(&reservation.Instances[i], p.vpcs))
 			}
 		}
-		token := sdk.ToString(page.NextToken)
-		if token == "" {
-			return machines, nil
-		}
-		if len(tokens) == mostPages || slices.Contains(tokens, token) {
-			return machines, explain(region, errors.New("the list of instances does not end"))
-		}
-		tokens, input.NextToken = append(tokens, token), &token
+		input.NextToken = page.NextToken
+		return sdk.ToString(page.NextToken), nil
+	})
+	if err != nil {
+		return machines, explain(region, err)
 	}
+	return machines, nil
 }
 
 func machineOf(instance *types.Instance, vpcs []string) existence.Machine {

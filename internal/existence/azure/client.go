@@ -3,7 +3,6 @@ package azure
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const (
@@ -154,28 +155,23 @@ func (c *client) listScaleSets(ctx context.Context, group collection) ([]scaleSe
 // allPages keeps little of each item, so that only one page of the SDK's large models is alive at a time.
 func allPages[Page, Item, Kept any](
 	ctx context.Context, pager *runtime.Pager[Page], keep func(*Item) Kept, open func(Page) (items []*Item, nextLink *string),
-) ([]Kept, error) {
-	var kept []Kept
-	followed := map[string]bool{}
-	for pager.More() {
+) (kept []Kept, err error) {
+	err = connect.EachPage(mostPages, func(string) (string, error) {
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return kept, explain(err)
+			return "", explain(err)
 		}
 		items, next := open(page)
 		if items == nil {
-			return kept, errIncomplete
+			return "", errIncomplete
 		}
 		for _, item := range items {
 			if item == nil {
-				return kept, errIncomplete
+				return "", errIncomplete
 			}
 			kept = append(kept, keep(item))
 		}
-		if followed[value(next)] || len(followed) == mostPages {
-			return kept, fmt.Errorf("the list repeats a page, or has over %d", mostPages)
-		}
-		followed[value(next)] = true
-	}
-	return kept, nil
+		return value(next), nil
+	})
+	return kept, err
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -40,7 +41,7 @@ func (p *provider) listZones(ctx context.Context, project string, zones []string
 
 func (p *provider) listZone(ctx context.Context, place location) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := eachPage(func(token string) (string, error) {
+	err := connect.EachPage(mostPages, func(token string) (string, error) {
 		call := p.instances.List(place.project, place.zone).Fields(zoneFields).Context(ctx)
 		if token != "" {
 			call.PageToken(token)
@@ -62,7 +63,7 @@ func (p *provider) listZone(ctx context.Context, place location) ([]existence.Ma
 
 func (p *provider) listProject(ctx context.Context, project string) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := eachPage(func(token string) (string, error) {
+	err := connect.EachPage(mostPages, func(token string) (string, error) {
 		call := p.instances.AggregatedList(project).Fields(projectFields).Context(ctx)
 		if token != "" {
 			call.PageToken(token)
@@ -77,19 +78,6 @@ func (p *provider) listProject(ctx context.Context, project string) ([]existence
 		return page.NextPageToken, list.addScopes(project, page)
 	})
 	return list.result(project, err)
-}
-
-// eachPage calls read, which returns the next page's token, until there is none.
-func eachPage(read func(token string) (string, error)) error {
-	seen := map[string]bool{}
-	for token := ""; !seen[token] && len(seen) < mostPages; {
-		seen[token] = true
-		var err error
-		if token, err = read(token); err != nil || token == "" {
-			return err
-		}
-	}
-	return errors.New("the list of instances does not end")
 }
 
 // listing gathers a list's pages.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -50,25 +48,16 @@ func (c *client) get(ctx context.Context, region, path string, query url.Values,
 }
 
 // listAll returns the items of every page; after an error, those read so far.
-func listAll[Item any](ctx context.Context, c *client, region, path string, query url.Values) ([]Item, error) {
+func listAll[Item any](ctx context.Context, c *client, region, path string, query url.Values) (all []Item, err error) {
 	query.Set("limit", pageSize)
-	var all []Item
-	for asked := map[string]bool{}; len(asked) < mostPages; {
+	err = connect.EachPage(mostPages, func(string) (string, error) {
 		var items []Item
 		next, err := c.get(ctx, region, path, query, &items)
-		all = append(all, items...)
-		switch {
-		case err != nil:
-			return all, err
-		case items == nil:
-			return all, errIncomplete
-		case next == "":
-			return all, nil
-		case asked[next]:
-			return all, errors.New("the list repeats a page")
+		if all = append(all, items...); items == nil {
+			return "", cmp.Or(err, errIncomplete)
 		}
-		asked[next] = true
 		query.Set("page", next)
-	}
-	return all, fmt.Errorf("the list has over %d pages", mostPages)
+		return next, err
+	})
+	return all, err
 }
