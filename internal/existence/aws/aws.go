@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"golang.org/x/sync/errgroup"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -57,21 +56,12 @@ func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Invent
 		return existence.Inventory{}, errNoRegion
 	}
 	machines, failures := make([][]existence.Machine, len(p.regions)), make([]error, len(p.regions))
-	inParallel(len(p.regions), func(i int) {
-		machines[i], failures[i] = p.describe(ctx, p.regions[i], ec2.DescribeInstancesInput{MaxResults: new(pageSize)})
+	connect.InParallel(p.regions, parallel, func(i int, region string) {
+		machines[i], failures[i] = p.describe(ctx, region, ec2.DescribeInstancesInput{MaxResults: new(pageSize)})
 	})
 	inventory := existence.Inventory{Machines: slices.Concat(machines...)}
 	if err := errors.Join(failures...); err != nil {
 		inventory.Gaps = map[existence.Keys]error{existence.ByName: err, existence.ByAddress: err}
 	}
 	return inventory, nil
-}
-
-func inParallel(count int, work func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i := range count {
-		group.Go(func() error { work(i); return nil })
-	}
-	_ = group.Wait()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // batchSize is the most values that EC2 takes in a call's filters.
@@ -46,7 +47,7 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 	}
 	regions := slices.Sorted(maps.Keys(byRegion))
 	answered := make([]answers, len(regions))
-	inParallel(len(regions), func(i int) { answered[i] = p.askRegion(ctx, regions[i], byRegion[regions[i]], direct) })
+	connect.InParallel(regions, parallel, func(i int, region string) { answered[i] = p.askRegion(ctx, region, byRegion[region], direct) })
 
 	for r, region := range regions {
 		for i, ref := range refs {
@@ -85,7 +86,7 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 
 	zones := slices.Sorted(maps.Keys(unsettled))
 	answered := make([]answers, len(zones))
-	inParallel(len(zones), func(i int) { answered[i] = p.askByID(ctx, region, unsettled[zones[i]]) })
+	connect.InParallel(zones, parallel, func(i int, zone string) { answered[i] = p.askByID(ctx, region, unsettled[zone]) })
 	for _, zone := range answered {
 		maps.Copy(found, zone)
 	}

@@ -3,10 +3,11 @@ package gce
 import (
 	"context"
 	"errors"
-
-	"golang.org/x/sync/errgroup"
+	"maps"
+	"slices"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 const (
@@ -32,17 +33,12 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 			byZone[place] = append(byZone[place], i)
 		}
 	}
-	var zones errgroup.Group
-	zones.SetLimit(parallelZones)
-	for place, at := range byZone {
-		zones.Go(func() error {
-			for i, lookup := range p.askZone(ctx, place, pick(ids, at), direct) {
-				lookups[at[i]] = lookup
-			}
-			return nil
-		})
-	}
-	_ = zones.Wait()
+	connect.InParallel(slices.Collect(maps.Keys(byZone)), parallelZones, func(_ int, place location) {
+		at := byZone[place]
+		for i, lookup := range p.askZone(ctx, place, pick(ids, at), direct) {
+			lookups[at[i]] = lookup
+		}
+	})
 	return lookups
 }
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	"google.golang.org/api/compute/v1"
 
@@ -31,11 +30,7 @@ var errNotAList = errors.New("the reply is not a list of instances; check the en
 
 func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]existence.Machine, error) {
 	machines, failures := make([][]existence.Machine, len(zones)), make([]error, len(zones))
-	var calls sync.WaitGroup
-	for i, zone := range zones {
-		calls.Go(func() { machines[i], failures[i] = p.listZone(ctx, location{project, zone}) })
-	}
-	calls.Wait()
+	connect.InParallel(zones, len(zones), func(i int, zone string) { machines[i], failures[i] = p.listZone(ctx, location{project, zone}) })
 	return slices.Concat(machines...), errors.Join(failures...)
 }
 

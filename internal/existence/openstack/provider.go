@@ -188,11 +188,7 @@ func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Invent
 	err := p.keystone.Use(ctx, func(s *session) {
 		regions := p.searched(s)
 		machines, gaps = make([][]existence.Machine, len(regions)), make([]error, len(regions))
-		var calls sync.WaitGroup
-		for i, region := range regions {
-			calls.Go(func() { machines[i], gaps[i] = p.listIn(ctx, s, region) })
-		}
-		calls.Wait()
+		connect.InParallel(regions, len(regions), func(i int, region string) { machines[i], gaps[i] = p.listIn(ctx, s, region) })
 	})
 	if err != nil {
 		return existence.Inventory{}, err

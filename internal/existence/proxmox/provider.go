@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/url"
 	"slices"
-	"sync"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -47,11 +46,7 @@ func New(spec v1alpha1.ProxmoxSource, env *connect.Env) (existence.Provider, err
 
 // inEach works on the clusters side by side, so that a slow one leaves the others their time.
 func (p *provider) inEach(work func(i int, c *cluster)) {
-	var calls sync.WaitGroup
-	for i, c := range p.clusters {
-		calls.Go(func() { work(i, c) })
-	}
-	calls.Wait()
+	connect.InParallel(p.clusters, len(p.clusters), work)
 }
 
 // Get implements existence.Provider.

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"nodecleanup.dev/node-cleanup/internal/existence/connect"
 )
 
 // parallelReads is the number of API workers that a host has by default.
@@ -109,16 +109,10 @@ func (v *view) readUUIDs(ctx context.Context, wanted func(*guest) bool) {
 }
 
 func (v *view) readEach(ctx context.Context, guests []*guest) {
-	var reads errgroup.Group
-	reads.SetLimit(parallelReads)
-	for _, g := range guests {
-		reads.Go(func() error {
-			g.uuid, g.uuidErr = v.readUUID(ctx, g)
-			g.read = true
-			return nil
-		})
-	}
-	_ = reads.Wait()
+	connect.InParallel(guests, parallelReads, func(_ int, g *guest) {
+		g.uuid, g.uuidErr = v.readUUID(ctx, g)
+		g.read = true
+	})
 }
 
 func (v *view) readUUID(ctx context.Context, g *guest) (string, error) {
