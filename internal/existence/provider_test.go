@@ -1,0 +1,88 @@
+package existence_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+)
+
+func idsOf(keys ...string) []existence.ID {
+	var ids []existence.ID
+	for _, key := range keys {
+		ids = append(ids, existence.ID{Key: key})
+	}
+	return ids
+}
+
+func expectLookups(t *testing.T, lookups []existence.Lookup, want ...string) {
+	t.Helper()
+	got := slices.Repeat([]string{"miss"}, len(lookups))
+	for i, lookup := range lookups {
+		if lookup.Err != nil {
+			got[i] = lookup.Err.Error()
+		} else if lookup.Machine != nil {
+			got[i] = lookup.Machine.ID
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAddAddresses(t *testing.T) {
+	for address, want := range map[string]string{
+		"10.0.0.1":        "[10.0.0.1/32]",
+		"::ffff:10.0.0.1": "[10.0.0.1/32]",
+		"2001:db8::1":     "[2001:db8::1/128]",
+		"2001:db8::1/64":  "[2001:db8::/64]",
+		"":                "[]",
+		"/64":             "[]",
+		"w.example.com":   "[]",
+	} {
+		var machine existence.Machine
+		if machine.AddAddresses(address); fmt.Sprint(machine.Addresses) != want {
+			t.Errorf("%q: got %v, want %s", address, machine.Addresses, want)
+		}
+	}
+}
+
+func TestGetEachKeepsTheOrderAndTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var started atomic.Int32
+		release := make(chan struct{})
+		go func() {
+			synctest.Wait()
+			if got := started.Load(); got != 2 {
+				t.Errorf("%d calls are under way, want 2", got)
+			}
+			close(release)
+		}()
+		lookups := existence.GetEach(t.Context(), idsOf("a", "gone", "failing", "b"), 2, func(_ context.Context, id existence.ID) (*existence.Machine, error) {
+			started.Add(1)
+			<-release
+			switch id.Key {
+			case "gone":
+				return nil, nil
+			case "failing":
+				return nil, errors.New("503")
+			}
+			return &existence.Machine{ID: id.Key}, nil
+		})
+		expectLookups(t, lookups, "a", "miss", "503", "b")
+	})
+}
+
+func TestFailAllLeavesNoMiss(t *testing.T) {
+	expectLookups(t, existence.FailAll(idsOf("a", "b"), errors.New("401")), "401", "401")
+}
+
+func TestPickFromFindsByIDAndAlias(t *testing.T) {
+	machines := []existence.Machine{{ID: "a"}, {ID: "b", Aliases: []string{"legacy"}}}
+	expectLookups(t, existence.PickFrom(machines, idsOf("legacy", "c", "a", "a")), "b", "miss", "a", "a")
+}

@@ -1,0 +1,166 @@
+package existence_test
+
+import (
+	"errors"
+	"reflect"
+	"testing"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
+)
+
+func TestARoundAnswersEveryQuestionWithOneLookup(t *testing.T) {
+	r := newRig(t)
+	r.ready("witness")
+	dead, cutOff, broken, foreign := r.dead("dead"), r.silence(r.ready("cut-off")), r.dead("broken"), r.dead("foreign")
+	broken.ProviderID, foreign.ProviderID = "fake://", "aws:///z/i-1"
+	r.survey()
+	r.cloud.Gets = nil
+
+	answers := r.Round(t.Context(), r.roster, []existence.Question{{Node: foreign}, {Node: dead, Direct: true}, {Node: broken}, {Node: cutOff}})
+	for i, want := range []string{"NoSource", "MachineAbsent", "SourceUnknown", "MachineRunning"} {
+		if r.expectAnswer(answers[i], want); !answers[i].At.Equal(r.now) || !answers[i].Done.Equal(r.now) {
+			t.Errorf("answer %d is from %s to %s", i, answers[i].At, answers[i].Done)
+		}
+	}
+	if want := []providerdouble.Get{{IDs: []string{"fake://dead", "fake://cut-off", "fake://witness"}, Direct: true}}; !reflect.DeepEqual(r.cloud.Gets, want) {
+		t.Errorf("made the calls %v, want %v", r.cloud.Gets, want)
+	}
+	if !r.Claims(broken) || r.Claims(foreign) || !reflect.DeepEqual(r.Disown().Sources, answers[0].Sources) {
+		t.Errorf("Claims or Disown disagrees with the round: %+v", r.Disown())
+	}
+}
+
+func TestAnErrorIsScrubbed(t *testing.T) {
+	r := newRig(t)
+	r.cloud.GetErrs = map[string]error{"": errors.New("401 for " + credential)}
+	r.expectSays(r.expect(r.dead("dead"), "SourceUnknown").Message, "401 for [redacted]")
+}
+
+func TestOnlyAMachineThatIsFullyOffCanCountAsAbsent(t *testing.T) {
+	for _, test := range []struct {
+		state     existence.State
+		offIsGone bool
+		want      string
+	}{
+		{existence.StateOff, false, "MachineStopped"},
+		{existence.StateOff, true, "MachinePoweredOff"},
+		{existence.StateHalted, true, "MachineStopped"},
+	} {
+		r := newRig(t)
+		r.roster.OffIsGone = test.offIsGone
+		r.ready("witness")
+		stopped := r.dead("stopped")
+		r.put(stopped, test.state)
+		if got := r.expect(stopped, test.want); (got.Evidence == v1alpha1.EvidenceAbsent) != (test.want == "MachinePoweredOff") {
+			t.Errorf("%s has the evidence %q", got.Reason, got.Evidence)
+		}
+	}
+}
+
+func TestSourcesOfOneKindAreJudgedTogether(t *testing.T) {
+	r := newRig(t)
+	r.useBothClouds()
+	r.ready("first")
+	second, cutOff, dead := r.missing("second"), r.dead("cut-off"), r.dead("dead")
+	r.secondCloud.Machines = []existence.Machine{{ID: second.ProviderID}, {ID: cutOff.ProviderID, State: existence.StateRunning}}
+
+	r.expect(dead, "MachineAbsent")
+	answer := r.ask(existence.Question{Node: cutOff})
+	if r.expectAnswer(answer, "MachineRunning"); answer.Sources[0].GoneKey != "" {
+		t.Errorf("a miss of another project's machine could be refuted: %+v", answer.Sources[0])
+	}
+	r.secondCloud.GetErrs = map[string]error{"": errors.New("503")}
+	r.expect(dead, "SourceUnknown")
+}
+
+func TestAbsenceCountsOnlyAfterAbsentForWithNoBreak(t *testing.T) {
+	r := newRig(t)
+	source := &rollCall{manner: existence.Manner{AbsentFor: 10 * time.Minute}}
+	r.use(source)
+	r.ready("witness")
+	start, question := r.now, existence.Question{Node: r.dead("suspect")}
+	for _, step := range []struct {
+		minute  int
+		present string
+		want    string
+		goneAt  int
+	}{
+		{0, "", "AwaitingTimeout", 10},
+		{9, "", "AwaitingTimeout", 10},
+		{10, "", "MachinePresumedGone", 0},
+		{11, "suspect", "MachineRunning", 0},
+		{12, "", "AwaitingTimeout", 22},
+	} {
+		r.now, source.present = start.Add(time.Duration(step.minute)*time.Minute), []string{"witness", step.present}
+		answer := r.ask(question)
+		if r.expectAnswer(answer, step.want); int(max(0, answer.GoneAt.Sub(start)).Minutes()) != step.goneAt {
+			t.Errorf("minute %d: gone at %s, want minute %d", step.minute, answer.GoneAt, step.goneAt)
+		}
+		question.Prior = answer.Sources
+	}
+}
+
+func TestWhatCarriesOverFromOneVerdictToTheNext(t *testing.T) {
+	r := newRig(t)
+	r.ready("witness")
+	suspect := r.dead("suspect")
+	question := existence.Question{Node: suspect}
+	check := func(want string, hasGoneKey bool, foundWith string) {
+		t.Helper()
+		answer := r.ask(question)
+		if got := r.expectAnswer(answer, want); (got.GoneKey != "") != hasGoneKey || got.FoundWith != foundWith {
+			t.Errorf("got %+v, want a goneKey: %t, found with %q", got, hasGoneKey, foundWith)
+		}
+		question.Prior = answer.Sources
+	}
+	check("MachineAbsent", true, "")
+	r.cloud.GetErrs = map[string]error{"": errors.New("503")}
+	check("SourceUnknown", true, "")
+	r.cloud.GetErrs = nil
+	r.put(suspect, existence.StateRunning)
+	check("MachineRunning", false, "v1")
+	r.destroy(suspect)
+	r.restart("v2")
+	check("MachineAbsent", true, "v1")
+}
+
+func TestADeletedNodesMachineHasReturned(t *testing.T) {
+	lagging := func(silentFor time.Duration) func(*rig, *nodes.Node) {
+		return func(r *rig, n *nodes.Node) {
+			r.use(&rollCall{manner: existence.Manner{SightingLag: time.Hour}, present: []string{n.Name}})
+			r.pass(silentFor)
+		}
+	}
+	for what, test := range map[string]struct {
+		arrange func(*rig, *nodes.Node)
+		want    bool
+	}{
+		"if it runs":                        {func(r *rig, n *nodes.Node) { r.put(n, existence.StateRunning) }, true},
+		"not if it is still gone":           {func(*rig, *nodes.Node) {}, false},
+		"not if it is off":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, false},
+		"not if it is being destroyed":      {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOther) }, false},
+		"not while the sighting may be old": {lagging(59 * time.Minute), false},
+		"once the sighting must be new":     {lagging(time.Hour), true},
+		"not if a new Node is joining from it": {func(r *rig, n *nodes.Node) {
+			r.put(n, existence.StateRunning)
+			joining := r.dead("joining")
+			joining.ProviderID, joining.Created = n.ProviderID, r.now.Add(time.Minute)
+		}, false},
+	} {
+		r := newRig(t)
+		r.ready("witness")
+		deleted := &nodes.Node{Name: "deleted", UID: "deleted", ProviderID: "fake://deleted", Health: nodes.Silent, Since: r.now}
+		test.arrange(r, deleted)
+		answer := r.ask(existence.Question{Node: deleted, Deleted: true})
+		if answer.Returned != test.want {
+			t.Errorf("%s: got %+v", what, answer)
+		}
+		if len(r.cloud.Lists) > 0 || len(r.cloud.Gets) > 1 || answer.Sources[0].Witness != "" {
+			t.Errorf("%s: a sighting needs no witness, survey or list, but cost %v and %v", what, r.cloud.Gets, r.cloud.Lists)
+		}
+	}
+}
