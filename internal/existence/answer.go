@@ -48,8 +48,8 @@ func (a *Answer) Merge(other Answer) {
 	a.Sources = append(a.Sources, other.Sources...)
 }
 
-// Decisive returns the verdict that speaks for all: any sign of the machine
-// outweighs doubt, doubt outweighs Gone, and of several Gones the strongest counts.
+// Decisive returns the verdict that speaks for all: any sign of the machine outweighs doubt, and doubt outweighs
+// Gone. Of several Gones, that of a source which still sees the machine counts, and otherwise the strongest.
 func Decisive(verdicts []v1alpha1.SourceVerdict) v1alpha1.SourceVerdict {
 	decisive := v1alpha1.SourceVerdict{Verdict: v1alpha1.VerdictNotMine, Reason: v1alpha1.ReasonNoSource}
 	for _, verdict := range verdicts {
@@ -61,38 +61,46 @@ func Decisive(verdicts []v1alpha1.SourceVerdict) v1alpha1.SourceVerdict {
 }
 
 func weight(v v1alpha1.SourceVerdict) int {
-	switch v.Verdict {
-	case v1alpha1.VerdictNotMine:
+	switch {
+	case v.Verdict == v1alpha1.VerdictNotMine:
 		return 0
-	case v1alpha1.VerdictGone:
-		switch {
-		case v.Reason == v1alpha1.ReasonSuperseded && v.Evidence == v1alpha1.EvidenceAbsent:
-			// It outweighs a plain Absent, since it tells that the machine runs.
-			return 3
-		case v.Evidence == v1alpha1.EvidenceAbsent:
-			return 2
-		case v.Evidence == v1alpha1.EvidenceTerminated:
-			return 4
-		}
-		return 1
-	case v1alpha1.VerdictStopped:
+	case v.Verdict == v1alpha1.VerdictRunning:
+		return 10
+	case v.Verdict == v1alpha1.VerdictStopped:
+		return 9
+	case v.Reason == v1alpha1.ReasonAwaitingTimeout:
 		return 7
-	case v1alpha1.VerdictRunning:
+	case v.Verdict != v1alpha1.VerdictGone:
 		return 8
-	}
-	if v.Reason == v1alpha1.ReasonAwaitingTimeout {
+	case v.Reason == v1alpha1.ReasonSuperseded && v.Evidence == v1alpha1.EvidencePresumed:
+		// This may be the very machine that ran the Node, with its volumes still mounted.
+		return 6
+	case v.Reason == v1alpha1.ReasonSuperseded:
 		return 5
+	case v.Reason == v1alpha1.ReasonMachinePoweredOff:
+		return 4
 	}
-	return 6
+	return strength(v.Evidence)
 }
 
-// Doubts returns why the strongest evidence among those verdicts cannot be trusted yet.
+func strength(evidence v1alpha1.Evidence) int {
+	switch evidence {
+	case v1alpha1.EvidenceTerminated:
+		return 3
+	case v1alpha1.EvidenceAbsent:
+		return 2
+	}
+	return 1
+}
+
+// Doubts returns why a decisive Gone cannot be trusted yet. Doubts about weaker evidence do not count.
 func Doubts(verdicts []v1alpha1.SourceVerdict) []v1alpha1.Doubt {
-	evidence := Decisive(verdicts).Evidence
+	decisive := Decisive(verdicts)
 	var doubts []v1alpha1.Doubt
 	for _, verdict := range verdicts {
+		counts := decisive.Verdict == v1alpha1.VerdictGone && strength(verdict.Evidence) >= strength(decisive.Evidence)
 		for _, doubt := range verdict.Doubts {
-			if verdict.Evidence == evidence && !slices.ContainsFunc(doubts, func(d v1alpha1.Doubt) bool { return d.Reason == doubt.Reason }) {
+			if counts && !slices.ContainsFunc(doubts, func(d v1alpha1.Doubt) bool { return d.Reason == doubt.Reason }) {
 				doubts = append(doubts, doubt)
 			}
 		}

@@ -24,6 +24,8 @@ var (
 	saysAbsent     = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachineAbsent)
 	saysPresumed   = saysGone(v1alpha1.EvidencePresumed, v1alpha1.ReasonMachinePresumedGone)
 	saysRebuilt    = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonSuperseded)
+	saysSuperseded = saysGone(v1alpha1.EvidencePresumed, v1alpha1.ReasonSuperseded)
+	saysPoweredOff = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachinePoweredOff)
 )
 
 func saysGone(evidence v1alpha1.Evidence, reason v1alpha1.Reason) v1alpha1.SourceVerdict {
@@ -31,7 +33,7 @@ func saysGone(evidence v1alpha1.Evidence, reason v1alpha1.Reason) v1alpha1.Sourc
 }
 
 func TestEachVerdictOutweighsThoseAfterIt(t *testing.T) {
-	order := verdicts{saysRunning, saysStopped, saysUnknown, saysAwaiting, saysTerminated, saysRebuilt, saysAbsent, saysPresumed, saysNotMine}
+	order := verdicts{saysRunning, saysStopped, saysUnknown, saysAwaiting, saysSuperseded, saysRebuilt, saysPoweredOff, saysTerminated, saysAbsent, saysPresumed, saysNotMine}
 	for i, heavier := range order {
 		for _, lighter := range order[i+1:] {
 			for _, pair := range []verdicts{{heavier, lighter}, {lighter, heavier}} {
@@ -74,12 +76,14 @@ func TestDoubtsAreThoseAboutTheEvidenceThatCounts(t *testing.T) {
 		verdicts verdicts
 		want     []v1alpha1.Reason
 	}{
-		"of one source":                 {verdicts{doubted(saysAbsent, blind, unwitnessed)}, []v1alpha1.Reason{blind, unwitnessed}},
-		"of an equal source":            {verdicts{saysAbsent, doubted(saysAbsent, unwitnessed)}, []v1alpha1.Reason{unwitnessed}},
-		"each reason once":              {verdicts{doubted(saysAbsent, blind), doubted(saysAbsent, blind, unwitnessed)}, []v1alpha1.Reason{blind, unwitnessed}},
-		"not of weaker evidence":        {verdicts{saysAbsent, doubted(saysPresumed, blind)}, nil},
-		"not beside a tombstone":        {verdicts{doubted(saysAbsent, blind), saysTerminated}, nil},
-		"not while the machine is seen": {verdicts{doubted(saysAbsent, blind), saysRunning}, nil},
+		"of one source":                     {verdicts{doubted(saysAbsent, blind, unwitnessed)}, []v1alpha1.Reason{blind, unwitnessed}},
+		"of an equal source":                {verdicts{saysAbsent, doubted(saysAbsent, unwitnessed)}, []v1alpha1.Reason{unwitnessed}},
+		"each reason once":                  {verdicts{doubted(saysAbsent, blind), doubted(saysAbsent, blind, unwitnessed)}, []v1alpha1.Reason{blind, unwitnessed}},
+		"not of weaker evidence":            {verdicts{saysAbsent, doubted(saysPresumed, blind)}, nil},
+		"of a source that sees the machine": {verdicts{saysTerminated, saysAbsent, doubted(saysSuperseded, blind)}, []v1alpha1.Reason{blind}},
+		"of an absence that it outweighs":   {verdicts{saysSuperseded, doubted(saysAbsent, unwitnessed)}, []v1alpha1.Reason{unwitnessed}},
+		"not beside a tombstone":            {verdicts{doubted(saysAbsent, blind), saysTerminated}, nil},
+		"not while the machine is seen":     {verdicts{doubted(saysAbsent, blind), saysRunning}, nil},
 	} {
 		var got []v1alpha1.Reason
 		for _, doubt := range existence.Doubts(test.verdicts) {

@@ -86,6 +86,7 @@ func (m *matching) byID(node *nodes.Node, id ID, lookup Lookup) Finding {
 func (m *matching) byKeys(node *nodes.Node, keys Keys) Finding {
 	var strongest *Finding
 	var tombstone *match
+	anyRuns := false
 	for _, found := range m.index.matches(node, keys) {
 		switch {
 		case m.isStranger(node, found):
@@ -94,6 +95,7 @@ func (m *matching) byKeys(node *nodes.Node, keys Keys) Finding {
 				tombstone = &found
 			}
 		default:
+			anyRuns = anyRuns || found.machine.State == StateRunning
 			if finding := m.existing(node, found); strongest == nil || livelier(finding, *strongest) {
 				strongest = &finding
 			}
@@ -103,8 +105,8 @@ func (m *matching) byKeys(node *nodes.Node, keys Keys) Finding {
 	case strongest != nil && strongest.Verdict == v1alpha1.VerdictRunning:
 		return *strongest
 	case strongest != nil && strongest.Verdict == v1alpha1.VerdictStopped:
-		// Among the machines that went unread there may be a running match.
-		strongest.PoweredOff = strongest.PoweredOff && gap == nil
+		// The Node's machine may be a match that runs under a newer Node, or one that went unread.
+		strongest.PoweredOff = strongest.PoweredOff && !anyRuns && gap == nil
 		return *strongest
 	case gap != nil:
 		return Unknown(gap.Error())

@@ -61,6 +61,11 @@ func TestSupersedingByName(t *testing.T) {
 		"a successor with its own machine": {node: node{Name: "w.a"}, others: []node{successor("w.b")}, machines: append(named("w.a"), named("w.b")...), matchBy: name, want: "MachineRunning"},
 		"a successor by address alone":     {node: old, others: []node{successor("x", "10.0.0.1")}, machines: machine, matchBy: keys{byName, byAddress}, want: "MachineRunning"},
 		"a suspect by address alone":       {node: node{Name: "x", Addresses: ip}, others: at(), machines: machine, matchBy: keys{byName, byAddress}, want: "MachineRunning"},
+		"a twin that is off does not make it absent": {
+			node: old, matchBy: name, want: "MachineStopped",
+			others:   []node{{Name: "a", ProviderID: "fake://1", Health: nodes.Ready, Created: after}},
+			machines: machines{{Names: w, State: running}, {Names: w, State: off}},
+		},
 		"of two, the machine that may have run the Node counts": {
 			node: old, matchBy: name, want: "Superseded Presumed b",
 			others:   []node{{Name: "a", ProviderID: "fake://1", Health: nodes.Ready, Created: after}, {Name: "b", ProviderID: "fake://2", Health: nodes.Ready, Created: after}},

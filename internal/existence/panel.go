@@ -106,6 +106,7 @@ func (p *Panel) Round(ctx context.Context, roster Roster, questions []Question) 
 		for m := range p.members {
 			p.record(answer, m, question, testimonies[m][q])
 		}
+		weakenMisses(answer.Sources)
 		decisive := Decisive(answer.Sources)
 		if decisive.Verdict != v1alpha1.VerdictGone || question.Deleted {
 			continue
@@ -128,7 +129,7 @@ func (p *Panel) Round(ctx context.Context, roster Roster, questions []Question) 
 	}
 	for _, q := range absent {
 		for m := range p.members {
-			if verdict := &answers[q].Sources[m]; verdict.Verdict == v1alpha1.VerdictGone {
+			if verdict := &answers[q].Sources[m]; verdict.Verdict == v1alpha1.VerdictGone && verdict.Evidence != v1alpha1.EvidenceTerminated {
 				verdict.Doubts = p.doubts(m, testimonies[m][q])
 			}
 		}
@@ -138,6 +139,17 @@ func (p *Panel) Round(ctx context.Context, roster Roster, questions []Question) 
 		answers[q].Done = done
 	}
 	return answers
+}
+
+// weakenMisses grades the misses of one kind of source by the weakest: each source
+// holds only some of the machines, and this one may be that of the source which is least sure.
+func weakenMisses(verdicts []v1alpha1.SourceVerdict) {
+	presumed := slices.ContainsFunc(verdicts, func(v v1alpha1.SourceVerdict) bool { return v.Reason == v1alpha1.ReasonMachinePresumedGone })
+	for i := range verdicts {
+		if presumed && verdicts[i].Reason == v1alpha1.ReasonMachineAbsent {
+			verdicts[i].Evidence, verdicts[i].Reason = v1alpha1.EvidencePresumed, v1alpha1.ReasonMachinePresumedGone
+		}
+	}
 }
 
 func (p *Panel) eachMember(do func(m int)) {

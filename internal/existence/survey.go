@@ -155,7 +155,7 @@ func (p *Panel) tally(s *survey, node *nodes.Node, testimonyOf func(m int) testi
 		case t.Exists():
 			s.found[node.UID] |= 1 << m
 			p.unlessRefuted(node, t.claim, t.Finding)
-		case t.Verdict == v1alpha1.VerdictGone:
+		case t.Verdict == v1alpha1.VerdictGone && (gone == nil || t.showsReplacement()):
 			gone = new(t)
 		case t.Verdict == v1alpha1.VerdictUnknown:
 			unknown = new(t)
@@ -173,10 +173,15 @@ func (p *Panel) tally(s *survey, node *nodes.Node, testimonyOf func(m int) testi
 		key := p.goneKey(gone.claim)
 		s.missed[node.UID] = &miss{
 			node: node, claim: gone.claim, goneKey: key,
-			stale: gone.Evidence == v1alpha1.EvidenceTerminated || gone.Reason == v1alpha1.ReasonMachinePoweredOff || p.memory.has(node.UID, staleToken(key)),
+			stale: gone.showsReplacement() || p.memory.has(node.UID, staleToken(key)),
 		}
 	default:
 		return
 	}
 	s.asked++
+}
+
+// showsReplacement says whether the source sees a machine that a Ready Node cannot be running on.
+func (t testimony) showsReplacement() bool {
+	return t.Evidence == v1alpha1.EvidenceTerminated || t.Reason == v1alpha1.ReasonMachinePoweredOff
 }

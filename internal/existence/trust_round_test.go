@@ -77,6 +77,65 @@ func TestSourcesOfOneKindAreJudgedTogether(t *testing.T) {
 	r.expect(dead, "SourceUnknown")
 }
 
+func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
+	const presumed, absent = v1alpha1.EvidencePresumed, v1alpha1.EvidenceAbsent
+	supersede := func(r *rig, n *nodes.Node) {
+		r.put(n, existence.StateRunning)
+		successor := r.missing("successor")
+		successor.ProviderID, successor.Created = n.ProviderID, r.now.Add(time.Minute)
+	}
+	for what, test := range map[string]struct {
+		arrange  func(*rig, *nodes.Node)
+		want     string
+		evidence v1alpha1.Evidence
+	}{
+		"it runs under a newer Node": {supersede, "Superseded", presumed},
+		"the other has a tombstone": {func(r *rig, n *nodes.Node) {
+			supersede(r, n)
+			r.secondCloud.Machines = append(r.secondCloud.Machines, existence.Machine{ID: n.ProviderID, State: existence.StateTerminated})
+		}, "Superseded", presumed},
+		"it is powered off":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, "MachinePoweredOff", absent},
+		"a tombstone has its name":           {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated); n.ProviderID = "" }, "MachinePresumedGone", presumed},
+		"only the other misses it by a UUID": {func(_ *rig, n *nodes.Node) { n.ProviderID = "" }, "MachinePresumedGone", presumed},
+	} {
+		for _, order := range [][2]int{{0, 1}, {1, 0}} {
+			t.Run(what, func(t *testing.T) {
+				const witnessUUID = "bbbbbbbb-9abc-def0-1122-334455667788"
+				r := newRig(t)
+				traits := providerdouble.Traits()
+				traits.UUIDIsID, r.roster.OffIsGone = true, true
+				other, err := existence.NewCloud(r.secondCloud, traits, []v1alpha1.MatchKey{v1alpha1.MatchBySystemUUID}, nil)
+				if err != nil {
+					t.Fatal(err)
+				}
+				sources := []existence.Source{r.sourceFor(r.cloud), other}
+				r.use(sources[order[0]], sources[order[1]])
+				r.ready("first")
+				r.missing("second").SystemUUID = witnessUUID
+				r.secondCloud.Machines = []existence.Machine{{ID: "fake://second", UUID: witnessUUID}}
+				suspect := r.dead("suspect")
+				suspect.SystemUUID = "aaaaaaaa-9abc-def0-1122-334455667788"
+
+				test.arrange(r, suspect)
+				if got := r.expect(suspect, test.want); got.Evidence != test.evidence {
+					t.Errorf("the evidence is %s, want %s", got.Evidence, test.evidence)
+				}
+			})
+		}
+	}
+}
+
+func TestATombstoneNeedsNoWitnessBesideAMachineThatIsSeen(t *testing.T) {
+	r := newRig(t)
+	r.useBothClouds()
+	r.roster.OffIsGone = true
+	r.ready("witness")
+	suspect := r.dead("suspect")
+	r.put(suspect, existence.StateOff)
+	r.secondCloud.Machines = []existence.Machine{{ID: suspect.ProviderID, State: existence.StateTerminated}}
+	r.expect(suspect, "MachinePoweredOff")
+}
+
 func TestAbsenceCountsOnlyAfterAbsentForWithNoBreak(t *testing.T) {
 	r := newRig(t)
 	source := &rollCall{manner: existence.Manner{AbsentFor: 10 * time.Minute}}

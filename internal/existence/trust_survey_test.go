@@ -43,11 +43,12 @@ func TestWhatASurveyMakesOfAMissedNode(t *testing.T) {
 		"not blind if it is opted out":  {func(_ *rig, n *nodes.Node) { n.OptOut.Always = true }, renews, trust{}},
 		"not blind if it is new":        {func(r *rig, n *nodes.Node) { n.Created = r.now.Add(time.Second - graceWindow) }, renews, trust{}},
 
-		"stale by a tombstone":      {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, renews, stale("")},
-		"stale by a machine off":    {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff); r.roster.OffIsGone = true }, renews, stale("")},
-		"stale by a namesake":       {func(r *rig, n *nodes.Node) { r.cloud.Machines = append(r.cloud.Machines, r.replacement(n)) }, renews, stale("fake://new")},
-		"stale as was noted":        {func(r *rig, n *nodes.Node) { r.NoteReplaced(n) }, renews, stale("")},
-		"a tombstone holds nothing": {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, nothing, trust{}},
+		"stale by a tombstone":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, renews, stale("")},
+		"stale by a machine off":                {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff); r.roster.OffIsGone = true }, renews, stale("")},
+		"stale by a namesake":                   {func(r *rig, n *nodes.Node) { r.cloud.Machines = append(r.cloud.Machines, r.replacement(n)) }, renews, stale("fake://new")},
+		"stale though another source misses it": {func(r *rig, n *nodes.Node) { r.useBothClouds(); r.put(n, existence.StateTerminated) }, renews, stale("")},
+		"stale as was noted":                    {func(r *rig, n *nodes.Node) { r.NoteReplaced(n) }, renews, stale("")},
+		"a tombstone holds nothing":             {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, nothing, trust{}},
 
 		"another policy's is not asked for":  {func(r *rig, n *nodes.Node) { r.foreign = append(r.foreign, n) }, renews, trust{Asked: -1}},
 		"nor another source's":               {func(_ *rig, n *nodes.Node) { n.ProviderID = "aws:///z/i-1" }, renews, trust{Asked: -1}},
