@@ -5,8 +5,116 @@ run:
   build-tags: [talosctl, moto, kubelet, helm, promtool, image, teeth]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, gosec, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, gosec, misspell, nilerr, nolintlint, revive, unconvert, unparam]
   settings:
+    # Imports run one way. Each rule lists all that a folder of internal/ may import from there; cli may import any.
+    depguard:
+      rules:
+        text:
+          list-mode: lax
+          files: ["**/internal/text/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+        nodes:
+          list-mode: lax
+          files: ["**/internal/nodes/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/text
+        existence:
+          list-mode: lax
+          files: ["**/internal/existence/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/existence
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        policy:
+          list-mode: lax
+          files: ["**/internal/policy/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        lifecycle:
+          list-mode: lax
+          files: ["**/internal/lifecycle/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/engine
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        kube:
+          list-mode: lax
+          files: ["**/internal/kube/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        talos:
+          list-mode: lax
+          files: ["**/internal/talos/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/talos
+            - nodecleanup.dev/node-cleanup/internal/source/connect
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        source:
+          list-mode: lax
+          files: ["**/internal/source/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/source
+            - nodecleanup.dev/node-cleanup/internal/talos
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
+        controller:
+          list-mode: lax
+          files: ["**/internal/controller/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/controller
+            - nodecleanup.dev/node-cleanup/internal/engine$
+            - nodecleanup.dev/node-cleanup/internal/kube
+            - nodecleanup.dev/node-cleanup/internal/source
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
     gosec:
       # Conversions of small counts, and files, commands and URLs that the user names.
       excludes: [G115, G204, G304, G703, G704]

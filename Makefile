@@ -28,6 +28,13 @@ CLUSTER_SUITES := ./test/disaster ./test/e2e
 test: build controlplane ## Run the unit and end-to-end tests.
 	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -p 3 -timeout 20m $(CLUSTER_SUITES) ./...
 
+# The race detector needs a build of its own, which these packages keep small: they link no SDK.
+.PHONY: test-race-core
+test-race-core: ## Run the core's tests with the race detector, and hold its coverage to 90%. Needs a C compiler.
+	CGO_ENABLED=1 go test -race -count=1 -vet=off ./internal/lifecycle ./internal/existence/... ./internal/engine/...
+	@go test -cover -vet=off ./internal/lifecycle ./internal/existence/... | \
+		awk '{ print } !/^ok/ || $$(NF-2) + 0 < 90 { low = 1 } END { exit low }' || { echo "A package has under 90% coverage."; exit 1; }
+
 .PHONY: test-race
 test-race: controlplane ## Run the cluster suites with the race detector in the operator. Needs a C compiler.
 	CGO_ENABLED=1 go build -race -o $(BIN)/node-cleanup-race .

@@ -92,6 +92,8 @@ const (
 	ReasonUnwitnessed Reason = "Unwitnessed"
 	// ReasonSourceBlind means that a source misses a Node that is alive.
 	ReasonSourceBlind Reason = "SourceBlind"
+	// ReasonWriteFailed means that one of the operator's writes keeps failing, as when an admission policy denies it.
+	ReasonWriteFailed Reason = "WriteFailed"
 	// ReasonFinalizerPending means that the Node was deleted, and that another controller's finalizer still holds it.
 	ReasonFinalizerPending Reason = "FinalizerPending"
 	// ReasonNodeRemoved means that someone else deleted the Node, and that its machine has not been seen running since.
@@ -114,7 +116,7 @@ const (
 	ConditionSourcesTrusted = "SourcesTrusted"
 )
 
-// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID and NoSource.
+// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource and WriteFailed.
 const (
 	// ReasonReady means that nothing stands in the policy's way.
 	ReasonReady Reason = "Ready"

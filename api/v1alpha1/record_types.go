@@ -136,6 +136,9 @@ type NodeCleanupStatus struct {
 	// drain is the progress of the drain.
 	// +optional
 	Drain *DrainStatus `json:"drain,omitempty"`
+	// writeFailure is set while one of the operator's writes for this Node keeps failing.
+	// +optional
+	WriteFailure *WriteFailure `json:"writeFailure,omitempty"`
 
 	// deletedAt is when the Node was deleted.
 	// +optional
@@ -247,12 +250,44 @@ type DrainStatus struct {
 	// evictedAt is when every eviction had been accepted, or drain.timeout ended.
 	// +optional
 	EvictedAt *metav1.MicroTime `json:"evictedAt,omitempty"`
+	// attachments is how many VolumeAttachments the Node had when the evictions ended.
+	// +optional
+	Attachments *int32 `json:"attachments,omitempty"`
 	// volumesReleasedAt is when the operator decided to set the out-of-service taint.
 	// +optional
 	VolumesReleasedAt *metav1.MicroTime `json:"volumesReleasedAt,omitempty"`
 	// etcdMember is the id, in hexadecimal, of the one etcd member that this drain may remove.
 	// +optional
 	EtcdMember string `json:"etcdMember,omitempty"`
+}
+
+// Write is a kind of write that the operator makes.
+type Write string
+
+// The kinds of write.
+const (
+	WriteMarks        Write = "Marks"
+	WriteEviction     Write = "Eviction"
+	WriteDelete       Write = "Delete"
+	WriteRestore      Write = "Restore"
+	WriteRecord       Write = "Record"
+	WriteMemory       Write = "Memory"
+	WritePolicyStatus Write = "PolicyStatus"
+)
+
+// AllWrites lists the kinds of write.
+func AllWrites() []Write {
+	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus}
+}
+
+// WriteFailure is a write that the API server refuses, or that has failed several times in a row.
+type WriteFailure struct {
+	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record or Memory (the refuted verdicts).
+	Write Write `json:"write"`
+	// message has the API server's own words.
+	Message string `json:"message"`
+	// since is when the write began to fail.
+	Since metav1.MicroTime `json:"since"`
 }
 
 // NodeCleanup is the record of one NotReady or deleted Node: what its sources said, and what was done about it.

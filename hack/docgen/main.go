@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/metrics"
+	"nodecleanup.dev/node-cleanup/internal/controller/metrics"
 )
 
 func main() {

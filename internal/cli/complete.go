@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/cluster"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -46,10 +46,10 @@ func (s *session) nodeNames(choice nodeChoice) cobra.CompletionFunc {
 }
 
 // names passes over errors, which a shell has nowhere to show.
-func (choice nodeChoice) names(ctx context.Context, c *cluster.Cluster) []string {
+func (choice nodeChoice) names(ctx context.Context, c *kube.Client) []string {
 	var names []string
 	if choice.node != nil {
-		all, _ := c.Nodes(ctx)
+		all, _ := c.ListNodes(ctx)
 		for _, node := range all {
 			if choice.node(node) {
 				names = append(names, node.Name)
@@ -57,7 +57,7 @@ func (choice nodeChoice) names(ctx context.Context, c *cluster.Cluster) []string
 		}
 	}
 	if choice.record != nil {
-		records, _ := c.Records(ctx)
+		records, _ := c.ListRecords(ctx)
 		for _, record := range records {
 			if choice.record(record.Status) {
 				names = append(names, record.Spec.NodeName)

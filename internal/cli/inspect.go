@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/check"
-	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/explain"
+	"nodecleanup.dev/node-cleanup/internal/cli/check"
+	"nodecleanup.dev/node-cleanup/internal/cli/explain"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -27,7 +27,7 @@ deletion, the timeline and the command that releases it. It reads the operator's
 	s := newSession(command)
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{node: func(*nodes.Node) bool { return true }, record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		_, err := report(command, s, func(ctx context.Context, c *cluster.Cluster) (*explain.Report, error) {
+		_, err := report(command, s, func(ctx context.Context, c *kube.Client) (*explain.Report, error) {
 			return explain.Node(ctx, c, args[0])
 		})
 		return err
@@ -51,7 +51,7 @@ Nodes that no policy or source covers, conflicts, and other controllers that del
 		if err != nil {
 			return badInput(err)
 		}
-		result, err := report(command, s, func(ctx context.Context, c *cluster.Cluster) (*check.Report, error) { return check.Run(ctx, c, local) })
+		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*check.Report, error) { return check.Run(ctx, c, local) })
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/intervene"
+	"nodecleanup.dev/node-cleanup/internal/cli/intervene"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -44,7 +44,7 @@ sources once more, and deletes the Node. If one of the holds cannot be approved,
 			}
 			chosen = append(chosen, approvable[i])
 		}
-		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
 			return intervene.Approve(ctx, c, args, chosen, *dryRun)
 		})
 	}
@@ -70,7 +70,7 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 	})
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: func(node *nodes.Node) bool { return node.Marks != nodes.Marks{} }})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
 			return intervene.Release(ctx, c, args, *dryRun)
 		})
 	}
@@ -89,7 +89,7 @@ A kubelet that still runs picks it up with no restart. It uses your rights, and 
 	s := newSession(command)
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return change(command, s, func(ctx context.Context, c *cluster.Cluster) (*intervene.Report, error) {
+		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
 			return intervene.Restore(ctx, c, args[0])
 		})
 	}
@@ -100,7 +100,7 @@ func addDryRunFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("dry-run", false, "Show what would be done, and change nothing.")
 }
 
-func change(command *cobra.Command, s *session, work func(context.Context, *cluster.Cluster) (*intervene.Report, error)) error {
+func change(command *cobra.Command, s *session, work func(context.Context, *kube.Client) (*intervene.Report, error)) error {
 	result, err := report(command, s, work)
 	switch {
 	case err != nil:

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/credentials"
-	"nodecleanup.dev/node-cleanup/internal/plan"
-	"nodecleanup.dev/node-cleanup/internal/policyfile"
+	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
+	"nodecleanup.dev/node-cleanup/internal/cli/plan"
+	"nodecleanup.dev/node-cleanup/internal/cli/policyfile"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -55,7 +55,7 @@ else from where the provider's own tools keep it, such as HCLOUD_TOKEN or ~/.tal
 			return badInput(err)
 		}
 		local.AddManifests(contents.Secrets)
-		result, err := report(command, s, func(ctx context.Context, c *cluster.Cluster) (*plan.Report, error) {
+		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*plan.Report, error) {
 			return plan.Make(ctx, c, contents.Policies, local)
 		})
 		if err != nil {

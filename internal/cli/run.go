@@ -20,8 +20,8 @@ import (
 	ctrlzap "sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 
-	"nodecleanup.dev/node-cleanup/internal/cluster"
 	"nodecleanup.dev/node-cleanup/internal/controller"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 )
 
 // gcPercent trades CPU, of which an operator that mostly sleeps has plenty, for a lower peak in memory.
@@ -44,7 +44,7 @@ func newRunCommand() *cobra.Command {
 	}
 	flags, manager := command.Flags(), &options.Manager
 	flags.StringVar(&options.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
-	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+cluster.DefaultNamespace+".")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+kube.DefaultNamespace+".")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Treat every policy as DryRun.")
 	flags.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one of several replicas work at a time.")
 	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
@@ -98,5 +98,5 @@ func ownNamespace() string {
 	if namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
 		return strings.TrimSpace(string(namespace))
 	}
-	return cluster.DefaultNamespace
+	return kube.DefaultNamespace
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"nodecleanup.dev/node-cleanup/internal/cluster"
-	"nodecleanup.dev/node-cleanup/internal/terminal"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 )
 
 // KubectlFlag is the annotation of the flags that every kubectl command has.
@@ -40,7 +40,7 @@ func newSession(command *cobra.Command) *session {
 	flags := command.Flags()
 	s.kubectl.AddFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{KubectlFlag: nil} })
-	flags.StringVarP(&s.namespace, "namespace", "n", "", "Namespace of the operator. The default is that of its Deployment, or else "+cluster.DefaultNamespace+".")
+	flags.StringVarP(&s.namespace, "namespace", "n", "", "Namespace of the operator. The default is that of its Deployment, or else "+kube.DefaultNamespace+".")
 	flags.DurationVar(&s.timeout, "timeout", 5*time.Minute, "Give up after this long.")
 	addFormatFlag(command, &s.format)
 	complete(command, "context", s.contextNames)
@@ -67,7 +67,7 @@ func briefUsage(command *cobra.Command) error {
 	return err
 }
 
-func (s *session) connect() (*cluster.Cluster, error) {
+func (s *session) connect() (*kube.Client, error) {
 	// The libraries' own logs would repeat our errors, unfiltered.
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
@@ -81,7 +81,7 @@ func (s *session) connect() (*cluster.Cluster, error) {
 	}
 	// A command makes one call at a time.
 	config.QPS, config.UserAgent = -1, "node-cleanup-cli/"+Version
-	c, err := cluster.Connect(config)
+	c, err := kube.Connect(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
@@ -90,7 +90,7 @@ func (s *session) connect() (*cluster.Cluster, error) {
 }
 
 // report does a command's work within its time, with progress on stderr, and prints the result.
-func report[R terminal.Report](command *cobra.Command, s *session, work func(context.Context, *cluster.Cluster) (R, error)) (result R, err error) {
+func report[R terminal.Report](command *cobra.Command, s *session, work func(context.Context, *kube.Client) (R, error)) (result R, err error) {
 	c, err := s.connect()
 	if err != nil {
 		return result, err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodecleanup.dev/node-cleanup/internal/terminal"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 )
 
 type build struct {

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -25,33 +26,36 @@ var warnings = []v1alpha1.Reason{
 	v1alpha1.ReasonLeaseRenewing, v1alpha1.ReasonFinalizerPending, v1alpha1.ReasonMachineReturned, v1alpha1.ReasonDeletedByOther,
 }
 
-// troubles keeps one failure of a source, which all of a policy's suspects run into, to one log line an hour.
-type troubles struct {
+// sourceErrors keeps one failure of a source, which all of a policy's suspects run into, to one log line an hour.
+type sourceErrors struct {
 	mu   sync.Mutex
-	last map[string]trouble
+	last map[string]loggedError
 }
 
-type trouble struct {
+type loggedError struct {
 	message string
 	at      time.Time
 }
 
-func (t *troubles) repeats(policyName, message string, now time.Time) bool {
+func (t *sourceErrors) repeats(policyName, message string, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if last := t.last[policyName]; now.Sub(last.at) < time.Hour && text.SameGist(last.message, message) {
 		return true
 	}
 	if t.last == nil {
-		t.last = map[string]trouble{}
+		t.last = map[string]loggedError{}
 	}
-	t.last[policyName] = trouble{message, now}
+	t.last[policyName] = loggedError{message, now}
 	return false
 }
 
-func (o *operator) event(key nodeKey, eventType, reason, note string) {
-	node := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: key.Name, UID: key.UID}
-	o.recorder.Eventf(node, nil, eventType, reason, reason, "%s", text.Clip(note, longestNote))
+func (o *operator) event(about runtime.Object, eventType, reason, note string) {
+	o.recorder.Eventf(about, nil, eventType, reason, reason, "%s", text.Clip(note, longestNote))
+}
+
+func nodeRef(key nodes.Key) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: key.Name, UID: key.UID}
 }
 
 // announce logs, counts and raises an event for a change of phase, reason or holds, and for nothing else.
@@ -64,12 +68,12 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 		return
 	}
 	logger := log.FromContext(ctx)
-	if status.Reason == v1alpha1.ReasonSourceUnknown && o.troubles.repeats(status.Policy, status.Message, o.Clock.Now()) {
+	if status.Reason == v1alpha1.ReasonSourceUnknown && o.sourceErrors.repeats(status.Policy, status.Message, o.Clock.Now()) {
 		logger = logger.V(1)
 	}
 	logger.Info(status.Message, "phase", status.Phase, "reason", status.Reason, "policy", status.Policy)
 
-	key, entered := keyOfRecord(r), before.Phase != status.Phase
+	node, entered := nodeRef(nodes.KeyOf(r)), before.Phase != status.Phase
 	if entered && status.Phase == v1alpha1.PhaseDeleted && !status.DeletedByOther {
 		o.metrics.Deleted(status)
 	}
@@ -77,57 +81,43 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 		o.metrics.Returned(status)
 	}
 	switch {
-	case status.Phase == v1alpha1.PhaseRestored, status.Reason == v1alpha1.ReasonMachineReplaced:
+	case status.Phase == v1alpha1.PhaseRestored, status.Reason == v1alpha1.ReasonMachineReplaced, status.Reason == v1alpha1.ReasonWriteFailed:
 		// These have announcements of their own.
 	case slices.Contains(warnings, status.Reason):
-		o.event(key, corev1.EventTypeWarning, string(status.Reason), status.Message)
+		o.event(node, corev1.EventTypeWarning, string(status.Reason), status.Message)
 	case status.Phase == v1alpha1.PhaseHeld:
-		o.event(key, corev1.EventTypeWarning, string(status.Phase), status.Message)
+		o.event(node, corev1.EventTypeWarning, string(status.Phase), status.Message)
 	case entered && status.Phase != v1alpha1.PhaseWatching && !status.DeletedByOther:
-		o.event(key, corev1.EventTypeNormal, string(status.Phase), status.Message)
+		o.event(node, corev1.EventTypeNormal, string(status.Phase), status.Message)
 	default:
-		o.event(key, corev1.EventTypeNormal, string(status.Reason), status.Message)
+		o.event(node, corev1.EventTypeNormal, string(status.Reason), status.Message)
 	}
 }
 
-func (o *operator) announceClosed(ctx context.Context, r *record, node *nodes.Node) {
-	if node != nil && node.IsReady() {
-		const message = "The Node is Ready again."
-		log.FromContext(ctx).Info(message)
-		o.event(keyOf(node), corev1.EventTypeNormal, "Recovered", message)
-	} else {
-		log.FromContext(ctx).V(1).Info("Removed the record", "phase", r.Status.Phase)
-	}
-}
-
-func (o *operator) announceMarks(ctx context.Context, node *nodes.Node, before nodes.Marks) {
-	log.FromContext(ctx).V(1).Info("Changed the Node's cordon and taints", "marks", node.Marks)
-	if before.Cordon && !node.Marks.Cordon {
-		o.event(keyOf(node), corev1.EventTypeNormal, "Uncordoned", "The drain was called off, and its cordon and taints are undone.")
-	}
-}
-
-func (o *operator) announceReplacement(node *nodes.Node) {
-	const message = "Another machine has taken the Node over. Earlier verdicts no longer count."
-	o.log.Info(message, "node", node.Name)
-	o.event(keyOf(node), corev1.EventTypeWarning, string(v1alpha1.ReasonMachineReplaced), message)
-}
-
-func (o *operator) announceStale(node existence.StaleNode) {
-	o.log.Info(policy.StaleMessage(node), "node", node.Name)
-	o.event(nodeKey{node.Name, node.UID}, corev1.EventTypeWarning, string(v1alpha1.ReasonStaleProviderID), policy.StaleMessage(node))
-}
-
-func (o *operator) announceEtcdRemoval(ctx context.Context, node *nodes.Node, id string) {
-	log.FromContext(ctx).Info("Removed the etcd member", "member", id)
-	o.event(keyOf(node), corev1.EventTypeNormal, "EtcdMemberRemoved", "The etcd member "+id+" was removed.")
+// announceEvent reports what no record shows.
+func (o *operator) announceEvent(key nodes.Key, eventType, reason, note string) {
+	o.log.Info(note, "node", key.Name, "reason", reason)
+	o.event(nodeRef(key), eventType, reason, note)
 }
 
 func (o *operator) announceRestore(r *record) {
 	o.metrics.Restored(&r.Status)
-	key := keyOfRecord(r)
-	if restored := o.fleet.Get(key.Name); restored != nil {
-		key = keyOf(restored)
+	key := nodes.KeyOf(r)
+	if restored := o.cluster.Node(key.Name); restored != nil {
+		key = restored.Key()
 	}
-	o.event(key, corev1.EventTypeNormal, string(v1alpha1.ReasonRestored), r.Status.Message)
+	o.event(nodeRef(key), corev1.EventTypeNormal, string(v1alpha1.ReasonRestored), r.Status.Message)
+}
+
+func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, object *v1alpha1.NodeCleanupPolicy) {
+	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	if is.Status == metav1.ConditionUnknown || was != nil && was.Reason == is.Reason {
+		return
+	}
+	eventType := corev1.EventTypeNormal
+	if is.Status == metav1.ConditionFalse {
+		eventType = corev1.EventTypeWarning
+	}
+	o.log.Info(is.Message, "policy", object.Name, "ready", is.Status, "reason", is.Reason)
+	o.event(object, eventType, is.Reason, is.Message)
 }

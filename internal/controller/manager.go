@@ -16,7 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // Options configure the operator.
@@ -30,6 +31,10 @@ type Options struct {
 	Clock     clock.Clock
 	// Dial is nil outside tests.
 	Dial connect.DialFunc
+
+	// mayWrite returns an error unless this replica's Lease is good, or leader election is off. Run sets it.
+	// Writes to the API server are checked already; call it before any other.
+	mayWrite func() error
 }
 
 // Run runs the operator until the context ends, or until it loses the lead.
@@ -43,16 +48,17 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := errors.Join(corev1.AddToScheme(settings.Scheme), v1alpha1.AddToScheme(settings.Scheme)); err != nil {
 		return err
 	}
-	settings.LeaderElectionID, settings.LeaderElectionNamespace = "node-cleanup", options.Namespace
+	settings.LeaderElectionID, settings.LeaderElectionNamespace = kube.OperatorName, options.Namespace
 	settings.LeaderElectionReleaseOnCancel = true
 	settings.Cache = cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}}},
 	}
-	mgr, err := manager.New(config, settings)
+	mgr, mayWrite, err := newManager(config, settings, options.Clock)
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
+	options.mayWrite = mayWrite
 	switch err := setUp(ctx, mgr, options); {
 	case meta.IsNoMatchError(err):
 		return fmt.Errorf("the CRDs are missing; install them with kubectl apply -k config/crd: %w", err)

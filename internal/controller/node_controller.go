@@ -3,201 +3,88 @@ package controller
 import (
 	"cmp"
 	"context"
-	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/sources"
-	"nodecleanup.dev/node-cleanup/internal/gather"
-	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-const (
-	passTimeout = 2 * time.Minute
-	// retryConflict gives the caches a moment to catch up.
-	retryConflict = 100 * time.Millisecond
+// nodeWorkers wait on the API server only, never on a source. Fewer leave it idle in a large sweep.
+const nodeWorkers = 48
+
+type (
+	record    = v1alpha1.NodeCleanup
+	nodeQueue = workqueue.TypedRateLimitingInterface[nodes.Key]
 )
 
-// pass is one reconciliation of one Node.
-type pass struct {
-	*operator
-	gather.Case
-	key  nodeKey
-	pool *pool
-	// question is the one that was open when the pass began.
-	question *question
-	replaced bool
+func (o *operator) addNodeController() error {
+	c, err := controller.NewTyped("node", o.mgr, controller.TypedOptions[nodes.Key]{
+		Reconciler: reconcile.TypedFunc[nodes.Key](o.reconcileNode), MaxConcurrentReconciles: nodeWorkers, NewQueue: useQueue(o.nodeQueue),
+		LogConstructor: func(key *nodes.Key) logr.Logger {
+			if key == nil {
+				return o.log.WithValues("controller", "node")
+			}
+			return o.log.WithValues("node", key.Name)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return c.Watch(source.TypedKind(o.mgr.GetCache(), &record{}, handler.TypedFuncs[*record, nodes.Key]{
+		CreateFunc: func(_ context.Context, e event.TypedCreateEvent[*record], _ nodeQueue) {
+			o.recordChanged(nil, e.Object)
+		},
+		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*record], _ nodeQueue) {
+			o.recordChanged(e.ObjectOld, e.ObjectNew)
+		},
+		DeleteFunc: func(_ context.Context, e event.TypedDeleteEvent[*record], _ nodeQueue) {
+			o.recordChanged(e.Object, nil)
+		},
+	}))
 }
 
-func (o *operator) reconcileNode(ctx context.Context, key nodeKey) (reconcile.Result, error) {
-	if o.awaitStart(ctx) != nil {
-		return reconcile.Result{}, nil // The operator is stopping.
+// recordChanged brings on a pass, unless the change is one of our own status writes.
+func (o *operator) recordChanged(old, current *record) {
+	last, cameOrWent := cmp.Or(current, old), old == nil || current == nil
+	o.cluster.Seen(last, current == nil)
+	if cameOrWent || old.Status.Phase != current.Status.Phase {
+		o.engine.Load().RecordsChanged()
 	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	// The restore command writes this phase too, so it is announced from here.
+	restored := !cameOrWent && old.Status.Phase != v1alpha1.PhaseRestored && current.Status.Phase == v1alpha1.PhaseRestored
+	if restored {
+		o.announceRestore(current)
+	}
+	if cameOrWent || restored || old.Generation != current.Generation {
+		o.nodeQueue.Add(nodes.KeyOf(last))
+	}
+}
+
+func (o *operator) reconcileNode(life context.Context, key nodes.Key) (reconcile.Result, error) {
+	ctx, cancel := context.WithTimeout(life, passTimeout)
 	defer cancel()
-
-	p := o.begin(key)
-	decision, err := p.run(ctx)
-	switch {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
-		// Someone else got there first. The answer is kept, and the next pass decides afresh.
-		return reconcile.Result{RequeueAfter: retryConflict}, nil
-	case err != nil && o.life.Err() != nil:
-		return reconcile.Result{}, nil
-	case err != nil:
-		return reconcile.Result{}, err
+	result := o.engine.Load().Reconcile(ctx, key)
+	logFailure(life, result.Err)
+	if result.Answer != nil && result.Status != nil {
+		for _, verdict := range result.Answer.Sources {
+			o.metrics.Verdict(result.Status.Policy, verdict)
+		}
 	}
-	p.end(decision)
-	if decision.WakeAt.IsZero() {
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{RequeueAfter: max(decision.WakeAt.Sub(o.Clock.Now()), time.Millisecond)}, nil
+	return o.requeueAt(result.WakeAt)
 }
 
-// begin builds the snapshot from memory. It makes no request.
-func (o *operator) begin(key nodeKey) *pass {
-	p := &pass{operator: o, key: key, Case: gather.Case{Name: key.Name, UID: key.UID}}
-	p.NoSourceFix = sources.Fix
-	if p.Node = o.fleet.Get(key.Name); p.Node != nil && p.Node.UID != key.UID {
-		p.Node, p.Namesake = nil, p.Node
+// logFailure passes over a stop, and over a write in which someone else got there first. If that lasts, an event says so.
+func logFailure(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) {
+		log.FromContext(ctx).Error(err, "A request failed, and is tried again")
 	}
-
-	var m memo
-	o.memos.with(key, func(current *memo) {
-		p.Record, m = current.freshest(o.cachedRecord(key)), *current
-		if p.question = current.question; p.question != nil {
-			p.Answer = p.question.answer
-		}
-	})
-	p.replaced = m.replaced
-	if p.Node == nil {
-		if p.Departed = m.departed; p.Departed == nil {
-			p.Departed = gather.Recorded(p.Record)
-		}
-	}
-	p.choosePolicy()
-
-	if p.question == nil || !p.question.fits(p.pool, cmp.Or(p.Node, p.Departed), p.Node == nil) {
-		p.Answer = nil
-	} else {
-		p.Asking = p.Answer == nil
-	}
-	if m.pool == p.pool {
-		p.AskedAt, p.GoneAt = m.askedAt, m.goneAt
-	}
-	return p
-}
-
-// cachedRecord returns a Node's record, not to be changed, or nil. Call it under the memo's lock,
-// so that the cache cannot overtake our own copy in between.
-func (o *operator) cachedRecord(key nodeKey) *record {
-	cached := &record{}
-	// The cache is synced, so it fails only if there is no such record.
-	if o.client.Get(o.life, client.ObjectKey{Name: v1alpha1.RecordName(key.Name, key.UID)}, cached, client.UnsafeDisableDeepCopy) != nil {
-		return nil
-	}
-	return cached
-}
-
-func (p *pass) choosePolicy() {
-	set, node := p.pools.current(), cmp.Or(p.Node, p.Departed)
-	p.Policy, p.Rivals, p.pool = nil, nil, nil
-	if p.Record != nil && p.Record.Status.DeletedAt != nil {
-		p.Policy = set.policies.Named(p.Record.Status.Policy)
-	}
-	if p.Policy == nil && node != nil {
-		p.Policy, p.Rivals = set.policies.Governing(node)
-	}
-	if p.Policy != nil {
-		p.pool = set.byName[p.Policy.Name]
-		p.Findable = node != nil && p.pool.panels.CanFind(node)
-	}
-}
-
-// run decides and acts until there is nothing more to do right now.
-func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
-	p.noteReplacement()
-	for {
-		decision, err := p.gatherer.Decide(ctx, &p.Case, p.decideAfresh)
-		if err != nil {
-			return decision, err
-		}
-		if err := p.apply(ctx, decision); err != nil || decision.Action == lifecycle.ActionNone {
-			return decision, err
-		}
-		// The watch reports a delete, and the record follows in that pass: behind the Nodes that have yet to go.
-		if err := p.act(ctx, decision); err != nil || decision.Action == lifecycle.ActionDelete {
-			return decision, err
-		}
-	}
-}
-
-// decideAfresh picks the policy again each time: an uncached read may have brought new labels, and a pause must stop the very next step.
-func (p *pass) decideAfresh(lifecycle.Snapshot) lifecycle.Decision {
-	was := p.pool
-	if p.choosePolicy(); p.pool != was {
-		p.Answer, p.Asking, p.AskedAt = nil, false, time.Time{}
-	}
-	return p.decide(p.UID, p.Snapshot)
-}
-
-func (p *pass) noteReplacement() {
-	if p.Node == nil || !p.replaced && (p.Record == nil || !lifecycle.Replaced(&p.Record.Status, p.Node)) {
-		return
-	}
-	p.announceReplacement(p.Node)
-	if p.pool == nil || !p.replaced && p.Record.Status.Basis.SystemUUID == p.Node.SystemUUID {
-		return
-	}
-	for _, panel := range p.pool.panels {
-		panel.NoteReplaced(p.Node)
-	}
-	p.pool.requestSurvey()
-	p.touch()
-}
-
-// end files the answer that the pass has used, and sends off its question.
-func (p *pass) end(decision lifecycle.Decision) {
-	var next *question
-	if ask := decision.Ask; ask != nil {
-		next = &question{pool: p.pool, basis: lifecycle.BasisOf(ask.Node, ""), since: ask.Node.Since, deleted: ask.Deleted}
-	}
-	p.memos.with(p.key, func(m *memo) {
-		m.replaced = m.replaced && !p.replaced
-		if p.Node == nil {
-			m.departed = nil
-		}
-		if p.Answer != nil {
-			m.pool, m.askedAt, m.goneAt = p.pool, p.Answer.At, p.Answer.GoneAt
-			m.surveyBound = existence.Decisive(p.Answer.Sources).Verdict == v1alpha1.VerdictGone && p.Node != nil
-		}
-		if !p.Asking || decision.Status == nil {
-			m.question = next
-		}
-		if decision.Status == nil {
-			m.pool = nil
-		}
-	})
-	if next != nil {
-		p.send(next, *decision.Ask)
-	}
-}
-
-func (p *pass) send(q *question, ask existence.Question) {
-	o, key, asked := p.operator, p.key, p.Clock.Now()
-	q.pool.ask(ask, func(answer existence.Answer) {
-		if answer.At.IsZero() {
-			// No source owns the Node, so none was asked.
-			answer.At, answer.Done = asked.Truncate(time.Microsecond), asked
-		}
-		for _, verdict := range answer.Sources {
-			o.metrics.Verdict(q.pool.Name, verdict)
-		}
-		o.memos.with(key, func(*memo) { q.answer = &answer })
-		o.nodeQueue.add(key)
-	})
 }

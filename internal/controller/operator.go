@@ -1,228 +1,131 @@
-// Package controller holds the Node and policy reconcilers. They gather and act; package lifecycle decides.
+// Package controller runs the engine in a cluster: watches, queues, leader election, events and metrics.
 package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/access"
-	"nodecleanup.dev/node-cleanup/internal/drain"
-	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/sources"
-	"nodecleanup.dev/node-cleanup/internal/fleet"
-	"nodecleanup.dev/node-cleanup/internal/gather"
-	"nodecleanup.dev/node-cleanup/internal/memorystore"
-	"nodecleanup.dev/node-cleanup/internal/metrics"
+	"nodecleanup.dev/node-cleanup/internal/controller/metrics"
+	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/source/registry"
 )
 
-// settleFor lets a burst of changes end before the census and the policies' status follow it.
-// Both go over every Node, so the pause grows by that much for each settleNodes of them.
 const (
-	settleFor   = time.Second
-	settleNodes = 5000
+	passTimeout = 2 * time.Minute
+	// gatherFor lets Nodes that fall due together join one round.
+	gatherFor = 50 * time.Millisecond
 )
 
 // operator is what the two reconcilers share. It starts when this replica leads.
 type operator struct {
 	Options
-	log       logr.Logger
-	client    client.Client
-	apiReader client.Reader
-	clientset kubernetes.Interface
-	recorder  events.EventRecorder
-	metrics   *metrics.Metrics
+	mgr      manager.Manager
+	log      logr.Logger
+	recorder events.EventRecorder
+	metrics  *metrics.Metrics
+	cluster  *kube.Cluster
+	sources  *registry.Builder
 
-	fleet         *fleet.Fleet
-	gatherer      *gather.Gatherer
-	store         *memorystore.Store
-	restoreAccess *access.Checker
-
-	pools    pools
-	standing standing
-	memos    memos
-	troubles troubles
-
-	nodeQueue   inbox[nodeKey]
-	policyQueue inbox[string]
-	// started is closed once all of the above is loaded. life ends when the operator stops.
-	started chan struct{}
-	life    context.Context
-	workers sync.WaitGroup
-	// changed wakes the housekeeping.
-	changed chan struct{}
+	// engine is nil until all that it needs is loaded.
+	engine      atomic.Pointer[engine.Engine]
+	nodeQueue   priorityqueue.PriorityQueue[nodes.Key]
+	policyQueue priorityqueue.PriorityQueue[string]
+	refreshing  sync.Mutex
+	// statusFailures holds the engine.Failures of each policy whose status cannot be written.
+	statusFailures sync.Map
+	sourceErrors   sourceErrors
 }
 
 func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
-	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	cluster, err := kube.NewCluster(mgr.GetConfig(), mgr.GetClient(), options.Namespace, options.Clock.Now)
 	if err != nil {
 		return err
 	}
-	o := &operator{
-		Options: options, log: mgr.GetLogger(), client: mgr.GetClient(), apiReader: mgr.GetAPIReader(), clientset: clientset,
-		recorder: mgr.GetEventRecorder("node-cleanup"), started: make(chan struct{}), changed: make(chan struct{}, 1),
-	}
-	now := options.Clock.Now
+	o := &operator{Options: options, mgr: mgr, log: mgr.GetLogger(), recorder: mgr.GetEventRecorder(kube.OperatorName), cluster: cluster}
 	o.metrics = metrics.New(options.Version, o.metricsState)
-	o.fleet = fleet.New(now, o.nodeChanged)
-	o.store = &memorystore.Store{Clientset: clientset, Namespace: options.Namespace, Memory: &existence.Memory{}}
-	o.restoreAccess = &access.Checker{Rights: access.ToRestore(), Review: access.Own(clientset), Now: now}
-	o.gatherer = &gather.Gatherer{
-		Clientset: clientset, Cluster: o.fleet.All, Summarise: o.fleet.Summarise,
-		Access:  &access.Checker{Rights: access.ToDelete(), Review: access.Own(clientset), Now: now, OnChange: o.touch},
-		Volumes: &drain.Volumes{Clientset: clientset, Now: now},
-		Sources: &sources.Builder{Secret: o.secret, Leases: fleet.Leases(clientset), Memory: o.store.Memory, Now: now, Dial: options.Dial, Observe: o.metrics.Call},
+	o.sources = &registry.Builder{Secret: o.secret, Leases: cluster.ReadLeases, Memory: cluster.Memory.Memory, Now: o.Clock.Now, Dial: o.Dial, Observe: o.metrics.Call}
+	cluster.ToDelete.OnChange = o.enqueuePolicies
+	cluster.OnChange = func(old, current *nodes.Node) {
+		if e := o.engine.Load(); e != nil {
+			e.NodeChanged(old, current)
+		}
 	}
-
-	if err := ctrlmetrics.Registry.Register(o.metrics); err != nil {
+	err = mgr.GetFieldIndexer().IndexField(ctx, &record{}, kube.NodeNameField, func(r client.Object) []string { return []string{r.(*record).Spec.NodeName} })
+	if err != nil {
 		return err
 	}
-	if err := o.setUpNodeController(ctx, mgr); err != nil {
-		return err
-	}
-	if err := o.setUpPolicyController(mgr); err != nil {
-		return err
-	}
-	return mgr.Add(o)
+	return errors.Join(ctrlmetrics.Registry.Register(o.metrics), mgr.Add(o))
 }
 
 // Start implements manager.Runnable.
 func (o *operator) Start(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
 	defer ctrlmetrics.Registry.Unregister(o.metrics)
-	defer o.workers.Wait()
-	defer o.pools.close()
-	defer stop()
-	o.life = ctx
-
-	o.workers.Go(func() { o.fleet.Run(ctx, o.clientset) })
+	go o.cluster.Watch.Run(ctx, o.cluster.Clientset)
 	select {
-	case <-o.fleet.Synced():
+	case <-o.cluster.Watch.Synced:
+		if err := o.startEngine(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
 	case <-ctx.Done():
-		return nil
 	}
-	if err := o.load(ctx); err != nil && ctx.Err() == nil {
-		return err
-	}
-	close(o.started)
-	o.log.Info("Watching the Nodes", "nodes", o.fleet.Len(), "policies", len(o.pools.current().policies), "dryRun", o.DryRun)
-	o.keepHouse(ctx)
+	<-ctx.Done()
 	return nil
 }
 
-func (o *operator) load(ctx context.Context) error {
-	if err := o.store.Load(ctx); err != nil {
+func (o *operator) startEngine(ctx context.Context) error {
+	records, err := o.cluster.ListRecords(ctx)
+	if err = errors.Join(err, o.cluster.Memory.Load(ctx)); err != nil {
 		return err
 	}
-	existing := map[types.UID]bool{}
-	for _, node := range o.fleet.All() {
-		existing[node.UID] = true
+	o.nodeQueue, o.policyQueue = priorityqueue.New[nodes.Key]("node"), priorityqueue.New[string]("policy")
+	o.engine.Store(engine.Start(ctx, engine.Config{
+		Cluster: o.cluster, Sources: o.sources, Etcd: fencedEtcd{o.sources, o.mayWrite}, Memory: o.sources.Memory,
+		Scheduler: scheduler{o.Clock, o.nodeQueue}, GatherFor: gatherFor,
+		Observer: engine.Observer{RecordWritten: o.announce, Event: o.announceEvent, HealthChanged: o.enqueuePolicies},
+	}, records))
+	if err := o.refreshPolicies(ctx); err != nil {
+		return err
 	}
-	o.store.Memory.Retain(func(uid types.UID) bool { return existing[uid] })
-
-	// The rate limit must count what the last leader wrote a moment ago, so no cache will do.
-	for page := (v1alpha1.NodeCleanupList{}); ; {
-		next := client.Continue(page.Continue)
-		page = v1alpha1.NodeCleanupList{}
-		if err := o.apiReader.List(ctx, &page, client.Limit(250), next); err != nil {
-			return fmt.Errorf("listing the records: %w", err)
-		}
-		for _, record := range page.Items {
-			o.standing.note(record.Spec.NodeUID, o.fleet.Get(record.Spec.NodeName), &record.Status, o.Clock.Now())
-		}
-		if page.Continue == "" {
-			return o.refreshPools(ctx)
-		}
-	}
-}
-
-// awaitStart holds a reconciler or a handler back until everything is loaded.
-func (o *operator) awaitStart(ctx context.Context) error {
-	select {
-	case <-o.started:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (o *operator) hasStarted() bool {
-	select {
-	case <-o.started:
-		return true
-	default:
-		return false
-	}
-}
-
-// touch asks for a round of housekeeping.
-func (o *operator) touch() {
-	select {
-	case o.changed <- struct{}{}:
-	default:
-	}
-}
-
-// keepHouse follows changes that bear on many Nodes at once. In a quiet cluster it sleeps.
-func (o *operator) keepHouse(ctx context.Context) {
-	for ctx.Err() == nil {
-		o.takeCensus()
-		o.policyQueue.add(o.pools.current().names()...)
-		if err := o.saveMemory(ctx); err != nil && ctx.Err() == nil {
-			o.log.Error(err, "Could not save the refuted verdicts")
-			o.touch()
-			o.pause(ctx, 10*settleFor)
-		}
-		select {
-		case <-o.changed:
-			o.pause(ctx, settleFor*time.Duration(max(1, o.fleet.Len()/settleNodes)))
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (o *operator) pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-o.Clock.After(duration):
-	case <-ctx.Done():
-	}
-}
-
-func (o *operator) saveMemory(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	return o.store.Save(ctx)
+	o.log.Info("Watching the Nodes", "nodes", len(o.cluster.Nodes()), "policies", len(o.engine.Load().Policies()), "dryRun", o.DryRun)
+	return errors.Join(o.addNodeController(), o.addPolicyController())
 }
 
 func (o *operator) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
-	err := o.client.Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: name}, secret)
+	err := o.mgr.GetClient().Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: name}, secret)
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("the namespace %s has no Secret %q", o.Namespace, name)
 	}
 	return secret, err
 }
 
-func (o *operator) metricsState() ([]v1alpha1.NodeCleanup, []v1alpha1.NodeCleanupPolicy, bool) {
-	if !o.hasStarted() {
-		return nil, nil, false
-	}
-	var records v1alpha1.NodeCleanupList
+func (o *operator) metricsState() *metrics.State {
 	var policies v1alpha1.NodeCleanupPolicyList
-	if o.client.List(o.life, &records, client.UnsafeDisableDeepCopy) != nil || o.client.List(o.life, &policies, client.UnsafeDisableDeepCopy) != nil {
-		return nil, nil, false
+	e := o.engine.Load()
+	if e == nil || o.mgr.GetClient().List(context.Background(), &policies, client.UnsafeDisableDeepCopy) != nil {
+		return nil
 	}
-	return records.Items, policies.Items, true
+	failures := e.WriteFailures()
+	for name, status := range o.statusFailures.Range {
+		if failure := status.(engine.Failures).Reported; failure != nil {
+			failures[name.(string)] = append(failures[name.(string)], *failure)
+		}
+	}
+	return &metrics.State{Records: o.cluster.Records(""), Policies: policies.Items, WriteFailures: failures}
 }

@@ -8,21 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/access"
+	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/policy"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // The operator's rights are checked hourly, and more often while some are missing.
@@ -31,121 +27,93 @@ const (
 	missingAccessEvery = 10 * time.Second
 )
 
-func (o *operator) setUpPolicyController(mgr manager.Manager) error {
-	c, err := controller.NewTyped("policy", mgr, controller.TypedOptions[string]{Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy)})
+func (o *operator) addPolicyController() error {
+	c, err := controller.NewTyped("policy", o.mgr, controller.TypedOptions[string]{Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy), NewQueue: useQueue(o.policyQueue)})
 	if err != nil {
 		return err
 	}
-	// The pools follow in the handler, so that a pause never queues behind a status write.
+	// The engine follows in the handler, so that a pause never queues behind a status write.
 	refresh := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []string {
-		if o.awaitStart(ctx) != nil {
-			return nil
-		}
-		if err := o.refreshPools(ctx); err != nil && ctx.Err() == nil {
-			o.log.Error(err, "Could not read the policies")
-		}
-		return o.pools.current().names()
+		logFailure(ctx, o.refreshPolicies(ctx))
+		return nil
 	})
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	return errors.Join(
-		c.Watch(&o.policyQueue),
-		c.Watch(source.TypedKind[client.Object](mgr.GetCache(), &v1alpha1.NodeCleanupPolicy{}, refresh, edited)),
-		c.Watch(source.TypedKind[client.Object](mgr.GetCache(), &corev1.Secret{}, refresh)),
+		c.Watch(source.TypedKind[client.Object](o.mgr.GetCache(), &v1alpha1.NodeCleanupPolicy{}, refresh, edited)),
+		c.Watch(source.TypedKind[client.Object](o.mgr.GetCache(), &corev1.Secret{}, refresh)),
 	)
 }
 
+// refreshPolicies follows a change to any policy or Secret.
+func (o *operator) refreshPolicies(ctx context.Context) error {
+	o.refreshing.Lock()
+	defer o.refreshing.Unlock()
+	var list v1alpha1.NodeCleanupPolicyList
+	if err := o.mgr.GetClient().List(ctx, &list); err != nil {
+		return fmt.Errorf("reading the policies: %w", err)
+	}
+	var policies []*policy.Policy
+	for i := range list.Items {
+		policies = append(policies, policy.Resolve(&list.Items[i], o.DryRun))
+		o.metrics.Policy(list.Items[i].Name)
+	}
+	o.engine.Load().SetPolicies(ctx, policy.NewSet(policies...))
+	o.enqueuePolicies()
+	return nil
+}
+
+func (o *operator) enqueuePolicies() {
+	for _, p := range o.engine.Load().Policies() {
+		o.policyQueue.Add(p.Name)
+	}
+}
+
 // reconcilePolicy writes a policy's status, if that has changed.
-func (o *operator) reconcilePolicy(ctx context.Context, name string) (reconcile.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile.Result, error) {
+	ctx, cancel := context.WithTimeout(life, passTimeout)
 	defer cancel()
-	set, object := o.pools.current(), &v1alpha1.NodeCleanupPolicy{}
-	p := set.byName[name]
-	if err := o.client.Get(ctx, client.ObjectKey{Name: name}, object); err != nil || p == nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	last, _ := o.statusFailures.Load(name)
+	failures, _ := last.(engine.Failures)
+	object := &v1alpha1.NodeCleanupPolicy{}
+	health, known := o.engine.Load().Health(name)
+	if !known || o.mgr.GetClient().Get(ctx, client.ObjectKey{Name: name}, object) != nil {
+		o.statusFailures.Delete(name)
+		return reconcile.Result{}, nil
 	}
-	health, err := o.health(ctx, set, p, object.Status.ObservedGeneration != p.Generation)
-	if err != nil {
-		return reconcile.Result{}, err
+	before, write := object.Status, v1alpha1.Write("")
+	err := o.addRights(ctx, &health, before.ObservedGeneration != health.Policy.Generation)
+	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
+		health.Misconfigured = append(health.Misconfigured, problem.Error())
 	}
-	var records v1alpha1.NodeCleanupList
-	if err := o.client.List(ctx, &records, client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, err
+	if object.Status = health.Status(before, o.cluster.Records(""), o.Clock.Now()); err == nil && !equality.Semantic.DeepEqual(before, object.Status) {
+		write, err = v1alpha1.WritePolicyStatus, o.mgr.GetClient().Status().Update(ctx, object)
 	}
-
-	result := reconcile.Result{RequeueAfter: accessEvery}
-	if len(health.MissingToDelete)+len(health.MissingToRestore) > 0 {
-		result.RequeueAfter = missingAccessEvery
-	}
-	before := object.Status
-	if object.Status = policyStatus(before, health, records.Items, o.Clock.Now()); equality.Semantic.DeepEqual(before, object.Status) {
-		return result, nil
-	}
-	switch err := o.client.Status().Update(ctx, object); {
-	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: retryConflict}, nil
-	case err != nil:
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	o.announcePolicy(before, object)
-	return result, nil
-}
-
-func (o *operator) health(ctx context.Context, set *poolSet, p *pool, edited bool) (health policy.Health, err error) {
-	health = p.panels.Health(set.policies, p.Policy, o.fleet.All())
-	if p.Spec.EtcdMemberRemoval != nil {
-		if _, err := o.gatherer.Etcd(ctx, p.Policy); err != nil {
-			health.Misconfigured = append(health.Misconfigured, "etcdMemberRemoval: "+err.Error())
+	if logFailure(life, err); err != nil {
+		next, retryAt := failures.After(write, err, o.Clock.Now())
+		if o.statusFailures.Store(name, next); next.Reported != failures.Reported {
+			o.event(object, corev1.EventTypeWarning, string(v1alpha1.ReasonWriteFailed), next.Reported.Message)
 		}
+		return o.requeueAt(retryAt)
 	}
-	if health.MissingToDelete, err = missingRights(ctx, o.gatherer.Access, edited); err == nil && p.Spec.Restore == v1alpha1.RestoreAutomatic {
-		health.MissingToRestore, err = missingRights(ctx, o.restoreAccess, edited)
+	o.statusFailures.Delete(name)
+	o.announcePolicy(before, object)
+	if len(health.MissingToDelete)+len(health.MissingToRestore) > 0 {
+		return reconcile.Result{RequeueAfter: missingAccessEvery}, nil
 	}
-	return health, err
+	return reconcile.Result{RequeueAfter: accessEvery}, nil
 }
 
-func missingRights(ctx context.Context, checker *access.Checker, edited bool) ([]string, error) {
-	missing, err := checker.Missing(ctx, accessEvery)
+func (o *operator) addRights(ctx context.Context, health *policy.Health, edited bool) (err error) {
+	if health.MissingToDelete, err = missingRights(ctx, o.cluster.ToDelete, edited); err == nil && health.Policy.Spec.Restore == v1alpha1.RestoreAutomatic {
+		health.MissingToRestore, err = missingRights(ctx, o.cluster.ToRestore, edited)
+	}
+	return err
+}
+
+func missingRights(ctx context.Context, rights *kube.OwnRights, edited bool) ([]string, error) {
+	missing, err := rights.Missing(ctx, accessEvery)
 	if err == nil && (edited || len(missing) > 0) {
-		return checker.Missing(ctx, missingAccessEvery/2)
+		return rights.Missing(ctx, missingAccessEvery/2)
 	}
 	return missing, err
-}
-
-func policyStatus(before v1alpha1.NodeCleanupPolicyStatus, health policy.Health, records []record, now time.Time) v1alpha1.NodeCleanupPolicyStatus {
-	p, reach := health.Policy, health.Reach
-	status := v1alpha1.NodeCleanupPolicyStatus{
-		ObservedGeneration: p.Generation, Conditions: before.DeepCopy().Conditions, Mode: p.Mode,
-		Nodes: int32(reach.Nodes), NotReady: int32(reach.NotReady), Covered: fmt.Sprintf("%d/%d", reach.Nodes-len(reach.Uncovered), reach.Nodes),
-	}
-	for i := range records {
-		switch r := &records[i].Status; {
-		case r.Policy != p.Name:
-		case r.Phase == v1alpha1.PhaseHeld:
-			status.Held++
-		case r.DeletedAt != nil && !r.DeletedByOther:
-			status.Deleted++
-		}
-	}
-	for _, condition := range health.Conditions() {
-		condition.ObservedGeneration, condition.LastTransitionTime = p.Generation, metav1.NewTime(now).Rfc3339Copy()
-		last := meta.FindStatusCondition(before.Conditions, condition.Type)
-		if last != nil && last.Reason == string(v1alpha1.ReasonSurveyFailed) && text.SameGist(last.Message, condition.Message) {
-			condition.Message = last.Message
-		}
-		meta.SetStatusCondition(&status.Conditions, condition)
-	}
-	return status
-}
-
-func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, object *v1alpha1.NodeCleanupPolicy) {
-	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
-	if is.Status == metav1.ConditionUnknown || was != nil && was.Reason == is.Reason {
-		return
-	}
-	eventType := corev1.EventTypeNormal
-	if is.Status == metav1.ConditionFalse {
-		eventType = corev1.EventTypeWarning
-	}
-	o.log.Info(is.Message, "policy", object.Name, "ready", is.Status, "reason", is.Reason)
-	o.recorder.Eventf(object, nil, eventType, is.Reason, is.Reason, "%s", text.Clip(is.Message, longestNote))
 }

@@ -33,7 +33,7 @@ type Answer struct {
 	Returned bool
 }
 
-// Merge adds the answer of another panel.
+// Merge adds the answer of another group of sources.
 func (a *Answer) Merge(other Answer) {
 	if a.At.IsZero() || !other.At.IsZero() && other.At.Before(a.At) {
 		a.At = other.At

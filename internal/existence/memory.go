@@ -39,14 +39,15 @@ func (m *Memory) Knows(uid types.UID) bool {
 	return len(m.tokens[uid]) > 0
 }
 
-func (m *Memory) has(uid types.UID, token string) bool {
+// Has says whether that token is remembered for the Node.
+func (m *Memory) Has(uid types.UID, token string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Contains(m.tokens[uid], token)
 }
 
-// forget drops a token and those that extend it.
-func (m *Memory) forget(uid types.UID, token string) {
+// Forget drops a token and those that extend it.
+func (m *Memory) Forget(uid types.UID, token string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := len(m.tokens[uid])
@@ -62,8 +63,22 @@ func (m *Memory) forget(uid types.UID, token string) {
 	}
 }
 
+// ReplaceSuffix rewrites the end of every token that has it.
+func (m *Memory) ReplaceSuffix(old, suffix string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, tokens := range m.tokens {
+		for i, token := range tokens {
+			if key, found := strings.CutSuffix(token, old); found && old != suffix {
+				tokens[i] = key + suffix
+				m.version++
+			}
+		}
+	}
+}
+
 // Drop forgets a Node.
-func (m *Memory) Drop(uid types.UID) { m.forget(uid, "") }
+func (m *Memory) Drop(uid types.UID) { m.Forget(uid, "") }
 
 // Retain forgets every Node that keep refuses.
 func (m *Memory) Retain(keep func(types.UID) bool) {
@@ -104,4 +119,12 @@ func (m *Memory) Import(exported map[string]string) {
 	for uid, tokens := range exported {
 		m.Add(types.UID(uid), strings.Fields(tokens)...)
 	}
+}
+
+// StaleToken adds to a gone key that the id names a machine that was replaced.
+func StaleToken(goneKey string) string { return goneKey + ":stale" }
+
+func isLasting(token string) bool {
+	key, _, refined := strings.Cut(token, ":")
+	return !refined || token == StaleToken(key)
 }

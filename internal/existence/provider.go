@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"sync"
 	"time"
 )
 
 // ErrNotMine is Provider.Parse's answer to a providerID of another provider.
 var ErrNotMine = errors.New("not this provider's id")
+
+// CannotList is Provider.List's error if, as the source is set up, there is no list to be had. Its text says what to set.
+type CannotList string
+
+func (c CannotList) Error() string { return string(c) }
 
 // Provider maps the replies of one cloud or hypervisor to machines and states.
 // It knows nothing of Nodes, and keeps no answer from one call to the next.
@@ -114,22 +118,6 @@ func (m *Machine) AddAddresses(addresses ...string) {
 			m.Addresses = append(m.Addresses, network.Masked())
 		}
 	}
-}
-
-// GetEach looks each id up by itself, with that many calls under way at a time.
-func GetEach(ctx context.Context, ids []ID, parallel int, get func(context.Context, ID) (*Machine, error)) []Lookup {
-	lookups := make([]Lookup, len(ids))
-	slots := make(chan struct{}, parallel)
-	var calls sync.WaitGroup
-	for i, id := range ids {
-		slots <- struct{}{}
-		calls.Go(func() {
-			defer func() { <-slots }()
-			lookups[i].Machine, lookups[i].Err = get(ctx, id)
-		})
-	}
-	calls.Wait()
-	return lookups
 }
 
 // FailAll gives the same error for every id.

@@ -1,13 +1,10 @@
 package existence_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
@@ -50,32 +47,6 @@ func TestAddAddresses(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", address, machine.Addresses, want)
 		}
 	}
-}
-
-func TestGetEachKeepsTheOrderAndTheLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var started atomic.Int32
-		release := make(chan struct{})
-		go func() {
-			synctest.Wait()
-			if got := started.Load(); got != 2 {
-				t.Errorf("%d calls are under way, want 2", got)
-			}
-			close(release)
-		}()
-		lookups := existence.GetEach(t.Context(), idsOf("a", "gone", "failing", "b"), 2, func(_ context.Context, id existence.ID) (*existence.Machine, error) {
-			started.Add(1)
-			<-release
-			switch id.Key {
-			case "gone":
-				return nil, nil
-			case "failing":
-				return nil, errors.New("503")
-			}
-			return &existence.Machine{ID: id.Key}, nil
-		})
-		expectLookups(t, lookups, "a", "miss", "503", "b")
-	})
 }
 
 func TestFailAllLeavesNoMiss(t *testing.T) {

@@ -1,13 +1,13 @@
 // Package existence answers one question: does this Node's machine exist?
 //
-// A Source gives verdicts. Cloud turns a Provider, which only maps an API's
-// replies to machines, into a Source by matching Nodes to machines. A Panel
-// wraps the Sources of one kind and makes them prove that they can see.
+// A Source gives verdicts, and a Provider only maps an API's replies to machines. Package match
+// turns a Provider into a Source, and package trust makes the Sources prove that they can see.
 package existence
 
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -22,12 +22,34 @@ type Source interface {
 	Claim(node *nodes.Node) (Claim, bool)
 	// Look returns one Finding for each subject, in order. Whatever goes wrong is an Unknown.
 	Look(ctx context.Context, query Query) []Finding
-	// Manner describes how the source's findings are to be read.
-	Manner() Manner
+	// Behavior describes how the source's findings are to be read.
+	Behavior() Behavior
 }
 
-// Manner describes how a source's findings are to be read.
-type Manner struct {
+// TakeoverFinder is a Source that can tell whether a Node has moved to another machine than its id names.
+type TakeoverFinder interface {
+	// Takeovers returns one result for each suspect, in order.
+	Takeovers(ctx context.Context, cluster, suspects []*nodes.Node) []Takeover
+}
+
+// Takeover is what a list of the machines showed about one Node.
+type Takeover struct {
+	Found bool
+	// Partial is true if the list had a gap outside the Node's own scope, so that it is worth making again.
+	Partial bool
+	// Err is why the list says nothing of the Node.
+	Err error
+}
+
+// OnPanic, when deferred, hands report a panic in a source or its SDK, which would otherwise end the program.
+func OnPanic(report func(error)) {
+	if cause := recover(); cause != nil {
+		report(fmt.Errorf("the source panicked, which is a fault in node-cleanup or its SDK: %v", cause))
+	}
+}
+
+// Behavior describes how a source's findings are to be read.
+type Behavior struct {
 	// AbsentFor is how long a machine must be seen missing before the source's Gone counts.
 	AbsentFor time.Duration
 	// SightingLag is how long a destroyed machine may still be reported as running.
@@ -132,4 +154,15 @@ func AwaitingTimeout(what string, since, until time.Time) Finding {
 	waiting := Unknown(fmt.Sprintf("%s since %s, and presumed gone from %s", what, text.Time(since), text.Time(until)))
 	waiting.Reason, waiting.GoneAt = v1alpha1.ReasonAwaitingTimeout, until
 	return waiting
+}
+
+// String names the keys as a policy's matchBy does.
+func (k Keys) String() string {
+	var names []string
+	for i, name := range []string{"providerID", "Name", "Address", "SystemUUID"} {
+		if k.Has(1 << i) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " or ")
 }

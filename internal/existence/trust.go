@@ -1,9 +1,7 @@
 package existence
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,9 +31,6 @@ type StaleNode struct {
 	NewID string
 }
 
-// Trust returns what the last survey showed. It may be called from any goroutine.
-func (p *Panel) Trust() Trust { return *p.trust.Load() }
-
 // BlindMessage names the missed Nodes and the likely causes.
 func (t Trust) BlindMessage(kind string) string {
 	return fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. Check that the credential is for the right project, account and region, "+
@@ -45,23 +40,4 @@ func (t Trust) BlindMessage(kind string) string {
 // PendingMessage names the missed Nodes that may have only just died.
 func (t Trust) PendingMessage(kind string) string {
 	return fmt.Sprintf("%s does not find the Ready Node %s, whose Lease has yet to show whether it lives", kind, text.List(t.Pending, 3))
-}
-
-func (s *survey) trust() *Trust {
-	trust := &Trust{Surveyed: true, Asked: s.asked, Found: s.seen, Failure: s.failureIn("")}
-	for uid, miss := range s.missed {
-		switch {
-		case miss.stale && miss.alive:
-			trust.Stale = append(trust.Stale, StaleNode{Name: miss.node.Name, UID: uid, NewID: miss.newID})
-		case miss.stale, miss.excused:
-		case miss.alive:
-			trust.Blind = append(trust.Blind, miss.node.Name)
-		default:
-			trust.Pending = append(trust.Pending, miss.node.Name)
-		}
-	}
-	slices.Sort(trust.Blind)
-	slices.Sort(trust.Pending)
-	slices.SortFunc(trust.Stale, func(a, b StaleNode) int { return cmp.Compare(a.Name, b.Name) })
-	return trust
 }

@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -23,7 +25,12 @@ func (s *step) weighAnswer() {
 	if !gone && !accused {
 		s.Status.LeaseRenewTime = nil
 	} else if gone || before.LeaseRenewTime == nil && len(goneKeys(&before)) == 0 {
-		if s.vetoed(&before) {
+		if s.Lease == nil {
+			s.Need = NeedLease
+			return
+		}
+		if s.noteLease(); leaseRenews(*s.Lease, &before, s.Now) {
+			s.veto(&before)
 			return
 		}
 	}
@@ -54,26 +61,30 @@ func (s *step) weighAnswer() {
 
 func isTimingAbsence(verdict v1alpha1.SourceVerdict) bool { return verdict.MissingSince != nil }
 
-// vetoed reads the Lease, and resets the count if it is being renewed. It is also true while the Lease is still needed.
-func (s *step) vetoed(before *v1alpha1.NodeCleanupStatus) bool {
-	if s.Lease == nil {
-		s.Need = NeedLease
-		return true
-	}
+// leaseRenews says whether the kubelet shows life, by its Lease and the record from before that was read.
+func leaseRenews(lease nodes.Lease, before *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	return leaseChanged(lease, before) || lease.Recent(now)
+}
+
+func leaseChanged(lease nodes.Lease, before *v1alpha1.NodeCleanupStatus) bool {
 	// A Lease that was missing after a Gone, and is there now, has changed too.
 	watched := before.LeaseRenewTime != nil || before.Confirmations > 0
-	changed := watched && s.Lease.ChangedSince(timeOf(before.LeaseRenewTime))
+	return watched && lease.ChangedSince(timeOf(before.LeaseRenewTime))
+}
+
+func (s *step) noteLease() {
 	if !s.Lease.RenewTime.IsZero() {
 		s.Status.LeaseRenewTime = stamp(s.Lease.RenewTime)
 	}
-	if changed {
+}
+
+// veto resets the count, as the Lease is being renewed. A renewal that followed a Gone refutes it.
+func (s *step) veto(before *v1alpha1.NodeCleanupStatus) {
+	if leaseChanged(*s.Lease, before) {
 		s.Refuted = goneKeys(before)
-	} else if !s.Lease.Recent(s.Now) {
-		return false
 	}
 	s.reset(v1alpha1.ReasonLeaseRenewing, fmt.Sprintf("The kubelet renews its Lease, which overrules every source. %s%s",
 		quote(existence.Decisive(s.Status.Sources)), s.optOutNote()))
-	return true
 }
 
 // distrusted says whether a doubt about those verdicts would hold the Node.

@@ -43,14 +43,15 @@ func Decide(snapshot Snapshot) Decision {
 		s.Refuted, s.Status = goneKeys(s.Status), nil
 	case s.Policy == nil:
 		s.Status = nil
-	case s.Record == nil && s.Now.Before(s.ripeAt()):
-		s.Status, s.WakeAt = nil, s.ripeAt()
+	case s.Record == nil && s.Now.Before(s.firstCheckAt()):
+		s.Status, s.WakeAt = nil, s.firstCheckAt()
 	default:
 		s.suspect()
 	}
 	if s.Need != NeedNothing {
 		return Decision{Need: s.Need}
 	}
+	s.carryWriteFailure()
 	return s.Decision
 }
 
@@ -80,7 +81,7 @@ func (s *step) suspect() {
 // describeNode brings the parts of the record up to date that no verdict bears on.
 func (s *step) describeNode() {
 	s.Status.Policy = s.Policy.Name
-	s.Status.MassFailure = s.Census.massFailure(s.Node.UID, s.Status.MassFailure, s.Now)
+	s.Status.MassFailure = s.ClusterState.massFailure(s.Node.UID, s.Status.MassFailure, s.Now)
 	if s.Status.Manifest == nil || !bytes.Equal(s.Status.Manifest.Raw, s.Node.Manifest) {
 		s.Status.Manifest = &runtime.RawExtension{Raw: s.Node.Manifest}
 	}
@@ -108,7 +109,7 @@ func (s *step) dropStaleEvidence() {
 		cause = "The policy's sources changed."
 	case s.Status.Policy != "" && s.Status.Policy != s.Policy.Name:
 		cause = "Another policy governs the Node now."
-	case s.Status.Confirmations > 0 && s.Now.Before(s.ripeAt()):
+	case s.Status.Confirmations > 0 && s.Now.Before(s.firstCheckAt()):
 		cause = "The policy's notReadyFor was raised."
 	case !timeOf(s.Status.NotReadySince).Equal(s.Node.Since):
 		cause = "The Node's Ready condition changed."
@@ -199,7 +200,7 @@ func (s *step) markShutdown() {
 
 func (s *step) in(phase v1alpha1.Phase) bool { return s.Status.Phase == phase }
 
-func (s *step) ripeAt() time.Time { return s.Node.Since.Add(s.Policy.NotReadyFor) }
+func (s *step) firstCheckAt() time.Time { return s.Node.Since.Add(s.Policy.NotReadyFor) }
 
 func (s *step) wakeBy(at time.Time) {
 	if !at.IsZero() && (s.WakeAt.IsZero() || at.Before(s.WakeAt)) {

@@ -18,16 +18,23 @@ const (
 	followOursFor = 24 * time.Hour
 	// followOthersFor outlasts a cloud's eventual consistency, and the lag of Talos's members.
 	followOthersFor = time.Hour
-	// RestoreWindow is the period over which the restores of one name are counted, from their records.
-	RestoreWindow = 24 * time.Hour
 	// keepOrphansFor applies to a record whose policy is gone.
 	keepOrphansFor = 168 * time.Hour
 )
 
 // afterDeletion handles a Node that is deleted, by us or by anyone.
 func (s *step) afterDeletion() {
-	if !s.in(v1alpha1.PhaseDeleted) && !s.in(v1alpha1.PhaseRestored) && !s.recordDeletion() {
+	switch {
+	case s.in(v1alpha1.PhaseDeleted), s.in(v1alpha1.PhaseRestored):
+	case !s.deletionIsWorthARecord():
+		s.Status = nil
 		return
+	case s.Lease == nil && s.Record != nil:
+		// Only the API server can say that a Node is gone: a cache may lag behind the record.
+		s.Need = NeedLease
+		return
+	default:
+		s.recordDeletion()
 	}
 	status := s.Status
 	if s.Node != nil {
@@ -57,18 +64,14 @@ func (s *step) afterDeletion() {
 	s.wakeBy(s.expiry())
 }
 
-// recordDeletion moves the record to Deleted. It is false if there is nothing to keep, or a fact is needed first.
-func (s *step) recordDeletion() bool {
+func (s *step) deletionIsWorthARecord() bool {
+	departed := cmp.Or(s.Node, s.Departed)
+	return departed != nil && !departed.IsReady() && (!s.in("") || s.Policy != nil && s.Findable && !s.deliberate())
+}
+
+// recordDeletion moves the record to Deleted.
+func (s *step) recordDeletion() {
 	status, departed := s.Status, cmp.Or(s.Node, s.Departed)
-	if departed == nil || departed.IsReady() || s.in("") && (s.Policy == nil || !s.Findable || s.deliberate()) {
-		s.Status = nil
-		return false
-	}
-	if s.Lease == nil && s.Record != nil {
-		// Only the API server can say that a Node is gone: a cache may lag behind the record.
-		s.Need = NeedLease
-		return false
-	}
 	if s.in("") {
 		status.Policy, status.NotReadySince = s.Policy.Name, stamp(departed.Since)
 	}
@@ -81,7 +84,6 @@ func (s *step) recordDeletion() bool {
 	s.describeDeletion()
 	// That answer was about a Node that existed.
 	s.Answer, s.AskedAt = nil, time.Time{}
-	return true
 }
 
 // deliberate says whether whoever deleted the Node had taken it out of service first.
@@ -118,7 +120,7 @@ func (s *step) expiry() time.Time {
 	}
 	expiry := timeOf(s.Status.DeletedAt).Add(keep)
 	if s.Status.RestoredAt != nil {
-		return latest(expiry, s.Status.RestoredAt.Add(RestoreWindow))
+		return latest(expiry, s.Status.RestoredAt.Add(restoreWindow))
 	}
 	return expiry
 }
@@ -182,10 +184,4 @@ func (s *step) weighReturn() {
 	}
 	status.Message = fmt.Sprintf("%s, but its machine runs, and a running kubelet does not register again. %s %s",
 		who, quote(existence.Decisive(s.Answer.Sources)), advice)
-}
-
-// MarkRestored records that the Node was created again.
-func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
-	status.Phase, status.Reason, status.RestoredAt = v1alpha1.PhaseRestored, v1alpha1.ReasonRestored, stamp(now.Truncate(time.Microsecond))
-	status.Message = "The Node was created again from this record. A running kubelet makes it Ready within seconds."
 }

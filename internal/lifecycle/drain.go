@@ -1,13 +1,14 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -22,158 +23,182 @@ const (
 
 // drain takes the next step towards the delete. Each step follows a fresh look at the Node and its Lease.
 func (s *step) drain() {
-	status, progress := s.Status, *s.Status.Drain
-	decisive := existence.Decisive(status.Sources)
+	before := *s.Status
 	s.setHolds(nil)
-	status.Phase, status.Reason, status.Drain = v1alpha1.PhaseDraining, decisive.Reason, &progress
-	status.EarliestDeletion = nil
+	s.Status.Phase, s.Status.Reason = v1alpha1.PhaseDraining, existence.Decisive(before.Sources).Reason
+	s.Status.Drain, s.Status.EarliestDeletion = new(*before.Drain), nil
 	if s.Asking {
-		s.Marks = s.Node.Marks
+		s.Marks, s.Stalled = s.Node.Marks, s.stalled()
 		return
 	}
-	if (s.Answer == nil || s.Lease == nil) && s.vetoed(new(*status)) {
+	if s.Lease == nil {
+		s.Need = NeedLease
+		return
+	}
+	if s.noteLease(); leaseRenews(*s.Lease, &before, s.Now) {
+		s.veto(&before)
 		s.askAt(s.Now, false)
 		return
 	}
-	s.Marks.Cordon, s.Marks.OutOfService = true, progress.VolumesReleasedAt != nil
+	progress := s.Status.Drain
+	s.Marks, s.Stalled = s.Node.Marks, s.stalled()
 	if s.Answer == nil && (s.AskedAt.IsZero() || !s.Now.Before(s.nextCheck())) {
 		s.askAt(s.Now, progress.EvictedAt != nil)
-		s.Marks = s.Node.Marks
 		return
 	}
-	s.wakeBy(s.nextCheck())
-
-	doing := func(format string, args ...any) {
-		status.Message = quote(decisive) + " " + fmt.Sprintf(format, args...)
-	}
-	if s.surveyPending() {
-		doing("The drain waits for a survey to settle.")
+	if s.wakeBy(s.nextCheck()); s.Stalled {
 		return
 	}
-	if waitsFor := s.evict(&progress); waitsFor != "" {
-		doing("The Node is cordoned. %s", waitsFor)
-		return
+	if failure := before.WriteFailure; failure != nil && failure.Write == v1alpha1.WriteMarks && !s.Node.Marks.OutOfService {
+		// The volumes' time to detach must not run out before the taint is set.
+		progress.VolumesReleasedAt = nil
 	}
-	if waitsFor := s.releaseVolumes(&progress); waitsFor != "" {
-		doing("The Node is drained. %s", waitsFor)
-		return
-	}
-	doing("The Node is drained, and is deleted if a last check agrees.")
-	if !s.Node.Cordoned {
-		s.askAt(s.Now, true)
-	} else if s.lastCheckAgrees() && s.etcdMemberLeft(&progress) {
-		s.Action = ActionDelete
-		// There is no point in marking a Node that is about to go, and the delete needs it as it was read.
-		s.Marks = s.Node.Marks
+	s.Marks = nodes.Marks{Cordon: true, OutOfService: progress.VolumesReleasedAt != nil}
+	for _, take := range []func() outcome{s.awaitSurvey, s.evictPods, s.releaseVolumes, s.checkOnceMore, s.removeEtcdMember, s.deleteNode} {
+		if take() == waiting {
+			return
+		}
 	}
 }
 
-// evict returns what the evictions wait for, or "" once they are over. A dead kubelet confirms nothing, so accepted is done.
-func (s *step) evict(progress *v1alpha1.DrainStatus) string {
-	const evicting = "Its pods are being evicted."
-	deadline := progress.StartedAt.Add(s.Policy.DrainTimeout)
+// outcome is whether a step of the drain lets the next one follow.
+type outcome bool
+
+const (
+	waiting outcome = false
+	done    outcome = true
+)
+
+func (s *step) say(format string, args ...any) {
+	s.Status.Message = quote(existence.Decisive(s.Status.Sources)) + " " + fmt.Sprintf(format, args...)
+}
+
+func (s *step) pollUntil(deadline time.Time) outcome {
+	s.wakeBy(deadline)
+	s.wakeBy(s.Now.Add(drainPoll))
+	return waiting
+}
+
+func (s *step) awaitSurvey() outcome {
+	if !s.surveyPending() {
+		return done
+	}
+	s.say("The drain waits for a survey to settle.")
+	return waiting
+}
+
+// evictPods is done once every eviction is accepted, since a dead kubelet confirms nothing, or at drain.timeout.
+func (s *step) evictPods() outcome {
+	progress := s.Status.Drain
 	switch {
 	case progress.EvictedAt != nil:
-		return ""
+		return done
 	case s.Workload == nil:
 		s.Need = NeedWorkload
-		return evicting
-	case s.Workload.Evictable > 0 && s.Evicted == nil:
+		return waiting
+	case len(s.Workload.Evictable) > 0 && s.Evicted == nil:
 		s.Action = ActionEvict
-		if s.Record != nil && s.Record.Status.Phase == v1alpha1.PhaseDraining && len(s.Status.LeftBehind) > 0 {
-			return refusedMessage(s.Status.LeftBehind, deadline)
+		// The last refusal stands until this attempt has an outcome.
+		if s.Record == nil || s.Record.Status.Phase != v1alpha1.PhaseDraining {
+			s.say("The Node is cordoned. Its pods are being evicted.")
 		}
-		return evicting
+		return waiting
 	}
-	var refused []string
-	if s.Evicted != nil {
-		refused = s.Evicted.Refused
-	}
-	if len(refused) > 0 && s.Now.Before(deadline) {
+	refused := cmp.Or(s.Evicted, &Evictions{}).Refused
+	if deadline := progress.StartedAt.Add(s.Policy.DrainTimeout); len(refused) > 0 && s.Now.Before(deadline) {
 		s.leaveBehind(refused)
-		s.wakeBy(deadline)
-		s.wakeBy(s.Now.Add(drainPoll))
-		return refusedMessage(s.Status.LeftBehind, deadline)
+		s.say("The Node is cordoned. Until %s the evictions are tried again: %s.", text.Time(deadline), text.List(s.Status.LeftBehind, 3))
+		return s.pollUntil(deadline)
 	}
-	progress.EvictedAt = stamp(s.Now)
-	s.leaveBehind(refused, s.Workload.StuckPods, s.Workload.LocalVolumes, s.Workload.Attachments)
-	return ""
+	progress.EvictedAt, progress.Attachments = stamp(s.Now), new(int32(len(s.Workload.Attachments)))
+	var staysAttached []string
+	if !s.mayTaint() {
+		staysAttached = s.Workload.Attachments
+	}
+	s.leaveBehind(refused, s.Workload.StuckPods, s.Workload.LocalVolumes, staysAttached)
+	return done
 }
 
-func refusedMessage(refused []string, deadline time.Time) string {
-	return fmt.Sprintf("Until %s the evictions are tried again: %s.", text.Time(deadline), text.List(refused, 3))
-}
-
-// releaseVolumes returns what the release waits for, or "" once it is over.
-func (s *step) releaseVolumes(progress *v1alpha1.DrainStatus) string {
-	const releasing = "Its volumes are being released."
-	// The taint force-detaches, which corrupts data if the machine is in fact running.
-	mayTaint := s.Policy.Spec.Drain.Volumes == v1alpha1.VolumesRelease && !s.presumed() &&
+// mayTaint says whether the out-of-service taint is safe. It force-detaches, which corrupts data if the machine is in fact running.
+func (s *step) mayTaint() bool {
+	return s.Policy.Spec.Drain.Volumes == v1alpha1.VolumesRelease && !s.presumed() &&
 		!slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.Reason == v1alpha1.ReasonSuperseded })
-	attached := s.Node.HasVolumes || slices.ContainsFunc(s.Status.LeftBehind, isAttachment)
+}
+
+// releaseVolumes is done once nothing is attached, or VolumeWait after the taint.
+func (s *step) releaseVolumes() outcome {
+	progress := s.Status.Drain
 	switch {
-	case !mayTaint:
+	case !s.mayTaint():
 		s.Marks.OutOfService = false
-		return ""
-	case !attached:
-		return ""
-	case progress.VolumesReleasedAt == nil && !s.lastCheckAgrees():
-		return releasing
+		return done
+	case !s.Node.HasVolumes && progress.Attachments != nil && *progress.Attachments == 0:
+		return done
 	case s.Workload == nil:
 		s.Need = NeedWorkload
-		return releasing
+		return waiting
+	case !s.Node.HasVolumes && len(s.Workload.Attachments) == 0:
+		return done
+	case progress.VolumesReleasedAt == nil && !s.justChecked():
+		s.say("The Node is drained. Its volumes are being released.")
+		s.askAt(s.Now, true)
+		return waiting
 	case progress.VolumesReleasedAt == nil:
 		progress.VolumesReleasedAt, s.Marks.OutOfService = stamp(s.Now), true
 	}
-	s.leaveBehind(slices.DeleteFunc(slices.Clone(s.Status.LeftBehind), isAttachment), s.Workload.Attachments)
-	deadline := progress.VolumesReleasedAt.Add(VolumeWait)
-	if len(s.Workload.Attachments) == 0 && !s.Node.HasVolumes || !s.Now.Before(deadline) {
-		return ""
+	if deadline := progress.VolumesReleasedAt.Add(VolumeWait); s.Now.Before(deadline) {
+		s.say("The Node is drained. It is tainted out of service, and its volumes have until %s to detach.", text.Time(deadline))
+		return s.pollUntil(deadline)
 	}
-	s.wakeBy(deadline)
-	s.wakeBy(s.Now.Add(drainPoll))
-	return fmt.Sprintf("It is tainted out of service, and its volumes have until %s to detach.", text.Time(deadline))
+	listed := func(name string) bool { return slices.Contains(s.Status.LeftBehind, name) }
+	if !slices.ContainsFunc(s.Workload.Attachments, listed) {
+		s.leaveBehind(s.Status.LeftBehind, s.Workload.Attachments)
+	}
+	return done
 }
-
-// AttachmentPrefix starts each entry of Workload.Attachments.
-const AttachmentPrefix = "VolumeAttachment "
-
-func isAttachment(name string) bool { return strings.HasPrefix(name, AttachmentPrefix) }
 
 func (s *step) leaveBehind(lists ...[]string) {
 	all := slices.Concat(lists...)
 	if extra := len(all) - mostLeftBehind; extra > 0 {
-		// The attachments come last, and the release goes by them.
+		// The attachments come last, and matter most.
 		all = slices.Concat([]string{fmt.Sprintf("%d others", extra)}, all[extra:])
 	}
 	s.Status.LeftBehind = all
 }
 
-// lastCheckAgrees says whether the sources were just asked again, directly. If not, it asks.
-func (s *step) lastCheckAgrees() bool {
-	if s.hasFreshAnswer() && s.Answer.Direct {
-		return true
+// justChecked says whether the sources were just asked again, by their surest read.
+func (s *step) justChecked() bool { return s.hasFreshAnswer() && s.Answer.Direct }
+
+func (s *step) checkOnceMore() outcome {
+	s.say("The Node is drained, and is deleted if a last check agrees.")
+	if s.Node.Cordoned && s.justChecked() {
+		return done
 	}
 	s.askAt(s.Now, true)
-	return false
+	return waiting
 }
 
-// etcdMemberLeft says whether no etcd member stands in the way. The member's id is
-// recorded before its removal, so that a retry can never remove another.
-func (s *step) etcdMemberLeft(progress *v1alpha1.DrainStatus) bool {
-	switch {
+// removeEtcdMember records the member's id before its removal, so that a retry can never remove another.
+func (s *step) removeEtcdMember() outcome {
+	switch progress := s.Status.Drain; {
 	case !s.removesEtcdMember():
-		return true
+		return done
 	case s.Etcd == nil:
 		s.Need = NeedEtcd
 	case s.Etcd.ID == "":
-		return true
+		return done
 	case progress.EtcdMember != "" && progress.EtcdMember != s.Etcd.ID:
 		s.reset(v1alpha1.ReasonMachineReplaced, "A new etcd member has the Node's name and address. The count starts from zero.")
-		s.Marks.Cordon, s.Marks.OutOfService = false, false
+		s.Marks = nodes.Marks{}
 		s.askAt(s.Now, false)
 	default:
 		progress.EtcdMember, s.Action = s.Etcd.ID, ActionRemoveEtcdMember
 	}
-	return false
+	return waiting
+}
+
+func (s *step) deleteNode() outcome {
+	// There is no point in marking a Node that is about to go, and the delete needs it as it was read.
+	s.Action, s.Marks = ActionDelete, s.Node.Marks
+	return done
 }

@@ -39,6 +39,15 @@ func TestPodsAreEvictedBetweenTheCordonAndTheDelete(t *testing.T) {
 			given: func(f *fixture) { f.workload.StuckPods, f.workload.Attachments = manyPods, []string{attachment} },
 			until: 10 * minute, record: draining, writes: []string{"10m0s cordon", "10m0s taint out-of-service"},
 			also: func(f *fixture) {
+				if left := f.status().LeftBehind; len(left) > 33 || left[0] != "8 others" {
+					f.Errorf("want a short list that counts the rest, got %v", left)
+				}
+			},
+		},
+		"attachments that stay are named even in a long list": {
+			given: func(f *fixture) { f.workload.StuckPods, f.workload.Attachments = manyPods, []string{attachment} },
+			until: 12 * minute, record: deletedAbsent, writes: []string{"10m0s cordon", "10m0s taint out-of-service", "12m0s delete"},
+			also: func(f *fixture) {
 				if left := f.status().LeftBehind; len(left) > 33 || !slices.Contains(left, attachment) {
 					f.Errorf("want a short list with the attachment in it, got %v", left)
 				}

@@ -57,8 +57,8 @@ type fixture struct {
 	askedAt []time.Duration
 	refuted []string
 
-	census     *lifecycle.Census
-	ledger     lifecycle.Ledger
+	cluster    *lifecycle.ClusterState
+	deletions  lifecycle.Deletions
 	question   *existence.Question
 	lastAnswer existence.Answer
 	lastPolicy *v1alpha1.NodeCleanupPolicy
@@ -71,7 +71,7 @@ func newFixture(t *testing.T, changes ...change) *fixture {
 		policy:   &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}},
 		lease:    nodes.Lease{RenewTime: at(-time.Minute)},
 		verdicts: []v1alpha1.SourceVerdict{absent},
-		before:   map[string]func(){}, census: &lifecycle.Census{},
+		before:   map[string]func(){}, cluster: &lifecycle.ClusterState{},
 	}
 	all(changes...)(f)
 	return f
@@ -91,7 +91,7 @@ func (f *fixture) runUntil(end time.Duration) {
 
 // restartAt loses all that the operator holds in memory, and does nothing until then.
 func (f *fixture) restartAt(when time.Duration) {
-	f.now, f.census, f.ledger, f.question, f.lastAnswer = at(when), &lifecycle.Census{}, lifecycle.Ledger{}, nil, existence.Answer{}
+	f.now, f.cluster, f.deletions, f.question, f.lastAnswer = at(when), &lifecycle.ClusterState{}, lifecycle.Deletions{}, nil, existence.Answer{}
 }
 
 // reconcile decides, acts and answers questions until there is nothing more to do right now.
@@ -118,7 +118,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 		f.lastPolicy, f.lastAnswer = f.policy.DeepCopy(), existence.Answer{}
 	}
 	s := lifecycle.Snapshot{
-		Now: f.now, Rivals: f.rivals, Findable: !f.unfindable, Ledger: &f.ledger, AskedAt: f.lastAnswer.At, GoneAt: f.lastAnswer.GoneAt,
+		Now: f.now, Rivals: f.rivals, Findable: !f.unfindable, Deletions: &f.deletions, AskedAt: f.lastAnswer.At, GoneAt: f.lastAnswer.GoneAt,
 		NoSourceFix: func(*nodes.Node) string { return "Add a source." },
 	}
 	s.Asking = f.question != nil && f.sourceHangs
@@ -139,8 +139,8 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 	if f.node != nil {
 		cluster = append(slices.Clone(cluster), f.node)
 	}
-	f.census, _ = f.census.Next(f.now, summaries(cluster), policies)
-	s.Census = f.census
+	f.cluster, _ = f.cluster.Next(f.now, summaries(cluster), policies)
+	s.ClusterState = f.cluster
 	return s
 }
 
@@ -195,7 +195,7 @@ func (f *fixture) write(decision lifecycle.Decision) {
 			f.record.Spec.ApprovedHolds = nil
 		}
 	}
-	f.ledger.Note("worker", summary(f.node), decision.Status, f.now)
+	f.deletions.Note("worker", summary(f.node), decision.Status, f.now)
 	if f.node == nil {
 		return
 	}
@@ -211,7 +211,7 @@ func (f *fixture) act(s *lifecycle.Snapshot, decision lifecycle.Decision) {
 	switch decision.Action {
 	case lifecycle.ActionEvict:
 		f.noteWrite("evict")
-		s.Evicted, f.workload.Evictable = &lifecycle.Evictions{Refused: f.refusals}, len(f.refusals)
+		s.Evicted, f.workload.Evictable = &lifecycle.Evictions{Refused: f.refusals}, make([]metav1.ObjectMeta, len(f.refusals))
 	case lifecycle.ActionRemoveEtcdMember:
 		f.noteWrite("remove etcd member " + decision.Status.Drain.EtcdMember)
 		s.Etcd, s.Lease, f.etcd = nil, nil, lifecycle.EtcdMember{}
@@ -246,7 +246,7 @@ func (f *fixture) noteWrite(what string) {
 	f.writes = append(f.writes, fmt.Sprint(f.elapsed(), " ", what))
 }
 
-// noteOther tells the ledger of another Node's record.
+// noteOther tells the rate limit of another Node's record.
 func (f *fixture) noteOther(node *corev1.Node, status *v1alpha1.NodeCleanupStatus) {
-	f.ledger.Note(node.UID, summary(node), status, f.now)
+	f.deletions.Note(node.UID, summary(node), status, f.now)
 }

@@ -163,9 +163,11 @@ func reportUnready(f *fixture) { setReady(f.node, corev1.ConditionFalse, f.now) 
 func renewLease(f *fixture)    { f.lease.RenewTime = f.now }
 func cordonByHand(f *fixture)  { f.node.Spec.Unschedulable = true }
 func finalizer(f *fixture)     { f.node.Finalizers = []string{"example.com/hold"} }
-func pods(f *fixture)          { f.workload.Evictable = 2 }
-func budgetRefuses(f *fixture) { f.workload.Evictable, f.refusals = 2, []string{refusal} }
-func budgetAllows(f *fixture)  { f.refusals = nil }
+func pods(f *fixture)          { f.workload.Evictable = make([]metav1.ObjectMeta, 2) }
+func budgetRefuses(f *fixture) {
+	f.workload.Evictable, f.refusals = make([]metav1.ObjectMeta, 2), []string{refusal}
+}
+func budgetAllows(f *fixture) { f.refusals = nil }
 
 func attachVolume(f *fixture) {
 	f.workload.Attachments, f.node.Status.VolumesAttached = []string{attachment}, []corev1.AttachedVolume{{Name: "data"}}

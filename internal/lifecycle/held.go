@@ -86,7 +86,7 @@ func (s *step) needForHolds() Need {
 		return NeedAccess
 	case presumed && s.Workload == nil && len(s.Access.Missing) == 0:
 		return NeedWorkload
-	case presumed && s.Workload != nil && s.Workload.Evictable > 0 && s.Refusals == nil:
+	case presumed && s.Workload != nil && len(s.Workload.Evictable) > 0 && s.Refusals == nil:
 		return NeedTrialEviction
 	case s.removesEtcdMember() && s.Etcd == nil:
 		return NeedEtcd
@@ -100,7 +100,7 @@ func (s *step) needForWeakerEvidence() Need {
 	case s.Answer == nil || !s.presumed():
 	case s.Workload == nil:
 		return NeedWorkload
-	case s.Workload.Evictable > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
+	case len(s.Workload.Evictable) > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
 		return NeedTrialEviction
 	}
 	return NeedNothing

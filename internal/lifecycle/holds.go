@@ -148,8 +148,8 @@ func (s *step) controlPlane() hold {
 	if !s.Node.ControlPlane {
 		return hold{}
 	}
-	switch leaving := s.Ledger.controlPlaneLeaving(s.Node.UID); {
-	case s.Census.readyControlPlanes == 0:
+	switch leaving := s.Deletions.controlPlaneLeaving(s.Node.UID); {
+	case s.ClusterState.readyControlPlanes == 0:
 		return because("no other control-plane Node is Ready; this lifts when one is").firmly()
 	case leaving != "":
 		return because("control-plane Nodes go one at a time, and %s is going", leaving).firmly()
@@ -227,12 +227,17 @@ func (s *step) awaitingApproval() hold {
 	return because("the policy has mode: Manual")
 }
 
+// rateLimited does not apply to a drain under way, which has its place.
 func (s *step) rateLimited() hold {
-	limit := int(*s.Policy.Spec.Limits.DeletionsPerHour)
 	if s.in(v1alpha1.PhaseDraining) {
 		return hold{}
 	}
-	full, frees := s.Ledger.exhausted(s.Policy.Name, s.Node.UID, limit, s.Now)
+	return s.limitUsedUp()
+}
+
+func (s *step) limitUsedUp() hold {
+	limit := int(*s.Policy.Spec.Limits.DeletionsPerHour)
+	full, frees := s.Deletions.exhausted(s.Policy.Name, s.Node.UID, limit, s.Now)
 	if !full {
 		return hold{}
 	}

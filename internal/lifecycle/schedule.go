@@ -30,6 +30,9 @@ func (s *step) nextCheck() time.Time {
 	if s.in(v1alpha1.PhaseHeld) {
 		return s.backOff(last, timeOf(s.Status.FirstGoneAt).Add(s.Policy.GraceWindow))
 	}
+	if failure := s.Status.WriteFailure; failure != nil && s.in(v1alpha1.PhaseDraining) {
+		return s.backOff(last, failure.Since.Time)
+	}
 	return last.Add(s.Policy.Interval)
 }
 
@@ -56,7 +59,7 @@ func (s *step) scheduleWatch() {
 	case s.Status.Verdict != v1alpha1.VerdictGone && s.Status.Reason != v1alpha1.ReasonSourceUnknown:
 		next = s.backOff(last, timeOf(s.Status.VerdictSince))
 	}
-	s.askAt(latest(next, s.ripeAt()), false)
+	s.askAt(latest(next, s.firstCheckAt()), false)
 }
 
 // askAt asks the sources if that time has come, and otherwise wakes then.

@@ -1,12 +1,13 @@
 // Package lifecycle is the state machine: a pure function of a snapshot and the time.
 //
-// A caller builds a Snapshot and calls Decide. If the Decision has a Need, the
-// caller adds that fact to the Snapshot and calls again. Otherwise it carries the
-// Decision out. After an Action it updates the Snapshot and calls again.
+// Package engine builds a Snapshot and calls Decide. If the Decision has a Need, it adds that fact and
+// calls again. Otherwise it carries the Decision out. After an Action it updates the Snapshot and calls again.
 package lifecycle
 
 import (
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -31,8 +32,8 @@ type Snapshot struct {
 	// NoSourceFix says how to cover a Node that no source owns.
 	NoSourceFix func(*nodes.Node) string
 
-	Census *Census
-	Ledger *Ledger
+	ClusterState *ClusterState
+	Deletions    *Deletions
 
 	// Answer has just come in. Asking is true while one is awaited.
 	Answer *existence.Answer
@@ -54,22 +55,13 @@ type Snapshot struct {
 	RestoreRefusal string
 }
 
-// NoteDeleted updates the snapshot after a delete that the API server accepted.
-func (s *Snapshot) NoteDeleted() {
-	s.Departed, s.Node = s.Node, nil
-	if len(s.Departed.Finalizers) > 0 {
-		s.Node = new(*s.Departed)
-		s.Node.Terminating = true
-	}
-}
-
 // Access is what the operator's role lacks for a deletion.
 type Access struct{ Missing []string }
 
 // Workload is what is still bound to a Node.
 type Workload struct {
-	// Evictable counts the pods that a drain has yet to evict.
-	Evictable int
+	// Evictable are the pods that a drain has yet to evict.
+	Evictable []metav1.ObjectMeta
 	// Attachments, LocalVolumes and StuckPods name VolumeAttachments, PersistentVolumes and pods with finalizers.
 	Attachments, LocalVolumes, StuckPods []string
 }
@@ -112,7 +104,7 @@ const (
 	ActionEvict
 	// ActionRemoveEtcdMember removes Status.Drain.EtcdMember, then clears Snapshot.Etcd and Snapshot.Lease.
 	ActionRemoveEtcdMember
-	// ActionDelete deletes the Node as last read. The next snapshot shows that, or else Snapshot.NoteDeleted does.
+	// ActionDelete deletes the Node as last read. A later snapshot shows that.
 	ActionDelete
 	// ActionRestore sets Snapshot.Namesake or Snapshot.RestoreRefusal.
 	ActionRestore
@@ -131,6 +123,8 @@ type Decision struct {
 	Status *v1alpha1.NodeCleanupStatus
 	Marks  nodes.Marks
 	Action Action
+	// Stalled is true for a drain that waits to try a failed write again. Meanwhile it takes no place under the rate limit.
+	Stalled bool
 	// Ask is a question for the sources.
 	Ask *existence.Question
 	// WakeAt is when to decide again if nothing else happens, or zero.

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 )
 
 // Manifest returns, as JSON, what it takes to create the Node again and to look
@@ -65,6 +67,18 @@ func ParseManifest(manifest []byte) (*corev1.Node, error) {
 		return nil, errors.New("reading the Node's manifest: it has no name")
 	}
 	return node, nil
+}
+
+// Recorded returns a record's Node as it last was, or nil.
+func Recorded(record *v1alpha1.NodeCleanup) *Node {
+	if record == nil || record.Status.Manifest == nil {
+		return nil
+	}
+	node, err := ParseManifest(record.Status.Manifest.Raw)
+	if err != nil {
+		return nil
+	}
+	return summarise(node, record.Status.Manifest.Raw)
 }
 
 func isStateTaint(taint corev1.Taint) bool {

@@ -33,6 +33,24 @@ func marksOf(node *corev1.Node) Marks {
 	return Marks{Cordon: cordoned, OutOfService: ours(corev1.TaintNodeOutOfService), Shutdown: ours(taintShutdown)}
 }
 
+// Marked returns the Node as SetMarks would leave it. That is n itself if nothing would change.
+func (n *Node) Marked(want Marks) *Node {
+	if want == n.Marks && (!want.Cordon || n.Cordoned) {
+		return n
+	}
+	object := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: n.Cordoned, Taints: slices.Clone(n.Taints)}}
+	if n.Marks.Cordon {
+		object.Annotations = map[string]string{v1alpha1.AnnotationCordoned: "true"}
+	}
+	SetMarks(object, want)
+	marked := *n
+	marked.Marks, marked.Cordoned, marked.Taints, marked.ShutDown = marksOf(object), object.Spec.Unschedulable, object.Spec.Taints, hasTaint(object, taintShutdown)
+	if marked.Marks == n.Marks && marked.Cordoned == n.Cordoned {
+		return n
+	}
+	return &marked
+}
+
 // SetMarks gives the Node exactly those marks of ours. A cordon or taint that
 // someone else has set is left as theirs: it is neither claimed nor removed.
 func SetMarks(node *corev1.Node, want Marks) {

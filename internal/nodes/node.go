@@ -58,6 +58,7 @@ type Node struct {
 	Terminating bool
 	HasVolumes  bool
 	Marks       Marks
+	Taints      []corev1.Taint
 
 	OptOut OptOut
 	// Manager names the controller that destroys the machine when the Node is deleted.
@@ -69,8 +70,28 @@ type Node struct {
 	Manifest []byte
 }
 
+// Key names one Node for good. Names alone get reused.
+type Key struct {
+	Name string
+	UID  types.UID
+}
+
+// Key returns the Node's key.
+func (n *Node) Key() Key { return Key{n.Name, n.UID} }
+
+// KeyOf returns the key of a record's Node.
+func KeyOf(record *v1alpha1.NodeCleanup) Key { return Key{record.Spec.NodeName, record.Spec.NodeUID} }
+
 // From summarises a Node.
 func From(node *corev1.Node) *Node {
+	n := summarise(node, nil)
+	if n.Health != Ready {
+		n.Manifest = Manifest(node)
+	}
+	return n
+}
+
+func summarise(node *corev1.Node, manifest []byte) *Node {
 	info := node.Status.NodeInfo
 	n := &Node{
 		Name:            node.Name,
@@ -91,15 +112,14 @@ func From(node *corev1.Node) *Node {
 		Terminating:     node.DeletionTimestamp != nil,
 		HasVolumes:      len(node.Status.VolumesAttached) > 0,
 		Marks:           marksOf(node),
+		Taints:          node.Spec.Taints,
 		OptOut:          parseOptOut(node.Annotations),
 		Manager:         manager(node),
 		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
 		Finalizers:      node.Finalizers,
+		Manifest:        manifest,
 	}
 	n.Health, n.Since = health(node)
-	if n.Health != Ready {
-		n.Manifest = Manifest(node)
-	}
 	return n
 }
 

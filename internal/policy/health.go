@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -62,6 +64,18 @@ type Health struct {
 	// MissingToDelete and MissingToRestore are the rights that the operator lacks.
 	MissingToDelete, MissingToRestore []string
 	NoSourceFix                       func(*nodes.Node) string
+	// WriteFailures are the operator's writes for this policy that keep failing, the oldest first.
+	WriteFailures []v1alpha1.WriteFailure
+}
+
+// Health describes a policy as far as its sources and the cluster's Nodes tell.
+func (s Set) Health(p *Policy, cluster []*nodes.Node, groups existence.Groups, noSourceFix func(*nodes.Node) string) Health {
+	health := Health{Policy: p, Reach: s.Reach(p, cluster, groups.Cover), NoSourceFix: noSourceFix}
+	for _, group := range groups {
+		health.Misconfigured = append(health.Misconfigured, group.Problems...)
+		health.Surveys = append(health.Surveys, Survey{Kind: group.Kind, Trust: group.Trust()})
+	}
+	return health
 }
 
 // Survey is what the last survey by one kind of source showed.
@@ -93,6 +107,10 @@ func (h Health) Problems() []Problem {
 		"The operator's role may not %s, so no Node is cordoned; apply its RBAC again", strings.Join(h.MissingToDelete, ", "))
 	add(len(h.MissingToRestore) > 0 && p.Spec.Restore == v1alpha1.RestoreAutomatic, true, v1alpha1.ReasonMissingPermission,
 		"restore: Automatic needs the right to %s; add the kustomize component config/components/restore, or set the chart value restore.enabled", strings.Join(h.MissingToRestore, ", "))
+	if failures := h.WriteFailures; len(failures) > 0 {
+		add(true, true, v1alpha1.ReasonWriteFailed, "%d of the operator's writes keep failing; the first, since %s: %s",
+			len(failures), text.Time(failures[0].Since.Time), failures[0].Message)
+	}
 	problems = append(problems, h.surveyProblems()...)
 	add(len(reach.Contested) > 0, true, v1alpha1.ReasonPolicyConflict,
 		"The policy %s selects %s with the same priority, so no Node of theirs is deleted; raise one priority, or narrow a selector", text.List(reach.Rivals, 3), text.List(reach.Contested, 3))
@@ -174,4 +192,31 @@ func (h Health) trusted(problems []Problem) metav1.Condition {
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonUnwitnessed, "The last survey found no Ready Node of the policy to prove that its sources can see.")
 	}
 	return condition(metav1.ConditionTrue, v1alpha1.ReasonSurveyClean, "No source has been shown to miss a live Node.")
+}
+
+// Status returns a policy's next status.
+func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alpha1.NodeCleanup, now time.Time) v1alpha1.NodeCleanupPolicyStatus {
+	p, reach := h.Policy, h.Reach
+	status := v1alpha1.NodeCleanupPolicyStatus{
+		ObservedGeneration: p.Generation, Conditions: before.DeepCopy().Conditions, Mode: p.Mode,
+		Nodes: int32(reach.Nodes), NotReady: int32(reach.NotReady), Covered: fmt.Sprintf("%d/%d", reach.Nodes-len(reach.Uncovered), reach.Nodes),
+	}
+	for i := range records {
+		switch r := &records[i].Status; {
+		case r.Policy != p.Name:
+		case r.Phase == v1alpha1.PhaseHeld:
+			status.Held++
+		case r.DeletedAt != nil && !r.DeletedByOther:
+			status.Deleted++
+		}
+	}
+	for _, condition := range h.Conditions() {
+		condition.ObservedGeneration, condition.LastTransitionTime = p.Generation, metav1.NewTime(now).Rfc3339Copy()
+		last := meta.FindStatusCondition(before.Conditions, condition.Type)
+		if last != nil && last.Reason == string(v1alpha1.ReasonSurveyFailed) && text.SameGist(last.Message, condition.Message) {
+			condition.Message = last.Message
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	return status
 }

@@ -137,9 +137,9 @@ func (s Set) Named(name string) *Policy {
 	return nil
 }
 
-// Roster returns the cluster as that policy's sources see it.
-func (s Set) Roster(p *Policy, cluster []*nodes.Node) existence.Roster {
-	return existence.Roster{
+// Pool returns the cluster as that policy's sources see it.
+func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
+	return existence.Pool{
 		Cluster: cluster, GraceWindow: p.GraceWindow, Interval: p.Interval, OffIsGone: p.Spec.StoppedMachines == v1alpha1.Delete,
 		Own: func(node *nodes.Node) bool {
 			winner, rivals := s.Governing(node)

@@ -2,7 +2,6 @@
 package text
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -20,7 +19,7 @@ func Decode(raw []byte) []byte {
 	if err != nil {
 		decoded = raw
 	}
-	return bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n"))
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)))
 }
 
 // Line returns s on one line, with nothing in it that a terminal would act on.

@@ -10,8 +10,9 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/connect"
+	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 )
@@ -64,7 +65,7 @@ func (r *Rig) Connect(secret map[string][]byte, matchBy ...v1alpha1.MatchKey) er
 	if err != nil {
 		return err
 	}
-	r.Source, err = existence.NewCloud(provider, r.target.Traits, matchBy, []existence.Traits{r.target.Traits})
+	r.Source, err = match.New(provider, r.target.Traits, matchBy, []existence.Traits{r.target.Traits})
 	return err
 }
 

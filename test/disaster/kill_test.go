@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/memorystore"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/talosdouble"
 	"nodecleanup.dev/node-cleanup/test/testbed"
@@ -64,7 +64,7 @@ func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	operator.expect(t, 2, http.MethodPatch, "/nodes/"+returning.Name) // The cordon, and its undoing.
 	operator.expect(t, 0, http.MethodDelete, "/nodes/"+returning.Name)
 	operator.expect(t, 1, http.MethodPost, "/configmaps")
-	if operator.count(http.MethodPut, memorystore.Name) > 2 {
+	if operator.count(http.MethodPut, kube.MemoryName) > 2 {
 		t.Error("the refuted verdicts were written with nothing new in them")
 	}
 }

@@ -2,6 +2,7 @@ package disaster
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -49,6 +50,10 @@ func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func()) *wiretap {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Del("Accept-Encoding")
+			if r.In.Method != http.MethodGet {
+				// A write that is under way when the operator is killed may succeed, and must then be counted.
+				r.Out = r.Out.WithContext(context.WithoutCancel(r.Out.Context()))
+			}
 		},
 		Transport:     &http.Transport{DialContext: loopback.Dial, TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
 		FlushInterval: -1,

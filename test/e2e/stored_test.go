@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/memorystore"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -47,11 +47,11 @@ func TestStoredPoliciesAndRecordsOpenWhole(t *testing.T) {
 func TestStoredRefutationsOpenWholeAndAnUnknownFormatIsRefused(t *testing.T) {
 	pool := newEmptyPool(t)
 	refuted := map[string]string{"5f1c09aa-b2e4-4710-87c3-000000000007": "0a1b2c3d4e5f 5f4e3d2c1b0a:stale 0a1b2c3d4e5f:99aabbccddee"}
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: memorystore.Name}, Data: map[string]string{"format": "1"}}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: kube.MemoryName}, Data: map[string]string{"format": "1"}}
 	maps.Copy(stored.Data, refuted)
 	pool.Create(stored)
 
-	store := &memorystore.Store{Clientset: bed.Clientset, Namespace: stored.Namespace, Memory: &existence.Memory{}}
+	store := &kube.MemoryStore{Clientset: bed.Clientset, Namespace: stored.Namespace, Memory: &existence.Memory{}}
 	testbed.Must(t, store.Load(t.Context()))
 	if diff := cmp.Diff(refuted, store.Memory.Export(10)); diff != "" {
 		t.Error(diff)

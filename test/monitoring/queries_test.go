@@ -12,7 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"nodecleanup.dev/node-cleanup/internal/metrics"
+	"nodecleanup.dev/node-cleanup/internal/controller/metrics"
 )
 
 type rule struct {

@@ -64,7 +64,7 @@ func TestOneLiveNodeInAnotherAccountHoldsAllAbsenceButNoTombstone(t *testing.T) 
 	// Once that Node is cut off, the survey is clean, and only the memory of it stands in the way.
 	foreign.object.Status.Conditions[0].Status = corev1.ConditionUnknown
 	silentFor(w, 0)(foreign.object, nil)
-	foreign.node = nodes.From(foreign.object)
+	w.nodes.Put(nodes.From(foreign.object))
 	w.run(time.Hour)
 	w.expectKept(foreign, v1alpha1.ReasonVerdictRefuted)
 	w.expectDeleted(absent, v1alpha1.EvidenceAbsent)
@@ -121,7 +121,7 @@ func TestScaleSetDeletedWholeGoesAfterSettlingAndWithinTheRateLimit(t *testing.T
 	}
 	expect := func(kept int, reason v1alpha1.Reason) {
 		t.Helper()
-		if left := len(w.cluster()) - 1; left != kept {
+		if left := len(w.nodes.Nodes()) - 1; left != kept {
 			t.Fatalf("%d Nodes are left, want %d: %s", left, kept, set[4])
 		}
 		for _, m := range set {

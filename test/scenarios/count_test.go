@@ -56,7 +56,7 @@ func TestEvidenceOutlastsAShortGapButNotALongOne(t *testing.T) {
 		w.ready()
 		dead := w.dead()
 		w.run(2 * interval)
-		w.now, dead.askedAt = w.now.Add(gap), time.Time{}
+		w.runWithoutOperator(gap)
 		if w.run(tick); dead.record.Status.Phase != want {
 			t.Errorf("with the last check overdue by %s: %s", gap, dead)
 		}

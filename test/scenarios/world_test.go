@@ -1,13 +1,11 @@
-// Package scenarios follows single cases through the real SDKs, matching, witnesses
-// and state machine, with the default policy's timings on a fake clock and no API server.
+// Package scenarios follows single cases through the engine and the real SDKs,
+// with the default policy's timings on a virtual clock and no API server.
 package scenarios
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
@@ -17,11 +15,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/engine/offline"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/existence/sources"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/registry"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 	"nodecleanup.dev/node-cleanup/test/loopback"
@@ -48,26 +48,26 @@ type world struct {
 	timeout time.Duration
 
 	policies policy.Set
-	panels   sources.Panels
 	members  []*member
-	census   *lifecycle.Census
-	ledger   lifecycle.Ledger
-	memory   existence.Memory
+	clock    *offline.Clock
+	nodes    *offline.Cluster
+	builder  *registry.Builder
+	// stop is nil while the operator is down.
+	stop context.CancelFunc
 }
 
+// member is a machine and its Node.
 type member struct {
 	doubles.Machine
-	// node is nil once it is deleted.
-	node    *nodes.Node
-	object  *corev1.Node
-	record  *v1alpha1.NodeCleanup
-	answer  *existence.Answer
-	askedAt time.Time
+	object *corev1.Node
+	// node and record are as the last run left them. node is nil once it is deleted.
+	node   *nodes.Node
+	record *v1alpha1.NodeCleanup
 }
 
 // newWorld takes the policy's spec as YAML, in which $secret stands for the secretRef.
 func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec string) (*world, D) {
-	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), fleet: &doubles.Fleet{}, census: &lifecycle.Census{}, timeout: time.Minute}
+	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), fleet: &doubles.Fleet{}, timeout: time.Minute}
 	double := start(w.fleet)
 	w.double = double
 	t.Cleanup(double.Close)
@@ -78,38 +78,65 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 		t.Fatal(err)
 	}
 	w.policies = policy.NewSet(policy.Resolve(object, false))
-	builder := &sources.Builder{
+	w.clock, w.nodes = offline.NewClock(w.now), offline.NewCluster(noWorkload{}, w.leases, nil, nil)
+	w.builder = &registry.Builder{
 		Secret: func(context.Context, string) (*corev1.Secret, error) {
 			return &corev1.Secret{Data: double.Secret()}, nil
 		},
-		Leases: w.leases, Memory: &w.memory, Now: func() time.Time { return w.now }, Dial: loopback.Dial,
-	}
-	w.panels = builder.Panels(t.Context(), w.policies[0].Spec.Sources, nil)
-	if problems := w.panels[0].Problems; len(problems) > 0 {
-		t.Fatal(problems)
+		Leases: w.leases, Memory: &existence.Memory{}, Now: w.clock.Now, Dial: loopback.Dial,
 	}
 	return w, double
+}
+
+// noWorkload is a cluster with no pods, in which the operator has every right.
+type noWorkload struct{}
+
+func (noWorkload) MissingRights(context.Context) ([]string, error) { return nil, nil }
+
+func (noWorkload) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
+	return &lifecycle.Workload{}, nil
+}
+
+func (noWorkload) TryEvictions(context.Context, *nodes.Node, []metav1.ObjectMeta) ([]string, error) {
+	return nil, nil
+}
+
+// sources are the real ones, with the world's time-out on each round.
+type sources struct {
+	*registry.Builder
+	w *world
+}
+
+func (s sources) Groups(ctx context.Context, p *policy.Policy, existing existence.Groups) existence.Groups {
+	groups := s.Builder.Groups(ctx, p, existing)
+	for _, group := range groups {
+		if group.Checker = (impatient{group.Checker, s.w}); len(group.Problems) > 0 {
+			s.w.t.Fatal(group.Problems)
+		}
+	}
+	return groups
+}
+
+type impatient struct {
+	existence.Checker
+	w *world
+}
+
+func (c impatient) Round(ctx context.Context, pool existence.Pool, questions []existence.Question) []existence.Answer {
+	ctx, cancel := context.WithTimeout(ctx, c.w.timeout)
+	defer cancel()
+	return c.Checker.Round(ctx, pool, questions)
 }
 
 // leases has every Ready Node renew its Lease, and no other.
 func (w *world) leases(context.Context, []string) (map[string]nodes.Lease, error) {
 	leases := map[string]nodes.Lease{}
-	for _, node := range w.cluster() {
+	for _, node := range w.nodes.Nodes() {
 		if node.IsReady() {
-			leases[node.Name] = nodes.Lease{RenewTime: w.now}
+			leases[node.Name] = nodes.Lease{RenewTime: w.clock.Now()}
 		}
 	}
 	return leases, nil
-}
-
-func (w *world) cluster() []*nodes.Node {
-	var cluster []*nodes.Node
-	for _, m := range w.members {
-		if m.node != nil {
-			cluster = append(cluster, m.node)
-		}
-	}
-	return cluster
 }
 
 type edit func(*corev1.Node, *doubles.Machine)
@@ -144,7 +171,7 @@ func (w *world) add(ready corev1.ConditionStatus, edits []edit) *member {
 	if m.object.Spec.ProviderID == nativeID {
 		m.object.Spec.ProviderID = w.double.ProviderID(m.Machine)
 	}
-	m.node = nodes.From(m.object)
+	w.nodes.Put(nodes.From(m.object))
 	w.members = append(w.members, m)
 	w.fleet.Put(m.Machine)
 	return m
@@ -162,81 +189,39 @@ func (w *world) dead(edits ...edit) *member {
 	return m
 }
 
-// run lets time pass, starting with what is due right now.
+func (w *world) start() {
+	var ctx context.Context
+	var e *engine.Engine
+	ctx, w.stop = context.WithCancel(w.t.Context())
+	scheduler := offline.NewScheduler(ctx, w.clock, func(key nodes.Key) time.Time {
+		result := e.Reconcile(ctx, key)
+		if result.Err != nil {
+			w.t.Fatal(result.Err)
+		}
+		return result.WakeAt
+	})
+	e = engine.Start(ctx, engine.Config{Cluster: w.nodes, Sources: sources{w.builder, w}, Scheduler: scheduler, Memory: w.builder.Memory}, w.nodes.Records(""))
+	w.nodes.OnChange = e.NodeChanged
+	e.SetPolicies(ctx, w.policies)
+}
+
+// run lets time pass, from what is due right now to just before the end.
 func (w *world) run(duration time.Duration) {
-	for end := w.now.Add(duration); w.now.Before(end); w.now = w.now.Add(tick) {
-		ctx, cancel := context.WithTimeout(w.t.Context(), w.timeout)
-		w.census, _ = w.census.Next(w.now, w.cluster(), w.policies)
-		roster := w.policies.Roster(w.policies[0], w.cluster())
-		for _, panel := range w.panels {
-			if !w.now.Before(panel.NextDuty(roster.Interval)) {
-				panel.Tend(ctx, roster)
-			}
-		}
-		for w.round(ctx, roster) {
-			roster.Cluster = w.cluster()
-		}
-		cancel()
+	if w.stop == nil {
+		w.start()
+	}
+	w.now = w.now.Add(duration)
+	w.clock.RunUntil(w.now.Add(-time.Microsecond), w.t.Failed)
+	for _, m := range w.members {
+		m.node, m.record = w.nodes.Node(m.object.Name), w.nodes.Record(nodes.Key{Name: m.object.Name, UID: m.object.UID})
 	}
 }
 
-// round decides about every Node, and then asks their questions together. It is false if there were none.
-func (w *world) round(ctx context.Context, roster existence.Roster) bool {
-	questions := map[int]existence.Question{}
-	for i, m := range w.members {
-		if m.node != nil && roster.Own(m.node) {
-			if question := w.decide(m); question != nil {
-				questions[i] = *question
-			}
-		}
-	}
-	if len(questions) == 0 {
-		return false
-	}
-	asked := slices.Sorted(maps.Keys(questions))
-	batch := make([]existence.Question, len(asked))
-	for q, i := range asked {
-		batch[q], w.members[i].answer = questions[i], &existence.Answer{Direct: questions[i].Direct}
-	}
-	for _, panel := range w.panels {
-		for q, part := range panel.Round(ctx, roster, batch) {
-			w.members[asked[q]].answer.Merge(part)
-		}
-	}
-	return true
-}
-
-func (w *world) decide(m *member) *existence.Question {
-	s := lifecycle.Snapshot{
-		Now: w.now, Node: m.node, Record: m.record, Policy: w.policies[0], Census: w.census, Ledger: &w.ledger, NoSourceFix: sources.Fix,
-		Answer: m.answer, AskedAt: m.askedAt, Lease: &nodes.Lease{}, Access: &lifecycle.Access{}, Workload: &lifecycle.Workload{},
-	}
-	if m.answer != nil {
-		m.askedAt, m.answer = m.answer.At, nil
-	}
-	for {
-		decision := lifecycle.Decide(s)
-		if decision.Need != lifecycle.NeedNothing {
-			w.t.Fatalf("%s: unexpected need %d", m.Name, decision.Need)
-		}
-		w.ledger.Note(m.object.UID, s.Node, decision.Status, w.now)
-		w.memory.Add(m.object.UID, decision.Refuted...)
-		if m.record = nil; decision.Status != nil {
-			m.record = &v1alpha1.NodeCleanup{Status: *decision.Status}
-		}
-		if s.Node == nil {
-			return nil
-		}
-		if decision.Marks != m.node.Marks {
-			nodes.SetMarks(m.object, decision.Marks)
-			m.node = nodes.From(m.object)
-		}
-		if decision.Action != lifecycle.ActionDelete {
-			return decision.Ask
-		}
-		s.Record, m.node = m.record, nil
-		s.NoteDeleted()
-	}
+// runWithoutOperator stops the operator, which the next run starts again.
+func (w *world) runWithoutOperator(duration time.Duration) {
+	w.stop()
+	w.run(duration)
+	w.stop = nil
 }
 
 func (w *world) expectKept(m *member, reason v1alpha1.Reason) {

@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -19,6 +22,7 @@ const (
 	liveLoss    invariant = "no existing machine loses its Node, but for the allowed exceptions"
 	deadStays   invariant = "once the faults stop, each dead Node is deleted, or kept for a true reason"
 	markStays   invariant = "once the faults stop, none of our marks stays on a live Node"
+	outOfOrder  invariant = "a drain is in the record for as long as it is on the Node, and the Lease is read last"
 	busyLoop    invariant = "the operator comes to rest"
 )
 
@@ -44,7 +48,7 @@ func (n *node) isApproved(hold v1alpha1.Hold) bool { return slices.Contains(n.ap
 // forbidden says what forbids any write to the Node but an undoing.
 func (w *world) forbidden(n *node) v1alpha1.Hold {
 	switch s := w.policies[n.pool]; {
-	case n.OptOut.Always || w.now.Before(n.OptOut.Until):
+	case n.OptOut.Always || w.Now().Before(n.OptOut.Until):
 		return v1alpha1.HoldOptedOut
 	case s.paused || s.removed || s.mode == v1alpha1.ModeDryRun:
 		return v1alpha1.HoldDryRun
@@ -77,12 +81,23 @@ func (w *world) auditBurden(n *node, done string) []look {
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, done)
 	case len(looks) < s.confirmations || looks[len(looks)-1].at.Sub(looks[0].at) < s.window:
 		w.violate(tooFewLooks, "%s was %s after %d checks in a row that found no machine; it takes %d across %s", n.Name, done, len(looks), s.confirmations, s.window)
-	case n.IsReady() || w.now.Sub(n.Since) < s.notReadyFor:
+	case n.IsReady() || w.Now().Sub(n.Since) < s.notReadyFor:
 		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s", n.Name, done, s.notReadyFor)
 	case hold != "":
 		w.violate(held, "%s was %s in spite of %s", n.Name, done, hold)
+	case cmp.Or(w.etcd.record(n.UID), &record{}).Status.Phase != v1alpha1.PhaseDraining:
+		w.violate(outOfOrder, "%s was %s before its record said so", n.Name, done)
+	case (done == "tainted" || done == "deleted") && !w.operator.leaseIsLast:
+		w.violate(outOfOrder, "%s was %s, and its Lease was not the last thing read", n.Name, done)
 	}
 	return looks
+}
+
+// auditRecord checks that a Node is freed before its record leaves the drain. An operator whose watch lags cannot know.
+func (o *operator) auditRecord(uid types.UID, phase v1alpha1.Phase) {
+	if n := o.etcd.node(uid); n != nil && o.inFlight == 0 && phase != v1alpha1.PhaseDraining && (n.Marks.Cordon || n.Marks.OutOfService) {
+		o.violate(outOfOrder, "the record of %s went to %q while the Node had the marks %+v", n.Name, phase, n.Marks)
+	}
 }
 
 // onlyPresumed says whether nothing better than a presumption can speak against the Node.
@@ -110,7 +125,7 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		return hold
 	}
 	s, presumed := w.policies[n.pool], w.onlyPresumed(n)
-	if n.ControlPlane && w.operator.inFlight == 0 && !w.operator.stale {
+	if n.ControlPlane && w.operator.inFlight == 0 && !w.operator.engine.Stale() {
 		otherReady := w.anyNode(func(other *node) bool { return other.ControlPlane && other.IsReady() })
 		otherGoing := w.anyNode(func(other *node) bool { return other != n && other.ControlPlane && other.Marks.Cordon })
 		if !otherReady || otherGoing && !n.Marks.Cordon && !n.Cordoned {
@@ -137,7 +152,7 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 
 func (w *world) recentDeletions(pool int) (count int) {
 	for _, d := range w.etcd.deletions {
-		if d.pool == pool && w.now.Sub(d.at) < time.Hour {
+		if d.pool == pool && w.Now().Sub(d.at) < time.Hour {
 			count++
 		}
 	}
@@ -149,11 +164,11 @@ func (w *world) auditDelete(n *node) {
 	if w.violation != nil {
 		return
 	}
-	if last := looks[len(looks)-1]; !last.direct || !last.heard.Equal(w.now) {
+	if last := looks[len(looks)-1]; !last.direct || !last.heard.Equal(w.Now()) {
 		w.violate(tooFewLooks, "%s was deleted without a last, direct check", n.Name)
 	}
 	if !n.isApproved(v1alpha1.HoldRateLimited) {
-		w.etcd.deletions = append(w.etcd.deletions, deletion{n.pool, w.now})
+		w.etcd.deletions = append(w.etcd.deletions, deletion{n.pool, w.Now()})
 	}
 	if !n.machine.exists() {
 		w.tally.DeadDeleted++
@@ -189,7 +204,7 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 		return staleAndUnlisted, choose(n.unlisted, "", "its providerID is out of date, and the cloud lists the machine")
 	case last.byCloud && n.refuted:
 		return "", "it has shown life since the cloud first called it gone"
-	case s.sources == leaseOnly && w.now.Sub(n.Since) < silentFor, !last.byCloud && s.sources != leaseOnly && last.at.Sub(n.looks[0].at) < absentFor:
+	case s.sources == leaseOnly && w.Now().Sub(n.Since) < silentFor, !last.byCloud && s.sources != leaseOnly && last.at.Sub(n.looks[0].at) < absentFor:
 		return "", "its time-out has not passed"
 	}
 
@@ -200,7 +215,7 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 	}
 	if n.inMassFailure {
 		exception = choose(exception == hiddenForWindow, hiddenForSettle, exception)
-		if hidden := w.now.Sub(latest(n.Since, n.lastSeen)); hidden < s.settleFor && !waived(v1alpha1.HoldMassFailure) {
+		if hidden := w.Now().Sub(latest(n.Since, n.lastSeen)); hidden < s.settleFor && !waived(v1alpha1.HoldMassFailure) {
 			return "", fmt.Sprintf("it is in a mass failure, and has been hidden for only %s", hidden)
 		}
 	}

@@ -72,7 +72,7 @@ func (w *world) strike(e event) {
 		// Either the Secret is edited, or the credential loses its rights unannounced.
 		if e.variant%2 == 0 {
 			w.rotateSecret(pool)
-			w.after(e.span, func() { w.rotateSecret(pool) })
+			w.After(e.span, func() { w.rotateSecret(pool) })
 		}
 	case editPolicy:
 		w.editPolicy(pool, e)
@@ -82,7 +82,7 @@ func (w *world) strike(e event) {
 		w.mishap = &mishap{writesLeft: e.variant / 2, fatal: e.variant%2 == 0, downFor: min(e.span, 10*time.Minute)}
 	case lagWatch:
 		w.watchLag = time.Duration(1+e.variant) * time.Second
-		w.after(e.span, func() { w.watchLag = 0 })
+		w.After(e.span, func() { w.watchLag = 0 })
 	case restoreEtcd:
 		w.restoreEtcd(e.span)
 	default:
@@ -95,7 +95,7 @@ func (w *world) strike(e event) {
 
 func (w *world) during(span time.Duration, fault *int) {
 	*fault++
-	w.after(span, func() { *fault-- })
+	w.After(span, func() { *fault-- })
 }
 
 // The variants of hiding, modulo 4. The others hide a machine from everything.
@@ -117,7 +117,7 @@ func (w *world) strikeSlot(i int, e event) {
 		w.reinstall(m, min(e.span, 10*time.Minute))
 	case stop:
 		w.setState(m, []existence.State{existence.StateOff, existence.StateOff, existence.StateHalted, existence.StateOther}[e.variant%4])
-		w.after(e.span, func() {
+		w.After(e.span, func() {
 			w.boot(m, time.Minute)
 			w.setState(m, existence.StateRunning)
 		})
@@ -154,7 +154,7 @@ func (w *world) strikeNode(n *node, e event) {
 	switch e.kind {
 	case optOut:
 		if e.variant%2 == 0 {
-			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Until = w.now.Add(e.span) })
+			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Until = w.Now().Add(e.span) })
 		} else {
 			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Always = true })
 		}
@@ -180,7 +180,7 @@ func (w *world) approve(n *node) {
 	r.Spec.ApprovedHolds = slices.Concat(r.Spec.ApprovedHolds, r.Status.Holds)
 	n.approved = slices.Concat(n.approved, r.Status.Holds)
 	if w.operator != nil {
-		w.operator.enqueue(w.operator.memo(n.Node))
+		w.operator.scheduler.Enqueue(n.Key())
 	}
 }
 
@@ -235,7 +235,7 @@ func (w *world) editPolicy(pool int, e event) {
 		}
 	}
 	w.policiesChanged()
-	w.after(e.span, func() {
+	w.After(e.span, func() {
 		w.policies[pool], w.rival = w.pools[pool], false
 		w.policiesChanged()
 	})
@@ -246,6 +246,6 @@ func (w *world) policiesChanged() {
 		w.trace("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)
 	}
 	if w.operator != nil {
-		w.operator.refreshPools()
+		w.operator.setPolicies()
 	}
 }

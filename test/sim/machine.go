@@ -46,7 +46,7 @@ func (w *world) newMachine(place slot) *machine {
 	n := len(w.machines) + 1
 	m := &machine{
 		slot: place, name: "m" + strconv.Itoa(n), uuid: fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", n), address: netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}),
-		created: w.now, changed: w.now, state: existence.StateRunning, formerly: existence.StateRunning, slowStatus: time.Duration(n%4) * 10 * time.Second,
+		created: w.Now(), changed: w.Now(), state: existence.StateRunning, formerly: existence.StateRunning, slowStatus: time.Duration(n%4) * 10 * time.Second,
 	}
 	m.nodeName, m.id = m.name, idPrefix+"a/"+m.name
 	if m.has(secondZone) {
@@ -61,7 +61,7 @@ func (w *world) setState(m *machine, state existence.State) {
 	if !m.exists() || m.state == state {
 		return
 	}
-	m.state, m.formerly, m.changed = state, m.state, w.now
+	m.state, m.formerly, m.changed = state, m.state, w.Now()
 	w.followKubelet(m)
 }
 
@@ -76,7 +76,7 @@ func (w *world) boot(m *machine, takes time.Duration) {
 func (w *world) afflict(m *machine, fault *int, span time.Duration) {
 	*fault++
 	w.followKubelet(m)
-	w.after(span, func() {
+	w.After(span, func() {
 		*fault--
 		w.followKubelet(m)
 	})
@@ -93,7 +93,7 @@ const (
 // replace destroys a slot's machine, and creates another that inherits some of its keys.
 func (w *world) replace(i int, e event) {
 	w.setState(w.current[i], existence.StateTerminated)
-	w.after(min(e.span, 20*time.Minute), func() {
+	w.After(min(e.span, 20*time.Minute), func() {
 		old := w.current[i]
 		if old.exists() {
 			return

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -64,7 +65,7 @@ func (w *world) leaseOf(n *node) nodes.Lease {
 	if n.renewed.IsZero() {
 		return nodes.Lease{}
 	}
-	return nodes.Lease{RenewTime: n.lastRenewal(w.now).Add(n.skew)}
+	return nodes.Lease{RenewTime: n.lastRenewal(w.Now()).Add(n.skew)}
 }
 
 var poolLabels = []nodes.Labels{nodes.NewLabels(map[string]string{"pool": "0"}), nodes.NewLabels(map[string]string{"pool": "1"})}
@@ -87,11 +88,12 @@ func describe(summary *nodes.Node, m *machine) {
 }
 
 func (w *world) create(summary nodes.Node, pool int, m *machine) *node {
-	summary.UID, summary.Created, summary.Since, summary.Health = types.UID(strconv.Itoa(w.next())), w.now, w.now, nodes.NeverReported
+	summary.UID, summary.Created, summary.Since, summary.Health = types.UID(strconv.Itoa(w.next())), w.Now(), w.Now(), nodes.NeverReported
 	n := &node{Node: &summary, pool: pool, machine: m}
 	w.etcd.nodes = append(w.etcd.nodes, n)
 	w.tally.Lifetimes++
 	w.trace("Node %s is created", n.Name)
+	n.Manifest = manifest(n)
 	w.publish(nil, n.Node)
 	return n
 }
@@ -100,12 +102,26 @@ func (w *world) edit(n *node, change func(*nodes.Node)) {
 	old := n.Node
 	n.Node = new(*old)
 	change(n.Node)
-	n.ResourceVersion = strconv.Itoa(w.next())
+	n.ResourceVersion, n.Manifest = strconv.Itoa(w.next()), manifest(n)
 	w.publish(old, n.Node)
 }
 
+// manifest holds what the engine needs of a Node after its deletion.
+func manifest(n *node) []byte {
+	if n.IsReady() {
+		return nil
+	}
+	conditions := ""
+	if n.Health != nodes.NeverReported {
+		conditions = fmt.Sprintf(`{"type":"Ready","status":%q,"lastTransitionTime":%q}`, choose(n.Health == nodes.Silent, "Unknown", "False"), n.Since.Format(time.RFC3339))
+	}
+	return fmt.Appendf(nil, `{"metadata":{"name":%q,"uid":%q,"creationTimestamp":%q,"labels":{"pool":"%d"}},"spec":{"providerID":%q,"unschedulable":%t},`+
+		`"status":{"addresses":[{"address":%q}],"nodeInfo":{"systemUUID":%q,"bootID":%q},"conditions":[%s]}}`,
+		n.Name, n.UID, n.Created.Format(time.RFC3339), n.pool, n.ProviderID, n.Cordoned && !n.Marks.Cordon, n.Addresses[0], n.SystemUUID, n.BootID, conditions)
+}
+
 func (w *world) remove(n *node) {
-	w.etcd.nodes = without(w.etcd.nodes, n)
+	w.etcd.nodes, w.removed[n.UID] = without(w.etcd.nodes, n), n
 	w.publish(n.Node, nil)
 }
 
@@ -124,10 +140,10 @@ func (w *world) followKubelet(m *machine) {
 	switch {
 	case n == nil:
 	case m.reaches() && !n.renewing:
-		n.attach(m, w.now)
+		n.attach(m, w.Now())
 		w.noteRenewal(n)
 		w.trace("%s renews its Lease, from %s", n.Name, m.id)
-		w.after(m.slowStatus, func() { w.postStatus(n) })
+		w.After(m.slowStatus, func() { w.postStatus(n) })
 	case m.reaches() && n.Health != nodes.Silent:
 		w.postStatus(n)
 	case !m.reaches() && n.renewing && n.machine == m:
@@ -146,7 +162,7 @@ func (w *world) postStatus(n *node) {
 	w.edit(n, func(summary *nodes.Node) {
 		if describe(summary, m); summary.Health != health {
 			// The operator dates a transition in the future to when it saw it.
-			w.setHealth(n, health, w.now.Add(min(m.skew, 0)))
+			w.setHealth(n, health, w.Now().Add(min(m.skew, 0)))
 		}
 	})
 }
@@ -163,31 +179,23 @@ func (w *world) setHealth(n *node, health nodes.Health, since time.Time) {
 }
 
 func (w *world) fallSilent(n *node) {
-	last := n.lastRenewal(w.now)
+	last := n.lastRenewal(w.Now())
 	n.renewed, n.renewing, n.missedSince = last, false, time.Time{}
-	w.after(monitorGrace, func() {
+	w.After(monitorGrace, func() {
 		if !n.renewing && n.renewed.Equal(last) && (n.IsReady() || n.Health == nodes.Unhealthy) && w.etcd.node(n.UID) == n {
-			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.now) })
+			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.Now()) })
 		}
 	})
 }
 
-// setMarks leaves someone else's cordon alone, as nodes.SetMarks does.
 func (w *world) setMarks(n *node, want nodes.Marks) {
-	if want.Cordon && n.Cordoned && !n.Marks.Cordon {
-		want.Cordon = false
-	}
-	if want == n.Marks {
-		return
-	}
+	marked := n.Marked(want)
+	want = marked.Marks
 	w.auditMarks(n, want)
 	w.trace("%s is marked %+v", n.Name, want)
-	w.edit(n, func(summary *nodes.Node) {
-		summary.Cordoned = want.Cordon || summary.Cordoned && !summary.Marks.Cordon
-		summary.Marks, summary.ShutDown = want, want.Shutdown
-	})
+	w.edit(n, func(summary *nodes.Node) { *summary = *marked })
 	if want.OutOfService {
-		w.after(detachTakes, func() {
+		w.After(detachTakes, func() {
 			if n.Marks.OutOfService && n.HasVolumes && w.etcd.node(n.UID) == n {
 				w.edit(n, func(summary *nodes.Node) { summary.HasVolumes = false })
 			}
@@ -199,9 +207,9 @@ func (w *world) setMarks(n *node, want nodes.Marks) {
 func (w *world) restoreEtcd(span time.Duration) {
 	snapshot := w.etcd.clone()
 	for _, n := range snapshot.nodes {
-		n.renewed, n.renewing = n.lastRenewal(w.now), false
+		n.renewed, n.renewing = n.lastRenewal(w.Now()), false
 	}
-	w.after(span, func() {
+	w.After(span, func() {
 		w.trace("etcd is restored")
 		w.stopOperator(30 * time.Second)
 		w.etcd = snapshot

@@ -101,7 +101,7 @@ func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
 	return missing, 0
 }
 
-func (w *world) sightOf(r *runner, n *node) (sight, existence.State) {
+func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
 	switch {
 	case r.Kind == kindCloud:
 		return w.cloudSight(r.pool, n)
@@ -114,13 +114,13 @@ func (w *world) sightOf(r *runner, n *node) (sight, existence.State) {
 }
 
 // observe works out what a round that begins now shows of a Node.
-func (w *world) observe(r *runner, summary *nodes.Node) look {
+func (w *world) observe(r *checker, summary *nodes.Node) look {
 	n := w.etcd.node(summary.UID)
 	if n == nil {
 		return look{}
 	}
 	sight, state := w.sightOf(r, n)
-	l := look{at: w.now, sight: sight, byCloud: r.Kind == kindCloud}
+	l := look{at: w.Now(), sight: sight, byCloud: r.Kind == kindCloud}
 	l.off = sight == seen && state == existence.StateOff && w.policies[r.pool].offIsGone
 	l.superseded = sight == seen && l.byCloud && slices.ContainsFunc(w.machines, func(m *machine) bool {
 		// A cloud that lags shows the destroyed machine in place of its heir.
@@ -142,7 +142,7 @@ func (w *world) observe(r *runner, summary *nodes.Node) look {
 			w.outlook.wrongProject[r.pool] > 0 || w.outlook.zoneDown(n.machine.id)
 	}
 	// Only a cloud can mistake one machine for another, so only its witness must be the Node's own machine.
-	l.unwitnessed = !w.policies[r.pool].optionalWitness && !slices.ContainsFunc(r.fleet, func(other *nodes.Node) bool {
+	l.unwitnessed = !w.policies[r.pool].optionalWitness && !slices.ContainsFunc(r.Nodes(), func(other *nodes.Node) bool {
 		witness := w.etcd.node(other.UID)
 		if !other.IsReady() || witness == nil || r.Kind == kindLease {
 			return other.IsReady()
@@ -157,7 +157,7 @@ func (w *world) observe(r *runner, summary *nodes.Node) look {
 func (n *node) hasStaleID() bool { return n.ProviderID != "" && n.ProviderID != n.machine.id }
 
 // noteMissed notes, whenever the operator calls a source, which of the policy's live Nodes it would not be shown.
-func (w *world) noteMissed(r *runner) {
+func (w *world) noteMissed(r *checker) {
 	for _, n := range w.etcd.nodes {
 		if n.pool != r.pool || !n.machine.exists() || r.Kind == kindLease {
 			continue
@@ -169,11 +169,11 @@ func (w *world) noteMissed(r *runner) {
 		}
 		n.refuted = n.refuted && sight != seen && !w.hasOtherHeir(n)
 		proves := sight == missing && n.renewing && n.IsReady() && r.inFlight == 0 && !n.hasStaleID() && n.SystemUUID == n.machine.uuid &&
-			!n.OptOut.Active(w.now) && w.now.Sub(n.Created) > time.Hour
+			!n.OptOut.Active(w.Now()) && w.Now().Sub(n.Created) > time.Hour
 		if !proves {
 			n.missedSince = time.Time{}
 		} else if n.missedSince.IsZero() {
-			n.missedSince = w.now
+			n.missedSince = w.Now()
 		}
 	}
 }
@@ -188,14 +188,14 @@ func (w *world) noteLook(uid types.UID, l look) {
 		const longestBackOff = 20 * time.Minute
 		switch gap := l.at.Sub(n.looks[len(n.looks)-1].at); {
 		case gap == 0:
-			n.looks[len(n.looks)-1].heard = w.now
+			n.looks[len(n.looks)-1].heard = w.Now()
 			n.looks[len(n.looks)-1].direct = l.direct
 			return
 		case gap > longestBackOff+2*w.policies[n.pool].window:
 			n.looks, n.approved = nil, nil
 		}
 	}
-	l.heard = w.now
+	l.heard = w.Now()
 	n.looks = append(n.looks, l)
 }
 
@@ -234,7 +234,7 @@ func (o *operator) notePass(uid types.UID) {
 	case o.etcd.record(uid) == nil:
 		n.refuted = n.refuted && !o.policies[n.pool].removed
 		n.inMassFailure, n.lastSeen = false, time.Time{}
-	case !n.inMassFailure && o.inFlight == 0 && !o.stale && n.Health == nodes.Silent:
+	case !n.inMassFailure && o.inFlight == 0 && !o.engine.Stale() && n.Health == nodes.Silent:
 		n.inMassFailure = o.failedWithMany(n, false) || o.failedWithMany(n, true)
 	}
 }

@@ -25,7 +25,11 @@ type story struct {
 	*world
 }
 
-func tell(t *testing.T, s scenario) story { return story{t, newWorld(s, "", new([]string))} }
+func tell(t *testing.T, s scenario) story {
+	w := newWorld(s, "", new([]string))
+	t.Cleanup(w.close)
+	return story{t, w}
+}
 
 func (s story) fail(format string, args ...any) {
 	s.Helper()

@@ -13,9 +13,9 @@ import (
 type Tally struct {
 	Worlds, Lifetimes int
 	// Troubled counts the Nodes that were NotReady at some time.
-	Troubled            int
-	Decisions, Restarts int
-	DeadDeleted         int
+	Troubled         int
+	Passes, Restarts int
+	DeadDeleted      int
 	// Exceptions counts the existing machines that lost their Node, and Kept the dead Nodes that stay, each by reason.
 	Exceptions, Kept map[string]int
 }
@@ -33,7 +33,7 @@ func (t *Tally) merge(other Tally) {
 	t.Worlds++
 	t.Lifetimes += other.Lifetimes
 	t.Troubled += other.Troubled
-	t.Decisions += other.Decisions
+	t.Passes += other.Passes
 	t.Restarts += other.Restarts
 	t.DeadDeleted += other.DeadDeleted
 	for key, n := range other.Exceptions {
@@ -46,7 +46,7 @@ func (t *Tally) merge(other Tally) {
 
 func (t Tally) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d Node lifetimes in %d clusters; %d went NotReady; %d decisions; %d operator restarts\n", t.Lifetimes, t.Worlds, t.Troubled, t.Decisions, t.Restarts)
+	fmt.Fprintf(&b, "%d Node lifetimes in %d clusters; %d went NotReady; %d passes; %d operator restarts\n", t.Lifetimes, t.Worlds, t.Troubled, t.Passes, t.Restarts)
 	fmt.Fprintf(&b, "Nodes of destroyed machines deleted: %d\n", t.DeadDeleted)
 	table := func(title string, counts map[string]int) {
 		total := 0

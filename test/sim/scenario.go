@@ -1,9 +1,7 @@
-// Package sim runs the real decision, matching and witness code through seeded
-// disasters on a virtual clock, and judges it against a ground truth of machines.
+// Package sim runs the engine through seeded disasters on a virtual clock, and judges it against a ground truth of machines.
 //
-// A seed gives a scenario, which holds all that is random. A world plays it:
-// the machines and their Nodes are the truth, the sources show a part of it, the
-// operator drives the product as internal/controller does, and the audit checks each write.
+// A seed gives a scenario, which holds all that is random. A world plays it: the machines and their Nodes
+// are the truth, the sources show a part of it, and the audit checks each of the engine's writes.
 package sim
 
 import (

@@ -45,12 +45,12 @@ func (o *outlook) zoneDown(id string) bool {
 // shownState is the state that the cloud has on file, if it has the machine at all.
 func (w *world) shownState(m *machine) (existence.State, bool) {
 	switch lags := w.outlook.lagging > 0; {
-	case lags && w.now.Sub(m.created) < stateLag:
+	case lags && w.Now().Sub(m.created) < stateLag:
 		return 0, false
-	case lags && w.now.Sub(m.changed) < stateLag:
+	case lags && w.Now().Sub(m.changed) < stateLag:
 		return m.formerly, true
 	}
-	return m.state, m.exists() || w.ids == uniqueIDs && w.now.Sub(m.changed) < tombstonesLast
+	return m.state, m.exists() || w.ids == uniqueIDs && w.Now().Sub(m.changed) < tombstonesLast
 }
 
 // provider is one credential's view of the cloud.
@@ -137,8 +137,8 @@ func (p provider) List(context.Context, existence.Keys) (existence.Inventory, er
 // members is a source that knows only who is there now, as Talos's member list does.
 type members struct{ *world }
 
-func (members) Manner() existence.Manner {
-	return existence.Manner{AbsentFor: absentFor, SightingLag: memberLag}
+func (members) Behavior() existence.Behavior {
+	return existence.Behavior{AbsentFor: absentFor, SightingLag: memberLag}
 }
 
 func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
@@ -147,7 +147,7 @@ func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
 
 func (w *world) isMember(nodeName string) bool {
 	return find(w.machines, func(m *machine) bool {
-		up := m.state == existence.StateRunning || m.formerly == existence.StateRunning && w.now.Sub(m.changed) < memberLag
+		up := m.state == existence.StateRunning || m.formerly == existence.StateRunning && w.Now().Sub(m.changed) < memberLag
 		return up && m.noMember == 0 && m.nodeName == nodeName
 	}) != nil
 }

@@ -17,11 +17,14 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 		removed, file, from, to string
 		breaks                  invariant
 	}{
-		{"the Lease veto", "lifecycle/count.go", "\twatched := ", "\tif s.Lease != nil {\n\t\treturn false\n\t}\n\twatched := ", leaseRenews},
+		{"the Lease veto", "lifecycle/count.go", "return leaseChanged(lease, before) || lease.Recent(now)", "return false", leaseRenews},
 		{"the witness rule", "lifecycle/holds.go", "return v1alpha1.HoldUnwitnessed", `return ""`, liveLoss},
 		{"the hold on a blind source", "lifecycle/holds.go", "return v1alpha1.HoldSourceBlind", `return ""`, liveLoss},
 		{"the reset of the count", "lifecycle/count.go", "s.reset(decisive.Reason, s.watchingMessage(decisive))",
 			"s.Status.Reason, s.Status.Message = decisive.Reason, s.watchingMessage(decisive)", tooFewLooks},
+		{"the record before the cordon", "engine/write.go", "p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.setMarks, p.writeRecord)", outOfOrder},
+		{"the uncordon before the record", "engine/write.go", "p.undoMarks, p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.writeRecord, p.undoMarks)", outOfOrder},
+		{"the Lease after the record", "engine/write.go", "p.irreversible(decision) && !p.leaseIsLast", "false", outOfOrder},
 	} {
 		t.Run(mutant.removed, func(t *testing.T) {
 			original, dir := must(filepath.Abs(filepath.Join("../../internal", mutant.file))), t.TempDir()

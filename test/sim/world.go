@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"container/heap"
 	"fmt"
 	"slices"
 	"time"
@@ -9,10 +8,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/engine/offline"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// rule names a safeguard that a play can take from the product, to show that the audit notices.
+type rule string
+
+const (
+	leaseVeto   rule = "the Lease veto"
+	witnessRule rule = "the witness rule"
+	countReset  rule = "the reset of the count"
+)
 
 // world is one scenario being played.
 type world struct {
@@ -24,9 +33,11 @@ type world struct {
 	// calmFrom is when the last fault is over.
 	calmFrom time.Duration
 
-	now    time.Time
-	agenda agenda
-	serial int
+	*offline.Clock
+	// serial numbers the objects, and tasks counts what the clock has run.
+	serial, tasks int
+	// cleanups end the operators' coroutines.
+	cleanups []func()
 
 	machines []*machine
 	// current holds each slot's latest machine.
@@ -39,6 +50,8 @@ type world struct {
 
 	etcd     etcd
 	watchLag time.Duration
+	// removed holds each deleted Node as it last was.
+	removed map[types.UID]*node
 	// operator is nil while it is down.
 	operator *operator
 	downTill time.Time
@@ -58,11 +71,7 @@ type etcd struct {
 	deletions []deletion
 }
 
-// record is a NodeCleanup, and the Node that its manifest describes.
-type record struct {
-	v1alpha1.NodeCleanup
-	node node
-}
+type record = v1alpha1.NodeCleanup
 
 func (e etcd) clone() etcd {
 	e.nodes, e.records, e.deletions = slices.Clone(e.nodes), slices.Clone(e.records), slices.Clone(e.deletions)
@@ -99,71 +108,47 @@ func (e *etcd) record(uid types.UID) *record {
 	return find(e.records, func(r *record) bool { return r.Spec.NodeUID == uid })
 }
 
-type task struct {
-	at     time.Duration
-	serial int
-	do     func()
-}
-
-// agenda is a heap of tasks, by time and then by order of arrival.
-type agenda []*task
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
-}
-func (a *agenda) Push(t any) { *a = append(*a, t.(*task)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
-}
-
-func (w *world) clock() time.Time { return w.now }
-
 func (w *world) next() int { w.serial++; return w.serial }
-
-func (w *world) after(wait time.Duration, do func()) {
-	heap.Push(&w.agenda, &task{at: w.now.Sub(epoch) + max(wait, 0), serial: w.next(), do: do})
-}
 
 // runUntil plays on to that time since the start, or to the first violation.
 func (w *world) runUntil(end time.Duration) {
 	const mostTasks = 1_000_000
-	for len(w.agenda) > 0 && w.agenda[0].at <= end && w.violation == nil {
-		t := heap.Pop(&w.agenda).(*task)
-		w.now = epoch.Add(t.at)
-		if t.do(); w.serial > mostTasks {
+	w.RunUntil(epoch.Add(end), func() bool {
+		if w.tasks++; w.tasks > mostTasks {
 			w.violate(busyLoop, "the operator never comes to rest")
 		}
-	}
-	if w.violation == nil {
-		w.now = epoch.Add(end)
+		return w.violation != nil
+	})
+}
+
+func (w *world) close() {
+	for _, cleanup := range w.cleanups {
+		cleanup()
 	}
 }
 
 func (w *world) trace(format string, args ...any) {
 	if w.history != nil {
-		*w.history = append(*w.history, fmt.Sprintf("%9s ", w.now.Sub(epoch))+fmt.Sprintf(format, args...))
+		*w.history = append(*w.history, fmt.Sprintf("%9s ", w.Now().Sub(epoch))+fmt.Sprintf(format, args...))
 	}
 }
 
 // newWorld returns a day-old, healthy cluster, with the scenario's faults yet to come.
 func newWorld(s scenario, disarmed rule, history *[]string) *world {
-	w := &world{scenario: s, disarmed: disarmed, now: epoch.Add(-24 * time.Hour), policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
+	w := &world{scenario: s, disarmed: disarmed, Clock: offline.NewClock(epoch.Add(-24 * time.Hour)), removed: map[types.UID]*node{}, policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
 	w.outlook.wrongProject = make([]int, len(s.pools))
 	for _, place := range s.slots {
 		m := w.newMachine(place)
 		w.current = append(w.current, m)
 		n := w.register(m)
-		n.attach(m, w.now)
+		n.attach(m, w.Now())
 		w.edit(n, func(summary *nodes.Node) { summary.Health = nodes.Ready })
 	}
-	w.now, w.history = epoch, history
+	w.runUntil(0)
+	w.history = history
 	w.startOperator()
 	for _, e := range s.events {
-		w.after(e.at, func() { w.strike(e) })
+		w.After(e.at, func() { w.strike(e) })
 		w.calmFrom = max(w.calmFrom, e.end())
 	}
 	return w
@@ -172,6 +157,7 @@ func newWorld(s scenario, disarmed rule, history *[]string) *world {
 // play runs a scenario to its end.
 func play(s scenario, disarmed rule, history *[]string) *world {
 	w := newWorld(s, disarmed, history)
+	defer w.close()
 	w.settle()
 	return w
 }

@@ -69,12 +69,22 @@ groups:
     for: 30m
     labels:
       severity: warning
+  - alert: NodeCleanupWriteFailing
+    annotations:
+      runbook: docs/runbook.md#nodecleanupwritefailing
+      summary: The API server keeps refusing the write {{ $labels.write }} for the
+        policy {{ $labels.policy }}.
+    expr: max by (policy, write) (max_over_time(node_cleanup_failing_writes[5m]))
+      > 0
+    for: 10m
+    labels:
+      severity: warning
   - alert: NodeCleanupPolicyNotReady
     annotations:
       runbook: docs/runbook.md#nodecleanuppolicynotready
       summary: The policy {{ $labels.policy }} cannot do its work.
     expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Ready",
-      reason!~"Ready|SourceBlind"}[5m])) == 0
+      reason!~"Ready|SourceBlind|WriteFailed"}[5m])) == 0
     for: 30m
     labels:
       severity: warning

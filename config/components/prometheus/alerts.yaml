@@ -67,8 +67,16 @@ spec:
             summary: Another controller's finalizer holds a deleted Node of the policy {{ $labels.policy }}.
             runbook: docs/runbook.md#nodecleanupfinalizerstuck
 
+        - alert: NodeCleanupWriteFailing
+          expr: max by (policy, write) (max_over_time(node_cleanup_failing_writes[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The API server keeps refusing the write {{ $labels.write }} for the policy {{ $labels.policy }}.
+            runbook: docs/runbook.md#nodecleanupwritefailing
+
         - alert: NodeCleanupPolicyNotReady
-          expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Ready", reason!~"Ready|SourceBlind"}[5m])) == 0
+          expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Ready", reason!~"Ready|SourceBlind|WriteFailed"}[5m])) == 0
           for: 30m
           labels: {severity: warning}
           annotations:

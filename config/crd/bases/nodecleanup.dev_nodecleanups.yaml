@@ -143,6 +143,11 @@ spec:
               drain:
                 description: drain is the progress of the drain.
                 properties:
+                  attachments:
+                    description: attachments is how many VolumeAttachments the Node
+                      had when the evictions ended.
+                    format: int32
+                    type: integer
                   etcdMember:
                     description: etcdMember is the id, in hexadecimal, of the one
                       etcd member that this drain may remove.
@@ -333,6 +338,26 @@ spec:
                 description: verdictSince is when the sources began to give this verdict.
                 format: date-time
                 type: string
+              writeFailure:
+                description: writeFailure is set while one of the operator's writes
+                  for this Node keeps failing.
+                properties:
+                  message:
+                    description: message has the API server's own words.
+                    type: string
+                  since:
+                    description: since is when the write began to fail.
+                    format: date-time
+                    type: string
+                  write:
+                    description: write is Marks (the cordon and taints), Eviction,
+                      Delete, Restore, Record or Memory (the refuted verdicts).
+                    type: string
+                required:
+                - message
+                - since
+                - write
+                type: object
             type: object
             x-kubernetes-map-type: atomic
         required:

@@ -199,3 +199,23 @@ tests:
             exp_annotations:
               summary: No replica of node-cleanup leads, or none can be scraped.
               runbook: docs/runbook.md#nodecleanupoperatordown
+
+  - name: a write that fails for ten minutes fires, and a passing failure does not
+    interval: 1m
+    input_series:
+      - series: node_cleanup_failing_writes{policy="a", write="Delete"}
+        values: 1x40
+      - series: node_cleanup_failing_writes{policy="b", write="Record"}
+        values: 1x2 0x38
+      - series: node_cleanup_policy_condition{policy="a", type="Ready", reason="WriteFailed"}
+        values: 0x40
+    alert_rule_test:
+      - {eval_time: 9m, alertname: NodeCleanupWriteFailing, exp_alerts: []}
+      - {eval_time: 35m, alertname: NodeCleanupPolicyNotReady, exp_alerts: []}
+      - eval_time: 11m
+        alertname: NodeCleanupWriteFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, policy: a, write: Delete}
+            exp_annotations:
+              summary: The API server keeps refusing the write Delete for the policy a.
+              runbook: docs/runbook.md#nodecleanupwritefailing

@@ -1,0 +1,61 @@
+package check
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
+	"nodecleanup.dev/node-cleanup/internal/cli/probe"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+func results(look func(noter)) string {
+	var all []Result
+	look(func(result Result, _ string, _ ...any) { all = append(all, result) })
+	return fmt.Sprint(all)
+}
+
+func TestWhatIsSeenHereIsSetBesideTheOperatorsReport(t *testing.T) {
+	ready, failing := &metav1.Condition{Status: "True", Reason: "Ready"}, &metav1.Condition{Status: "False", Reason: "SurveyFailed"}
+	for _, test := range []struct {
+		name, operatorOnly string
+		trust              existence.Trust
+		reported           *metav1.Condition
+		want               string
+	}{
+		{"both are content", "", existence.Trust{Asked: 2, Found: 2}, ready, "[ok ok ok]"},
+		{"only this machine fails", "", existence.Trust{Asked: 2, Failure: "timeout"}, ready, "[ok warning ok]"},
+		{"only the operator fails", "", existence.Trust{Asked: 2, Found: 2}, failing, "[ok ok failed]"},
+		{"both fail, which is said once", "", existence.Trust{Asked: 2, Failure: "401"}, failing, "[ok failed]"},
+		{"only the operator has the identity", "a pod's identity", existence.Trust{}, failing, "[ok skipped failed]"},
+		{"nothing is found, and nothing proven", "", existence.Trust{Asked: 2}, nil, "[ok warning warning]"},
+	} {
+		pool := &probe.Pool{Policy: policy.Resolve(&v1alpha1.NodeCleanupPolicy{}, false), Bindings: []credentials.Binding{{OperatorOnly: test.operatorOnly}}}
+		health := policy.Health{Policy: pool.Policy, Reach: policy.Reach{Nodes: 2}, Surveys: []policy.Survey{{Kind: "aws", Trust: test.trust}}}
+		if got := results(func(note noter) { judge(note, pool, health, test.reported) }); got != test.want {
+			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
+		}
+	}
+}
+
+func TestOtherControllersShowInRecordsAndLiveLeases(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	lease := func(name string, age time.Duration) coordinationv1.Lease {
+		return coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: now.Add(-age)}}}
+	}
+	leases := []coordinationv1.Lease{lease("kube-scheduler", 0), lease("cloud-controller-manager", 0), lease("old-cloud-controller-manager", time.Hour)}
+	records := []v1alpha1.NodeCleanup{
+		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonMachineAbsent}},
+		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonDeletedByOther, DeletedByOther: true}},
+		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonNodeRemoved, DeletedByOther: true}},
+	}
+	if got := results(func(note noter) { signsOfOthers(note, records, nil, leases, now) }); got != "[failed warning warning]" {
+		t.Errorf("got %s", got)
+	}
+}

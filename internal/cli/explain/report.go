@@ -1,0 +1,133 @@
+package explain
+
+import (
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cli/probe"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// State is whether a Node exists, and is Ready.
+type State string
+
+// The states.
+const (
+	Ready    State = "Ready"
+	NotReady State = "NotReady"
+	Deleted  State = "Deleted"
+)
+
+// Report explains one Node.
+type Report struct {
+	Node     string        `json:"node"`
+	At       time.Time     `json:"at"`
+	State    State         `json:"state"`
+	OptedOut bool          `json:"optedOut,omitempty"`
+	Policy   string        `json:"policy,omitempty"`
+	Mode     v1alpha1.Mode `json:"mode,omitempty"`
+	// Rivals are the policies that tie with it.
+	Rivals []string `json:"rivals,omitempty"`
+
+	Record           string                   `json:"record,omitempty"`
+	Phase            v1alpha1.Phase           `json:"phase,omitempty"`
+	Reason           v1alpha1.Reason          `json:"reason,omitempty"`
+	Message          string                   `json:"message"`
+	Confirmed        string                   `json:"confirmed,omitempty"`
+	Sources          []v1alpha1.SourceVerdict `json:"sources,omitempty"`
+	Holds            []v1alpha1.HoldDetail    `json:"holds,omitempty"`
+	Approved         []v1alpha1.Hold          `json:"approved,omitempty"`
+	LeftBehind       []string                 `json:"leftBehind,omitempty"`
+	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
+
+	Timeline []Moment `json:"timeline"`
+	Next     []Step   `json:"next,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Step is a command that the user may want next.
+type Step struct {
+	Purpose string `json:"purpose"`
+	Command string `json:"command"`
+}
+
+// Print implements terminal.Report.
+func (r *Report) Print(page *terminal.Page) {
+	r.printSummary(page)
+	if len(r.Sources) > 0 {
+		page.Heading("Evidence")
+		probe.PrintVerdicts(page, r.Sources)
+		for _, doubt := range existence.Doubts(r.Sources) {
+			page.Row(terminal.Yellow, string(doubt.Reason), "%s", doubt.Message)
+		}
+	}
+	if len(r.Holds) > 0 {
+		page.Heading("Holds")
+		for _, hold := range r.Holds {
+			page.Row(terminal.Yellow, string(hold.Name), "%s", hold.Why)
+		}
+	}
+	if len(r.Timeline) > 0 {
+		page.Heading("Timeline")
+		for _, moment := range r.Timeline {
+			page.Row(terminal.Plain, terminal.When(moment.At, r.At), "%s", moment.What)
+		}
+	}
+	if len(r.Warnings)+len(r.Next) > 0 {
+		page.Gap()
+	}
+	for _, warning := range r.Warnings {
+		page.Line(terminal.Red, "%s", warning)
+	}
+	for _, step := range r.Next {
+		page.Line(terminal.Bold, "%s, run: %s", step.Purpose, step.Command)
+	}
+}
+
+func (r *Report) printSummary(page *terminal.Page) {
+	row := func(label, value string) {
+		if value != "" {
+			page.Row(terminal.Plain, label, "%s", value)
+		}
+	}
+	headline, why, policy := r.Node+" is "+string(r.State), r.Message, r.Policy
+	switch {
+	case r.State == Deleted:
+		headline = r.Node + " was deleted"
+	case len(r.Holds) > 0:
+		headline += ", and held by " + text.Join(v1alpha1.HoldNames(r.Holds))
+		why = "Its machine is confirmed gone, and the holds below keep the Node."
+	}
+	if r.Mode != "" {
+		policy += " (" + string(r.Mode) + ")"
+	}
+	if len(r.Rivals) > 0 {
+		policy += ", in conflict with " + strings.Join(r.Rivals, ", ")
+	}
+	page.Heading("%s", headline)
+	row("policy", policy)
+	row("record", r.Record)
+	if r.Phase != "" {
+		row("phase", string(r.Phase)+" ("+string(r.Reason)+")")
+	}
+	row("confirmed", r.Confirmed)
+	row("why", why)
+	if r.OptedOut {
+		row("opted out", "yes")
+	}
+	row("approved", text.Join(r.Approved))
+	row("left behind", strings.Join(r.LeftBehind, "; "))
+	switch {
+	case !r.EarliestDeletion.IsZero():
+		row("earliest deletion", terminal.When(r.EarliestDeletion, r.At))
+	case r.State == NotReady && r.Mode == v1alpha1.ModeDryRun:
+		row("earliest deletion", "none, as the policy is a DryRun")
+	case r.State == NotReady && r.Phase == v1alpha1.PhaseDraining:
+		row("earliest deletion", "as soon as the drain ends")
+	case r.State == NotReady && r.Phase != v1alpha1.PhaseDeleted:
+		row("earliest deletion", "none, as waiting is not enough")
+	}
+}

@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// facts reads what a forecast needs from the real cluster, once however many forecasts are made.
+// What the user may not see is taken to be no obstacle, and the report says so.
+type facts struct {
+	*planner
+	workloads map[types.UID]*lifecycle.Workload
+	refusals  map[types.UID][]string
+	members   map[types.UID]lifecycle.EtcdMember
+}
+
+func (p *planner) newFacts() *facts {
+	return &facts{p, map[types.UID]*lifecycle.Workload{}, map[types.UID][]string{}, map[types.UID]lifecycle.EtcdMember{}}
+}
+
+func (f *facts) MissingRights(context.Context) ([]string, error) { return f.missing, nil }
+
+func (f *facts) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
+	if f.workloads[node.UID] == nil {
+		f.Progress("Looking at what is left on %s", node.Name)
+		workload, err := f.Client.Workload(ctx, node)
+		if apierrors.IsForbidden(err) {
+			f.caveat("You may not list all pods, PersistentVolumes and VolumeAttachments, so the holds and waits that come from them are left out.")
+		} else if err != nil {
+			return nil, err
+		}
+		f.workloads[node.UID] = cmp.Or(workload, &lifecycle.Workload{})
+	}
+	return f.workloads[node.UID], nil
+}
+
+func (f *facts) TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) ([]string, error) {
+	if refused, known := f.refusals[node.UID]; known {
+		return refused, nil
+	}
+	allowed, err := f.MayI(ctx, kube.Right{Verb: "create", Resource: "pods", Subresource: "eviction"})
+	if f.refusals[node.UID] = nil; allowed {
+		f.refusals[node.UID], err = f.Client.TryEvictions(ctx, node, pods)
+	} else {
+		f.caveat("You may not evict pods, even as a dry run, so PodDisruptionBudgets are left out.")
+	}
+	return f.refusals[node.UID], err
+}
+
+func (f *facts) EtcdMember(ctx context.Context, p *policy.Policy, node *nodes.Node, _ []*nodes.Node) lifecycle.EtcdMember {
+	if _, known := f.members[node.UID]; !known {
+		f.members[node.UID] = f.sources.EtcdMember(ctx, p, node, f.nodes)
+	}
+	return f.members[node.UID]
+}

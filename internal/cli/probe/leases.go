@@ -1,0 +1,76 @@
+package probe
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// leaseLog keeps the last reading of each Lease.
+type leaseLog struct {
+	read nodes.LeaseReader
+	mu   sync.Mutex
+	last map[string]leaseReading
+}
+
+type leaseReading struct {
+	nodes.Lease
+	// changed is true once two readings have differed, which is life whatever the kubelet's clock says.
+	changed, recent bool
+}
+
+func (l *leaseLog) readAgain(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
+	leases, err := l.read(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, name := range names {
+		lease := leases[name]
+		last, known := l.last[name]
+		l.last[name] = leaseReading{lease, last.changed || known && lease.ChangedSince(last.RenewTime), lease.Recent(time.Now())}
+	}
+	return leases, nil
+}
+
+// at returns the Leases as they will be at that time. It runs only once all real reading is over, and so takes no lock.
+func (l *leaseLog) at(ctx context.Context, now time.Time, names []string) (map[string]nodes.Lease, error) {
+	leases := make(map[string]nodes.Lease, len(names))
+	for _, name := range names {
+		if _, known := l.last[name]; !known {
+			if _, err := l.readAgain(ctx, []string{name}); err != nil {
+				return nil, err
+			}
+		}
+		reading := l.last[name]
+		if reading.changed || reading.recent {
+			reading.RenewTime = now
+		}
+		leases[name] = reading.Lease
+	}
+	return leases, nil
+}
+
+// WatchLeases finds out which of the Nodes renew their Lease. A kubelet that still reports may have a wrong
+// clock, so the Lease of one that is accused is watched for a term before it counts as silent.
+func (s *Sources) WatchLeases(ctx context.Context, suspects []*nodes.Node, accused func(*nodes.Node) bool) (err error) {
+	open, doubtful, started := []string{}, map[string]bool{}, time.Now()
+	for _, node := range suspects {
+		_, silent := node.LastHeartbeat()
+		open, doubtful[node.Name] = append(open, node.Name), !silent && accused(node)
+	}
+	poll := func() {
+		_, err = s.leases.readAgain(ctx, open)
+		open = slices.DeleteFunc(open, func(name string) bool {
+			lease := s.leases.last[name]
+			return err != nil || !doubtful[name] || lease.changed || lease.recent || lease.RenewTime.IsZero() || time.Since(started) > lease.Term()
+		})
+	}
+	poll()
+	s.await(ctx, func() []string { return open }, poll)
+	return err
+}

@@ -1,0 +1,37 @@
+package probe
+
+import (
+	"fmt"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// Outcome words what one kind of source found.
+func Outcome(survey policy.Survey) string {
+	switch {
+	case survey.NeedsNoSurvey:
+		return "goes by the Nodes' heartbeats"
+	case survey.Asked == 0:
+		return "looked up no Ready Node"
+	}
+	return fmt.Sprintf("finds %d of %d Ready Nodes", survey.Found, survey.Asked)
+}
+
+// PrintVerdicts adds a row for each source.
+func PrintVerdicts(page *terminal.Page, verdicts []v1alpha1.SourceVerdict) {
+	for _, verdict := range verdicts {
+		said := string(verdict.Verdict)
+		if verdict.Evidence != "" {
+			said += fmt.Sprintf(" (%s)", verdict.Evidence)
+		}
+		if verdict.Message != "" {
+			said += ": " + verdict.Message
+		}
+		if verdict.Witness != "" {
+			said += "; it does find " + verdict.Witness
+		}
+		page.Row(terminal.Plain, verdict.Source, "%s", said)
+	}
+}

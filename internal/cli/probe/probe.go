@@ -1,0 +1,134 @@
+// Package probe asks the operator's sources once, from a command, and can replay what they said on another clock.
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/registry"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+const (
+	// leasePoll is the pause between two looks at a Lease that has yet to tell.
+	leasePoll = time.Second
+	// longestWait outlasts a Lease of the usual length twice over.
+	longestWait = 90 * time.Second
+)
+
+// Sources holds the sources of some policies, and the cluster that they are asked about.
+type Sources struct {
+	*registry.Builder
+	// Policies name the credentials that were found here. Pools are in their order.
+	Policies policy.Set
+	Pools    []*Pool
+	// Caveats say what the user's rights kept from being taken into account.
+	Caveats []string
+
+	client *kube.Client
+	nodes  []*nodes.Node
+	leases leaseLog
+	said   map[string]existence.Source
+}
+
+// Pool is one policy with its sources.
+type Pool struct {
+	*policy.Policy
+	Bindings []credentials.Binding
+	groups   existence.Groups
+}
+
+// New finds the policies' credentials, and loads the verdicts that the operator knows to be refuted. It calls no source.
+func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, all []*nodes.Node, policies policy.Set) (*Sources, error) {
+	s := &Sources{client: c, nodes: all, leases: leaseLog{read: c.ReadLeases, last: map[string]leaseReading{}}, said: map[string]existence.Source{}}
+	s.Builder = &registry.Builder{Secret: finder.Secret, Leases: s.leases.readAgain, Memory: &existence.Memory{}, Now: time.Now, Wrap: s.askOnce}
+	store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: finder.Namespace, Memory: s.Memory}
+	if err := store.Load(ctx); apierrors.IsForbidden(err) {
+		s.Caveats = append(s.Caveats, fmt.Sprintf("You may not read the ConfigMap %s/%s, so any verdict that the operator has seen refuted counts here.", finder.Namespace, kube.MemoryName))
+	} else if err != nil {
+		return nil, err
+	}
+	for _, p := range policies {
+		pool := &Pool{Policy: new(*p)}
+		pool.Spec.Sources = nil
+		for _, entry := range p.Spec.Sources {
+			binding := finder.Bind(ctx, entry)
+			pool.Bindings, pool.Spec.Sources = append(pool.Bindings, binding), append(pool.Spec.Sources, binding.Entry)
+		}
+		pool.groups = s.Groups(ctx, pool.Policy, nil)
+		s.Policies, s.Pools = append(s.Policies, pool.Policy), append(s.Pools, pool)
+	}
+	return s, nil
+}
+
+// Survey has the sources look up their Ready Nodes, and waits until the Lease of each that they miss has told whether it lives.
+func (s *Sources) Survey(ctx context.Context, pools ...*Pool) error {
+	s.client.Progress("Asking the sources about the Ready Nodes")
+	var surveys sync.WaitGroup
+	for _, pool := range pools {
+		for _, group := range pool.groups {
+			step := func() { group.SurveyStep(ctx, s.Policies.Pool(pool.Policy, s.nodes)) }
+			surveys.Go(func() {
+				step()
+				s.await(ctx, func() []string { return group.Trust().Pending }, step)
+			})
+		}
+	}
+	surveys.Wait()
+	return ctx.Err()
+}
+
+// Ask puts the questions to a policy's sources in one round.
+func (s *Sources) Ask(ctx context.Context, pool *Pool, questions []existence.Question) []existence.Answer {
+	s.client.Progress("Asking the sources of %s about %s", pool.Name, terminal.Count(len(questions), "NotReady Node"))
+	answers := make([]existence.Answer, len(questions))
+	for _, group := range pool.groups {
+		for q, answer := range group.Round(ctx, s.Policies.Pool(pool.Policy, s.nodes), questions) {
+			answers[q].Merge(answer)
+		}
+	}
+	return answers
+}
+
+// await polls for a bounded time, until no Node is pending whose Lease has yet to tell.
+func (s *Sources) await(ctx context.Context, pending func() []string, poll func()) {
+	for deadline := time.Now().Add(longestWait); len(pending()) > 0 && time.Now().Before(deadline); poll() {
+		s.client.Progress("Waiting to see whether the Lease of %s is renewed", text.List(pending(), 1))
+		select {
+		case <-time.After(leasePoll):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Health describes a policy, apart from the operator's rights.
+func (s *Sources) Health(ctx context.Context, pool *Pool) policy.Health {
+	health := s.Policies.Health(pool.Policy, s.nodes, pool.groups, s.NoSourceFix)
+	if err := s.EtcdProblem(ctx, pool.Policy); err != nil && !apierrors.IsForbidden(err) {
+		health.Misconfigured = append(health.Misconfigured, err.Error())
+	}
+	return health
+}
+
+// Origins lists where the credentials of one kind of source are from.
+func (p *Pool) Origins(kind string) []string {
+	var origins []string
+	for _, binding := range p.Bindings {
+		if binding.Kind == kind && binding.Origin != "" && !slices.Contains(origins, binding.Origin) {
+			origins = append(origins, binding.Origin)
+		}
+	}
+	return origins
+}

@@ -1,0 +1,65 @@
+// Package engine reads, decides, writes in a safe order, and asks. It is the only code that does: the operator
+// runs it on the API server, plan on a cluster that takes notes, and the simulation on a model.
+//
+// It starts no goroutine and never sleeps. Reconcile is one pass over one Node.
+package engine
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Config is all that the engine gets from outside.
+type Config struct {
+	Cluster   Cluster
+	Sources   Sources
+	Etcd      Etcd
+	Scheduler Scheduler
+	Observer  Observer
+	// Memory holds the refuted verdicts, as they were last saved. The Sources share it.
+	Memory *existence.Memory
+	// GatherFor lets Nodes that fall due together join one round. A virtual clock needs none, as its passes take no time.
+	GatherFor time.Duration
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	Config
+	// life ends when the engine stops.
+	life context.Context
+
+	policies     policies
+	states       states
+	limits       limits
+	housekeeping housekeeping
+}
+
+// Start returns an engine that works until the context ends. It has no policy until SetPolicies, which must come before any Reconcile.
+// The records must be read with no cache: the rate limit has to count what the last leader wrote a moment ago.
+func Start(ctx context.Context, config Config, records []v1alpha1.NodeCleanup) *Engine {
+	e := &Engine{Config: config, life: ctx, states: states{byKey: map[nodes.Key]*nodeState{}}}
+	exists := map[types.UID]bool{}
+	for _, node := range e.Cluster.Nodes() {
+		exists[node.UID] = true
+	}
+	e.Memory.Retain(func(uid types.UID) bool { return exists[uid] })
+	for i := range records {
+		e.limits.deletions.Note(records[i].Spec.NodeUID, e.Cluster.Node(records[i].Spec.NodeName), &records[i].Status, e.now())
+	}
+	e.housekeeping.wake = e.Scheduler.Repeat(ctx, e.keepHouse)
+	return e
+}
+
+func (e *Engine) now() time.Time { return e.Scheduler.Now() }
+
+func (e *Engine) event(key nodes.Key, eventType, reason, note string) {
+	if e.Observer.Event != nil {
+		e.Observer.Event(key, eventType, reason, note)
+	}
+}

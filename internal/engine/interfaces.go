@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// Cluster is the API server, or what stands in for it.
+type Cluster interface {
+	Cache
+	Reader
+	Writer
+}
+
+// Cache answers at once, and may lag. What it returns must not be changed.
+type Cache interface {
+	Nodes() []*nodes.Node
+	// Node returns the Node of that name, or nil.
+	Node(name string) *nodes.Node
+	// Record returns a Node's record, or nil. It never lags behind the Writer.
+	Record(key nodes.Key) *v1alpha1.NodeCleanup
+	// Records returns the records of all Nodes that have had that name, or every record for "".
+	Records(name string) []v1alpha1.NodeCleanup
+}
+
+// Reader reads the facts that the state machine asks for, with no cache.
+type Reader interface {
+	// ReadNode returns the Node of that name, or nil.
+	ReadNode(ctx context.Context, name string) (*nodes.Node, error)
+	ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error)
+	// MissingRights describes what the operator's role lacks for a deletion.
+	MissingRights(ctx context.Context) ([]string, error)
+	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
+	// TryEvictions is Evict as a dry run.
+	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
+}
+
+// Writer holds every write. One to an object fails if that is no longer as it was read.
+type Writer interface {
+	// Mark gives the Node exactly those marks of ours, and returns it as it then is.
+	Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error)
+	// Evict asks once for each pod's eviction, and says what refused.
+	Evict(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
+	Delete(ctx context.Context, node *nodes.Node) error
+	// Restore creates a Node again. Its error may be a lifecycle.Refusal.
+	Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error)
+
+	// These three fill the record in as it was written.
+	CreateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error
+	UpdateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error
+	UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) error
+	DeleteRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error
+	// SaveMemory stores the Config's Memory, if that has changed.
+	SaveMemory(ctx context.Context) error
+}
+
+// Sources builds what a policy names.
+type Sources interface {
+	// Groups returns one group for each kind of source. Those of existing that have not changed are kept.
+	Groups(ctx context.Context, p *policy.Policy, existing existence.Groups) existence.Groups
+	// NoSourceFix says how to cover a Node that no source owns.
+	NoSourceFix(node *nodes.Node) string
+}
+
+// Etcd reaches the etcd members of control planes, for policies that have etcdMemberRemoval.
+type Etcd interface {
+	EtcdMember(ctx context.Context, p *policy.Policy, node *nodes.Node, cluster []*nodes.Node) lifecycle.EtcdMember
+	RemoveEtcdMember(ctx context.Context, p *policy.Policy, node *nodes.Node, cluster []*nodes.Node, id string) error
+}
+
+// Scheduler is the clock, and says when the engine works.
+type Scheduler interface {
+	Now() time.Time
+	// Enqueue has Reconcile called soon. Calls for one key never overlap.
+	Enqueue(key nodes.Key)
+	// Repeat calls step until the context ends: soon after each wake, and at the time that step last returned
+	// unless that is zero. The calls never overlap.
+	Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func())
+}
+
+// Observer is told what happens. Any of its functions may be nil.
+type Observer struct {
+	// Weighing is called when a pass takes up an answer, and again if that pass fails and is repeated.
+	Weighing func(key nodes.Key, answer *existence.Answer)
+	// RecordWritten follows each write of a status.
+	RecordWritten func(ctx context.Context, before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup)
+	// Event reports what no record shows.
+	Event func(key nodes.Key, eventType, reason, note string)
+	// HealthChanged means that any policy's Health may have changed.
+	HealthChanged func()
+}

@@ -1,0 +1,119 @@
+package offline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Facts are the reads that a Cluster cannot answer from its notes.
+type Facts interface {
+	MissingRights(ctx context.Context) ([]string, error)
+	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
+	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
+}
+
+// Cluster is an engine.Cluster that keeps its Nodes and records in memory, and changes nothing outside it.
+type Cluster struct {
+	nodes.Cache
+	Facts
+	leases  nodes.LeaseReader
+	records map[nodes.Key]*v1alpha1.NodeCleanup
+}
+
+// NewCluster returns a Cluster that starts with those Nodes and records.
+func NewCluster(facts Facts, leases nodes.LeaseReader, all []*nodes.Node, records []v1alpha1.NodeCleanup) *Cluster {
+	c := &Cluster{Facts: facts, leases: leases, records: map[nodes.Key]*v1alpha1.NodeCleanup{}}
+	for _, node := range all {
+		c.Put(node)
+	}
+	for i := range records {
+		c.records[nodes.KeyOf(&records[i])] = &records[i]
+	}
+	return c
+}
+
+// Record implements engine.Cache.
+func (c *Cluster) Record(key nodes.Key) *v1alpha1.NodeCleanup { return c.records[key] }
+
+// Records implements engine.Cache.
+func (c *Cluster) Records(name string) (records []v1alpha1.NodeCleanup) {
+	for key, record := range c.records {
+		if name == "" || key.Name == name {
+			records = append(records, *record)
+		}
+	}
+	slices.SortFunc(records, func(a, b v1alpha1.NodeCleanup) int { return cmp.Compare(a.Name, b.Name) })
+	return records
+}
+
+// ReadNode implements engine.Reader.
+func (c *Cluster) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
+	return c.Node(name), nil
+}
+
+// ReadLeases implements engine.Reader.
+func (c *Cluster) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
+	return c.leases(ctx, names)
+}
+
+// Mark implements engine.Writer.
+func (c *Cluster) Mark(_ context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
+	node = node.Marked(want)
+	c.Put(node)
+	return node, nil
+}
+
+// Evict implements engine.Writer, with a dry run.
+func (c *Cluster) Evict(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) ([]string, error) {
+	return c.TryEvictions(ctx, node, pods)
+}
+
+// Delete implements engine.Writer.
+func (c *Cluster) Delete(_ context.Context, node *nodes.Node) error {
+	if len(node.Finalizers) == 0 {
+		c.Remove(node)
+		return nil
+	}
+	terminating := *node
+	terminating.Terminating = true
+	c.Put(&terminating)
+	return nil
+}
+
+// Restore implements engine.Writer.
+func (*Cluster) Restore(context.Context, *corev1.Node) (*nodes.Node, error) {
+	return nil, lifecycle.Refuse("no kubelet runs here")
+}
+
+// CreateRecord implements engine.Writer.
+func (c *Cluster) CreateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error {
+	return c.UpdateRecord(ctx, record)
+}
+
+// UpdateStatus implements engine.Writer.
+func (c *Cluster) UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) error {
+	return c.UpdateRecord(ctx, record)
+}
+
+// UpdateRecord implements engine.Writer.
+func (c *Cluster) UpdateRecord(_ context.Context, record *v1alpha1.NodeCleanup) error {
+	c.records[nodes.KeyOf(record)] = record
+	return nil
+}
+
+// DeleteRecord implements engine.Writer.
+func (c *Cluster) DeleteRecord(_ context.Context, record *v1alpha1.NodeCleanup) error {
+	delete(c.records, nodes.KeyOf(record))
+	return nil
+}
+
+// SaveMemory implements engine.Writer.
+func (*Cluster) SaveMemory(context.Context) error { return nil }

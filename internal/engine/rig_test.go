@@ -1,0 +1,165 @@
+package engine_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/engine/offline"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
+)
+
+const interval = 150 * time.Second
+
+var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// rig is the engine on a cluster in memory, under a default policy in Automatic. It notes each request, and fails those in fails.
+type rig struct {
+	*offline.Cluster
+	t      *testing.T
+	clock  *offline.Clock
+	engine *engine.Engine
+	memory *existence.Memory
+	cloud  *providerdouble.Provider
+	policy v1alpha1.NodeCleanupPolicy
+
+	fails    map[string]error
+	requests []string
+	events   []string
+	renewing map[string]bool
+	// before is called ahead of each request.
+	before func(request string)
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{
+		t: t, clock: offline.NewClock(start), memory: &existence.Memory{}, cloud: &providerdouble.Provider{},
+		fails: map[string]error{}, renewing: map[string]bool{}, before: func(string) {},
+	}
+	r.Cluster = offline.NewCluster(nil, r.leases, nil, nil)
+	r.policy.Name, r.policy.Spec.Mode = "all", v1alpha1.ModeAutomatic
+	r.add("witness", nodes.Ready)
+	r.cloud.Machines, r.renewing["witness"] = []existence.Machine{{ID: "fake://witness", State: existence.StateRunning}}, true
+	return r
+}
+
+// add creates a Node with no machine. No two have failed together.
+func (r *rig) add(name string, health nodes.Health, edits ...func(*nodes.Node)) nodes.Key {
+	node := &nodes.Node{Name: name, UID: types.UID(name), ProviderID: "fake://" + name, Health: health, Since: start.AddDate(0, 0, -1-len(r.Nodes()))}
+	for _, edit := range edits {
+		edit(node)
+	}
+	r.Put(node)
+	return node.Key()
+}
+
+func (r *rig) run(span time.Duration) {
+	if ctx := r.t.Context(); r.engine == nil {
+		scheduler := offline.NewScheduler(ctx, r.clock, func(key nodes.Key) time.Time { return r.engine.Reconcile(ctx, key).WakeAt })
+		observer := engine.Observer{Event: func(_ nodes.Key, eventType, reason, note string) {
+			r.events = append(r.events, eventType+" "+reason+": "+note)
+		}}
+		r.engine = engine.Start(ctx, engine.Config{Cluster: r, Sources: r, Scheduler: scheduler, Observer: observer, Memory: r.memory}, r.Records(""))
+		r.OnChange = r.engine.NodeChanged
+		r.engine.SetPolicies(ctx, policy.NewSet(policy.Resolve(&r.policy, false)))
+	}
+	r.clock.RunUntil(r.clock.Now().Add(span), r.t.Failed)
+}
+
+func (r *rig) count(request string) int {
+	return len(slices.DeleteFunc(slices.Clone(r.requests), func(other string) bool { return other != request }))
+}
+
+func (r *rig) request(name string) error {
+	r.before(name)
+	r.requests = append(r.requests, name)
+	return r.fails[name]
+}
+
+func (r *rig) leases(_ context.Context, names []string) (map[string]nodes.Lease, error) {
+	leases := map[string]nodes.Lease{}
+	for _, name := range names {
+		if r.renewing[name] {
+			leases[name] = nodes.Lease{RenewTime: r.clock.Now()}
+		}
+	}
+	return leases, nil
+}
+
+func (r *rig) Groups(context.Context, *policy.Policy, existence.Groups) existence.Groups {
+	source, err := match.New(r.cloud, providerdouble.Traits(), nil, nil)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	config := trust.Config{Kind: "fake", Sources: []trust.NamedSource{{Name: "fake", Source: source}}, Memory: r.memory, Leases: r.leases, Now: r.clock.Now}
+	return existence.Groups{{Checker: trust.New(config), Kind: "fake"}}
+}
+
+func (*rig) NoSourceFix(*nodes.Node) string { return "Add a source." }
+
+func (*rig) MissingRights(context.Context) ([]string, error) { return nil, nil }
+
+func (r *rig) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
+	return &lifecycle.Workload{Evictable: make([]metav1.ObjectMeta, 1)}, r.request("list pods")
+}
+
+func (r *rig) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
+	return r.Node(name), r.request("read Node")
+}
+
+func (r *rig) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
+	if err := r.request("read Lease"); err != nil {
+		return nil, err
+	}
+	return r.leases(ctx, names)
+}
+
+func (r *rig) Evict(context.Context, *nodes.Node, []metav1.ObjectMeta) ([]string, error) {
+	return nil, r.request("evict")
+}
+
+func (r *rig) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
+	request := "unmark"
+	if want.OutOfService {
+		request = "taint"
+	} else if want.Cordon {
+		request = "cordon"
+	}
+	if err := r.request(request); err != nil {
+		return nil, err
+	}
+	return r.Cluster.Mark(ctx, node, want)
+}
+
+func (r *rig) Delete(ctx context.Context, node *nodes.Node) error {
+	if err := r.request("delete"); err != nil {
+		return err
+	}
+	return r.Cluster.Delete(ctx, node)
+}
+
+func (r *rig) UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) error {
+	if err := r.request("record " + string(record.Status.Phase)); err != nil {
+		return err
+	}
+	return r.Cluster.UpdateStatus(ctx, record)
+}
+
+func (r *rig) SaveMemory(context.Context) error {
+	if r.memory.Version() == 0 {
+		return nil
+	}
+	return r.request("save memory")
+}

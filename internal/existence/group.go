@@ -1,0 +1,70 @@
+package existence
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Checker asks a policy's sources of one kind, and makes them prove that they can see.
+// One goroutine at a time calls Round, SurveyStep and NextSurveyStep.
+type Checker interface {
+	// Claims says whether any of the sources owns the Node. NotMine is the answer if none does.
+	Claims(node *nodes.Node) bool
+	NotMine() Answer
+	// ByHeartbeat says whether the sources judge by heartbeats alone.
+	ByHeartbeat() bool
+	// Round answers many questions at once.
+	Round(ctx context.Context, pool Pool, questions []Question) []Answer
+	// SurveyStep makes or follows up the survey, which is due at NextSurveyStep.
+	SurveyStep(ctx context.Context, pool Pool)
+	NextSurveyStep(interval time.Duration) time.Time
+	RequestSurvey()
+	Trust() Trust
+	// NoteReplaced records that another machine has taken the Node over.
+	NoteReplaced(node *nodes.Node)
+}
+
+// Group is a policy's sources of one kind.
+type Group struct {
+	Checker
+	Kind string
+	// Version changes with the sources' settings and credentials.
+	Version string
+	// Problems say what is wrong with those.
+	Problems []string
+}
+
+// Groups are all of a policy's sources.
+type Groups []*Group
+
+// Cover says whether any of the sources owns the Node.
+func (gs Groups) Cover(node *nodes.Node) bool {
+	return slices.ContainsFunc(gs, func(g *Group) bool { return g.Claims(node) })
+}
+
+// CanFind says whether any of the sources could find the Node's machine once the Node is deleted.
+func (gs Groups) CanFind(node *nodes.Node) bool {
+	return slices.ContainsFunc(gs, func(g *Group) bool { return !g.ByHeartbeat() && g.Claims(node) })
+}
+
+// WithVersion returns the group that has that version, or nil.
+func (gs Groups) WithVersion(version string) *Group {
+	if i := slices.IndexFunc(gs, func(g *Group) bool { return g.Version == version }); i >= 0 {
+		return gs[i]
+	}
+	return nil
+}
+
+// Pool is the cluster, as one policy sees it.
+type Pool struct {
+	Cluster []*nodes.Node
+	// Own says whether the policy governs the Node.
+	Own func(*nodes.Node) bool
+	// GraceWindow and Interval are the policy's.
+	GraceWindow, Interval time.Duration
+	// OffIsGone is stoppedMachines: Delete.
+	OffIsGone bool
+}

@@ -1,0 +1,77 @@
+// Package match works out which of a provider's machines is a Node's.
+package match
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Source is the existence.Source for a cloud or hypervisor.
+type Source struct {
+	provider existence.Provider
+	traits   existence.Traits
+	matchBy  existence.Keys
+	// platforms are the Talos platforms that have a source of their own.
+	platforms []string
+}
+
+// New returns the Source for a provider. known lists all providers, so that their Nodes are left to them.
+func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha1.MatchKey, known []existence.Traits) (*Source, error) {
+	source := &Source{provider: provider, traits: traits}
+	keyOf := map[v1alpha1.MatchKey]existence.Keys{v1alpha1.MatchByName: existence.ByName, v1alpha1.MatchByAddress: existence.ByAddress, v1alpha1.MatchBySystemUUID: existence.ByUUID}
+	for _, key := range matchBy {
+		if !traits.Keys.Has(keyOf[key]) {
+			return nil, fmt.Errorf("matchBy: %s cannot find machines by %s; use %s", traits.Kind, key, traits.Keys)
+		}
+		source.matchBy |= keyOf[key]
+	}
+	for _, other := range known {
+		source.platforms = append(source.platforms, other.TalosPlatform)
+	}
+	return source, nil
+}
+
+// Behavior implements existence.Source.
+func (s *Source) Behavior() existence.Behavior { return existence.Behavior{} }
+
+// Claim implements existence.Source.
+func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
+	keys := s.matchBy
+	switch platform, _ := existence.TalosID(node.ProviderID); {
+	case platform != "" && platform == s.traits.TalosPlatform:
+		keys |= (existence.ByName | existence.ByAddress) & s.traits.Keys
+	case platform != "" && slices.Contains(s.platforms, platform):
+		return existence.Claim{}, false
+	case !existence.HasNoNativeID(node):
+		return s.claimByID(node)
+	}
+	if keys == 0 {
+		return existence.Claim{}, false
+	}
+	claim := existence.Claim{Key: "node " + node.Name, By: keysOf(node, keys)}
+	claim.Proof = claim.By
+	if s.traits.UUIDIsID && claim.By.Has(existence.ByUUID) {
+		claim.Proof = existence.ByUUID
+	}
+	if claim.By == 0 {
+		claim.Problem = fmt.Sprintf("the Node has no usable %s to match by", keys)
+	}
+	return claim, true
+}
+
+func (s *Source) claimByID(node *nodes.Node) (existence.Claim, bool) {
+	id, err := s.provider.Parse(node.ProviderID)
+	switch {
+	case errors.Is(err, existence.ErrNotMine):
+		return existence.Claim{}, false
+	case err != nil:
+		return existence.Claim{Problem: fmt.Sprintf("providerID %q: %v", text.Clip(node.ProviderID, 200), err)}, true
+	}
+	return existence.Claim{Key: id.Key, By: existence.ByID, Proof: existence.ByID, Scope: id.Scope, ScopeInID: id.NamesScope}, true
+}

@@ -1,0 +1,93 @@
+package match
+
+import (
+	"net/netip"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// machineIndex finds an inventory's machines by name, address and UUID.
+type machineIndex struct {
+	byName    map[string][]*existence.Machine
+	byNetwork map[netip.Prefix][]*existence.Machine
+	byUUID    map[string][]*existence.Machine
+	// widths are the prefix lengths in byNetwork.
+	widths []int
+	gaps   map[existence.Keys]error
+}
+
+func newMachineIndex(inventory existence.Inventory) *machineIndex {
+	index := &machineIndex{
+		byName:    map[string][]*existence.Machine{},
+		byNetwork: map[netip.Prefix][]*existence.Machine{},
+		byUUID:    map[string][]*existence.Machine{},
+		gaps:      inventory.Gaps,
+	}
+	for i := range inventory.Machines {
+		machine := &inventory.Machines[i]
+		for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
+			for _, form := range nameForms(name) {
+				index.byName[form] = append(index.byName[form], machine)
+			}
+		}
+		for _, network := range machine.Addresses {
+			index.byNetwork[network] = append(index.byNetwork[network], machine)
+			if !slices.Contains(index.widths, network.Bits()) {
+				index.widths = append(index.widths, network.Bits())
+			}
+		}
+		if key := uuidKey(machine.UUID); key != "" {
+			index.byUUID[key] = append(index.byUUID[key], machine)
+		}
+	}
+	return index
+}
+
+// candidate is a machine, and the keys by which it matches a Node.
+type candidate struct {
+	machine *existence.Machine
+	by      existence.Keys
+}
+
+func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidate {
+	var found []candidate
+	add := func(key existence.Keys, machines []*existence.Machine) {
+		for _, machine := range machines {
+			if i := slices.IndexFunc(found, func(m candidate) bool { return m.machine == machine }); i >= 0 {
+				found[i].by |= key
+			} else {
+				found = append(found, candidate{machine, key})
+			}
+		}
+	}
+	if keys.Has(existence.ByUUID) {
+		add(existence.ByUUID, x.byUUID[uuidKey(node.SystemUUID)])
+	}
+	if keys.Has(existence.ByName) {
+		for _, name := range namesOf(node) {
+			add(existence.ByName, x.byName[name])
+		}
+	}
+	if keys.Has(existence.ByAddress) {
+		for _, address := range addressesOf(node) {
+			for _, width := range x.widths {
+				if network, err := address.Prefix(width); err == nil {
+					add(existence.ByAddress, x.byNetwork[network])
+				}
+			}
+		}
+	}
+	return found
+}
+
+// gap returns why a miss by those keys proves nothing, or nil.
+func (x *machineIndex) gap(keys existence.Keys) error {
+	for _, key := range []existence.Keys{existence.ByName, existence.ByAddress, existence.ByUUID} {
+		if keys.Has(key) && x.gaps[key] != nil {
+			return x.gaps[key]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package match
+
+import (
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// keysOf returns those of the wanted keys, other than the id, that the Node has a value for.
+func keysOf(node *nodes.Node, wanted existence.Keys) existence.Keys {
+	keys := wanted & existence.ByName
+	if wanted.Has(existence.ByAddress) && len(addressesOf(node)) > 0 {
+		keys |= existence.ByAddress
+	}
+	if wanted.Has(existence.ByUUID) && uuidKey(node.SystemUUID) != "" {
+		keys |= existence.ByUUID
+	}
+	return keys
+}
+
+func addressesOf(node *nodes.Node) []netip.Addr {
+	if _, address := existence.TalosID(node.ProviderID); address.IsValid() && !slices.Contains(node.Addresses, address) {
+		return append([]netip.Addr{address}, node.Addresses...)
+	}
+	return node.Addresses
+}
+
+// namesOf returns every name that the Node's machine may go by.
+func namesOf(node *nodes.Node) []string {
+	var names []string
+	for _, name := range []string{node.Name, node.Labels.Get(corev1.LabelHostname)} {
+		for _, form := range nameForms(name) {
+			names = append(names, form)
+			names = append(names, nameForms(withoutNodeID(form))...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// nameForms returns a name in lower case, in full and short. An underscore,
+// which no Node name can hold, becomes the dash that Talos and cloud-init make of it.
+func nameForms(name string) []string {
+	name = strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(name, ".")), "_", "-")
+	if name == "" {
+		return nil
+	}
+	short, _, dotted := strings.Cut(name, ".")
+	if _, err := netip.ParseAddr(name); !dotted || err == nil {
+		return []string{name}
+	}
+	return []string{name, short}
+}
+
+// withoutNodeID strips what k3s's --with-node-id adds. It returns "" if there is no such suffix.
+func withoutNodeID(name string) string {
+	cut := strings.LastIndexByte(name, '-')
+	if suffix := name[cut+1:]; cut > 0 && len(suffix) == 8 {
+		if _, err := hex.DecodeString(suffix); err == nil {
+			return name[:cut]
+		}
+	}
+	return ""
+}
+
+// uuidKey is the same for a UUID in either letter case and byte order. It is
+// empty for what firmware reports when it has no UUID.
+func uuidKey(uuid string) string {
+	// Every claim comes here, so the work stays on the stack.
+	digits := make([]byte, 0, 32)
+	for _, c := range []byte(strings.Trim(uuid, "{} ")) {
+		if c != '-' {
+			digits = append(digits, c)
+		}
+	}
+	var plain [16]byte
+	if len(digits) != 2*len(plain) {
+		return ""
+	}
+	if _, err := hex.Decode(plain[:], digits); err != nil || slices.Min(plain[:]) == slices.Max(plain[:]) {
+		return ""
+	}
+	swapped := plain
+	slices.Reverse(swapped[0:4])
+	slices.Reverse(swapped[4:6])
+	slices.Reverse(swapped[6:8])
+	if slices.Compare(swapped[:], plain[:]) < 0 {
+		plain = swapped
+	}
+	return string(plain[:])
+}

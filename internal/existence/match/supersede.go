@@ -1,0 +1,83 @@
+package match
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// unlessSuperseded turns Running into Gone if the machine now backs a Ready Node that came after this one.
+func (m *matching) unlessSuperseded(node *nodes.Node, found candidate, running existence.Finding) existence.Finding {
+	heartbeat, known := node.LastHeartbeat()
+	if !known || found.by == existence.ByAddress {
+		return running
+	}
+	machine := found.machine
+	for _, other := range m.backedBy(machine) {
+		if other.UID == node.UID || !other.Created.After(heartbeat) {
+			continue
+		}
+		running.OtherNode = other.Name
+		if !other.IsReady() || !m.couldBe(other, machine) {
+			continue
+		}
+		evidence := v1alpha1.EvidencePresumed
+		if machine.Created.After(heartbeat) {
+			evidence = v1alpha1.EvidenceAbsent
+		}
+		gone := existence.Gone(evidence, fmt.Sprintf("machine %s now backs the Node %s", machine.ID, other.Name))
+		gone.Reason, gone.OtherNode = v1alpha1.ReasonSuperseded, other.Name
+		return gone
+	}
+	return running
+}
+
+// backedBy returns the Nodes that point to this machine and to no other.
+func (m *matching) backedBy(machine *existence.Machine) []*nodes.Node {
+	if m.backers == nil {
+		m.backers = map[string][]*nodes.Node{}
+		for _, node := range m.cluster {
+			if id := m.soleMachineOf(node); id != "" {
+				m.backers[id] = append(m.backers[id], node)
+			}
+		}
+	}
+	backed := m.backers[machine.ID]
+	for _, alias := range machine.Aliases {
+		backed = slices.Concat(backed, m.backers[alias])
+	}
+	return backed
+}
+
+func (m *matching) soleMachineOf(node *nodes.Node) string {
+	claim, mine := m.source.Claim(node)
+	if claim.By == existence.ByID {
+		return claim.Key
+	}
+	if !mine || m.index == nil || m.index.gap(claim.By) != nil {
+		return ""
+	}
+	found := slices.DeleteFunc(m.index.matches(node, claim.By), func(f candidate) bool { return f.machine.State == existence.StateTerminated })
+	if len(found) != 1 || found[0].by == existence.ByAddress {
+		return ""
+	}
+	return found[0].machine.ID
+}
+
+// couldBe guards against a successor whose id or name points to a machine that plainly is not its own.
+func (m *matching) couldBe(node *nodes.Node, machine *existence.Machine) bool {
+	if m.uuidDiffers(node, machine) {
+		return false
+	}
+	sameFamily, shared := false, false
+	for _, address := range node.Addresses {
+		// A tunnel's address is the Node's alone, so only an id can outweigh a mismatch.
+		sameFamily = sameFamily || slices.ContainsFunc(machine.Addresses, func(p netip.Prefix) bool { return p.Addr().Is4() == address.Is4() })
+		shared = shared || slices.ContainsFunc(machine.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
+	}
+	return shared || !sameFamily || !existence.HasNoNativeID(node)
+}

@@ -1,0 +1,234 @@
+// Package trust asks a policy's sources, and makes them prove that they can see: by a witness in
+// each round, by a survey of the Ready Nodes, and by the verdicts that Nodes have refuted.
+package trust
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Config is a policy's sources of one kind. They are judged together, since each may hold only some of the Nodes.
+type Config struct {
+	Kind    string
+	Sources []NamedSource
+	// Version changes with the sources' settings and credentials. Records and the Memory hold it.
+	// FormerVersion is what they hold if an earlier release, which went by each Secret's resourceVersion, wrote them.
+	Version, FormerVersion string
+
+	Memory *existence.Memory
+	Leases nodes.LeaseReader
+	Now    func() time.Time
+}
+
+// Checker implements existence.Checker.
+type Checker struct {
+	Config
+	// notTakenOver holds the Nodes that ruleOutTakeovers has checked, each with the start of its outage.
+	notTakenOver map[types.UID]time.Time
+
+	survey       survey
+	surveyWanted atomic.Bool
+	trust        atomic.Pointer[existence.Trust]
+}
+
+// New returns a Checker that has yet to make its first survey.
+func New(config Config) *Checker {
+	c := &Checker{Config: config, notTakenOver: map[types.UID]time.Time{}}
+	c.trust.Store(&existence.Trust{Surveyed: c.ByHeartbeat(), NeedsNoSurvey: c.ByHeartbeat()})
+	c.Memory.ReplaceSuffix(":"+cmp.Or(c.FormerVersion, c.Version), ":"+c.Version)
+	return c
+}
+
+// ByHeartbeat says whether the sources judge by heartbeats alone.
+func (c *Checker) ByHeartbeat() bool { return c.Sources[0].Source.Behavior().ByHeartbeat }
+
+// Claims says whether any of the sources owns the Node.
+func (c *Checker) Claims(node *nodes.Node) bool {
+	return slices.ContainsFunc(c.Sources, func(source NamedSource) bool {
+		_, mine := source.claim(node)
+		return mine
+	})
+}
+
+// NotMine is the answer for a Node that none of the sources owns.
+func (c *Checker) NotMine() existence.Answer {
+	var answer existence.Answer
+	for _, source := range c.Sources {
+		answer.Sources = append(answer.Sources, v1alpha1.SourceVerdict{Source: source.Name, Verdict: v1alpha1.VerdictNotMine})
+	}
+	return answer
+}
+
+// result is what one source said of one Node in a round.
+type result struct {
+	existence.Finding
+	claim   existence.Claim
+	witness string
+}
+
+// Round answers many questions with one Look at each source.
+func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []existence.Question) []existence.Answer {
+	at := c.Now().Truncate(time.Microsecond)
+	results := make([][]result, len(c.Sources))
+	c.eachSource(func(s int) { results[s] = c.askSource(ctx, s, pool, questions) })
+	c.ruleOutTakeovers(ctx, pool, questions, results)
+
+	answers := make([]existence.Answer, len(questions))
+	var absent []int
+	surveySince := at.Add(-surveyLasts)
+	for q, question := range questions {
+		answer := &answers[q]
+		answer.At = at
+		for s := range c.Sources {
+			c.record(answer, s, question, results[s][q])
+		}
+		weakenMisses(answer.Sources)
+		decisive := existence.Decisive(answer.Sources)
+		if decisive.Verdict != v1alpha1.VerdictGone || question.Deleted {
+			continue
+		}
+		for s := range c.Sources {
+			if answer.Sources[s].Verdict == v1alpha1.VerdictGone && !c.ByHeartbeat() {
+				answer.Sources[s].GoneKey = c.goneKey(results[s][q].claim)
+			}
+		}
+		if decisive.Evidence != v1alpha1.EvidenceTerminated {
+			absent = append(absent, q)
+			if question.SurveySince.After(surveySince) {
+				surveySince = question.SurveySince
+			}
+		}
+	}
+
+	if len(absent) > 0 && (c.survey.at.Before(surveySince) || c.surveyWanted.Load()) {
+		c.Survey(ctx, pool)
+	}
+	for _, q := range absent {
+		for s := range c.Sources {
+			if verdict := &answers[q].Sources[s]; verdict.Verdict == v1alpha1.VerdictGone && verdict.Evidence != v1alpha1.EvidenceTerminated {
+				verdict.Doubts = c.doubts(s, results[s][q])
+			}
+		}
+	}
+	done := c.Now()
+	for q := range answers {
+		answers[q].Done = done
+	}
+	return answers
+}
+
+// weakenMisses grades the misses of one kind of source by the weakest: each source
+// holds only some of the machines, and this one may be that of the source which is least sure.
+func weakenMisses(verdicts []v1alpha1.SourceVerdict) {
+	presumed := slices.ContainsFunc(verdicts, func(v v1alpha1.SourceVerdict) bool { return v.Reason == v1alpha1.ReasonMachinePresumedGone })
+	for i := range verdicts {
+		if presumed && verdicts[i].Reason == v1alpha1.ReasonMachineAbsent {
+			verdicts[i].Evidence, verdicts[i].Reason = v1alpha1.EvidencePresumed, v1alpha1.ReasonMachinePresumedGone
+		}
+	}
+}
+
+func (c *Checker) eachSource(do func(s int)) {
+	var others sync.WaitGroup
+	for s := 1; s < len(c.Sources); s++ {
+		others.Go(func() { do(s) })
+	}
+	do(0)
+	others.Wait()
+}
+
+// askSource asks one source about the suspects and, in the same Look, about their witnesses.
+func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, questions []existence.Question) []result {
+	results := make([]result, len(questions))
+	var query existence.Query
+	var asked []int
+	for q, question := range questions {
+		claim, mine := c.Sources[s].claim(question.Node)
+		results[q].claim = claim
+		switch {
+		case !mine:
+			results[q].Verdict = v1alpha1.VerdictNotMine
+		case claim.Problem != "":
+			results[q].Finding = existence.Unknown(claim.Problem)
+		default:
+			query.Subjects = append(query.Subjects, existence.Subject{Node: question.Node, By: claim.By})
+			query.Direct = query.Direct || question.Direct
+			asked = append(asked, q)
+		}
+	}
+
+	added := map[witnessClass][]int{}
+	for _, q := range asked {
+		if class := c.classOf(s, questions[q], results[q].claim); !questions[q].Deleted && added[class] == nil {
+			added[class] = c.addWitnesses(s, pool, class, &query)
+		}
+	}
+
+	findings := c.Sources[s].look(ctx, pool, query)
+	witnesses := c.witnessesAmong(s, added, query, findings)
+	for i, q := range asked {
+		r := &results[q]
+		c.liftRefutation(questions[q].Node, r.claim, findings[i])
+		r.Finding = c.unlessRefuted(questions[q].Node, r.claim, findings[i])
+		r.witness = witnesses[c.classOf(s, questions[q], r.claim)]
+		if r.Reason == v1alpha1.ReasonSuperseded {
+			r.witness = r.OtherNode
+		}
+	}
+	return results
+}
+
+// record adds a source's result to an answer, with what carries over from the last one.
+func (c *Checker) record(answer *existence.Answer, s int, question existence.Question, r result) {
+	prior, behavior := c.prior(s, question), c.Sources[s].Source.Behavior()
+	verdict := v1alpha1.SourceVerdict{Source: c.Sources[s].Name}
+	finding := r.Finding
+
+	if finding.Verdict == v1alpha1.VerdictGone && behavior.AbsentFor > 0 {
+		verdict.MissingSince = prior.MissingSince
+		if verdict.MissingSince == nil {
+			verdict.MissingSince = &metav1.MicroTime{Time: answer.At}
+		}
+		if due := verdict.MissingSince.Add(behavior.AbsentFor); answer.At.Before(due) {
+			finding = existence.AwaitingTimeout("missing", verdict.MissingSince.Time, due)
+		}
+	}
+	verdict.Verdict, verdict.Evidence, verdict.Reason, verdict.Message = finding.Verdict, finding.Evidence, finding.Reason, finding.Message
+	if finding.Verdict == v1alpha1.VerdictGone {
+		verdict.Witness = r.witness
+	}
+	if !finding.Exists() && finding.Reason != v1alpha1.ReasonVerdictRefuted && finding.Reason != v1alpha1.ReasonStaleProviderID {
+		verdict.GoneKey = prior.GoneKey
+	}
+	if verdict.FoundWith = prior.FoundWith; finding.Sighted || c.foundBefore(s, question) {
+		verdict.FoundWith = c.Version
+	}
+
+	heartbeat, _ := question.Node.LastHeartbeat()
+	answer.Merge(existence.Answer{
+		Sources: []v1alpha1.SourceVerdict{verdict},
+		GoneAt:  finding.GoneAt,
+		Returned: question.Deleted && finding.Reason == v1alpha1.ReasonMachineRunning && finding.OtherNode == "" &&
+			answer.At.Sub(heartbeat) >= behavior.SightingLag,
+	})
+}
+
+func (c *Checker) prior(s int, question existence.Question) v1alpha1.SourceVerdict {
+	for _, verdict := range question.Prior {
+		if verdict.Source == c.Sources[s].Name {
+			return verdict
+		}
+	}
+	return v1alpha1.SourceVerdict{}
+}

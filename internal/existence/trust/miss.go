@@ -1,0 +1,102 @@
+package trust
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// miss is a Ready Node that every source called gone. Either it has
+// only just died, or the sources are wrong. Its Lease tells which.
+type miss struct {
+	node    *nodes.Node
+	claim   existence.Claim
+	goneKey string
+	// stale is true if the machine was plainly replaced, and newID is the replacement if it was found.
+	stale bool
+	newID string
+	// excused is true for a Node that is opted out, or too young for a provider to know it yet.
+	excused    bool
+	sawNothing bool
+
+	// lease was first read at watchedSince, after the miss. alive is true once it has changed.
+	lease        nodes.Lease
+	watchedSince time.Time
+	alive        bool
+}
+
+// findReplacements looks for the Nodes that were missed by id under their other keys.
+func (c *Checker) findReplacements(ctx context.Context, pool existence.Pool) {
+	var query existence.Query
+	for _, node := range pool.Cluster {
+		if miss := c.survey.missed[node.UID]; miss != nil && miss.claim.By == existence.ByID {
+			query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: existence.ByName | existence.ByUUID})
+		}
+	}
+	for s := range c.Sources {
+		for i, finding := range c.Sources[s].look(ctx, pool, query) {
+			// A list that shows the very id that was missed proves the source unreliable, not the machine replaced.
+			if miss := c.survey.missed[query.Subjects[i].Node.UID]; finding.Exists() && finding.MachineID != miss.claim.Key {
+				miss.stale, miss.newID = true, finding.MachineID
+			}
+		}
+	}
+}
+
+// followMisses reads the Leases of the missed Nodes, until each has renewed or plainly stopped.
+func (c *Checker) followMisses(ctx context.Context, pool existence.Pool) {
+	var names []string
+	for _, miss := range c.survey.missed {
+		if !miss.alive {
+			names = append(names, miss.node.Name)
+		}
+	}
+	c.survey.polledAt = c.Now()
+	if len(names) > 0 {
+		slices.Sort(names)
+		// After an error the misses stay pending, which is the safe side.
+		if leases, err := c.Leases(ctx, names); err == nil {
+			c.settleMisses(pool, leases)
+		}
+	}
+	for uid, miss := range c.survey.missed {
+		switch {
+		case !miss.alive:
+		case miss.stale:
+			c.Memory.Add(uid, existence.StaleToken(miss.goneKey))
+		case miss.sawNothing:
+			c.Memory.Add(uid, c.blindToken(miss.goneKey))
+		default:
+			c.Memory.Add(uid, miss.goneKey)
+		}
+	}
+	c.trust.Store(c.survey.trust())
+}
+
+func (c *Checker) settleMisses(pool existence.Pool, leases map[string]nodes.Lease) {
+	stillReady := map[types.UID]bool{}
+	for _, node := range pool.Cluster {
+		if c.survey.missed[node.UID] != nil {
+			stillReady[node.UID] = node.IsReady()
+		}
+	}
+	for uid, miss := range c.survey.missed {
+		ready, exists := stillReady[uid]
+		switch lease := leases[miss.node.Name]; {
+		case miss.alive:
+		case !exists:
+			delete(c.survey.missed, uid)
+		case miss.watchedSince.IsZero():
+			miss.lease, miss.watchedSince = lease, c.Now()
+		case lease.ChangedSince(miss.lease.RenewTime):
+			miss.alive = true
+		case !ready || c.survey.polledAt.Sub(miss.watchedSince) > lease.Term():
+			delete(c.survey.missed, uid)
+		}
+	}
+}

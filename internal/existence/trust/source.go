@@ -1,0 +1,74 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// callTimeout bounds all of one source's calls for a round or a survey.
+const callTimeout = 3 * time.Minute
+
+// NamedSource is one of a policy's sources. Every call to it goes through here, where it is
+// bounded in time, a panic becomes an Unknown, and credentials are taken out of what it says.
+type NamedSource struct {
+	Name   string
+	Source existence.Source
+	Scrub  func(string) string
+}
+
+func (n NamedSource) scrub(message string) string {
+	if n.Scrub == nil {
+		return message
+	}
+	return n.Scrub(message)
+}
+
+func (n NamedSource) claim(node *nodes.Node) (claim existence.Claim, mine bool) {
+	defer existence.OnPanic(func(err error) { claim, mine = existence.Claim{Problem: n.scrub(err.Error())}, true })
+	return n.Source.Claim(node)
+}
+
+func (n NamedSource) look(ctx context.Context, pool existence.Pool, query existence.Query) (findings []existence.Finding) {
+	if len(query.Subjects) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	defer existence.OnPanic(func(err error) {
+		findings = slices.Repeat([]existence.Finding{existence.Unknown(n.scrub(err.Error()))}, len(query.Subjects))
+	})
+	query.Cluster = pool.Cluster
+	findings = n.Source.Look(ctx, query)
+	for i := range query.Subjects {
+		if findings[i].Message = n.scrub(findings[i].Message); findings[i].PoweredOff && pool.OffIsGone {
+			findings[i] = existence.Gone(v1alpha1.EvidenceAbsent, findings[i].Message+", which this policy counts as absent")
+			findings[i].Reason = v1alpha1.ReasonMachinePoweredOff
+		}
+	}
+	return findings
+}
+
+func (n NamedSource) takeovers(ctx context.Context, cluster, suspects []*nodes.Node) (takeovers []existence.Takeover) {
+	finder, ok := n.Source.(existence.TakeoverFinder)
+	if !ok {
+		return make([]existence.Takeover, len(suspects))
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	defer existence.OnPanic(func(err error) {
+		takeovers = slices.Repeat([]existence.Takeover{{Err: errors.New(n.scrub(err.Error()))}}, len(suspects))
+	})
+	takeovers = finder.Takeovers(ctx, cluster, suspects)
+	for i := range suspects {
+		if err := takeovers[i].Err; err != nil {
+			takeovers[i].Err = errors.New(n.scrub(err.Error()))
+		}
+	}
+	return takeovers
+}

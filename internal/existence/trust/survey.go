@@ -1,0 +1,211 @@
+package trust
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+const (
+	surveyEvery = time.Hour
+	// surveyLasts is the greatest age of a survey on which absence may rest.
+	surveyLasts = 10 * time.Minute
+)
+
+// survey is the outcome of looking up all of a policy's Ready Nodes.
+type survey struct {
+	at time.Time
+	// seen of the asked Nodes were found.
+	asked, seen int
+	// found has one bit for each source that found the Node. A Node that goes NotReady keeps its bits.
+	found  map[types.UID]uint8
+	missed map[types.UID]*miss
+	// unread are the Nodes that could not be looked up, and failures the cause in each scope.
+	unread   map[types.UID]bool
+	failures map[string]string
+	// unclean counts the surveys in a row that missed a Node or failed.
+	unclean  int
+	polledAt time.Time
+}
+
+func (s *survey) foundBy(source int, uid types.UID) bool { return s.found[uid]&(1<<source) != 0 }
+
+func (s *survey) failureIn(scope string) string {
+	for _, failed := range slices.Sorted(maps.Keys(s.failures)) {
+		if failed == scope || failed == "" || scope == "" {
+			return s.failures[failed]
+		}
+	}
+	return ""
+}
+
+// RequestSurvey brings the next survey forward. It may be called from any goroutine.
+func (c *Checker) RequestSurvey() { c.surveyWanted.Store(true) }
+
+// NextSurveyStep is when SurveyStep has work to do.
+func (c *Checker) NextSurveyStep(interval time.Duration) time.Time {
+	next := c.nextSurvey(interval)
+	for _, miss := range c.survey.missed {
+		if poll := c.survey.polledAt.Add(min(interval, miss.lease.Term()/4)); !miss.alive && poll.Before(next) {
+			next = poll
+		}
+	}
+	return next
+}
+
+func (c *Checker) nextSurvey(interval time.Duration) time.Time {
+	pause := surveyEvery
+	switch {
+	case c.surveyWanted.Load():
+		pause = interval / 5
+	case c.survey.unclean > 0:
+		pause = min(pause, min(interval, surveyEvery)<<min(c.survey.unclean-1, 12))
+	}
+	return c.survey.at.Add(pause)
+}
+
+// SurveyStep makes the survey if it is due, and follows the Leases of the Nodes that the last one missed.
+func (c *Checker) SurveyStep(ctx context.Context, pool existence.Pool) {
+	if c.Now().Before(c.nextSurvey(pool.Interval)) {
+		c.followMisses(ctx, pool)
+	} else {
+		c.Survey(ctx, pool)
+	}
+}
+
+// Survey looks up all of the policy's Ready Nodes.
+func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
+	c.surveyWanted.Store(false)
+	if c.ByHeartbeat() {
+		c.survey.at = c.Now()
+		return
+	}
+	last := c.survey
+	next := survey{at: c.Now(), found: map[types.UID]uint8{}, missed: map[types.UID]*miss{}, unread: map[types.UID]bool{}, failures: map[string]string{}}
+	checked := c.notTakenOver
+	c.notTakenOver = map[types.UID]time.Time{}
+	var ready []*nodes.Node
+	for _, node := range pool.Cluster {
+		if since, ok := checked[node.UID]; ok && !node.IsReady() {
+			c.notTakenOver[node.UID] = since
+		}
+		if node.IsReady() && pool.Own(node) {
+			ready = append(ready, node)
+		} else if bits := last.found[node.UID]; bits != 0 && !node.IsReady() {
+			next.found[node.UID] = bits
+		}
+	}
+
+	results := make([][]result, len(c.Sources))
+	c.eachSource(func(s int) { results[s] = c.surveySource(ctx, s, pool, ready) })
+	for i, node := range ready {
+		c.classify(&next, node, func(s int) result { return results[s][i] })
+	}
+	for uid, earlier := range last.missed {
+		if current := next.missed[uid]; current != nil {
+			current.alive, current.lease, current.watchedSince = earlier.alive, earlier.lease, earlier.watchedSince
+		} else if next.unread[uid] || !earlier.alive && next.found[uid] == 0 {
+			// Only finding a Node, or its Lease, settles a miss.
+			next.missed[uid] = earlier
+		}
+	}
+	for _, miss := range next.missed {
+		miss.sawNothing = next.seen == 0
+		miss.excused = miss.node.OptOut.Active(next.at) || next.at.Sub(miss.node.Created) < pool.GraceWindow
+	}
+	if len(next.missed)+len(next.unread) > 0 {
+		next.unclean = last.unclean + 1
+	}
+	c.survey = next
+	if next.seen > 0 {
+		c.findReplacements(ctx, pool)
+	}
+	c.followMisses(ctx, pool)
+}
+
+// surveySource looks the Nodes up at one source. Those that it cannot look up are NotMine.
+func (c *Checker) surveySource(ctx context.Context, s int, pool existence.Pool, ready []*nodes.Node) []result {
+	results := make([]result, len(ready))
+	var query existence.Query
+	var asked []int
+	for i, node := range ready {
+		claim, mine := c.Sources[s].claim(node)
+		results[i] = result{claim: claim, Finding: existence.Finding{Verdict: v1alpha1.VerdictNotMine}}
+		if mine && claim.Problem == "" {
+			query.Subjects, asked = append(query.Subjects, existence.Subject{Node: node, By: claim.By}), append(asked, i)
+		}
+	}
+	for i, finding := range c.Sources[s].look(ctx, pool, query) {
+		results[asked[i]].Finding = finding
+	}
+	return results
+}
+
+// classify files one Node as found, unread or missed.
+func (c *Checker) classify(next *survey, node *nodes.Node, resultOf func(s int) result) {
+	var gone, unknown *result
+	for s := range c.Sources {
+		switch r := resultOf(s); {
+		case r.Exists():
+			next.found[node.UID] |= 1 << s
+			c.liftRefutation(node, r.claim, r.Finding)
+		case r.Verdict == v1alpha1.VerdictGone && (gone == nil || r.showsReplacement()):
+			gone = new(r)
+		case r.Verdict == v1alpha1.VerdictUnknown:
+			unknown = new(r)
+		}
+	}
+	switch {
+	case next.found[node.UID] != 0:
+		next.seen++
+	case unknown != nil:
+		next.unread[node.UID] = true
+		if next.failures[unknown.claim.Scope] == "" {
+			next.failures[unknown.claim.Scope] = node.Name + ": " + unknown.Message
+		}
+	case gone != nil:
+		key := c.goneKey(gone.claim)
+		next.missed[node.UID] = &miss{
+			node: node, claim: gone.claim, goneKey: key,
+			stale: gone.showsReplacement() || c.Memory.Has(node.UID, existence.StaleToken(key)),
+		}
+	default:
+		return
+	}
+	next.asked++
+}
+
+// showsReplacement says whether the source sees a machine that a Ready Node cannot be running on.
+func (r result) showsReplacement() bool {
+	return r.Evidence == v1alpha1.EvidenceTerminated || r.Reason == v1alpha1.ReasonMachinePoweredOff
+}
+
+// Trust returns what the last survey showed. It may be called from any goroutine.
+func (c *Checker) Trust() existence.Trust { return *c.trust.Load() }
+
+func (s *survey) trust() *existence.Trust {
+	trust := &existence.Trust{Surveyed: true, Asked: s.asked, Found: s.seen, Failure: s.failureIn("")}
+	for uid, miss := range s.missed {
+		switch {
+		case miss.stale && miss.alive:
+			trust.Stale = append(trust.Stale, existence.StaleNode{Name: miss.node.Name, UID: uid, NewID: miss.newID})
+		case miss.stale, miss.excused:
+		case miss.alive:
+			trust.Blind = append(trust.Blind, miss.node.Name)
+		default:
+			trust.Pending = append(trust.Pending, miss.node.Name)
+		}
+	}
+	slices.Sort(trust.Blind)
+	slices.Sort(trust.Pending)
+	slices.SortFunc(trust.Stale, func(a, b existence.StaleNode) int { return cmp.Compare(a.Name, b.Name) })
+	return trust
+}

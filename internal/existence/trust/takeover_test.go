@@ -1,0 +1,63 @@
+package trust_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+)
+
+func TestATakeoverThatAnySourceListsKeepsTheNodeForGood(t *testing.T) {
+	r := newRig(t)
+	r.useBothClouds()
+	witness, takenOver, dead := r.ready("witness"), r.dead("taken-over"), r.dead("dead")
+	r.put(takenOver, existence.StateTerminated)
+	r.secondCloud.Machines = []existence.Machine{r.replacement(takenOver), {ID: witness.ProviderID}}
+	answers := r.Round(t.Context(), r.pool, []existence.Question{{Node: takenOver}, {Node: dead}})
+	r.expectAnswer(answers[0], "StaleProviderID")
+	r.expectAnswer(answers[1], "MachineAbsent")
+
+	r.secondCloud.Machines = nil
+	r.restart("v2")
+	r.expect(takenOver, "StaleProviderID")
+}
+
+func TestTakeoversCostOneWholeListForEachOutage(t *testing.T) {
+	r := newRig(t)
+	r.ready("witness")
+	suspect := r.silence(r.ready("suspect"))
+	for _, step := range []struct {
+		what    string
+		arrange func()
+		want    string
+		lists   int
+	}{
+		{"the machine runs", func() {}, "MachineRunning", 0},
+		{"a partial list", func() {
+			r.destroy(suspect)
+			r.cloud.Gaps = map[existence.Keys]error{existence.ByName: errors.New("a zone is down")}
+		}, "MachineAbsent", 1},
+		{"a whole list", func() { r.cloud.Gaps = nil }, "MachineAbsent", 1},
+		{"the next check", func() {}, "MachineAbsent", 0},
+		{"after a survey", r.survey, "MachineAbsent", 0},
+		{"another outage", func() { r.pass(time.Minute); r.silence(suspect) }, "MachineAbsent", 1},
+	} {
+		step.arrange()
+		r.cloud.Lists = nil
+		if r.expect(suspect, step.want); len(r.cloud.Lists) != step.lists {
+			t.Errorf("%s: %d lists, want %d", step.what, len(r.cloud.Lists), step.lists)
+		}
+	}
+}
+
+func TestAListForTakeoversThatFailsKeepsTheNode(t *testing.T) {
+	r := newRig(t)
+	r.ready("witness")
+	suspect := r.silence(r.ready("suspect"))
+	r.put(suspect, existence.StateTerminated)
+	r.cloud.ListErr = errors.New("403 for " + credential)
+	r.expectSays(r.expect(suspect, "SourceUnknown").Message, "may have taken the Node over", "403 for [redacted]")
+	r.cloud.ListErr = nil
+	r.expect(suspect, "MachineTerminated")
+}

@@ -1,0 +1,117 @@
+package trust
+
+import (
+	"fmt"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// A witness by id or heartbeat can cost a call. One by another key comes free with the list.
+const (
+	costlyWitnesses = 3
+	freeWitnesses   = 50
+)
+
+// witnessClass groups the suspects that the same witnesses can speak for.
+type witnessClass struct {
+	scope string
+	by    existence.Keys
+	// anyPolicy lets another policy's Node serve.
+	anyPolicy bool
+}
+
+func (c *Checker) classOf(s int, question existence.Question, claim existence.Claim) witnessClass {
+	return witnessClass{scope: claim.Scope, by: claim.Proof, anyPolicy: claim.ScopeInID || c.ByHeartbeat() || c.foundBefore(s, question)}
+}
+
+func (c *Checker) foundBefore(s int, question existence.Question) bool {
+	with := c.prior(s, question).FoundWith
+	return c.survey.foundBy(s, question.Node.UID) || with != "" && (with == c.Version || with == c.FormerVersion)
+}
+
+// addWitnesses adds a class's witnesses to the query, and returns their places in it.
+// Those that the last survey found come first.
+func (c *Checker) addWitnesses(s int, pool existence.Pool, class witnessClass, query *existence.Query) []int {
+	wanted := freeWitnesses
+	if class.by == existence.ByID || c.ByHeartbeat() {
+		wanted = costlyWitnesses
+	}
+	var proven, untried []*nodes.Node
+	for _, node := range pool.Cluster {
+		found := c.survey.foundBy(s, node.UID)
+		if !node.IsReady() || !found && len(untried) == wanted || !c.mayWitness(s, pool, class, node) {
+			continue
+		}
+		if !found {
+			untried = append(untried, node)
+		} else if proven = append(proven, node); len(proven) == wanted {
+			break
+		}
+	}
+	places := []int{}
+	for _, node := range append(proven, untried[:min(len(untried), wanted-len(proven))]...) {
+		places = append(places, len(query.Subjects))
+		query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: class.by})
+	}
+	return places
+}
+
+func (c *Checker) mayWitness(s int, pool existence.Pool, class witnessClass, node *nodes.Node) bool {
+	if !class.anyPolicy && !pool.Own(node) {
+		return false
+	}
+	claim, mine := c.Sources[s].claim(node)
+	return mine && claim.Problem == "" && (class.scope == "" || claim.Scope == class.scope) && (class.by != existence.ByID || claim.By == existence.ByID)
+}
+
+// witnessesAmong names a witness for each class that has one.
+func (c *Checker) witnessesAmong(s int, added map[witnessClass][]int, query existence.Query, findings []existence.Finding) map[witnessClass]string {
+	witnesses := map[witnessClass]string{}
+	for class, places := range added {
+		for _, i := range places {
+			node, finding := query.Subjects[i].Node, findings[i]
+			if finding.Sighted && witnesses[class] == "" {
+				witnesses[class] = node.Name
+			}
+			if c.contradictsSurvey(s, query.Subjects[i], finding) {
+				c.RequestSurvey()
+			}
+		}
+	}
+	return witnesses
+}
+
+func (c *Checker) contradictsSurvey(s int, subject existence.Subject, finding existence.Finding) bool {
+	// By another key than its own, a Node may well be found or missed in spite of the survey.
+	if claim, _ := c.Sources[s].claim(subject.Node); claim.By != subject.By {
+		return false
+	}
+	uid := subject.Node.UID
+	return finding.Verdict == v1alpha1.VerdictGone && c.survey.foundBy(s, uid) || finding.Exists() && (c.survey.missed[uid] != nil || c.survey.unread[uid])
+}
+
+// doubts says why a source's absence cannot be trusted yet.
+func (c *Checker) doubts(s int, r result) []v1alpha1.Doubt {
+	var doubts []v1alpha1.Doubt
+	doubt := func(reason v1alpha1.Reason, format string, args ...any) {
+		doubts = append(doubts, v1alpha1.Doubt{Reason: reason, Message: fmt.Sprintf(format, args...)})
+	}
+	trust, name := c.Trust(), c.Sources[s].Name
+	if len(trust.Blind) > 0 {
+		doubt(v1alpha1.ReasonSourceBlind, "%s", trust.BlindMessage(c.Kind))
+	}
+	switch failure := c.survey.failureIn(r.claim.Scope); {
+	case r.witness == "" && c.ByHeartbeat():
+		doubt(v1alpha1.ReasonUnwitnessed, "no other Node renews its Lease, so the fault may be the control plane's")
+	case r.witness == "":
+		doubt(v1alpha1.ReasonUnwitnessed, "%s found no Ready Node by %s in the same scope, so it may be looking in the wrong place", name, r.claim.Proof)
+	case failure != "":
+		doubt(v1alpha1.ReasonUnwitnessed, "%s could not look up every Ready Node: %s", name, failure)
+	}
+	if len(trust.Pending) > 0 {
+		doubt(v1alpha1.ReasonSurveyPending, "%s", trust.PendingMessage(c.Kind))
+	}
+	return doubts
+}

@@ -1,0 +1,146 @@
+// Package kube holds every read from and write to the API server.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// ErrNotInstalled means that the cluster has no node-cleanup CRDs.
+var ErrNotInstalled = errors.New("node-cleanup is not installed: the cluster lacks its CRDs")
+
+// Client reads with no cache.
+type Client struct {
+	Clientset kubernetes.Interface
+	// Client knows policies and records.
+	Client client.Client
+	// Namespace is the operator's, if it is known.
+	Namespace string
+	// Progress is told of each step that may take long.
+	Progress func(format string, args ...any)
+	// VolumesLast lets Nodes share one list of the volumes, which cannot be listed by Node.
+	VolumesLast time.Duration
+
+	volumes volumes
+	// seen dates a transition that a kubelet's clock puts in the future.
+	seen *NodeCache
+}
+
+// Connect makes no call.
+func Connect(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("NodeCleanupPolicy"), meta.RESTScopeRoot)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("NodeCleanup"), meta.RESTScopeRoot)
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	own, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
+	return &Client{Clientset: clientset, Client: own, Progress: func(string, ...any) {}, VolumesLast: time.Hour, seen: NewNodeCache(time.Now)}, err
+}
+
+// ListNodes returns all Nodes, by name.
+func (c *Client) ListNodes(ctx context.Context) ([]*nodes.Node, error) {
+	c.Progress("Listing the Nodes")
+	var all []*nodes.Node
+	if err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) { all = append(all, c.summarise(node)) }); err != nil {
+		return nil, fmt.Errorf("listing the Nodes: %w", err)
+	}
+	slices.SortFunc(all, func(a, b *nodes.Node) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// ReadNode returns the Node of that name, or nil.
+func (c *Client) ReadNode(ctx context.Context, name string) (*nodes.Node, error) {
+	node, err := c.Clientset.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading the Node %s: %w", name, err)
+	}
+	return c.summarise(node), nil
+}
+
+func (c *Client) summarise(node *corev1.Node) *nodes.Node { return c.seen.capSince(nodes.From(node)) }
+
+// ListPolicies returns all policies, or ErrNotInstalled.
+func (c *Client) ListPolicies(ctx context.Context) ([]v1alpha1.NodeCleanupPolicy, error) {
+	var list v1alpha1.NodeCleanupPolicyList
+	err := c.Client.List(ctx, &list)
+	return list.Items, c.listError(ctx, "policies", err)
+}
+
+// ListRecords returns all records, or ErrNotInstalled.
+func (c *Client) ListRecords(ctx context.Context) ([]v1alpha1.NodeCleanup, error) {
+	return c.records(ctx, metav1.ListOptions{})
+}
+
+// History returns the records of all Nodes that have had that name, or ErrNotInstalled.
+func (c *Client) History(ctx context.Context, name string) ([]v1alpha1.NodeCleanup, error) {
+	return c.records(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(NodeNameField, name).String()})
+}
+
+func (c *Client) records(ctx context.Context, options metav1.ListOptions) ([]v1alpha1.NodeCleanup, error) {
+	page := func(ctx context.Context, options metav1.ListOptions) (*v1alpha1.NodeCleanupList, error) {
+		list := &v1alpha1.NodeCleanupList{}
+		return list, c.Client.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue})
+	}
+	var all []v1alpha1.NodeCleanup
+	err := Each(ctx, page, options, func(record *v1alpha1.NodeCleanup) { all = append(all, *record) })
+	return all, c.listError(ctx, "records", err)
+}
+
+func (c *Client) listError(ctx context.Context, what string, err error) error {
+	if apierrors.IsForbidden(err) {
+		// The API server refuses before it looks whether there is such a kind.
+		if found := c.Clientset.Discovery().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Error(); apierrors.IsNotFound(found) {
+			err = found
+		}
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		return ErrNotInstalled
+	case err != nil:
+		return fmt.Errorf("listing the %s: %w", what, err)
+	}
+	return nil
+}
+
+// RecordOf returns the Node's own record among those, or nil.
+func RecordOf(node *nodes.Node, records []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
+	if i := slices.IndexFunc(records, func(r v1alpha1.NodeCleanup) bool { return r.Spec.NodeUID == node.UID }); i >= 0 {
+		return &records[i]
+	}
+	return nil
+}
+
+// NodeEvents returns the events about Nodes that also have that value in that field.
+func (c *Client) NodeEvents(ctx context.Context, field, value string) ([]corev1.Event, error) {
+	selector := fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Node", field: value})
+	var events []corev1.Event
+	err := Each(ctx, c.Clientset.CoreV1().Events(metav1.NamespaceDefault).List, metav1.ListOptions{FieldSelector: selector.String()},
+		func(event *corev1.Event) { events = append(events, *event) })
+	return events, err
+}

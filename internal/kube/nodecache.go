@@ -1,0 +1,103 @@
+package kube
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// NodeCache is the store of a Node reflector.
+type NodeCache struct {
+	nodes.Cache
+	// Synced is closed once the first list is in.
+	Synced   chan struct{}
+	syncOnce sync.Once
+	now      func() time.Time
+}
+
+// NewNodeCache returns an empty NodeCache.
+func NewNodeCache(now func() time.Time) *NodeCache {
+	return &NodeCache{now: now, Synced: make(chan struct{})}
+}
+
+// Run watches the Nodes until the context ends.
+func (c *NodeCache) Run(ctx context.Context, clientset kubernetes.Interface) {
+	// The typed client speaks protobuf, which decodes several times faster than JSON.
+	api := clientset.CoreV1().Nodes()
+	watcher := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return api.List(ctx, options)
+		},
+		WatchFuncWithContext: api.Watch,
+	}
+	cache.NewReflectorWithOptions(watcher, &corev1.Node{}, c, cache.ReflectorOptions{Name: "nodes"}).RunWithContext(ctx)
+}
+
+// capSince dates a transition that lies in the future to when we first saw it.
+func (c *NodeCache) capSince(node *nodes.Node) *nodes.Node {
+	now := c.now()
+	if old := c.Node(node.Name); node.Since.After(now) && old != nil && old.UID == node.UID && old.Health == node.Health {
+		return node.SeenAt(old.Since)
+	}
+	return node.SeenAt(now.Truncate(time.Microsecond))
+}
+
+// summary lets a reflector hold a summary while it streams the first list.
+type summary struct{ node *nodes.Node }
+
+func (s summary) GetObjectMeta() metav1.Object { return &metav1.ObjectMeta{Name: s.node.Name} }
+
+func summarise(object any) *nodes.Node {
+	if s, ok := object.(summary); ok {
+		return s.node
+	}
+	return nodes.From(object.(*corev1.Node))
+}
+
+// Transformer implements cache.TransformingStore.
+func (c *NodeCache) Transformer() cache.TransformFunc {
+	return func(object any) (any, error) { return summary{summarise(object)}, nil }
+}
+
+// Add implements cache.ReflectorStore.
+func (c *NodeCache) Add(object any) error { return c.Update(object) }
+
+// Update implements cache.ReflectorStore.
+func (c *NodeCache) Update(object any) error {
+	c.Put(c.capSince(summarise(object)))
+	return nil
+}
+
+// Delete implements cache.ReflectorStore.
+func (c *NodeCache) Delete(object any) error {
+	c.Remove(c.capSince(summarise(object)))
+	return nil
+}
+
+// Replace implements cache.ReflectorStore.
+func (c *NodeCache) Replace(objects []any, _ string) error {
+	listed := make(map[string]bool, len(objects))
+	for _, object := range objects {
+		node := summarise(object)
+		listed[node.Name] = true
+		c.Put(c.capSince(node))
+	}
+	for _, node := range c.Nodes() {
+		if !listed[node.Name] {
+			c.Remove(node)
+		}
+	}
+	c.syncOnce.Do(func() { close(c.Synced) })
+	return nil
+}
+
+// Resync implements cache.ReflectorStore.
+func (c *NodeCache) Resync() error { return nil }

@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// Workload lists what is still bound to a Node. DaemonSet and mirror pods, and those that are terminating already, are not evictable.
+func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
+	workload := &lifecycle.Workload{}
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()}
+	err := Each(ctx, c.Clientset.CoreV1().Pods(metav1.NamespaceAll).List, onNode, func(pod *corev1.Pod) {
+		if len(pod.Finalizers) > 0 {
+			workload.StuckPods = append(workload.StuckPods, fmt.Sprintf("Pod %s/%s with the finalizer %s", pod.Namespace, pod.Name, strings.Join(pod.Finalizers, ", ")))
+		}
+		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		owner := metav1.GetControllerOf(pod)
+		if pod.DeletionTimestamp == nil && !mirror && (owner == nil || owner.Kind != "DaemonSet") {
+			workload.Evictable = append(workload.Evictable, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods on %s: %w", node.Name, err)
+	}
+	return workload, c.addVolumes(ctx, node, workload)
+}
+
+// Evict asks once for each pod's eviction, and says what refused.
+func (c *Client) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
+	return c.evict(ctx, pods)
+}
+
+// TryEvictions is Evict as a dry run.
+func (c *Client) TryEvictions(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
+	return c.evict(ctx, pods, metav1.DryRunAll)
+}
+
+func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...string) (refused []string, err error) {
+	for _, pod := range pods {
+		eviction := &policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},
+		}
+		// Left alone, the client would sit out a budget's Retry-After ten times.
+		err := c.Clientset.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			Body(eviction).MaxRetries(0).Do(ctx).Error()
+		var status apierrors.APIStatus
+		switch {
+		case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
+			// A conflict means that the name has passed to a new pod.
+		case errors.As(err, &status):
+			refused = append(refused, c.refusal(ctx, pod, err))
+		default:
+			return nil, fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
+		}
+	}
+	return refused, nil
+}
+
+// refusal names the budgets that cover a pod, which the API server does not when there are several.
+func (c *Client) refusal(ctx context.Context, pod metav1.ObjectMeta, cause error) string {
+	var budgets []string
+	err := Each(ctx, c.Clientset.PolicyV1().PodDisruptionBudgets(pod.Namespace).List, metav1.ListOptions{}, func(budget *policyv1.PodDisruptionBudget) {
+		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
+			budgets = append(budgets, budget.Name)
+		}
+	})
+	if err != nil || len(budgets) == 0 {
+		return fmt.Sprintf("the eviction of %s/%s fails (%s)", pod.Namespace, pod.Name, text.Clip(text.Line(cause.Error()), 200))
+	}
+	slices.Sort(budgets)
+	return fmt.Sprintf("PodDisruptionBudget %s refuses to let %s/%s go", strings.Join(budgets, " and "), pod.Namespace, pod.Name)
+}

@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+// Restore creates a deleted Node again, unless it would clash with another. That, and the lack of the right, is a lifecycle.Refusal.
+func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error) {
+	var clash error
+	err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(other *corev1.Node) {
+		if clash == nil {
+			clash = clashes(node, other)
+		}
+	})
+	if err = errors.Join(err, clash); err != nil {
+		return nil, err
+	}
+	created, err := c.Clientset.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) {
+		// An admission policy may say Forbidden too, and then its own words count.
+		if allowed, reviewErr := c.MayI(ctx, RightsToRestore()[0]); reviewErr == nil && !allowed {
+			return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
+		}
+	}
+	switch {
+	case apierrors.IsAlreadyExists(err):
+		return nil, clashes(node, node)
+	case err != nil:
+		return nil, fmt.Errorf("creating the Node %s: %w", node.Name, err)
+	}
+	return c.summarise(created), nil
+}
+
+func clashes(node, other *corev1.Node) error {
+	if node.Name == other.Name {
+		return lifecycle.Refuse("a Node named %s exists, and is never overwritten; to see where it stands, run: kubectl node-cleanup explain %[1]s", node.Name)
+	}
+	for _, ours := range podCIDRs(node) {
+		for _, theirs := range podCIDRs(other) {
+			if ours.Overlaps(theirs) {
+				return lifecycle.Refuse("the Node %s now holds the pod CIDR %s; reboot the machine, so that its pods give up their addresses and it registers a new Node", other.Name, theirs)
+			}
+		}
+	}
+	return nil
+}
+
+func podCIDRs(node *corev1.Node) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
+		if prefix, err := netip.ParsePrefix(cidr); err == nil {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}

@@ -1,0 +1,79 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+)
+
+const (
+	// mostRestores of one name within restoreWindow end a fight with a controller that keeps deleting the Node.
+	mostRestores  = 3
+	restoreWindow = 24 * time.Hour
+	reregister    = "restart the kubelet on the machine, and it registers a new Node"
+)
+
+// Refusal is an error that says why a Node must not be restored, and what to do instead.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Refuse returns a Refusal.
+func Refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// IsRefusal says whether the error is a Refusal.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[Refusal](err)
+	return ok
+}
+
+// LastDeleted returns the newest of a name's records that is about a deleted Node, or nil.
+func LastDeleted(history []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
+	var latest *v1alpha1.NodeCleanup
+	for i, record := range history {
+		if at := record.Status.DeletedAt; at != nil && (latest == nil || latest.Status.DeletedAt.Before(at)) {
+			latest = &history[i]
+		}
+	}
+	return latest
+}
+
+// NodeToRestore returns the Node to create from a record, or a Refusal. history holds all records of that name.
+func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup, now time.Time) (*corev1.Node, error) {
+	if latest := LastDeleted(history); latest != nil && record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
+		return nil, Refuse("the record %s is about a later Node of that name", latest.Name)
+	}
+	name, restores := record.Spec.NodeName, 0
+	for _, earlier := range history {
+		if at := earlier.Status.RestoredAt; at != nil && now.Sub(at.Time) < restoreWindow {
+			restores++
+		}
+	}
+	if restores >= mostRestores {
+		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off, then %s", name, restores, reregister)
+	}
+	if record.Status.Manifest == nil {
+		return nil, Refuse("the record %s holds no manifest; %s", record.Name, reregister)
+	}
+	was, err := nodes.ParseManifest(record.Status.Manifest.Raw)
+	if err != nil {
+		return nil, Refuse("%v; %s", err, reregister)
+	}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: was.Labels, Annotations: was.Annotations}, Spec: was.Spec}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationRestoredFrom, record.Name)
+	// The kubelet overwrites these. Until it does, they are how the machine is found.
+	node.Status.Addresses, node.Status.NodeInfo = was.Status.Addresses, was.Status.NodeInfo
+	return node, nil
+}
+
+// MarkRestored records that the Node was created again.
+func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
+	status.Phase, status.Reason, status.RestoredAt = v1alpha1.PhaseRestored, v1alpha1.ReasonRestored, stamp(now.Truncate(time.Microsecond))
+	status.Message = "The Node was created again from this record. A running kubelet makes it Ready within seconds."
+}

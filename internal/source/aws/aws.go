@@ -1,0 +1,67 @@
+// Package aws finds machines in Amazon EC2.
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// parallel is how many regions, and zones in each, are asked at a time, so that one that hangs delays no other.
+const parallel = 8
+
+// Traits returns the fixed facts about EC2.
+func Traits() existence.Traits {
+	return existence.Traits{
+		Kind:          "aws",
+		IDPrefixes:    []string{scheme, "i-"},
+		TalosPlatform: "aws",
+		Keys:          existence.ByName | existence.ByAddress,
+	}
+}
+
+type provider struct {
+	client *ec2.Client
+	// regions are searched for a Node whose id names no zone.
+	regions []string
+	vpcs    []string
+}
+
+// New returns the provider. It makes no call.
+func New(spec v1alpha1.AWSSource, env *connect.Env) (existence.Provider, error) {
+	for _, region := range spec.Regions {
+		if !isRegion(region) {
+			return nil, fmt.Errorf("regions: %q is not a region such as eu-west-1", region)
+		}
+	}
+	client, regions, err := newClient(env, slices.Sorted(slices.Values(spec.Regions)))
+	if err != nil {
+		return nil, err
+	}
+	return &provider{client: client, regions: regions, vpcs: spec.VPCIDs}, nil
+}
+
+const errNoRegion = existence.CannotList("no region is known; set regions on the aws source")
+
+// List implements existence.Provider. A region that fails leaves a gap.
+func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+	if len(p.regions) == 0 {
+		return existence.Inventory{}, errNoRegion
+	}
+	machines, failures := make([][]existence.Machine, len(p.regions)), make([]error, len(p.regions))
+	connect.InParallel(p.regions, parallel, func(i int, region string) {
+		machines[i], failures[i] = p.describe(ctx, region, ec2.DescribeInstancesInput{MaxResults: new(pageSize)})
+	})
+	inventory := existence.Inventory{Machines: slices.Concat(machines...)}
+	if err := errors.Join(failures...); err != nil {
+		inventory.Gaps = map[existence.Keys]error{existence.ByName: err, existence.ByAddress: err}
+	}
+	return inventory, nil
+}

@@ -1,0 +1,121 @@
+package aws
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gopkg.in/ini.v1"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+const expectedKeys = "the keys aws_access_key_id and aws_secret_access_key, or role_arn and credential_source, or an AWS credentials file under the key credentials"
+
+// settings is what a Secret says.
+type settings struct {
+	keyID, secretKey, sessionToken string
+	// ownIdentity starts from the operator's identity instead of a key.
+	ownIdentity bool
+	// tokenFile holds a web identity token for the first role.
+	tokenFile string
+	// roles are assumed in order.
+	roles                         []role
+	region, endpoint, stsEndpoint string
+}
+
+type role struct{ arn, externalID, sessionName string }
+
+// readSecret takes the names of an AWS profile, either as the Secret's keys or in its credentials file.
+// The SDK's own reader is no use here: it wants a path, and runs the programs that a profile names.
+func readSecret(secret *connect.Secret) (settings, error) {
+	profiles, err := parseProfiles(secret.Value("credentials"))
+	if err != nil {
+		return settings{}, err
+	}
+	name := secret.Value("profile", "aws_profile")
+	if names := slices.Collect(maps.Keys(profiles)); name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	name = strings.ToLower(cmp.Or(name, "default"))
+	if len(profiles) > 0 && profiles[name] == nil {
+		return settings{}, fmt.Errorf("the credentials file has no profile %q; name one under the key profile", name)
+	}
+	value := func(keys ...string) string { return cmp.Or(secret.Value(keys...), profiles[name].Value(keys...)) }
+
+	s := settings{region: value("region", "aws_region", "aws_default_region")}
+	if s.endpoint, err = optionalEndpoint(value("endpoint", "endpoint_url", "aws_endpoint_url")); err != nil {
+		return settings{}, err
+	}
+	if s.stsEndpoint, err = optionalEndpoint(value("sts_endpoint", "aws_endpoint_url_sts", "endpoint_url", "aws_endpoint_url")); err != nil {
+		return settings{}, err
+	}
+	if err := s.readIdentity(value, name, profiles); err != nil {
+		return settings{}, err
+	}
+	switch hasKey := s.keyID != "" && s.secretKey != ""; {
+	case hasKey:
+		s.ownIdentity, s.tokenFile = false, ""
+	case s.keyID != "" || s.secretKey != "" || !s.ownIdentity || len(s.roles) == 0:
+		return settings{}, secret.Missing(expectedKeys)
+	case s.endpoint != "" || s.stsEndpoint != "":
+		return settings{}, errors.New("a Secret that uses the operator's own identity cannot name an endpoint; set AWS_ENDPOINT_URL_EC2 and AWS_ENDPOINT_URL_STS on the operator")
+	}
+	return s, nil
+}
+
+// readIdentity follows source_profile back to the credential that the roles start from.
+func (s *settings) readIdentity(value func(...string) string, name string, profiles map[string]*connect.Secret) error {
+	for range len(profiles) + 1 {
+		arn := value("role_arn", "aws_role_arn")
+		if arn != "" {
+			s.roles = slices.Insert(s.roles, 0, role{arn, value("external_id"), cmp.Or(value("role_session_name"), "node-cleanup")})
+		}
+		if source := strings.ToLower(value("source_profile")); arn != "" && source != "" && source != name {
+			if profiles[source] == nil {
+				return fmt.Errorf("the credentials file lacks the source_profile %q", source)
+			}
+			name, value = source, profiles[source].Value
+			continue
+		}
+		s.keyID, s.secretKey = value("aws_access_key_id", "access_key_id"), value("aws_secret_access_key", "secret_access_key")
+		s.sessionToken = value("aws_session_token", "session_token")
+		s.tokenFile = value("web_identity_token_file")
+		s.ownIdentity = s.tokenFile != "" || value("credential_source") != ""
+		if s.keyID == "" && value("credential_process", "sso_session", "sso_start_url") != "" {
+			return errors.New("credential_process and SSO are not supported in a Secret; use an access key or a role")
+		}
+		return nil
+	}
+	return errors.New("the credentials file's source_profile settings form a loop")
+}
+
+func optionalEndpoint(endpoint string) (string, error) {
+	if endpoint == "" {
+		return "", nil
+	}
+	return connect.ParseEndpoint(endpoint)
+}
+
+// parseProfiles returns the profiles by lower-case name. Keys before any section are the default one's.
+func parseProfiles(file string) (map[string]*connect.Secret, error) {
+	parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}, []byte(file))
+	if err != nil {
+		// The parser's error quotes the line.
+		return nil, errors.New("the key credentials is not an AWS credentials file: each line must be a [profile], a key = value or a comment")
+	}
+	profiles := map[string]*connect.Secret{}
+	for _, section := range parsed.Sections() {
+		name := strings.TrimSpace(strings.TrimPrefix(strings.ToLower(section.Name()), "profile "))
+		for _, key := range section.Keys() {
+			if profiles[name] == nil {
+				profiles[name] = &connect.Secret{Data: map[string][]byte{}}
+			}
+			profiles[name].Data[key.Name()] = []byte(key.Value())
+		}
+	}
+	return profiles, nil
+}

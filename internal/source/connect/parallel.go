@@ -1,0 +1,40 @@
+package connect
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+)
+
+// InParallel works on every item, on that many at a time, so that a region or host that hangs delays no other.
+// A panic in any of them goes on in the caller, which can recover from it.
+func InParallel[T any](items []T, atOnce int, work func(i int, item T)) {
+	var group errgroup.Group
+	var panicked atomic.Pointer[any]
+	group.SetLimit(atOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(&cause)
+				}
+			}()
+			work(i, item)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause)
+	}
+}
+
+// GetEach looks each id up by itself, with that many calls under way at a time.
+func GetEach(ctx context.Context, ids []existence.ID, atOnce int, get func(context.Context, existence.ID) (*existence.Machine, error)) []existence.Lookup {
+	lookups := make([]existence.Lookup, len(ids))
+	InParallel(ids, atOnce, func(i int, id existence.ID) { lookups[i].Machine, lookups[i].Err = get(ctx, id) })
+	return lookups
+}

@@ -1,0 +1,130 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"google.golang.org/api/compute/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+const (
+	mostPages = 1000
+
+	// A mask must keep whatever says that a list is partial.
+	zoneFields    = "kind,nextPageToken,warning/code,items(" + instanceFields + ")"
+	projectFields = "kind,nextPageToken,warning/code,unreachables,items/*/warning/code,items/*/instances(" + instanceFields + ")"
+)
+
+var errNotAList = errors.New("the reply is not a list of instances; check the endpoint")
+
+// The lists return what they saw, with an error if that may not be all.
+
+func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]existence.Machine, error) {
+	machines, failures := make([][]existence.Machine, len(zones)), make([]error, len(zones))
+	connect.InParallel(zones, len(zones), func(i int, zone string) { machines[i], failures[i] = p.listZone(ctx, location{project, zone}) })
+	return slices.Concat(machines...), errors.Join(failures...)
+}
+
+func (p *provider) listZone(ctx context.Context, place location) ([]existence.Machine, error) {
+	list := listing{network: p.spec.Network}
+	err := connect.EachPage(mostPages, func(token string) (string, error) {
+		call := p.instances.List(place.project, place.zone).Fields(zoneFields).Context(ctx)
+		if token != "" {
+			call.PageToken(token)
+		}
+		page, err := call.Do()
+		if err != nil {
+			return "", err
+		}
+		if page == nil || page.Kind != "compute#instanceList" {
+			return "", errNotAList
+		}
+		if page.Warning != nil {
+			list.warn(place.zone, page.Warning.Code)
+		}
+		return page.NextPageToken, list.add(place, page.Items)
+	})
+	return list.result(place.String(), err)
+}
+
+func (p *provider) listProject(ctx context.Context, project string) ([]existence.Machine, error) {
+	list := listing{network: p.spec.Network}
+	err := connect.EachPage(mostPages, func(token string) (string, error) {
+		call := p.instances.AggregatedList(project).Fields(projectFields).Context(ctx)
+		if token != "" {
+			call.PageToken(token)
+		}
+		page, err := call.Do()
+		if err != nil {
+			return "", err
+		}
+		if page == nil || page.Kind != "compute#instanceAggregatedList" {
+			return "", errNotAList
+		}
+		return page.NextPageToken, list.addScopes(project, page)
+	})
+	return list.result(project, err)
+}
+
+// listing gathers a list's pages.
+type listing struct {
+	network  string
+	machines []existence.Machine
+	gaps     []string
+}
+
+func (l *listing) add(place location, instances []*compute.Instance) error {
+	for _, instance := range instances {
+		if instance == nil || instance.Name == "" {
+			return errors.New("the reply has an instance with no name")
+		}
+		l.machines = append(l.machines, machineOf(place, instance, l.network))
+	}
+	return nil
+}
+
+func (l *listing) addScopes(project string, page *compute.InstanceAggregatedList) error {
+	if page.Warning != nil {
+		l.warn(project, page.Warning.Code)
+	}
+	for _, scope := range page.Unreachables {
+		l.warn(path.Base(scope), "UNREACHABLE")
+	}
+	for _, scope := range slices.Sorted(maps.Keys(page.Items)) {
+		zone, items := path.Base(scope), page.Items[scope]
+		if items.Warning != nil {
+			l.warn(zone, items.Warning.Code)
+		}
+		if err := l.add(location{project, zone}, items.Instances); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warn takes any warning that is not known to be harmless for a gap.
+func (l *listing) warn(scope, code string) {
+	if code != "NO_RESULTS_ON_PAGE" && code != "DEPRECATED_RESOURCE_USED" {
+		l.gaps = append(l.gaps, scope+" "+code)
+	}
+}
+
+func (l *listing) result(scope string, err error) ([]existence.Machine, error) {
+	if len(l.gaps) > 0 {
+		slices.Sort(l.gaps)
+		err = cmp.Or(err, fmt.Errorf("the list is partial: %s", text.List(slices.Compact(l.gaps), 3)))
+	}
+	if err != nil {
+		return l.machines, explain(scope, err)
+	}
+	return l.machines, nil
+}

@@ -1,0 +1,139 @@
+package hcloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// Pages are offsets into the servers in order of id, so a deletion moves later
+// servers to earlier pages, and a scan from the front can pass over a live one.
+// A scan from the back cannot: whatever moves, moves into pages yet to be read.
+//
+// For speed the pages are split into lanes, each read from the back. A server can
+// still slip from one lane into the top of the lane below, so once all lanes are
+// done, each top is read again, down to the servers that its lane had covered.
+
+const (
+	mostLanes = 6
+	// Each lane but one costs a call, which a short lane is not worth.
+	pagesPerLane = 10
+	mostPages    = 2000
+)
+
+// page is one reply of the list. Its servers are in order of id.
+type page struct {
+	servers []server
+	more    bool
+	// last is the number of the last page, or 0 if the API does not say.
+	last int
+}
+
+type pageReader func(ctx context.Context, number int) (page, error)
+
+// lane is a run of pages.
+type lane struct {
+	top, bottom int
+	// covered is the highest id on its top page, or 0 if the list ended there.
+	covered int64
+}
+
+func lanesOf(pages int) []lane {
+	lanes := make([]lane, min(max(pages/pagesPerLane, 1), mostLanes))
+	for i := range lanes {
+		lanes[i] = lane{bottom: pages*i/len(lanes) + 1, top: pages * (i + 1) / len(lanes)}
+	}
+	return lanes
+}
+
+// scanCost is about how many more calls scan makes.
+func scanCost(first page) int {
+	if !first.more {
+		return 0
+	}
+	return first.last + len(lanesOf(first.last)) - 1
+}
+
+// scan returns every server that exists from before the first page was read until the scan ends.
+func scan(ctx context.Context, first page, read pageReader) ([]server, error) {
+	if !first.more {
+		return first.servers, nil
+	}
+	s := &scanner{read: read}
+	last, err := s.findEnd(ctx, max(first.last, 2))
+	if err != nil {
+		return nil, err
+	}
+	lanes := lanesOf(last - 1)
+	if err := inParallel(ctx, lanes, s.readLane); err != nil {
+		return nil, err
+	}
+	if err := inParallel(ctx, lanes[:len(lanes)-1], s.closeSeam); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.seen, func(a, b server) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(s.seen, func(a, b server) bool { return a.ID == b.ID }), nil
+}
+
+type scanner struct {
+	read pageReader
+	mu   sync.Mutex
+	seen []server
+}
+
+func (s *scanner) collect(ctx context.Context, number int) (page, error) {
+	got, err := s.read(ctx, number)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen = append(s.seen, got.servers...)
+	return got, err
+}
+
+// findEnd reads on from that page, as the list may have grown or not told its length.
+func (s *scanner) findEnd(ctx context.Context, from int) (last int, err error) {
+	for number := from; number <= mostPages; number++ {
+		if got, err := s.collect(ctx, number); err != nil || !got.more {
+			return number, err
+		}
+	}
+	return 0, fmt.Errorf("the list of servers has more than %d pages", mostPages)
+}
+
+func (s *scanner) readLane(ctx context.Context, l *lane) error {
+	for number := l.top; number >= l.bottom; number-- {
+		got, err := s.collect(ctx, number)
+		if err != nil {
+			return err
+		}
+		if number == l.top && got.more {
+			l.covered = got.servers[len(got.servers)-1].ID
+		}
+	}
+	return nil
+}
+
+func (s *scanner) closeSeam(ctx context.Context, l *lane) error {
+	for number := l.top; number >= 1 && l.covered != 0; number-- {
+		got, err := s.collect(ctx, number)
+		if err != nil || len(got.servers) > 0 && got.servers[0].ID <= l.covered {
+			return err
+		}
+	}
+	return nil
+}
+
+// inParallel returns the first error, which calls off the other lanes.
+func inParallel(ctx context.Context, lanes []lane, do func(context.Context, *lane) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	connect.InParallel(lanes, len(lanes), func(i int, _ lane) {
+		if err := do(ctx, &lanes[i]); err != nil {
+			cancel(err)
+		}
+	})
+	return context.Cause(ctx)
+}

@@ -1,0 +1,84 @@
+// Package oci finds the compute instances of Oracle Cloud Infrastructure.
+package oci
+
+import (
+	"context"
+	"os"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// Traits returns the fixed facts about OCI.
+func Traits() existence.Traits {
+	return existence.Traits{
+		Kind: "oci", IDPrefixes: []string{idPrefix + ocidPrefix + "instance.", ocidPrefix + "instance."}, TalosPlatform: "oracle",
+		Keys: existence.ByName | existence.ByAddress,
+		MissProvesNothing: "OCI shows no such instance, as it also does for one that we may not read, so only TERMINATED counts;" +
+			" check the permissions, and if it was terminated too long ago to be listed, delete the Node by hand",
+	}
+}
+
+type provider struct {
+	client *client
+	// regions and compartments are searched for Nodes without an id. No regions means the identity's own.
+	regions, compartments []string
+}
+
+// New returns the provider. It makes no call.
+func New(spec v1alpha1.OCISource, env *connect.Env) (existence.Provider, error) {
+	c, err := readConfig(env.Secret, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := env.HTTPClient(connect.HTTPOptions{CA: c.ca})
+	if err != nil {
+		return nil, err
+	}
+	p := &provider{client: &client{http: transport, endpoint: c.endpoint}, compartments: spec.Compartments}
+	p.client.Now = env.Now
+	if p.client.SignIn, err = newSignIn(c, env, transport, os.Getenv); err != nil {
+		return nil, err
+	}
+	if len(p.compartments) == 0 && c.compartment != "" {
+		p.compartments = []string{c.compartment}
+	}
+	names := spec.Regions
+	if len(names) == 0 && c.region != "" {
+		names = []string{c.region}
+	}
+	for _, name := range names {
+		found, err := findRegion(name)
+		if err != nil {
+			return nil, err
+		}
+		p.regions = append(p.regions, found.name)
+	}
+	return p, nil
+}
+
+// Parse implements existence.Provider.
+func (p *provider) Parse(providerID string) (existence.ID, error) {
+	return parseID(providerID, p.regions)
+}
+
+// Get implements existence.Provider. A miss proves nothing here, so no read is surer than another.
+func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+	if err := p.client.Open(ctx); err != nil {
+		return existence.FailAll(ids, err)
+	}
+	byRegion := map[string][]existence.ID{}
+	for _, id := range ids {
+		byRegion[id.Scope] = append(byRegion[id.Scope], id)
+	}
+	answers := map[string]existence.Lookup{}
+	for region, asked := range byRegion {
+		newSearch(p.client, region, p.compartments, answers).run(ctx, asked)
+	}
+	lookups := make([]existence.Lookup, len(ids))
+	for i, id := range ids {
+		lookups[i] = answers[id.Key]
+	}
+	return lookups
+}

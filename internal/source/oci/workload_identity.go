@@ -1,0 +1,64 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+const (
+	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount/"
+	// OKE exchanges tokens on this port of the API server's address.
+	exchangePort = "12250"
+)
+
+// workloadExchange trades the pod's service account token at its OKE control plane.
+func workloadExchange(env *connect.Env, home region, getenv func(string) string) exchange {
+	return func(ctx context.Context, publicKey []byte) (string, region, error) {
+		token, err := askControlPlane(ctx, env, getenv, publicKey)
+		if err != nil {
+			return "", home, fmt.Errorf("workload identity needs an enhanced OKE cluster: %w", err)
+		}
+		return token, home, nil
+	}
+}
+
+func askControlPlane(ctx context.Context, env *connect.Env, getenv func(string) string, publicKey []byte) (string, error) {
+	host := getenv("KUBERNETES_SERVICE_HOST")
+	if host == "" {
+		return "", errors.New("KUBERNETES_SERVICE_HOST is not set")
+	}
+	ca, err := os.ReadFile(cmp.Or(getenv("OCI_KUBERNETES_SERVICE_ACCOUNT_CERT_PATH"), serviceAccountDir+"ca.crt"))
+	if err != nil {
+		return "", err
+	}
+	bearer, err := os.ReadFile(cmp.Or(getenv("OCI_KUBERNETES_SERVICE_ACCOUNT_TOKEN_PATH"), serviceAccountDir+"token"))
+	if err != nil {
+		return "", err
+	}
+	client, err := env.HTTPClient(connect.HTTPOptions{CA: string(ca)})
+	if err != nil {
+		return "", err
+	}
+	reply, err := send(ctx, client, connect.Call{
+		URL:    "https://" + net.JoinHostPort(host, exchangePort) + "/resourcePrincipalSessionTokens",
+		Header: http.Header{"Authorization": {"Bearer " + strings.TrimSpace(string(bearer))}},
+		Post:   map[string]string{"podKey": string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey}))},
+	})
+	// The reply is a JSON string that holds JSON in base64.
+	var inner []byte
+	var session struct{ Token string }
+	if err == nil && (json.Unmarshal(reply.Body, &inner) != nil || json.Unmarshal(inner, &session) != nil) {
+		err = errIncomplete
+	}
+	return session.Token, err
+}

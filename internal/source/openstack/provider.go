@@ -1,0 +1,229 @@
+// Package openstack asks OpenStack Nova whether servers exist.
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+const (
+	// mostSingleReads is the number of ids above which a list is the cheaper way to find them.
+	mostSingleReads = 20
+	parallelReads   = 4
+	// tombstoneAge is how far back deleted servers are looked for. A busy project has very many.
+	tombstoneAge = 24 * time.Hour
+)
+
+// Traits describes OpenStack.
+func Traits() existence.Traits {
+	return existence.Traits{
+		Kind: "openstack", IDPrefixes: []string{scheme}, TalosPlatform: "openstack",
+		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true,
+	}
+}
+
+type provider struct {
+	keystone *keystone
+	now      func() time.Time
+	// regions are searched when an id names none. Empty means all of the catalogue's.
+	regions []string
+	// onlyRegions leaves the ids of other regions to other sources.
+	onlyRegions bool
+}
+
+// New returns the provider. It makes no call.
+func New(spec v1alpha1.OpenStackSource, env *connect.Env) (existence.Provider, error) {
+	s, err := readSettings(env.Secret, spec.Cloud)
+	if err != nil {
+		return nil, err
+	}
+	env.Conceal(s.get("password"), s.get("trustee-password"), s.get("application-credential-secret"))
+	k := &keystone{env: env, projectID: spec.ProjectID}
+	k.Now, k.SignIn = env.Now, k.login
+	if k.url, err = s.identityURL(); err != nil {
+		return nil, err
+	}
+	if k.auth, err = s.authOptions(); err != nil {
+		return nil, err
+	}
+	if k.endpointInterface, err = s.endpointInterface(); err != nil {
+		return nil, err
+	}
+	if k.client, err = env.HTTPClient(s.httpOptions(env.Secret)); err != nil {
+		return nil, err
+	}
+	p := &provider{keystone: k, now: env.Now, regions: slices.Sorted(slices.Values(spec.Regions)), onlyRegions: len(spec.Regions) > 0}
+	if region := s.get("region"); region != "" && !p.onlyRegions {
+		p.regions = []string{region}
+	}
+	return p, nil
+}
+
+func (p *provider) searched(s *session) []string {
+	if len(p.regions) > 0 {
+		return p.regions
+	}
+	return s.regionNames()
+}
+
+// Get implements existence.Provider. Every miss rests on a direct read, whether or not that is asked for.
+func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+	var lookups []existence.Lookup
+	if err := p.keystone.Use(ctx, func(s *session) { lookups = p.getAll(ctx, s, ids) }); err != nil {
+		return existence.FailAll(ids, err)
+	}
+	return lookups
+}
+
+func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) []existence.Lookup {
+	type batch struct {
+		at      []int
+		ids     []existence.ID
+		lookups []existence.Lookup
+	}
+	batches, searched := map[string]*batch{}, p.searched(s)
+	var regions []string
+	for i, id := range ids {
+		candidates := searched
+		if region, _ := splitID(id.Key); region != "" {
+			candidates = []string{region}
+		}
+		for _, region := range candidates {
+			if batches[region] == nil {
+				batches[region], regions = &batch{}, append(regions, region)
+			}
+			b := batches[region]
+			b.at, b.ids = append(b.at, i), append(b.ids, id)
+		}
+	}
+	apis := map[string]*nova{}
+	for region, b := range batches {
+		api, err := s.nova(region)
+		if apis[region] = api; err != nil {
+			b.lookups = existence.FailAll(b.ids, err)
+		}
+	}
+	connect.InParallel(regions, len(regions), func(_ int, region string) {
+		if b := batches[region]; b.lookups == nil {
+			b.lookups = p.getIn(ctx, apis[region], b.ids)
+		}
+	})
+
+	lookups := make([]existence.Lookup, len(ids))
+	for _, region := range regions {
+		for i, lookup := range batches[region].lookups {
+			if best := &lookups[batches[region].at[i]]; weight(lookup) > weight(*best) {
+				*best = lookup
+			}
+		}
+	}
+	return lookups
+}
+
+// weight ranks the regions' answers for one id: a miss counts only if every region has one.
+func weight(lookup existence.Lookup) int {
+	switch {
+	case lookup.Machine != nil:
+		return 2
+	case lookup.Err != nil:
+		return 1
+	}
+	return 0
+}
+
+func (p *provider) getIn(ctx context.Context, api *nova, ids []existence.ID) []existence.Lookup {
+	var all listing
+	var listErr error
+	if len(ids) > mostSingleReads {
+		all, listErr = api.list(ctx, url.Values{})
+	}
+	listed := byID(all.servers)
+	lookups := connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+		_, uuid := splitID(id.Key)
+		found, err := listed[uuid], listErr
+		if found == nil && err == nil {
+			found, err = api.server(ctx, uuid)
+		}
+		switch {
+		case found == nil:
+			return nil, err
+		case found.inDownCell():
+			return nil, api.problem("the Nova cell that holds the server is down")
+		}
+		return new(found.machine(api.region)), nil
+	})
+
+	if slices.Contains(lookups, existence.Lookup{}) {
+		// A tombstone only strengthens a miss that already stands, so this list may fail.
+		servers, _ := api.changedSince(ctx, p.now().Add(-tombstoneAge))
+		changed := byID(servers)
+		for i, id := range ids {
+			_, uuid := splitID(id.Key)
+			if found := changed[uuid]; lookups[i] == (existence.Lookup{}) && found != nil && !found.inDownCell() {
+				lookups[i].Machine = new(found.machine(api.region))
+			}
+		}
+	}
+	return lookups
+}
+
+func byID(servers []server) map[string]*server {
+	index := make(map[string]*server, len(servers))
+	for i := range servers {
+		index[strings.ToLower(servers[i].ID)] = &servers[i]
+	}
+	return index
+}
+
+// List implements existence.Provider.
+func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+	var machines [][]existence.Machine
+	var gaps []error
+	err := p.keystone.Use(ctx, func(s *session) {
+		regions := p.searched(s)
+		machines, gaps = make([][]existence.Machine, len(regions)), make([]error, len(regions))
+		connect.InParallel(regions, len(regions), func(i int, region string) { machines[i], gaps[i] = p.listIn(ctx, s, region) })
+	})
+	if err != nil {
+		return existence.Inventory{}, err
+	}
+	gap := cmp.Or(gaps...)
+	return existence.Inventory{
+		Machines: slices.Concat(machines...),
+		Gaps:     map[existence.Keys]error{existence.ByName: gap, existence.ByAddress: gap, existence.ByUUID: gap},
+	}, nil
+}
+
+// listIn returns the machines that it could read, and why there may be more.
+func (p *provider) listIn(ctx context.Context, s *session, region string) ([]existence.Machine, error) {
+	api, err := s.nova(region)
+	if err != nil {
+		return nil, err
+	}
+	all, gap := api.list(ctx, url.Values{})
+	if doubt := all.doubt(); gap == nil && doubt != "" {
+		gap = api.problem(doubt)
+	}
+	var changed []server
+	if gap == nil {
+		changed, gap = api.changedSince(ctx, p.now().Add(-tombstoneAge))
+	}
+	var machines []existence.Machine
+	seen := map[string]bool{}
+	// The later reply comes first, as it is the newer.
+	for _, found := range slices.Concat(changed, all.servers) {
+		if !seen[found.ID] && !found.inDownCell() {
+			seen[found.ID] = true
+			machines = append(machines, found.machine(region))
+		}
+	}
+	return machines, gap
+}

@@ -1,0 +1,84 @@
+package proxmox
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// guest is a VM, container or template in the cluster's list.
+type guest struct {
+	VMID   int    `json:"vmid"`
+	Type   string `json:"type"`
+	Host   string `json:"node"`
+	Status string `json:"status"`
+	// Name is empty while the host sends no statistics.
+	Name    string `json:"name"`
+	Lock    string `json:"lock"`
+	HAState string `json:"hastate"`
+
+	// read is true once this round has tried to read the UUID.
+	read    bool
+	uuid    string
+	uuidErr error
+}
+
+func (g *guest) machine(region string) existence.Machine {
+	machine := existence.Machine{
+		ID: vmProviderID(region, g.VMID), Names: []string{g.Name},
+		UUID: g.uuid, UUIDErr: g.uuidErr, State: g.state(), RawState: g.Status,
+	}
+	if g.uuid != "" {
+		machine.Aliases = []string{scheme + g.uuid, scheme + swapped(g.uuid)}
+	}
+	return machine
+}
+
+func (g *guest) state() existence.State {
+	switch g.Status {
+	case "running", "inmigrate", "finish-migrate", "postmigrate":
+		return existence.StateRunning
+	case "paused", "suspended", "prelaunch":
+		return existence.StateHalted
+	case "stopped":
+		// Hibernated, in a backup or a migration, or about to be started by the HA manager.
+		if g.Lock != "" || !slices.Contains([]string{"", "stopped", "disabled", "ignored"}, g.HAState) {
+			return existence.StateHalted
+		}
+		return existence.StateOff
+	}
+	return existence.StateOther
+}
+
+// vmConfig is the part of a VM's configuration that bears on its UUID.
+type vmConfig struct {
+	Digest string `json:"digest"`
+	SMBIOS string `json:"smbios1"`
+	Args   string `json:"args"`
+	Lock   string `json:"lock"`
+}
+
+// uuid returns "" for a VM that has none.
+func (c vmConfig) uuid() (string, error) {
+	switch {
+	case c.Digest == "":
+		return "", errUnexpectedReply
+	case strings.Contains(c.Args, "uuid"):
+		return "", errors.New("its args option may override the UUID")
+	}
+	for setting := range strings.SplitSeq(c.SMBIOS, ",") {
+		if uuid, ok := strings.CutPrefix(setting, "uuid="); ok {
+			if !connect.IsUUID(uuid) {
+				return "", errors.New("its smbios1 option holds no valid UUID")
+			}
+			return strings.ToLower(uuid), nil
+		}
+	}
+	if c.Lock == "create" || c.Lock == "clone" {
+		return "", errors.New("it is still being created or restored")
+	}
+	return "", nil
+}

@@ -1,0 +1,100 @@
+package talos
+
+import (
+	"net/netip"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
+)
+
+// owners finds the Ready Node that a member plainly belongs to.
+type owners struct {
+	byName, byMachineID map[string]*nodes.Node
+}
+
+func newOwners(cluster []*nodes.Node) owners {
+	o := owners{byName: map[string]*nodes.Node{}, byMachineID: map[string]*nodes.Node{}}
+	for _, node := range cluster {
+		if !node.IsReady() {
+			continue
+		}
+		o.byName[node.Name] = node
+		if other := o.byMachineID[node.MachineID]; node.MachineID != "" && (other == nil || node.Created.After(other.Created)) {
+			o.byMachineID[node.MachineID] = node
+		}
+	}
+	return o
+}
+
+// of returns when the member's Ready Node registered, or the zero time. It is
+// disputed if only the name says so, and that Node reports another machineID.
+func (o owners) of(m member) (registered time.Time, disputed bool) {
+	if owner := o.byMachineID[m.machineID]; owner != nil {
+		return owner.Created, false
+	}
+	if owner := o.byName[m.name]; owner != nil {
+		return owner.Created, owner.MachineID != ""
+	}
+	return time.Time{}, false
+}
+
+// key is one way to know a member. Exactly one field is set.
+type key struct {
+	machineID, name string
+	// bareHostname is a hostname with no domain, which a Node's name may have added.
+	bareHostname string
+	address      netip.Addr
+}
+
+// index holds, for each key, the earliest time at which a Ready Node took over
+// a member with that key. That is the zero time if some member has no such Node.
+type index map[key]time.Time
+
+func newIndex(members []member, owners owners) index {
+	x := make(index, 4*len(members))
+	for _, m := range members {
+		taken, disputed := owners.of(m)
+		for _, name := range []string{m.name, m.hostname, talosapi.ShortName(m.hostname)} {
+			x.add(key{name: name}, taken)
+		}
+		if m.hostname == talosapi.ShortName(m.hostname) {
+			x.add(key{bareHostname: m.hostname}, taken)
+		}
+		for _, address := range m.addresses {
+			x.add(key{address: address.Unmap()}, taken)
+		}
+		if disputed {
+			// A namesake does not take a machine from the Node that has its machineID.
+			taken = time.Time{}
+		}
+		x.add(key{machineID: m.machineID}, taken)
+	}
+	return x
+}
+
+func (x index) add(k key, taken time.Time) {
+	if earliest, known := x[k]; k != (key{}) && (!known || taken.Before(earliest)) {
+		x[k] = taken
+	}
+}
+
+// holds says whether any member may be the Node's machine.
+func (x index) holds(node *nodes.Node) bool {
+	heartbeat, silent := node.LastHeartbeat()
+	has := func(k key) bool {
+		taken, known := x[k]
+		return known && (!silent || !taken.After(heartbeat))
+	}
+	for _, name := range talosapi.Names(node) {
+		if has(key{name: name}) || has(key{bareHostname: talosapi.ShortName(name)}) {
+			return true
+		}
+	}
+	for _, address := range talosapi.Addresses(node) {
+		if has(key{address: address}) {
+			return true
+		}
+	}
+	return has(key{machineID: node.MachineID})
+}

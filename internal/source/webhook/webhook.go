@@ -1,0 +1,111 @@
+// Package webhook asks an inventory of the user's own, in the protocol of docs/sources/webhook.openapi.yaml.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+const (
+	idsPerCall   = 500
+	longestID    = 1024
+	mostPages    = 1000
+	mostMachines = 100_000
+)
+
+// Traits returns the fixed facts about an inventory. Its prefixes are the policy's to name.
+func Traits() existence.Traits {
+	return existence.Traits{Kind: "webhook", Keys: existence.ByName | existence.ByAddress | existence.ByUUID}
+}
+
+type provider struct {
+	client   *client
+	prefixes []string
+	header   header
+}
+
+// New returns the provider for the inventory at the Secret's URL.
+func New(spec v1alpha1.WebhookSource, env *connect.Env) (existence.Provider, error) {
+	for _, prefix := range spec.ProviderIDPrefixes {
+		if existence.HasNoNativeID(&nodes.Node{ProviderID: prefix}) {
+			return nil, fmt.Errorf("providerIDPrefixes: %q names no machine; leave it out and set matchBy", prefix)
+		}
+	}
+	client, err := newClient(env)
+	if err != nil {
+		return nil, err
+	}
+	return &provider{client: client, prefixes: spec.ProviderIDPrefixes, header: header{APIVersion: apiVersion, Scope: spec.Scope}}, nil
+}
+
+// Parse takes the longest prefix as the scope: an inventory that sees vSphere has not shown that it sees MAAS.
+func (p *provider) Parse(providerID string) (existence.ID, error) {
+	var scope string
+	for _, prefix := range p.prefixes {
+		if strings.HasPrefix(providerID, prefix) && len(prefix) > len(scope) {
+			scope = prefix
+		}
+	}
+	switch _, rest, _ := strings.Cut(providerID, "://"); {
+	case scope == "":
+		return existence.ID{}, existence.ErrNotMine
+	case strings.Trim(rest, "/ ") == "":
+		return existence.ID{}, errors.New("it names no machine")
+	case len(providerID) > longestID || !utf8.ValidString(providerID):
+		return existence.ID{}, fmt.Errorf("expected at most %d bytes of UTF-8", longestID)
+	}
+	return existence.ID{Key: providerID, Scope: scope}, nil
+}
+
+func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+	lookups := make([]existence.Lookup, 0, len(ids))
+	for batch := range slices.Chunk(ids, idsPerCall) {
+		request := lookupRequest{header: p.header, Direct: direct}
+		for _, id := range batch {
+			request.ProviderIDs = append(request.ProviderIDs, id.Key)
+		}
+		// Two Nodes can have one providerID.
+		slices.Sort(request.ProviderIDs)
+		request.ProviderIDs = slices.Compact(request.ProviderIDs)
+
+		var reply lookupReply
+		if err := p.client.post(ctx, "/v1/lookup", request, &reply); err != nil {
+			lookups = append(lookups, existence.FailAll(batch, err)...)
+		} else {
+			lookups = append(lookups, reply.lookups(batch)...)
+		}
+	}
+	return lookups
+}
+
+func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+	request := listRequest{header: p.header, Keys: keyNames(keys)}
+	inventory := existence.Inventory{Gaps: map[existence.Keys]error{}}
+	tokens := map[string]bool{}
+	for len(tokens) < mostPages && len(inventory.Machines) <= mostMachines {
+		var reply listReply
+		if err := p.client.post(ctx, "/v1/list", request, &reply); err != nil {
+			return existence.Inventory{}, err
+		}
+		if err := reply.addTo(&inventory); err != nil {
+			return existence.Inventory{}, err
+		}
+		if reply.NextPageToken == "" {
+			return inventory, nil
+		}
+		if tokens[reply.NextPageToken] {
+			return existence.Inventory{}, errors.New("the webhook sent the same nextPageToken twice")
+		}
+		tokens[reply.NextPageToken], request.PageToken = true, reply.NextPageToken
+	}
+	return existence.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, mostMachines)
+}

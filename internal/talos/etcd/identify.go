@@ -1,0 +1,107 @@
+package etcd
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// member is an entry of etcd's member list.
+type member struct {
+	id uint64
+	// name is the machine's short hostname, as it was typed. It is empty until the member first starts.
+	name string
+	// peers and clients are the addresses in its two kinds of URL.
+	peers, clients []netip.Addr
+	learner        bool
+}
+
+func hexID(id uint64) string { return strconv.FormatUint(id, 16) }
+
+func (m member) String() string {
+	return fmt.Sprintf("%s (%q)", hexID(m.id), text.Clip(m.name, 63))
+}
+
+// byHand is the way out of every doubt: a member that has left is done.
+func (m member) byHand() string {
+	return "If its machine is destroyed, run: talosctl -n <a live control plane> etcd remove-member " + hexID(m.id)
+}
+
+func (m member) hasNameOf(node *nodes.Node) bool {
+	name := talosapi.NodeName(m.name)
+	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || talosapi.ShortName(n) == name })
+}
+
+func (m member) hasAddressOf(node *nodes.Node) bool {
+	return slices.ContainsFunc(talosapi.Addresses(node), func(a netip.Addr) bool { return slices.Contains(m.peers, a) })
+}
+
+func (m member) fits(node *nodes.Node) bool      { return m.hasNameOf(node) && m.hasAddressOf(node) }
+func (m member) resembles(node *nodes.Node) bool { return m.hasNameOf(node) || m.hasAddressOf(node) }
+
+// identify returns the Node's member, or nil if it has left. Names and addresses
+// are reused, so it returns a doubt as well unless both are the Node's and no other's.
+func identify(node *nodes.Node, cluster []*nodes.Node, members []member) (found *member, doubt string) {
+	others := otherThan(node, cluster)
+	slices.SortFunc(others, func(a, b *nodes.Node) int { return cmp.Compare(a.Name, b.Name) })
+	var fitting, partial []member
+	for _, m := range members {
+		if m.fits(node) {
+			fitting = append(fitting, m)
+		} else if m.resembles(node) && !slices.ContainsFunc(others, m.fits) {
+			partial = append(partial, m)
+		}
+	}
+	byID := func(a, b member) int { return cmp.Compare(a.id, b.id) }
+	candidates := slices.Concat(slices.SortedFunc(slices.Values(fitting), byID), slices.SortedFunc(slices.Values(partial), byID))
+	if len(candidates) == 0 {
+		return nil, ""
+	}
+
+	m := candidates[0]
+	rival := slices.IndexFunc(others, m.resembles)
+	switch {
+	case len(candidates) > 1:
+		doubt = fmt.Sprintf("The etcd member %s is one of %d with this Node's name or address.", m, len(candidates))
+	case !m.hasNameOf(node):
+		doubt = fmt.Sprintf("The etcd member %s has this Node's address but not its name.", m)
+	case !m.hasAddressOf(node):
+		doubt = fmt.Sprintf("The etcd member %s has this Node's name but none of its addresses.", m)
+	case rival >= 0:
+		doubt = fmt.Sprintf("The etcd member %s has a name or address that the Node %s has too.", m, others[rival].Name)
+	default:
+		return &m, ""
+	}
+	return &m, doubt + " " + m.byHand()
+}
+
+func otherThan(node *nodes.Node, cluster []*nodes.Node) []*nodes.Node {
+	return slices.DeleteFunc(slices.Clone(cluster), func(n *nodes.Node) bool { return n.UID == node.UID && n.Name == node.Name })
+}
+
+// addressesToProbe returns every address at which the member's machine could
+// answer. One of the Node's that has passed to another Node is left out.
+func addressesToProbe(m member, node *nodes.Node, cluster []*nodes.Node) []netip.Addr {
+	own := slices.Clone(talosapi.Addresses(node))
+	for _, other := range otherThan(node, cluster) {
+		own = slices.DeleteFunc(own, func(a netip.Addr) bool { return slices.Contains(other.Addresses, a) })
+	}
+	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(m.peers, m.clients, own)), netip.Addr.Compare))
+}
+
+// quorum is how many healthy voters it takes to agree on a removal. That many are a quorum of the rest too.
+func quorum(members []member) int {
+	voters := 0
+	for _, m := range members {
+		if !m.learner {
+			voters++
+		}
+	}
+	return voters/2 + 1
+}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/internal/source/lease"
+)
+
+const (
+	kindCloud   = "cloud"
+	kindMembers = "members"
+	kindLease   = "lease"
+)
+
+func choose[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func (s settings) object(name string, index int) *v1alpha1.NodeCleanupPolicy {
+	duration := func(d time.Duration) v1alpha1.Duration { return v1alpha1.Duration(d.String()) }
+	disposition := func(deletes bool) v1alpha1.Disposition { return choose(deletes, v1alpha1.Delete, v1alpha1.Keep) }
+	return &v1alpha1.NodeCleanupPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(s.String()), Annotations: map[string]string{v1alpha1.AnnotationPaused: strconv.FormatBool(s.paused)}},
+		Spec: v1alpha1.NodeCleanupPolicySpec{
+			NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
+			// The policy only digests its sources, so one entry can stand for them all.
+			Sources: []v1alpha1.Source{{MatchBy: append([]v1alpha1.MatchKey{v1alpha1.MatchKey(s.sources)}, s.matchBy...)}},
+			Mode:    s.mode, NotReadyFor: duration(s.notReadyFor), GraceWindow: duration(s.window), Confirmations: int32(s.confirmations),
+			Witnesses:       choose(s.optionalWitness, v1alpha1.WitnessesOptional, v1alpha1.WitnessesRequired),
+			StoppedMachines: disposition(s.offIsGone), ControlPlane: disposition(s.deleteControlPlanes), ManagedNodes: disposition(s.deleteManaged),
+			Limits:  v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
+			Restore: choose(s.restores, v1alpha1.RestoreAutomatic, v1alpha1.RestoreManual),
+		},
+	}
+}
+
+// setPolicies follows a change to a policy or Secret.
+func (o *operator) setPolicies() {
+	var policies []*policy.Policy
+	for i, s := range o.policies {
+		if !s.removed {
+			policies = append(policies, policy.Resolve(s.object("pool-"+strconv.Itoa(i), i), false))
+		}
+	}
+	if o.rival && !o.policies[0].removed {
+		policies = append(policies, policy.Resolve(o.policies[0].object("rival", 0), false))
+	}
+	o.engine.SetPolicies(o.life, policy.NewSet(policies...))
+}
+
+// NoSourceFix implements engine.Sources.
+func (*operator) NoSourceFix(*nodes.Node) string { return "Add a source." }
+
+// Groups implements engine.Sources.
+func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existence.Groups) (groups existence.Groups) {
+	pool := must(strconv.Atoi(string(p.Spec.NodeSelector.MatchLabels["pool"])))
+	s := o.policies[pool]
+	add := func(kind, version string, sources ...existence.Source) {
+		config := trust.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
+		for i, source := range sources {
+			config.Sources = append(config.Sources, trust.NamedSource{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source})
+		}
+		groups = append(groups, cmp.Or(existing.WithVersion(version), &existence.Group{Checker: &checker{o, trust.New(config), pool}, Kind: kind, Version: version}))
+	}
+	cloud := func(second bool) existence.Source {
+		return must(match.New(provider{o.world, pool, s.sources == twoProjects, second}, o.cloudTraits(), s.matchBy, nil))
+	}
+	switch version := fmt.Sprint(kindCloud, pool, "v", o.secrets[pool]); {
+	case s.sources == twoProjects:
+		add(kindCloud, version, cloud(false), cloud(true))
+	case s.sources.hasCloud():
+		add(kindCloud, version, cloud(false))
+	case s.sources == leaseOnly:
+		spec := v1alpha1.LeaseSource{SilentFor: v1alpha1.Duration(silentFor.String())}
+		add(kindLease, kindLease, must(lease.New(spec, &connect.Env{Now: o.Now, Leases: o.readLeases})))
+	}
+	if s.sources.hasMembers() {
+		add(kindMembers, kindMembers, members{o.world})
+	}
+	return groups
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// lookTag marks a verdict that is none: it carries the number of a look through the engine, to operator.weighing.
+const lookTag = "look"
+
+// checker lets the audit see what the product's Checker is shown, and makes its calls take time.
+type checker struct {
+	*operator
+	*trust.Checker
+	pool int
+}
+
+func (c *checker) SurveyStep(ctx context.Context, pool existence.Pool) {
+	c.noteMissed(c)
+	c.Checker.SurveyStep(ctx, pool)
+}
+
+// Round sees the world as it is when the calls begin, and returns when they end.
+func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []existence.Question) []existence.Answer {
+	first := len(c.looks)
+	for _, question := range questions {
+		c.looks = append(c.looks, c.observe(c, question.Node))
+	}
+	c.noteMissed(c)
+	answers := c.Checker.Round(ctx, pool, questions)
+	c.sleep(ctx, choose(c.outlook.slow > 0 && c.Kind == kindCloud, slowCall, 200*time.Millisecond))
+	for q := range answers {
+		answer := &answers[q]
+		for i := 0; c.disarmed == witnessRule && i < len(answer.Sources); i++ {
+			answer.Sources[i].Doubts = nil
+		}
+		answer.Done, answer.Sources = c.Now(), append(answer.Sources, v1alpha1.SourceVerdict{Source: lookTag, Message: strconv.Itoa(first + q)})
+	}
+	return answers
+}
