@@ -19,13 +19,17 @@ func (p *pass) carryOut(ctx context.Context, decision lifecycle.Decision) (done 
 	if err := p.inOrder(ctx, decision, p.undoMarks, p.saveRefuted, p.writeRecord); err != nil {
 		return false, err
 	}
-	if p.irreversible(decision) && !p.leaseIsLast {
-		p.Lease = nil
-		return false, nil
+	for _, step := range []func(context.Context, lifecycle.Decision) error{p.setMarks, p.act} {
+		if p.irreversible(decision) && !p.leaseIsLast {
+			p.Lease = nil
+			return false, nil
+		}
+		if err := step(ctx, decision); err != nil {
+			return false, err
+		}
 	}
-	err = p.inOrder(ctx, decision, p.setMarks, p.act)
 	// The watch reports a delete, and the record follows in that pass: behind the Nodes that have yet to go.
-	return decision.Action == lifecycle.ActionNone || decision.Action == lifecycle.ActionDelete, err
+	return decision.Action == lifecycle.ActionNone || decision.Action == lifecycle.ActionDelete, nil
 }
 
 func (p *pass) inOrder(ctx context.Context, decision lifecycle.Decision, steps ...func(context.Context, lifecycle.Decision) error) error {

@@ -144,3 +144,10 @@ func TestADrainWhoseEvidenceWeakensIsHeld(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLeaseIsReadAgainAfterAShutdownTaintThatPrecedesTheDelete(t *testing.T) {
+	// The machine is switched off while a budget holds up the drain of the Node that it has left.
+	scenario := plain(event{kind: replace, variant: sameName, span: 2 * minute}, event{at: 11*minute + 20*time.Second, kind: stop, span: time.Hour})
+	scenario.ids, scenario.pools[0].offIsGone, scenario.slots[0].traits = namesAsIDs, true, strictBudget
+	tell(t, scenario).expect(30*minute, "m1", "")
+}
