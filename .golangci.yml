@@ -86,6 +86,7 @@ linters:
           allow:
             - nodecleanup.dev/node-cleanup/internal/talos
             - nodecleanup.dev/node-cleanup/internal/source/connect
+            - nodecleanup.dev/node-cleanup/internal/existence$
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
         source:

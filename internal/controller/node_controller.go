@@ -79,7 +79,7 @@ func (o *operator) reconcileNode(life context.Context, key nodes.Key) (reconcile
 			o.metrics.Verdict(result.Status.Policy, verdict)
 		}
 	}
-	return o.requeueAt(result.WakeAt)
+	return o.requeueAt(result.WakeAt), nil
 }
 
 // logFailure passes over a stop, and over a write in which someone else got there first. If that lasts, an event says so.

@@ -93,7 +93,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 		if o.statusFailures.Store(name, next); next.Reported != failures.Reported {
 			o.event(object, corev1.EventTypeWarning, string(v1alpha1.ReasonWriteFailed), next.Reported.Message)
 		}
-		return o.requeueAt(retryAt)
+		return o.requeueAt(retryAt), nil
 	}
 	o.statusFailures.Delete(name)
 	o.announcePolicy(before, object)

@@ -44,11 +44,11 @@ func (s scheduler) Repeat(ctx context.Context, step func(context.Context) time.T
 }
 
 // requeueAt has a reconciler called again at that time, unless it is zero.
-func (o *operator) requeueAt(at time.Time) (reconcile.Result, error) {
+func (o *operator) requeueAt(at time.Time) reconcile.Result {
 	if at.IsZero() {
-		return reconcile.Result{}, nil
+		return reconcile.Result{}
 	}
-	return reconcile.Result{RequeueAfter: max(at.Sub(o.Clock.Now()), time.Millisecond)}, nil
+	return reconcile.Result{RequeueAfter: max(at.Sub(o.Clock.Now()), time.Millisecond)}
 }
 
 // useQueue hands a controller a queue that has taken keys since before it started.

@@ -21,7 +21,7 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) (err error) {
 		p.Refusals = &lifecycle.Evictions{}
 		p.Refusals.Refused, err = p.Cluster.TryEvictions(ctx, p.Node, p.Workload.Evictable)
 	case lifecycle.NeedEtcd:
-		p.Snapshot.Etcd = new(p.Config.Etcd.EtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes()))
+		p.Etcd = new(p.Config.Etcd.EtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes()))
 	}
 	p.leaseIsLast = need == lifecycle.NeedLease
 	return err

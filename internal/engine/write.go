@@ -174,9 +174,9 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) (err error)
 
 // removeEtcdMember turns a failure into a hold, as it is Talos that refuses.
 func (p *pass) removeEtcdMember(ctx context.Context, id string) {
-	p.Snapshot.Etcd, p.Lease = nil, nil
+	p.Etcd, p.Lease = nil, nil
 	if err := p.Config.Etcd.RemoveEtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes(), id); err != nil {
-		p.Snapshot.Etcd = &lifecycle.EtcdMember{ID: id, Blocked: fmt.Sprintf("removing the etcd member %s failed: %v", id, err)}
+		p.Etcd = &lifecycle.EtcdMember{ID: id, Blocked: fmt.Sprintf("removing the etcd member %s failed: %v", id, err)}
 		return
 	}
 	p.event(p.key, corev1.EventTypeNormal, "EtcdMemberRemoved", "The etcd member "+id+" was removed.")

@@ -41,7 +41,7 @@ type Takeover struct {
 	Err error
 }
 
-// OnPanic, when deferred, hands report a panic in a source or its SDK, which would otherwise end the program.
+// OnPanic is for a defer. It hands report a panic in a source or its SDK, which would otherwise end the program.
 func OnPanic(report func(error)) {
 	if cause := recover(); cause != nil {
 		report(fmt.Errorf("the source panicked, which is a fault in node-cleanup or its SDK: %v", cause))

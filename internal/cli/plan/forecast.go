@@ -114,7 +114,7 @@ func (f *forecast) step(ctx context.Context, key nodes.Key) time.Time {
 
 // settled says whether time alone will change nothing more.
 func (f *forecast) settled(result engine.Result) bool {
-	status, end := result.Status, f.world.now.Add(horizon)
+	status, end := result.Status, f.now.Add(horizon)
 	switch {
 	case status == nil:
 		return result.WakeAt.IsZero()
