@@ -190,7 +190,7 @@ type NodeCleanupPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready, the summary, and SourcesTrusted.
+	// conditions are Ready, the summary, SourcesTrusted and MemoryIntact.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -207,6 +207,10 @@ type NodeCleanupPolicyStatus struct {
 	// covered is how many of those Nodes a source owns, as in 8/9.
 	// +optional
 	Covered string `json:"covered,omitempty"`
+
+	// identified is how many of those Nodes have a remembered machine.
+	// +optional
+	Identified int32 `json:"identified"`
 
 	// notReady is how many of those Nodes are NotReady.
 	// +optional

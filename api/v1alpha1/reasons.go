@@ -17,6 +17,8 @@ const (
 	HoldSourceBlind Hold = "SourceBlind"
 	// HoldUnwitnessed means that the source has not proved that it can see.
 	HoldUnwitnessed Hold = "Unwitnessed"
+	// HoldMemoryLost means that the operator's memory was lost, in which the Node may have refuted such a verdict.
+	HoldMemoryLost Hold = "MemoryLost"
 	// HoldMassFailure means that many Nodes failed together.
 	HoldMassFailure Hold = "MassFailure"
 	// HoldControlPlane means that the Node has a control-plane, master or etcd role.
@@ -25,7 +27,7 @@ const (
 	HoldEtcdMember Hold = "EtcdMember"
 	// HoldManagedElsewhere means that deleting the Node can make its owner destroy the machine.
 	HoldManagedElsewhere Hold = "ManagedElsewhere"
-	// HoldStorage means that a machine that is only presumed gone has volumes.
+	// HoldStorage means that a machine that is only presumed gone has volumes, or pods of a StatefulSet.
 	HoldStorage Hold = "Storage"
 	// HoldDisruptionBudget means that a budget refuses to let a pod go from a machine that is only presumed gone.
 	HoldDisruptionBudget Hold = "DisruptionBudget"
@@ -39,7 +41,7 @@ const (
 func AllHolds() []Hold {
 	return []Hold{
 		HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission, HoldSourceBlind,
-		HoldUnwitnessed, HoldMassFailure, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
+		HoldUnwitnessed, HoldMemoryLost, HoldMassFailure, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
 		HoldStorage, HoldDisruptionBudget, HoldAwaitingApproval, HoldRateLimited,
 	}
 }
@@ -64,7 +66,7 @@ const (
 	ReasonMachineStopped Reason = "MachineStopped"
 	// ReasonMachineTerminated means that the provider returns the machine, marked destroyed.
 	ReasonMachineTerminated Reason = "MachineTerminated"
-	// ReasonMachineAbsent means that the provider has no machine of the Node's id.
+	// ReasonMachineAbsent means that the provider has no machine of the Node's id, or of its remembered machine's.
 	ReasonMachineAbsent Reason = "MachineAbsent"
 	// ReasonMachinePresumedGone means that no machine has the Node's name or address, or that the Node has long been silent.
 	ReasonMachinePresumedGone Reason = "MachinePresumedGone"
@@ -92,6 +94,8 @@ const (
 	ReasonUnwitnessed Reason = "Unwitnessed"
 	// ReasonSourceBlind means that a source misses a Node that is alive.
 	ReasonSourceBlind Reason = "SourceBlind"
+	// ReasonMemoryLost means that the operator's stored memory is missing or unreadable, or cannot hold all that it should.
+	ReasonMemoryLost Reason = "MemoryLost"
 	// ReasonWriteFailed means that one of the operator's writes keeps failing, as when an admission policy denies it.
 	ReasonWriteFailed Reason = "WriteFailed"
 	// ReasonFinalizerPending means that the Node was deleted, and that another controller's finalizer still holds it.
@@ -114,14 +118,18 @@ const (
 	ConditionReady = "Ready"
 	// ConditionSourcesTrusted says whether the sources find the Nodes that are known to be alive.
 	ConditionSourcesTrusted = "SourcesTrusted"
+	// ConditionMemoryIntact says whether the operator's stored memory could be read, and holds all that it should.
+	ConditionMemoryIntact = "MemoryIntact"
 )
 
-// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource and WriteFailed.
+// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource, MemoryLost and WriteFailed.
 const (
 	// ReasonReady means that nothing stands in the policy's way.
 	ReasonReady Reason = "Ready"
 	// ReasonSurveyClean means that the sources found every Ready Node that they own.
 	ReasonSurveyClean Reason = "SurveyClean"
+	// ReasonMemoryIntact means that nothing is wrong with the stored memory.
+	ReasonMemoryIntact Reason = "MemoryIntact"
 	// ReasonSurveyFailed means that a source could not look up some Ready Nodes.
 	ReasonSurveyFailed Reason = "SurveyFailed"
 	// ReasonSourceMisconfigured means that a source's Secret is missing or cannot be read.

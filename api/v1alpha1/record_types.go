@@ -61,7 +61,7 @@ type NodeCleanupSpec struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=16
-	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember
+	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost
 	ApprovedHolds []Hold `json:"approvedHolds,omitempty"`
 }
 
@@ -194,6 +194,10 @@ type SourceVerdict struct {
 	// message is what the source saw.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// machine is the providerID of the machine that the source found for the Node while that was Ready.
+	// +optional
+	Machine string `json:"machine,omitempty"`
+
 	// witness is a live Node that the source found in the same round.
 	// +optional
 	Witness string `json:"witness,omitempty"`
@@ -214,7 +218,7 @@ type SourceVerdict struct {
 
 // Doubt is one reason not to trust a source's Gone.
 type Doubt struct {
-	// reason is SourceBlind, Unwitnessed or SurveyPending.
+	// reason is SourceBlind, Unwitnessed, SurveyPending or MemoryLost.
 	Reason Reason `json:"reason"`
 	// message explains it.
 	Message string `json:"message"`
@@ -282,7 +286,7 @@ func AllWrites() []Write {
 
 // WriteFailure is a write that the API server refuses, or that has failed several times in a row.
 type WriteFailure struct {
-	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record or Memory (the refuted verdicts).
+	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record or Memory (the remembered machines and refuted verdicts).
 	Write Write `json:"write"`
 	// message has the API server's own words.
 	Message string `json:"message"`

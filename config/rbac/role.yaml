@@ -6,7 +6,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]
-  # The verdicts that Nodes have refuted. RBAC cannot limit create to a name.
+  # The machines of Nodes, and the verdicts that Nodes have refuted. RBAC cannot limit create to a name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

@@ -90,7 +90,10 @@ func (o *operator) Start(ctx context.Context) error {
 
 func (o *operator) startEngine(ctx context.Context) error {
 	records, err := o.cluster.ListRecords(ctx)
-	if err = errors.Join(err, o.cluster.Memory.Load(ctx)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := o.loadMemory(ctx, records); err != nil {
 		return err
 	}
 	o.nodeQueue, o.policyQueue = priorityqueue.New[nodes.Key]("node"), priorityqueue.New[string]("policy")
@@ -104,6 +107,23 @@ func (o *operator) startEngine(ctx context.Context) error {
 	}
 	o.log.Info("Watching the Nodes", "nodes", len(o.cluster.Nodes()), "policies", len(o.engine.Load().Policies()), "dryRun", o.DryRun)
 	return errors.Join(o.addNodeController(), o.addPolicyController())
+}
+
+func (o *operator) loadMemory(ctx context.Context, records []record) error {
+	policies, err := o.cluster.ListPolicies(ctx)
+	if err != nil {
+		return err
+	}
+	store, elsewhere := o.cluster.Memory, kube.Elsewhere{Nodes: o.cluster.Nodes(), Records: records, Policies: policies}
+	if err := store.Load(ctx, elsewhere); apierrors.IsForbidden(err) {
+		store.GoWithout(elsewhere)
+	} else if err != nil {
+		return err
+	}
+	if problem := store.Problem(); problem != "" {
+		o.log.Info(problem, "reason", v1alpha1.ReasonMemoryLost)
+	}
+	return nil
 }
 
 func (o *operator) secret(ctx context.Context, name string) (*corev1.Secret, error) {

@@ -22,7 +22,7 @@ type Config struct {
 	Etcd      Etcd
 	Scheduler Scheduler
 	Observer  Observer
-	// Memory holds the refuted verdicts, as they were last saved. The Sources share it.
+	// Memory holds the remembered machines and the refuted verdicts, as they were last saved. The Sources share it.
 	Memory *existence.Memory
 	// GatherFor lets Nodes that fall due together join one round. A virtual clock needs none, as its passes take no time.
 	GatherFor time.Duration

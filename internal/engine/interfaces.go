@@ -68,7 +68,7 @@ type Sources interface {
 	// Groups returns one group for each kind of source. Those of existing that have not changed are kept.
 	Groups(ctx context.Context, p *policy.Policy, existing existence.Groups) existence.Groups
 	// NoSourceFix says how to cover a Node that no source owns.
-	NoSourceFix(node *nodes.Node) string
+	NoSourceFix(node *nodes.Node, pool existence.Pool) string
 }
 
 // Etcd reaches the etcd members of control planes, for policies that have etcdMemberRemoval.

@@ -50,9 +50,9 @@ func TestANodeIsFreedAndItsVerdictRefutedBeforeTheRecordSaysSo(t *testing.T) {
 	}
 }
 
-func TestAHealthyClusterCostsNoRequest(t *testing.T) {
+func TestAHealthyClusterCostsOneWriteToRememberIt(t *testing.T) {
 	r := newRig(t)
-	if r.run(24 * time.Hour); len(r.requests) > 0 || len(r.cloud.Gets) != 25 {
+	if r.run(24 * time.Hour); !slices.Equal(r.requests, []string{"save memory"}) || len(r.cloud.Gets) != 25 {
 		t.Errorf("made the requests %v, and %d calls for the first and the hourly surveys", r.requests, len(r.cloud.Gets))
 	}
 }

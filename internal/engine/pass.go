@@ -53,7 +53,10 @@ func (e *Engine) Reconcile(ctx context.Context, key nodes.Key) Result {
 // begin builds the snapshot from memory. It makes no request.
 func (e *Engine) begin(key nodes.Key) *pass {
 	p := &pass{Engine: e, key: key}
-	p.NoSourceFix, p.Record = e.Sources.NoSourceFix, e.Cluster.Record(key)
+	p.Record = e.Cluster.Record(key)
+	p.NoSourceFix = func(node *nodes.Node) string {
+		return e.Sources.NoSourceFix(node, e.Policies().Pool(p.Policy, e.Cluster.Nodes()))
+	}
 	p.setNode(e.Cluster.Node(key.Name))
 	e.states.with(key, func(state *nodeState) {
 		if p.state = *state; state.question != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
@@ -55,12 +56,21 @@ func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
 			}
 		}
 	}
+	for _, node := range e.Cluster.Nodes() {
+		e.forgetForeignMachines(node)
+	}
 	for _, p := range next.Set {
 		// Any policy's edit can move Nodes into this one.
 		next.byName[p.Name].requestSurvey()
 	}
 	e.clusterChanged(true)
 	e.enqueueAll()
+}
+
+// forgetForeignMachines forgets what a source has found that does not belong to the Node's policy.
+func (e *Engine) forgetForeignMachines(node *nodes.Node) {
+	p, _ := e.Policies().Governing(node)
+	e.Memory.ForgetMachines(node.UID, func(i existence.Identity) bool { return p == nil || !slices.Contains(p.SourceDigests, i.Source) })
 }
 
 // activate returns was itself if nothing about the policy has changed.
@@ -87,7 +97,7 @@ func (e *Engine) Health(name string) (policy.Health, bool) {
 	if p == nil {
 		return policy.Health{}, false
 	}
-	health, failures := set.Health(p.Policy, e.Cluster.Nodes(), p.groups, e.Sources.NoSourceFix), e.WriteFailures()
+	health, failures := set.Health(p.Policy, e.Cluster.Nodes(), p.groups, e.Memory, e.Sources.NoSourceFix), e.WriteFailures()
 	health.WriteFailures = slices.Concat(failures[name], failures[""])
 	return health, true
 }

@@ -32,6 +32,7 @@ type rig struct {
 	clock  *offline.Clock
 	engine *engine.Engine
 	memory *existence.Memory
+	saved  uint64
 	cloud  *providerdouble.Provider
 	policy v1alpha1.NodeCleanupPolicy
 
@@ -107,7 +108,7 @@ func (r *rig) Groups(context.Context, *policy.Policy, existence.Groups) existenc
 	return existence.Groups{{Checker: trust.New(config), Kind: "fake"}}
 }
 
-func (*rig) NoSourceFix(*nodes.Node) string { return "Add a source." }
+func (*rig) NoSourceFix(*nodes.Node, existence.Pool) string { return "Add a source." }
 
 func (*rig) MissingRights(context.Context) ([]string, error) { return nil, nil }
 
@@ -158,8 +159,12 @@ func (r *rig) UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) er
 }
 
 func (r *rig) SaveMemory(context.Context) error {
-	if r.memory.Version() == 0 {
+	if r.memory.Version() == r.saved {
 		return nil
 	}
-	return r.request("save memory")
+	err := r.request("save memory")
+	if err == nil {
+		r.saved = r.memory.Version()
+	}
+	return err
 }

@@ -14,6 +14,9 @@ func (e *Engine) NodeChanged(old, node *nodes.Node) {
 		e.states.with(old.Key(), func(state *nodeState) { state.departed = old })
 		e.Scheduler.Enqueue(old.Key())
 		e.clusterChanged(old.IsReady() || old.ControlPlane)
+		if old.IsReady() {
+			e.requestIdentify()
+		}
 		return
 	case old == nil:
 		// The records of earlier Nodes learn that their name is in use again.
@@ -24,6 +27,7 @@ func (e *Engine) NodeChanged(old, node *nodes.Node) {
 		e.clusterChanged(!node.IsReady() || old.IsReady())
 	}
 
+	e.followIdentity(old, node)
 	replaced := old != nil && old.SystemUUID != "" && old.SystemUUID != node.SystemUUID
 	if replaced {
 		e.states.with(node.Key(), func(state *nodeState) { state.replaced = true })
@@ -33,6 +37,34 @@ func (e *Engine) NodeChanged(old, node *nodes.Node) {
 	}
 	if p := e.policyToSurvey(old, node); p != nil {
 		p.requestSurvey()
+	}
+}
+
+// followIdentity forgets a machine that may no longer be the Node's, and has a Ready Node's looked for.
+func (e *Engine) followIdentity(old, node *nodes.Node) {
+	if old == nil {
+		old = &nodes.Node{}
+	}
+	moved, relabelled := old.ProviderID != node.ProviderID || old.SystemUUID != node.SystemUUID, !slices.Equal(old.Labels, node.Labels)
+	if moved {
+		e.Memory.ForgetMachines(node.UID, nil)
+		e.touch()
+	} else if relabelled && e.policies.Load() != nil {
+		e.forgetForeignMachines(node)
+	}
+	// A Node that stops being Ready may leave its machine to another.
+	if old.IsReady() != node.IsReady() || node.IsReady() && (moved || relabelled || old.BootID != node.BootID || !slices.Equal(old.Addresses, node.Addresses)) {
+		e.requestIdentify()
+	}
+}
+
+func (e *Engine) requestIdentify() {
+	set := e.policies.current()
+	for _, p := range set.Set {
+		for _, w := range set.byName[p.Name].workers {
+			w.Checker.RequestIdentify()
+			w.wake()
+		}
 	}
 }
 

@@ -82,6 +82,7 @@ func (p *pass) saveRefuted(ctx context.Context, decision lifecycle.Decision) err
 		return nil
 	}
 	p.Memory.Add(p.key.UID, decision.Refuted...)
+	p.Memory.ForgetMachines(p.key.UID, nil)
 	err := p.wrote(v1alpha1.WriteMemory, p.Cluster.SaveMemory(ctx))
 	if err == nil && p.active != nil {
 		p.active.requestSurvey()

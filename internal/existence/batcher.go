@@ -56,7 +56,16 @@ func (b *Batcher) Step(ctx context.Context) time.Time {
 	b.round(ctx, b.takeDirect())
 	b.round(ctx, b.takeRoutine(interval))
 
+	// Suspects go first, and so do those that have come in meanwhile.
+	if due := b.Checker.NextIdentifyStep(); !due.IsZero() && !b.Now().Before(due) && !b.hasDirect() {
+		b.Checker.IdentifyStep(ctx, b.Pool())
+		b.finish(ctx, nil, nil)
+	}
+
 	next := b.Checker.NextSurveyStep(interval)
+	if due := b.Checker.NextIdentifyStep(); !due.IsZero() && due.Before(next) {
+		next = due
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -66,6 +75,12 @@ func (b *Batcher) Step(ctx context.Context) time.Time {
 		return b.roundAt
 	}
 	return next
+}
+
+func (b *Batcher) hasDirect() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.direct) > 0
 }
 
 func (b *Batcher) takeDirect() (due []request) {

@@ -35,6 +35,7 @@ func (c *countingChecker) SurveyStep(context.Context, existence.Pool) {
 	c.surveys, c.nextSurvey = c.surveys+1, c.nextSurvey.Add(time.Hour)
 }
 
+func (c *countingChecker) NextIdentifyStep() time.Time            { return time.Time{} }
 func (c *countingChecker) NextSurveyStep(time.Duration) time.Time { return c.nextSurvey }
 func (c *countingChecker) Claims(node *nodes.Node) bool           { return node.Name == c.owns }
 func (c *countingChecker) ByHeartbeat() bool                      { return c.heartbeat }

@@ -9,7 +9,7 @@ import (
 )
 
 // Checker asks a policy's sources of one kind, and makes them prove that they can see.
-// One goroutine at a time calls Round, SurveyStep and NextSurveyStep.
+// One goroutine at a time calls the methods that take a Pool, and those that say when they are due.
 type Checker interface {
 	// Claims says whether any of the sources owns the Node. NotMine is the answer if none does.
 	Claims(node *nodes.Node) bool
@@ -22,6 +22,11 @@ type Checker interface {
 	SurveyStep(ctx context.Context, pool Pool)
 	NextSurveyStep(interval time.Duration) time.Time
 	RequestSurvey()
+	// IdentifyStep finds out which machines the Ready Nodes are. It is due at NextIdentifyStep, unless that is zero.
+	IdentifyStep(ctx context.Context, pool Pool)
+	NextIdentifyStep() time.Time
+	// RequestIdentify follows a change to the Nodes that may leave one to identify.
+	RequestIdentify()
 	Trust() Trust
 	// NoteReplaced records that another machine has taken the Node over.
 	NoteReplaced(node *nodes.Node)
@@ -68,3 +73,13 @@ type Pool struct {
 	// OffIsGone is stoppedMachines: Delete.
 	OffIsGone bool
 }
+
+type spareKey struct{}
+
+// WithSpareQuota marks the calls made with that context as ones that must leave a provider's quota to the suspects.
+func WithSpareQuota(ctx context.Context) context.Context {
+	return context.WithValue(ctx, spareKey{}, true)
+}
+
+// OnlySpareQuota says whether the context is from WithSpareQuota.
+func OnlySpareQuota(ctx context.Context) bool { return ctx.Value(spareKey{}) != nil }

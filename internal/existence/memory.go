@@ -2,19 +2,26 @@ package existence
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// Memory holds, for each Node, the verdicts that it has refuted by showing life.
+// Memory holds what is known of each Node from while it showed life: its machine, and the verdicts that it has refuted.
 // It outlives records, policies and restarts. The zero value is empty.
 type Memory struct {
-	mu      sync.Mutex
-	tokens  map[types.UID][]string
-	version uint64
+	mu         sync.Mutex
+	identities map[types.UID][]Identity
+	tokens     map[types.UID][]string
+	version    uint64
+	// lost are the Nodes whose refuted verdicts may have been lost, and lostFor the kinds of source that know it.
+	lost    []types.UID
+	lostFor []string
 }
 
 // Add remembers tokens for a Node.
@@ -77,16 +84,22 @@ func (m *Memory) ReplaceSuffix(old, suffix string) {
 	}
 }
 
-// Drop forgets a Node.
-func (m *Memory) Drop(uid types.UID) { m.Forget(uid, "") }
+// Drop forgets a deleted Node. Its machine alone is not worth a write, and leaves the store with the next one.
+func (m *Memory) Drop(uid types.UID) {
+	m.Forget(uid, "")
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.identities, uid)
+}
 
 // Retain forgets every Node that keep refuses.
 func (m *Memory) Retain(keep func(types.UID) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	before := len(m.tokens)
+	before := len(m.tokens) + len(m.identities)
 	maps.DeleteFunc(m.tokens, func(uid types.UID, _ []string) bool { return !keep(uid) })
-	if len(m.tokens) != before {
+	maps.DeleteFunc(m.identities, func(uid types.UID, _ []Identity) bool { return !keep(uid) })
+	if len(m.tokens)+len(m.identities) != before {
 		m.version++
 	}
 }
@@ -121,10 +134,64 @@ func (m *Memory) Import(exported map[string]string) {
 	}
 }
 
+// Lasting counts the Nodes that Export puts first.
+func (m *Memory) Lasting() (count int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, tokens := range m.tokens {
+		if slices.ContainsFunc(tokens, isLasting) {
+			count++
+		}
+	}
+	return count
+}
+
+var exportedTokens = regexp.MustCompile(`^\s*([0-9a-f]{12}(:stale|:[0-9a-f]{12})?(\s+|$))+$`)
+
+// AreTokens says whether Export could have returned that.
+func AreTokens(exported map[string]string) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(exported)), func(tokens string) bool { return !exportedTokens.MatchString(tokens) })
+}
+
 // StaleToken adds to a gone key that the id names a machine that was replaced.
 func StaleToken(goneKey string) string { return goneKey + ":stale" }
 
 func isLasting(token string) bool {
 	key, _, refined := strings.Cut(token, ":")
 	return !refined || token == StaleToken(key)
+}
+
+// Lose notes that the verdicts which those Nodes had refuted may have been lost.
+func (m *Memory) Lose(uids []types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lost, m.lostFor = uids, nil
+}
+
+// LostToken stands for whatever a Node had refuted of one kind of source. The first call for a kind gives it to the Nodes of Lose.
+func (m *Memory) LostToken(kind string) string {
+	token := text.Digest(kind, "lost")
+	m.mu.Lock()
+	lost := m.lost
+	if slices.Contains(m.lostFor, kind) {
+		lost = nil
+	} else {
+		m.lostFor = append(m.lostFor, kind)
+	}
+	m.mu.Unlock()
+	for _, uid := range lost {
+		m.Add(uid, token)
+	}
+	return token
+}
+
+// Clone returns a copy of the contents.
+func (m *Memory) Clone() *Memory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clone := &Memory{identities: maps.Clone(m.identities), tokens: make(map[types.UID][]string, len(m.tokens))}
+	for uid, tokens := range m.tokens {
+		clone.tokens[uid] = slices.Clone(tokens)
+	}
+	return clone
 }

@@ -59,3 +59,25 @@ func TestOnlyTokensWithTheOldSuffixGetTheNewOne(t *testing.T) {
 		t.Errorf("got %v", memory.Export(1))
 	}
 }
+
+func TestForgettingATokenForgetsThoseThatExtendIt(t *testing.T) {
+	var memory existence.Memory
+	memory.Add("uid", "a", "a:stale", "b")
+	clone := memory.Clone()
+	if memory.Forget("uid", "a"); memory.Export(1)["uid"] != "b" || !clone.Has("uid", "a:stale") || memory.Lasting() != 1 {
+		t.Errorf("got %v, and in the clone %v", memory.Export(1), clone.Export(1))
+	}
+}
+
+func TestALossMarksEachNodeOnceForEachKindOfSource(t *testing.T) {
+	var memory existence.Memory
+	memory.Lose([]types.UID{"a", "b"})
+	token := memory.LostToken("cloud")
+	memory.Forget("a", token)
+	if again := memory.LostToken("cloud"); again != token || memory.Has("a", token) || !memory.Has("b", token) || !memory.Has("a", memory.LostToken("other")) {
+		t.Errorf("got %v", memory.Export(2))
+	}
+	if !existence.AreTokens(memory.Export(2)) || existence.AreTokens(map[string]string{"a": token[1:]}) {
+		t.Error("whole tokens are not told from cut ones")
+	}
+}

@@ -107,6 +107,8 @@ type Machine struct {
 	State   State
 	// RawState is the provider's own word for the state.
 	RawState string
+	// MayBeHidden is true if a "not found" for this machine could also mean that we may no longer see it.
+	MayBeHidden bool
 }
 
 // AddAddresses adds addresses or networks, and skips what is neither.

@@ -28,13 +28,15 @@ type Source interface {
 
 // TakeoverFinder is a Source that can tell whether a Node has moved to another machine than its id names.
 type TakeoverFinder interface {
-	// Takeovers returns one result for each suspect, in order.
-	Takeovers(ctx context.Context, cluster, suspects []*nodes.Node) []Takeover
+	// Takeovers returns one result for each subject, in order.
+	Takeovers(ctx context.Context, query Query) []Takeover
 }
 
 // Takeover is what a list of the machines showed about one Node.
 type Takeover struct {
 	Found bool
+	// Listed is true if the list still shows the very machine that a read has missed.
+	Listed bool
 	// Partial is true if the list had a gap outside the Node's own scope, so that it is worth making again.
 	Partial bool
 	// Err is why the list says nothing of the Node.
@@ -57,6 +59,8 @@ type Behavior struct {
 	// ByHeartbeat marks a source that judges by the kubelet's heartbeats alone. It
 	// cannot be blind, any live Node is its witness, and it knows nothing of deleted Nodes.
 	ByHeartbeat bool
+	// NamesMachines marks a source that can look a machine up by an id of the machine's own.
+	NamesMachines bool
 }
 
 // Keys is a set of ways to find a machine.
@@ -94,12 +98,17 @@ type Query struct {
 	Cluster []*nodes.Node
 	// Direct asks for the surest read that the API has, whatever it costs. A delete follows.
 	Direct bool
+	// Identify asks which machine each subject is. They are all Ready.
+	Identify bool
+	Recall   *Recall
 }
 
 // Subject is a Node to look up, and the keys to use.
 type Subject struct {
 	Node *nodes.Node
 	By   Keys
+	// Known is what the source, or another of its kind, found while the Node was Ready. It is nil if there is nothing.
+	Known *Identity
 }
 
 // Finding is what a source saw of one Node's machine.
@@ -120,6 +129,16 @@ type Finding struct {
 	OtherNode string
 	// GoneAt is when an AwaitingTimeout turns into Gone, if nothing changes.
 	GoneAt time.Time
+	// Replacement is true if the machine that was found cannot be the one that last ran the Node.
+	Replacement bool
+	// OfKnown is true if the finding is about the subject's Known machine, and OnlyByID if none of the Node's keys finds that.
+	OfKnown, OnlyByID bool
+
+	// Query.Identify sets either the Identity, as far as the source can fill it in, or why there is none.
+	Identity   *Identity
+	NoIdentity string
+	// ByOwnName is true if the machine has the Node's name, the one key that a kubelet cannot change.
+	ByOwnName bool
 }
 
 // Exists says whether the source found the machine.

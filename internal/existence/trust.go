@@ -21,7 +21,12 @@ type Trust struct {
 	Stale []StaleNode
 	// Failure is why some Nodes could not be looked up.
 	Failure string
+	// Unidentified lists the Ready Nodes whose machine cannot be remembered.
+	Unidentified []UnidentifiedNode
 }
+
+// UnidentifiedNode is a Ready Node with no remembered machine.
+type UnidentifiedNode struct{ Name, Why string }
 
 // StaleNode is a live Node whose providerID is out of date.
 type StaleNode struct {

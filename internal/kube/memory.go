@@ -3,24 +3,26 @@ package kube
 import (
 	"context"
 	"fmt"
-	"maps"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 const (
 	// MemoryName is the ConfigMap's name, in the operator's namespace.
 	MemoryName = "node-cleanup-refuted"
-	formatKey  = "format"
-	format     = "1"
-	// mostNodes keeps the ConfigMap under its limit of 1 MiB.
-	mostNodes = 10000
+	// lossLasts is how long a policy's status tells of a memory that was lost, and has since been made anew.
+	lossLasts = 24 * time.Hour
 )
 
 // MemoryStore loads and saves a Memory.
@@ -31,25 +33,92 @@ type MemoryStore struct {
 
 	mu    sync.Mutex
 	saved uint64
+	// frozen is true if a write might destroy what we could not read.
+	frozen bool
+	// loss is from the last Load, and shortfall from the last Save.
+	loss, shortfall string
+	lostAt          time.Time
 }
 
-// Load adds what is stored to the Memory.
-func (s *MemoryStore) Load(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// Elsewhere is what the rest of the cluster tells of the memory.
+type Elsewhere struct {
+	Nodes    []*nodes.Node
+	Records  []v1alpha1.NodeCleanup
+	Policies []v1alpha1.NodeCleanupPolicy
+}
+
+func isRefuted(record v1alpha1.NodeCleanup) bool {
+	return record.Status.Reason == v1alpha1.ReasonVerdictRefuted || record.Status.Reason == v1alpha1.ReasonStaleProviderID
+}
+
+// showsMemory tells a memory that has gone missing from a first start.
+func (e Elsewhere) showsMemory() bool {
+	return slices.ContainsFunc(e.Records, isRefuted) || slices.ContainsFunc(e.Policies, func(p v1alpha1.NodeCleanupPolicy) bool { return p.Status.Identified > 0 })
+}
+
+// mayHaveRefuted returns all Nodes but those against which a Gone has counted.
+func (e Elsewhere) mayHaveRefuted() (uids []types.UID) {
+	counted := map[types.UID]bool{}
+	for _, record := range e.Records {
+		counted[record.Spec.NodeUID] = record.Status.Confirmations > 0
+	}
+	for _, node := range e.Nodes {
+		if !counted[node.UID] || node.IsReady() {
+			uids = append(uids, node.UID)
+		}
+	}
+	return uids
+}
+
+// Load adds what is stored to the Memory. What cannot be made out is no error: Problem tells of it.
+func (s *MemoryStore) Load(ctx context.Context, elsewhere Elsewhere) error {
 	stored, err := s.Clientset.CoreV1().ConfigMaps(s.Namespace).Get(ctx, MemoryName, metav1.GetOptions{})
 	switch {
+	case apierrors.IsNotFound(err) && elsewhere.showsMemory():
+		s.note(damage{what: "is missing", refutedLost: true}, elsewhere)
 	case apierrors.IsNotFound(err):
-		return nil
 	case err != nil:
 		return fmt.Errorf("reading the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
-	case stored.Data[formatKey] != format:
-		return fmt.Errorf("the ConfigMap %s/%s has the format %q, and this version reads only %q", s.Namespace, MemoryName, stored.Data[formatKey], format)
+	default:
+		s.note(decodeMemory(stored, s.Memory), elsewhere)
 	}
-	delete(stored.Data, formatKey)
-	s.Memory.Import(stored.Data)
-	s.saved = s.Memory.Version()
 	return nil
+}
+
+// GoWithout follows a Load that is not allowed.
+func (s *MemoryStore) GoWithout(elsewhere Elsewhere) {
+	s.note(damage{what: "may not be read; apply the operator's RBAC again, and restart it", refutedLost: true, keep: true}, elsewhere)
+}
+
+func (s *MemoryStore) note(d damage, elsewhere Elsewhere) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.saved = s.Memory.Version(); d.what == "" {
+		return
+	}
+	s.frozen, s.lostAt = d.keep, time.Now()
+	s.loss = fmt.Sprintf("The operator's memory, the ConfigMap %s/%s, %s. The machines of Ready Nodes are found again", s.Namespace, MemoryName, d.what)
+	if d.keep {
+		s.loss += ", but nothing is stored"
+	} else {
+		// It is written anew even if nothing is learnt.
+		s.saved--
+	}
+	if d.refutedLost {
+		s.Memory.Lose(elsewhere.mayHaveRefuted())
+		s.loss += ". A Node that has not been seen running since is held as MemoryLost if a source calls it gone"
+	}
+	s.loss += "."
+}
+
+// Problem says what is wrong with the stored memory, or is empty.
+func (s *MemoryStore) Problem() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.frozen && time.Since(s.lostAt) > lossLasts {
+		return s.shortfall
+	}
+	return strings.TrimSpace(s.loss + " " + s.shortfall)
 }
 
 // Save writes the Memory, if it has changed.
@@ -57,14 +126,10 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	version := s.Memory.Version()
-	if version == s.saved {
+	if version == s.saved || s.frozen {
 		return nil
 	}
-	stored := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: MemoryName, Labels: map[string]string{"app.kubernetes.io/name": "node-cleanup"}},
-		Data:       map[string]string{formatKey: format},
-	}
-	maps.Copy(stored.Data, s.Memory.Export(mostNodes))
+	stored, leftOut := encodeMemory(s.Memory)
 	api := s.Clientset.CoreV1().ConfigMaps(s.Namespace)
 	_, err := api.Update(ctx, stored, metav1.UpdateOptions{})
 	if apierrors.IsNotFound(err) {
@@ -73,6 +138,8 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("writing the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
 	}
-	s.saved = version
+	if s.saved, s.shortfall = version, ""; leftOut {
+		s.shortfall = fmt.Sprintf("The operator's memory is too large for the ConfigMap %s/%s. A Node whose machine is left out, and which dies while the operator restarts, is found by its name or address alone.", s.Namespace, MemoryName)
+	}
 	return nil
 }

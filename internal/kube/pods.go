@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -29,7 +31,13 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 		}
 		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 		owner := metav1.GetControllerOf(pod)
-		if pod.DeletionTimestamp == nil && !mirror && (owner == nil || owner.Kind != "DaemonSet") {
+		if mirror || owner != nil && owner.Kind == "DaemonSet" {
+			return
+		}
+		if isStateful(pod) {
+			workload.Stateful = append(workload.Stateful, "the pod "+pod.Namespace+"/"+pod.Name)
+		}
+		if pod.DeletionTimestamp == nil {
 			workload.Evictable = append(workload.Evictable, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
 		}
 	})
@@ -37,6 +45,19 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 		return nil, fmt.Errorf("listing the pods on %s: %w", node.Name, err)
 	}
 	return workload, c.addVolumes(ctx, node, workload)
+}
+
+// isStateful says whether a second copy of the pod could write to what the first still writes to.
+// A terminating one counts: its kubelet has not heard of that, and its StatefulSet waits only for the pod's object to go.
+func isStateful(pod *corev1.Pod) bool {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return false
+	}
+	owner := metav1.GetControllerOf(pod)
+	return owner != nil && owner.Kind == "StatefulSet" || slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly || v.NFS != nil && !v.NFS.ReadOnly || v.CSI != nil && !ptr.Deref(v.CSI.ReadOnly, false) ||
+			v.ISCSI != nil && !v.ISCSI.ReadOnly || v.FC != nil && !v.FC.ReadOnly || v.AzureFile != nil && !v.AzureFile.ReadOnly || v.FlexVolume != nil && !v.FlexVolume.ReadOnly
+	})
 }
 
 // Evict asks once for each pod's eviction, and says what refused.
@@ -56,7 +77,9 @@ func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},
 		}
 		// Left alone, the client would sit out a budget's Retry-After ten times.
+		// Admission webhooks learn of a dry run only from the URL.
 		err := c.Clientset.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, scheme.ParameterCodec).
 			Body(eviction).MaxRetries(0).Do(ctx).Error()
 		var status apierrors.APIStatus
 		switch {

@@ -44,7 +44,8 @@ func (s *step) weighAnswer() {
 	}
 
 	// Verdicts from a source that could not see say nothing of what it sees now.
-	if s.distrusted(before.Sources) && !s.distrusted(verdicts) {
+	// Nor does a machine that was seen running under another Node count towards its absence.
+	if s.distrusted(before.Sources) && !s.distrusted(verdicts) || isSuperseded(before.Sources) && !isSuperseded(verdicts) {
 		s.reset(decisive.Reason, "")
 	}
 	status, at := s.Status, s.Answer.At
@@ -57,6 +58,10 @@ func (s *step) weighAnswer() {
 	case !at.Before(status.LastGoneAt.Add(s.Policy.Interval)):
 		status.Confirmations, status.LastGoneAt = min(status.Confirmations+1, s.Policy.Spec.Confirmations), stamp(at)
 	}
+}
+
+func isSuperseded(verdicts []v1alpha1.SourceVerdict) bool {
+	return slices.ContainsFunc(verdicts, func(v v1alpha1.SourceVerdict) bool { return v.Reason == v1alpha1.ReasonSuperseded })
 }
 
 func isTimingAbsence(verdict v1alpha1.SourceVerdict) bool { return verdict.MissingSince != nil }

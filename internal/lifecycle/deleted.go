@@ -153,7 +153,7 @@ func (s *step) follow() {
 	next := backOff(last, deletedAt, interval, span/12)
 	if s.Action == ActionNone && s.Now.Before(deletedAt.Add(span)) {
 		if s.askAt(next, false); s.Ask != nil {
-			s.Ask = &existence.Question{Node: s.Departed, Deleted: true}
+			s.Ask = &existence.Question{Node: s.Departed, Prior: status.Sources, Deleted: true}
 		}
 	}
 }

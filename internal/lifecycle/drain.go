@@ -121,8 +121,7 @@ func (s *step) evictPods() outcome {
 
 // mayTaint says whether the out-of-service taint is safe. It force-detaches, which corrupts data if the machine is in fact running.
 func (s *step) mayTaint() bool {
-	return s.Policy.Spec.Drain.Volumes == v1alpha1.VolumesRelease && !s.presumed() &&
-		!slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.Reason == v1alpha1.ReasonSuperseded })
+	return s.Policy.Spec.Drain.Volumes == v1alpha1.VolumesRelease && !s.presumed() && !isSuperseded(s.Status.Sources)
 }
 
 // releaseVolumes is done once nothing is attached, or VolumeWait after the taint.

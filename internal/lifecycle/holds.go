@@ -36,6 +36,7 @@ var holdChecks = map[v1alpha1.Hold]func(*step) hold{
 	v1alpha1.HoldMissingPermission: (*step).missingPermission,
 	v1alpha1.HoldSourceBlind:       func(s *step) hold { return s.doubted(v1alpha1.HoldSourceBlind) },
 	v1alpha1.HoldUnwitnessed:       func(s *step) hold { return s.doubted(v1alpha1.HoldUnwitnessed) },
+	v1alpha1.HoldMemoryLost:        func(s *step) hold { return s.doubted(v1alpha1.HoldMemoryLost) },
 	v1alpha1.HoldMassFailure:       (*step).massFailure,
 	v1alpha1.HoldControlPlane:      (*step).controlPlane,
 	v1alpha1.HoldEtcdMember:        (*step).etcdMember,
@@ -109,6 +110,8 @@ func (s *step) holdFor(doubt v1alpha1.Doubt) v1alpha1.Hold {
 	switch {
 	case doubt.Reason == v1alpha1.ReasonSourceBlind:
 		return v1alpha1.HoldSourceBlind
+	case doubt.Reason == v1alpha1.ReasonMemoryLost:
+		return v1alpha1.HoldMemoryLost
 	case doubt.Reason == v1alpha1.ReasonUnwitnessed && s.Policy.Spec.Witnesses != v1alpha1.WitnessesOptional:
 		return v1alpha1.HoldUnwitnessed
 	}
@@ -201,6 +204,8 @@ func (s *step) storage() hold {
 		return because("the machine is only presumed gone, and may still write to its attached volumes")
 	case s.Workload == nil:
 		return s.asRecorded(v1alpha1.HoldStorage)
+	case len(s.Workload.Stateful) > 0:
+		return because("the machine is only presumed gone, and may still run %s, of which a second copy would start", text.List(s.Workload.Stateful, 3))
 	}
 	return hold{}
 }
@@ -242,4 +247,12 @@ func (s *step) limitUsedUp() hold {
 		return hold{}
 	}
 	return because("the policy has used up its %d deletions an hour", limit).until(frees)
+}
+
+// HoldsIfGone returns what would hold a Ready Node by itself, if its machine were found gone on that evidence.
+func HoldsIfGone(snapshot Snapshot, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
+	s := &step{Snapshot: snapshot}
+	s.Status = &v1alpha1.NodeCleanupStatus{Evidence: evidence}
+	s.setHolds(s.holds())
+	return s.Status.HoldDetails
 }

@@ -13,6 +13,7 @@ import (
 func managed(f *fixture)          { f.node.Labels["karpenter.sh/nodepool"] = "default" }
 func deleteManaged(f *fixture)    { f.policy.Spec.ManagedNodes = v1alpha1.Delete }
 func localVolume(f *fixture)      { f.workload.LocalVolumes = []string{"PersistentVolume local"} }
+func statefulPod(f *fixture)      { f.workload.Stateful = []string{"the pod db/db-0"} }
 func mayNotDelete(f *fixture)     { f.missingRights = []string{"delete nodes"} }
 func lastControlPlane(f *fixture) { makeControlPlane(f.node) }
 
@@ -49,6 +50,7 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		"a missing right":       {mayNotDelete, v1alpha1.HoldMissingPermission, firm, "may not delete nodes"},
 		"a blind source":        {says(blind), v1alpha1.HoldSourceBlind, approvable, "the doubt is SourceBlind"},
 		"no witness":            {says(unwitnessed), v1alpha1.HoldUnwitnessed, approvable, "the doubt is Unwitnessed"},
+		"a lost memory":         {says(doubted(absent, v1alpha1.ReasonMemoryLost)), v1alpha1.HoldMemoryLost, approvable, "the doubt is MemoryLost"},
 		"a mass failure":        {massFailure, v1alpha1.HoldMassFailure, approvable, "failed together"},
 		"a control plane":       {controlPlane, v1alpha1.HoldControlPlane, approvable, "controlPlane: Keep"},
 		"a presumed control plane": {
@@ -60,12 +62,13 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 			all(controlPlane, deleteControlPlanes, otherControlPlane(&v1alpha1.NodeCleanupStatus{Phase: v1alpha1.PhaseDeleted, Reason: v1alpha1.ReasonFinalizerPending})),
 			v1alpha1.HoldControlPlane, firm, "plane-2 is going",
 		},
-		"an etcd member that answers":  {all(etcdMember, etcdMemberAnswers), v1alpha1.HoldEtcdMember, firm, "still answers"},
-		"a superseded etcd member":     {all(etcdMember, says(superseded)), v1alpha1.HoldEtcdMember, approvable, "not known to be destroyed"},
-		"managed":                      {managed, v1alpha1.HoldManagedElsewhere, approvable, "Karpenter"},
-		"managed and presumed":         {all(managed, deleteManaged, says(presumed)), v1alpha1.HoldManagedElsewhere, approvable, "only presumed gone"},
-		"presumed, with an attachment": {all(says(presumed), attachVolume), v1alpha1.HoldStorage, approvable, attachment},
-		"presumed, with a local disk":  {all(says(presumed), localVolume), v1alpha1.HoldStorage, approvable, "PersistentVolume local"},
+		"an etcd member that answers":   {all(etcdMember, etcdMemberAnswers), v1alpha1.HoldEtcdMember, firm, "still answers"},
+		"a superseded etcd member":      {all(etcdMember, says(superseded)), v1alpha1.HoldEtcdMember, approvable, "not known to be destroyed"},
+		"managed":                       {managed, v1alpha1.HoldManagedElsewhere, approvable, "Karpenter"},
+		"managed and presumed":          {all(managed, deleteManaged, says(presumed)), v1alpha1.HoldManagedElsewhere, approvable, "only presumed gone"},
+		"presumed, with an attachment":  {all(says(presumed), attachVolume), v1alpha1.HoldStorage, approvable, attachment},
+		"presumed, with a local disk":   {all(says(presumed), localVolume), v1alpha1.HoldStorage, approvable, "PersistentVolume local"},
+		"presumed, with a stateful pod": {all(says(presumed), statefulPod), v1alpha1.HoldStorage, approvable, "the pod db/db-0"},
 		"presumed, with a volume in its status": {
 			all(says(presumed), attachVolume, func(f *fixture) { f.workload.Attachments = nil }), v1alpha1.HoldStorage, approvable, "attached volumes",
 		},
@@ -113,7 +116,7 @@ func TestWhatDoesNotHoldANode(t *testing.T) {
 		"controlPlane: Delete":                    all(controlPlane, deleteControlPlanes),
 		"a worker beside a leaving control plane": drainingControlPlane,
 		"managedNodes: Delete":                    all(managed, deleteManaged),
-		"volumes of an absent machine":            all(attachVolume, localVolume),
+		"volumes of an absent machine":            all(attachVolume, localVolume, statefulPod),
 		"a budget, if the machine is absent":      budgetRefuses,
 		"pods that may go, if presumed":           all(says(presumed), pods),
 	} {

@@ -64,6 +64,8 @@ type Workload struct {
 	Evictable []metav1.ObjectMeta
 	// Attachments, LocalVolumes and StuckPods name VolumeAttachments, PersistentVolumes and pods with finalizers.
 	Attachments, LocalVolumes, StuckPods []string
+	// Stateful names the unfinished pods that must not run twice, whether or not they have an attachment.
+	Stateful []string
 }
 
 // Evictions is the outcome of evicting a Node's pods.

@@ -126,6 +126,14 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 // IsReady says whether the Ready condition is True.
 func (n *Node) IsReady() bool { return n.Health == Ready }
 
+// HasFirmwareUUID says whether the systemUUID is one. Where the firmware gives none, the kubelet reports the machine-id, which has no dashes.
+func (n *Node) HasFirmwareUUID() bool {
+	return strings.Count(n.SystemUUID, "-") == 4 && strings.Trim(n.SystemUUID, "0-") != "" && strings.Trim(n.SystemUUID, "fF-") != ""
+}
+
+// MarkedWithin is how long before LastHeartbeat a kubelet may have died: the control plane waits up to 50 s, from a renewal that may be 10 s old.
+const MarkedWithin = 90 * time.Second
+
 // LastHeartbeat is when the control plane, by its own clock, gave up on the
 // kubelet. It is unknown while the last word on the Node is the kubelet's.
 func (n *Node) LastHeartbeat() (time.Time, bool) {
@@ -179,13 +187,16 @@ func hasTaint(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
+// isControlPlane knows each common distribution's marker. Some keep workloads off a control plane by a taint alone.
 func isControlPlane(node *corev1.Node) bool {
-	for _, role := range []string{"control-plane", "controlplane", "master", "etcd"} {
-		if _, ok := node.Labels["node-role.kubernetes.io/"+role]; ok || node.Labels["kubernetes.io/role"] == role {
+	for _, role := range []string{"control-plane", "controlplane", "master", "etcd", "api-server"} {
+		key := "node-role.kubernetes.io/" + role
+		if _, labelled := node.Labels[key]; labelled || hasTaint(node, key) || node.Labels["kubernetes.io/role"] == role || node.Labels["node.k0sproject.io/role"] == role {
 			return true
 		}
 	}
-	return false
+	_, microK8s := node.Labels["node.kubernetes.io/microk8s-controlplane"]
+	return microK8s
 }
 
 func manager(node *corev1.Node) string {

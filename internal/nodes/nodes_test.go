@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,5 +118,22 @@ func TestManifestIsTheNodeWithoutOurMarksOrItsState(t *testing.T) {
 	}
 	if again, _ := json.Marshal(stored); string(again) != string(before) {
 		t.Errorf("%s comes back as %s", before, again)
+	}
+}
+
+func TestEachDistributionsMarkerMakesAControlPlane(t *testing.T) {
+	for marker, want := range map[string]bool{
+		"node-role.kubernetes.io/control-plane=": true, "node-role.kubernetes.io/controlplane=true": true, "node-role.kubernetes.io/master=": true,
+		"node-role.kubernetes.io/etcd=true": true, "node-role.kubernetes.io/api-server=": true, "kubernetes.io/role=master": true,
+		"node.k0sproject.io/role=control-plane": true, "node.kubernetes.io/microk8s-controlplane=microk8s-controlplane": true,
+		"node-role.kubernetes.io/worker=": false, "node.kubernetes.io/microk8s-worker=microk8s-worker": false, "kubernetes.io/role=node": false,
+	} {
+		key, value, _ := strings.Cut(marker, "=")
+		if got := From(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{key: value}}}).ControlPlane; got != want {
+			t.Errorf("%s: got %t", marker, got)
+		}
+	}
+	if !From(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane"}}}}).ControlPlane {
+		t.Error("the taint alone makes none")
 	}
 }

@@ -18,6 +18,8 @@ import (
 // Reach is which Nodes a policy governs.
 type Reach struct {
 	Nodes, NotReady int
+	// Identified counts those that have a remembered machine.
+	Identified int
 	// Uncovered are the Nodes that none of its sources owns.
 	Uncovered []*nodes.Node
 	// Contested names the Nodes that the Rivals select with the same priority.
@@ -25,7 +27,7 @@ type Reach struct {
 }
 
 // Reach counts the Nodes that a policy governs. covers says whether one of its sources owns a Node.
-func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bool) Reach {
+func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bool, recall *existence.Recall) Reach {
 	var reach Reach
 	for _, node := range cluster {
 		winner, rivals := s.Governing(node)
@@ -35,6 +37,9 @@ func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bo
 		reach.Nodes++
 		if !node.IsReady() {
 			reach.NotReady++
+		}
+		if recall.Machine(node) != nil {
+			reach.Identified++
 		}
 		if !covers(node) {
 			reach.Uncovered = append(reach.Uncovered, node)
@@ -63,14 +68,21 @@ type Health struct {
 	Surveys       []Survey
 	// MissingToDelete and MissingToRestore are the rights that the operator lacks.
 	MissingToDelete, MissingToRestore []string
-	NoSourceFix                       func(*nodes.Node) string
+	// NoSourceFix is about the first of the uncovered Nodes, and MemoryProblem about the operator's stored memory.
+	NoSourceFix, MemoryProblem string
 	// WriteFailures are the operator's writes for this policy that keep failing, the oldest first.
 	WriteFailures []v1alpha1.WriteFailure
 }
 
+// NoSourceFix says how to cover a Node that no source of its pool owns.
+type NoSourceFix func(node *nodes.Node, pool existence.Pool) string
+
 // Health describes a policy as far as its sources and the cluster's Nodes tell.
-func (s Set) Health(p *Policy, cluster []*nodes.Node, groups existence.Groups, noSourceFix func(*nodes.Node) string) Health {
-	health := Health{Policy: p, Reach: s.Reach(p, cluster, groups.Cover), NoSourceFix: noSourceFix}
+func (s Set) Health(p *Policy, cluster []*nodes.Node, groups existence.Groups, memory *existence.Memory, noSourceFix NoSourceFix) Health {
+	health := Health{Policy: p, Reach: s.Reach(p, cluster, groups.Cover, memory.Recall(cluster))}
+	if uncovered := health.Reach.Uncovered; len(uncovered) > 0 {
+		health.NoSourceFix = noSourceFix(uncovered[0], s.Pool(p, cluster))
+	}
 	for _, group := range groups {
 		health.Misconfigured = append(health.Misconfigured, group.Problems...)
 		health.Surveys = append(health.Surveys, Survey{Kind: group.Kind, Trust: group.Trust()})
@@ -119,8 +131,9 @@ func (h Health) Problems() []Problem {
 		for i, node := range reach.Uncovered {
 			names[i] = node.Name
 		}
-		add(true, len(names) == reach.Nodes, v1alpha1.ReasonNoSource, "No source owns %s. %s", text.List(names, 3), h.NoSourceFix(reach.Uncovered[0]))
+		add(true, len(names) == reach.Nodes, v1alpha1.ReasonNoSource, "No source owns %s. %s", text.List(names, 3), h.NoSourceFix)
 	}
+	add(h.MemoryProblem != "", false, v1alpha1.ReasonMemoryLost, "%s", h.MemoryProblem)
 	return problems
 }
 
@@ -163,7 +176,11 @@ func (h Health) Conditions() []metav1.Condition {
 	if ready.Status == metav1.ConditionTrue && trusted.Reason == string(v1alpha1.ReasonSurveyPending) {
 		ready.Status, ready.Reason, ready.Message = trusted.Status, trusted.Reason, trusted.Message
 	}
-	return []metav1.Condition{ready, trusted}
+	memory := metav1.Condition{Type: v1alpha1.ConditionMemoryIntact, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonMemoryIntact), Message: "Nothing is wrong with the stored memory."}
+	if h.MemoryProblem != "" {
+		memory.Status, memory.Reason, memory.Message = metav1.ConditionFalse, string(v1alpha1.ReasonMemoryLost), h.MemoryProblem
+	}
+	return []metav1.Condition{ready, trusted, memory}
 }
 
 func (h Health) trusted(problems []Problem) metav1.Condition {
@@ -199,7 +216,7 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alph
 	p, reach := h.Policy, h.Reach
 	status := v1alpha1.NodeCleanupPolicyStatus{
 		ObservedGeneration: p.Generation, Conditions: before.DeepCopy().Conditions, Mode: p.Mode,
-		Nodes: int32(reach.Nodes), NotReady: int32(reach.NotReady), Covered: fmt.Sprintf("%d/%d", reach.Nodes-len(reach.Uncovered), reach.Nodes),
+		Nodes: int32(reach.Nodes), Identified: int32(reach.Identified), NotReady: int32(reach.NotReady), Covered: fmt.Sprintf("%d/%d", reach.Nodes-len(reach.Uncovered), reach.Nodes),
 	}
 	for i := range records {
 		switch r := &records[i].Status; {

@@ -33,6 +33,8 @@ type Policy struct {
 	SelectorErr error
 	// SourcesDigest changes with the policy's sources.
 	SourcesDigest string
+	// SourceDigests has one for each source, in order.
+	SourceDigests []string
 
 	NotReadyFor, GraceWindow, DrainTimeout, SettleFor, KeepRecordsFor time.Duration
 	// Interval is the time between two checks.
@@ -55,6 +57,10 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 		DrainTimeout:   spec.Drain.Timeout.Value(),
 		SettleFor:      spec.Limits.SettleFor.Value(),
 		KeepRecordsFor: max(spec.KeepRecordsFor.Value(), time.Hour),
+	}
+	for _, source := range spec.Sources {
+		settings, _ := json.Marshal(source)
+		p.SourceDigests = append(p.SourceDigests, text.Digest(string(settings)))
 	}
 	// Rounded up, so that the checks always span the window.
 	gaps := time.Duration(spec.Confirmations-1) * time.Millisecond

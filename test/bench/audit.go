@@ -21,10 +21,10 @@ type auditLog string
 
 // tally is what was asked of the API server.
 type tally struct {
-	since            time.Time
-	requests, writes int
-	nodeDeletes      int
-	lastDelete       time.Time
+	since                        time.Time
+	requests, writes             int
+	nodeDeletes, configMapWrites int
+	lastDelete                   time.Time
 }
 
 // follow returns a function that tallies all requests from now on.
@@ -64,7 +64,9 @@ func (t *tally) add(event auditEvent) {
 	t.requests++
 	// An access review is a POST, but stores nothing.
 	if read := event.Verb == "get" || event.Verb == "list" || event.Verb == "watch"; !read && event.ObjectRef.Resource != "selfsubjectaccessreviews" {
-		t.writes++
+		if t.writes++; event.ObjectRef.Resource == "configmaps" {
+			t.configMapWrites++
+		}
 	}
 	if event.Verb == "delete" && event.ObjectRef.Resource == "nodes" && event.ResponseStatus.Code == 200 {
 		t.nodeDeletes++

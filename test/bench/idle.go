@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 )
@@ -12,7 +14,7 @@ import (
 // idleCost is what a controller costs while the NotReady Nodes' machines are off.
 type idleCost struct {
 	callsAnHour, requestsAMinute float64
-	writes                       int
+	writes, writesToRemember     int
 	footprint
 }
 
@@ -23,7 +25,7 @@ func (r *rig) oursIdle(ctx context.Context) (cost idleCost, err error) {
 	if *realHour {
 		window, hour = "", time.Hour
 	}
-	calls, started := r.fleet.Calls(), time.Now()
+	calls, started, fromStart := r.fleet.Calls(), time.Now(), r.audit.follow()
 	ours, err := r.startOurs(ctx, r.cloud.Secret(), window)
 	if err != nil {
 		return cost, err
@@ -32,18 +34,29 @@ func (r *rig) oursIdle(ctx context.Context) (cost idleCost, err error) {
 	if err := r.awaitRecords(ctx, func(s v1alpha1.NodeCleanupStatus) bool { return s.Reason == v1alpha1.ReasonMachineStopped }); err != nil {
 		return cost, err
 	}
-	// The last taints and events follow the records.
-	if err := sleep(ctx, 5*time.Second); err != nil {
-		return cost, err
-	}
-
-	requests := r.audit.follow()
 	if err := sleep(ctx, time.Until(started.Add(hour))); err != nil {
 		return cost, err
 	}
 	cost.callsAnHour = float64(r.fleet.Calls() - calls)
+
+	// These Nodes renew no Lease, so they have to stay Ready for two minutes.
+	err = poll(ctx, time.Second, func() (bool, error) {
+		var policy v1alpha1.NodeCleanupPolicy
+		err := r.Client.Get(ctx, client.ObjectKey{Name: "all"}, &policy)
+		return int(policy.Status.Identified) == r.size-len(r.suspects), err
+	})
+	if err := errors.Join(err, sleep(ctx, 10*time.Second)); err != nil {
+		return cost, err
+	}
+	sum, err := fromStart()
+	cost.writesToRemember = sum.configMapWrites
+
+	requests := r.audit.follow()
+	if err := errors.Join(err, sleep(ctx, time.Minute), cost.countRequests(requests)); err != nil {
+		return cost, err
+	}
 	cost.footprint, err = ours.footprint(ctx, "idle")
-	return cost, errors.Join(err, cost.countRequests(requests))
+	return cost, err
 }
 
 func (r *rig) peerIdle(ctx context.Context) (cost idleCost, err error) {
@@ -87,10 +100,11 @@ func (r *rig) idle(ctx context.Context, out *report) error {
 	if err != nil {
 		return err
 	}
+	out.limit("Writes to remember every Ready Node's machine", "%.0f", float64(ours.writesToRemember), 0, 100)
 	out.compare("Cloud calls an hour, machines stopped", "%.0f", ours.callsAnHour, peer.callsAnHour, 0.01)
 	out.limit("API requests a minute, likewise", "%.1f", ours.requestsAMinute, peer.requestsAMinute, 10)
 	out.limit("Writes among them", "%.0f", float64(ours.writes), float64(peer.writes), 0)
-	out.compare("Live heap, likewise", "%.1f MiB", ours.heap, peer.heap, 0.35)
+	out.compare("Live heap, likewise", "%.1f MiB", ours.heap, peer.heap, 0.25)
 	out.compare("Peak RSS, likewise", "%.0f MiB", ours.peakRSS, peer.peakRSS, 0.7)
 	return nil
 }

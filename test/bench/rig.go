@@ -105,6 +105,7 @@ func (r *rig) reset(ctx context.Context, state doubles.State) error {
 		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanupPolicy{}),
 		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanup{}),
 		r.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(controlplane.Namespace)),
+		r.Client.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(controlplane.Namespace)),
 		r.createNodes(ctx, r.suspects, false))
 }
 

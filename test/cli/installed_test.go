@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -68,6 +69,17 @@ func heldToRestored(t *testing.T) {
 	run(t, 3, "restore", dead.Name).prints("is never overwritten")
 	run(t, 3, "restore", "never-was").prints("restart the kubelet")
 	run(t, 1, "explain", "never-was").complains("no Node named never-was")
+}
+
+func rememberedMachines(t *testing.T) {
+	pool := newPool(t)
+	known, off := pool.Live("known", testbed.TalosOnHCloud), pool.Live("off", testbed.TalosOnHCloud)
+	pool.Fleet.SetState(off.Machine.Number, doubles.Off)
+	pool.Apply(quick)
+	known.AwaitIdentified(2)
+	run(t, 0, "explain", known.Name).prints(pool.HCloud.ProviderID(known.Machine), "Once hcloud confirms that, it would be deleted")
+	run(t, 0, "explain", off.Name).prints("No machine is remembered for it")
+	run(t, 0, "check").prints("hcloud cannot remember the machine of "+off.Name, "although the Node is Ready")
 }
 
 func approveRefuses(t *testing.T) {

@@ -54,6 +54,7 @@ func TestCommands(t *testing.T) {
 	t.Run("check passes a sound install", checkSoundInstall)
 	t.Run("with the operator", func(t *testing.T) {
 		t.Run("a Node is explained, approved, deleted and restored", heldToRestored)
+		t.Run("explain and check tell which machines are remembered", rememberedMachines)
 		t.Run("approve refuses what cannot be approved", approveRefuses)
 		t.Run("check names each fault of a policy", checkFaults)
 		t.Run("a file is judged as the API server judges it", sameAsAPIServer)

@@ -23,6 +23,7 @@ func Run(t *testing.T, target Target) {
 	for name, test := range map[string]func(*testing.T, Target){
 		"states":                   testStates,
 		"matching":                 testMatching,
+		"remembered machines":      testRemembering,
 		"foreign ids":              testForeignIDs,
 		"wrong scope":              testWrongScope,
 		"faults":                   testFaults,

@@ -13,11 +13,12 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
-var machineNames = []string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6"}
+var machineNames = []string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6", talosNode}
 
 // machine is a server in the cloud, with its kubelet.
 type machine struct {
 	doubles.Machine
+	nodeName                        string
 	destroyed, disconnected, hidden bool
 	// kubelet is nil until the machine has booted and reached the API server.
 	kubelet *kubeletsim.Kubelet
@@ -56,7 +57,9 @@ func newCloud(clientset kubernetes.Interface) *cloud {
 	c.SetRateLimit(360000)
 	for i, name := range machineNames {
 		m := &machine{Machine: doubles.NewMachine(101 + i)}
-		m.Name = name
+		if m.Name, m.nodeName = name, name; name == talosNode {
+			m.Name = "server-7"
+		}
 		c.machines = append(c.machines, m)
 	}
 	return c
@@ -108,7 +111,10 @@ func (c *cloud) apply(ctx context.Context, a action, m *machine) error {
 }
 
 func (c *cloud) boot(ctx context.Context, m *machine) error {
-	node := kubeletsim.NewNode(m.Name, c.ProviderID(m.Machine), m.Machine)
+	node := kubeletsim.NewNode(m.nodeName, c.ProviderID(m.Machine), m.Machine)
+	if m.nodeName == talosNode {
+		node.Spec.ProviderID = "talos://hcloud/" + m.IP
+	}
 	node.Status.NodeInfo.KubeletVersion = "simulated"
 	if strings.HasPrefix(m.Name, "master") {
 		node.Labels["node-role.kubernetes.io/control-plane"] = ""

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,8 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"nodecleanup.dev/node-cleanup/test/controlplane"
+	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 )
 
@@ -23,6 +26,9 @@ const (
 	policyName = "demo"
 	podName    = "web"
 	podsNode   = "worker-1"
+	// talosNode runs the pod of the StatefulSet setName.
+	talosNode = "talos-1"
+	setName   = "db"
 	// patience is generous, since it only runs out in a demo that fails.
 	patience = time.Minute
 )
@@ -35,6 +41,8 @@ type stage struct {
 	cloud    *cloud
 	operator *controlplane.Process
 	watch    *watch
+
+	serviceAccount *rest.Config
 }
 
 func (s *stage) open(ctx context.Context) error {
@@ -89,19 +97,35 @@ func (s *stage) startCloud(ctx context.Context) error {
 		return err
 	}
 	pod.Status.Phase = corev1.PodRunning
-	return s.cluster.Client.Status().Update(ctx, pod)
+	err := s.cluster.Client.Status().Update(ctx, pod)
+	for _, object := range kubeletsim.StatefulSet(setName) {
+		err = errors.Join(err, s.cluster.Client.Create(ctx, object))
+	}
+	return errors.Join(err, kubeletsim.RunStatefulPod(ctx, s.cluster.Client, setName, talosNode))
 }
 
-func (s *stage) startOperator(ctx context.Context) error {
-	serviceAccount, err := s.cluster.Install(ctx)
-	if err != nil {
+func (s *stage) startOperator(ctx context.Context) (err error) {
+	if s.serviceAccount, err = s.cluster.Install(ctx); err != nil {
 		return err
 	}
-	if s.operator, err = s.cluster.StartOperator(s.binary, "operator", serviceAccount); err != nil {
+	if s.operator, err = s.cluster.StartOperator(s.binary, "operator", s.serviceAccount); err != nil {
 		return err
 	}
 	s.watch, err = startWatch(ctx, s.cluster, s.screen)
 	return err
+}
+
+// withoutOperator takes a step while the operator is down.
+func withoutOperator(meanwhile step) step {
+	return func(ctx context.Context, s *stage) (err error) {
+		s.announce("stop the operator", "it will not see what happens next")
+		if err := errors.Join(s.operator.Stop(), meanwhile(ctx, s)); err != nil {
+			return err
+		}
+		s.announce("start the operator", "it has only what it stored")
+		s.operator, err = s.cluster.StartOperator(s.binary, "operator-again", s.serviceAccount)
+		return err
+	}
 }
 
 func (s *stage) applyPolicy(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,7 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
-// The words for Nodes and pods.
+// The words for Nodes, pods and volumes.
 const (
 	ready    = "Ready"
 	notReady = "NotReady"
@@ -20,6 +21,7 @@ const (
 	cordoned = "cordoned"
 	evicted  = "evicted"
 	deleted  = "deleted"
+	detached = "detached"
 )
 
 // state is an object in a few words.
@@ -32,6 +34,8 @@ func (s state) String() string {
 func nodeIs(name, words string) state { return state{"node", name, words} }
 
 func podIs(name, words string) state { return state{"pod", name, words} }
+
+func volumeIs(name, words string) state { return state{"volume", name, words} }
 
 func recordIs(node string, phase v1alpha1.Phase, confirmed string, reason v1alpha1.Reason) state {
 	return state{"record", node, fmt.Sprintf("%-10s  %s  %s", phase, confirmed, reason)}
@@ -65,6 +69,10 @@ func describe(object any, removed bool) sighting {
 			if condition.Type == corev1.DisruptionTarget && condition.Reason == "EvictionByEvictionAPI" {
 				return sighting{state: podIs(object.Name, evicted), topic: object.Spec.NodeName}
 			}
+		}
+	case *storagev1.VolumeAttachment:
+		if removed {
+			return sighting{state: volumeIs(*object.Spec.Source.PersistentVolumeName, detached), topic: object.Spec.NodeName}
 		}
 	case *v1alpha1.NodeCleanup:
 		node, status := object.Spec.NodeName, object.Status

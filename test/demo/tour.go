@@ -47,6 +47,14 @@ func scenes() []scene {
 			see(nodeIs(podsNode, cordoned), podIs(podName, evicted), nodeIs(podsNode, deleted), recordIs(podsNode, v1alpha1.PhaseDeleted, "3/3", absent)),
 		},
 	}, {
+		title:   "A Talos machine with a volume is destroyed, unseen",
+		promise: "Its Node has only an address for an id. The operator remembers the server from while it ran,\nso the volume must be released, and the Node deleted, with no approval.",
+		topics:  []string{talosNode}, loses: talosNode,
+		steps: []step{
+			command("explain", talosNode), withoutOperator(do(destroy, talosNode)),
+			see(nodeIs(talosNode, cordoned), volumeIs(setName, detached), nodeIs(talosNode, deleted), recordIs(talosNode, v1alpha1.PhaseDeleted, "3/3", absent)),
+		},
+	}, {
 		title:   "The cloud has a glitch",
 		promise: "Two wrong answers must delete nothing: the count starts again.",
 		topics:  []string{"worker-2"},
@@ -89,7 +97,7 @@ func scenes() []scene {
 			do(disconnect, "worker-5"), do(hide, "worker-5"),
 			see(nodeIs("worker-5", deleted), recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", absent)),
 			do(unhide, "worker-5"), do(reconnect, "worker-5"), see(returned),
-			restore("worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
+			command("restore", "worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
 			kubectl("get", "nodes"), kubectl("get", "nc"), showPolicy,
 		},
 	}}
@@ -172,17 +180,18 @@ func showPolicy(ctx context.Context, s *stage) error {
 	return s.kubectl(ctx, "get", "ncp")
 }
 
-func restore(name string) step {
+// command runs one of our own.
+func command(verb, name string) step {
 	return func(ctx context.Context, s *stage) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		// The command's own output goes before its effects.
 		defer s.watch.pause()()
-		output, err := exec.CommandContext(ctx, s.binary, "restore", name, "--kubeconfig", s.cluster.Kubeconfig).CombinedOutput()
+		output, err := exec.CommandContext(ctx, s.binary, verb, name, "--kubeconfig", s.cluster.Kubeconfig).CombinedOutput()
 		if err != nil {
-			return fmt.Errorf("node-cleanup restore: %w: %s", err, output)
+			return fmt.Errorf("node-cleanup %s: %w: %s", verb, err, output)
 		}
-		s.screen.block(fmt.Sprintf("$ node-cleanup restore %s\n%s", name, output))
+		s.screen.block(fmt.Sprintf("$ node-cleanup %s %s\n%s", verb, name, output))
 		return nil
 	}
 }

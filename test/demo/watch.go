@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,7 +39,7 @@ func startWatch(ctx context.Context, cluster *controlplane.Cluster, screen *scre
 		return nil, err
 	}
 	w := newWatch(screen)
-	for _, kind := range []client.Object{&corev1.Node{}, &corev1.Pod{}, &v1alpha1.NodeCleanup{}, &v1alpha1.NodeCleanupPolicy{}} {
+	for _, kind := range []client.Object{&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &v1alpha1.NodeCleanup{}, &v1alpha1.NodeCleanupPolicy{}} {
 		informer, err := informers.GetInformer(ctx, kind)
 		if err != nil {
 			return nil, err

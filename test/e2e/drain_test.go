@@ -52,6 +52,16 @@ func TestAttachedVolumeIsReleasedBeforeTheDelete(t *testing.T) {
 	t.Logf("deleted %s after the taint", status.DeletedAt.Sub(status.Drain.VolumesReleasedAt.Time))
 }
 
+func TestAStatefulPodWithNoAttachmentHoldsANodeThatIsOnlySilent(t *testing.T) {
+	pool := newPool(t)
+	cutOff := pool.Dead("cut-off")
+	pod := cutOff.Pod("db-0", func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nfs.example.com", Path: "/db"}}}}
+	})
+	pool.Apply(func(s *spec) { s.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "10m"}}} })
+	testbed.Contains(t, cutOff.AwaitHeld(v1alpha1.HoldStorage).Message, pod.Name, "a second copy would start")
+}
+
 func TestLeavingADrainUndoesOnlyOurOwnMarks(t *testing.T) {
 	t.Parallel()
 	theirs := corev1.Taint{Key: "example.com/maintenance", Effect: corev1.TaintEffectNoSchedule}

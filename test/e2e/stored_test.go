@@ -44,7 +44,7 @@ func TestStoredPoliciesAndRecordsOpenWhole(t *testing.T) {
 	}
 }
 
-func TestStoredRefutationsOpenWholeAndAnUnknownFormatIsRefused(t *testing.T) {
+func TestStoredRefutationsOpenWholeAndAnUnknownFormatIsReported(t *testing.T) {
 	pool := newEmptyPool(t)
 	refuted := map[string]string{"5f1c09aa-b2e4-4710-87c3-000000000007": "0a1b2c3d4e5f 5f4e3d2c1b0a:stale 0a1b2c3d4e5f:99aabbccddee"}
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: kube.MemoryName}, Data: map[string]string{"format": "1"}}
@@ -52,13 +52,13 @@ func TestStoredRefutationsOpenWholeAndAnUnknownFormatIsRefused(t *testing.T) {
 	pool.Create(stored)
 
 	store := &kube.MemoryStore{Clientset: bed.Clientset, Namespace: stored.Namespace, Memory: &existence.Memory{}}
-	testbed.Must(t, store.Load(t.Context()))
+	testbed.Must(t, store.Load(t.Context(), kube.Elsewhere{}))
 	if diff := cmp.Diff(refuted, store.Memory.Export(10)); diff != "" {
 		t.Error(diff)
 	}
 
 	testbed.Update(pool, stored, func(c *corev1.ConfigMap) { c.Data["format"] = "99" })
-	if err := store.Load(t.Context()); err == nil {
-		t.Error("a format of the future was read as if it were ours")
+	if err := store.Load(t.Context(), kube.Elsewhere{}); err != nil || !strings.Contains(store.Problem(), "newer release (format 99)") {
+		t.Errorf("a format of the future gives %v, and the problem %q", err, store.Problem())
 	}
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/awsdouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/azuredouble"
@@ -62,9 +61,7 @@ func TestOneLiveNodeInAnotherAccountHoldsAllAbsenceButNoTombstone(t *testing.T) 
 	w.expectDeleted(terminated, v1alpha1.EvidenceTerminated)
 
 	// Once that Node is cut off, the survey is clean, and only the memory of it stands in the way.
-	foreign.object.Status.Conditions[0].Status = corev1.ConditionUnknown
-	silentFor(w, 0)(foreign.object, nil)
-	w.nodes.Put(nodes.From(foreign.object))
+	w.cutOff(foreign)
 	w.run(time.Hour)
 	w.expectKept(foreign, v1alpha1.ReasonVerdictRefuted)
 	w.expectDeleted(absent, v1alpha1.EvidenceAbsent)

@@ -63,6 +63,8 @@ type member struct {
 	// node and record are as the last run left them. node is nil once it is deleted.
 	node   *nodes.Node
 	record *v1alpha1.NodeCleanup
+	// tainted is true once the Node has had the out-of-service taint.
+	tainted bool
 }
 
 // newWorld takes the policy's spec as YAML, in which $secret stands for the secretRef.
@@ -78,7 +80,7 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 		t.Fatal(err)
 	}
 	w.policies = policy.NewSet(policy.Resolve(object, false))
-	w.clock, w.nodes = offline.NewClock(w.now), offline.NewCluster(noWorkload{}, w.leases, nil, nil)
+	w.clock, w.nodes = offline.NewClock(w.now), offline.NewCluster(w, w.leases, nil, nil)
 	w.builder = &registry.Builder{
 		Secret: func(context.Context, string) (*corev1.Secret, error) {
 			return &corev1.Secret{Data: double.Secret()}, nil
@@ -88,16 +90,16 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 	return w, double
 }
 
-// noWorkload is a cluster with no pods, in which the operator has every right.
-type noWorkload struct{}
+func (*world) MissingRights(context.Context) ([]string, error) { return nil, nil }
 
-func (noWorkload) MissingRights(context.Context) ([]string, error) { return nil, nil }
-
-func (noWorkload) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
+func (*world) Workload(_ context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
+	if node.HasVolumes && !node.Marks.OutOfService {
+		return &lifecycle.Workload{Attachments: []string{"VolumeAttachment data"}}, nil
+	}
 	return &lifecycle.Workload{}, nil
 }
 
-func (noWorkload) TryEvictions(context.Context, *nodes.Node, []metav1.ObjectMeta) ([]string, error) {
+func (*world) TryEvictions(context.Context, *nodes.Node, []metav1.ObjectMeta) ([]string, error) {
 	return nil, nil
 }
 
@@ -151,6 +153,10 @@ func withID(id string) edit {
 	return func(node *corev1.Node, _ *doubles.Machine) { node.Spec.ProviderID = id }
 }
 
+func withVolume(node *corev1.Node, _ *doubles.Machine) {
+	node.Status.VolumesAttached = []corev1.AttachedVolume{{Name: "data"}}
+}
+
 func silentFor(w *world, duration time.Duration) edit {
 	return func(node *corev1.Node, _ *doubles.Machine) {
 		node.Status.Conditions[0].LastTransitionTime.Time = w.now.Add(-duration)
@@ -189,6 +195,30 @@ func (w *world) dead(edits ...edit) *member {
 	return m
 }
 
+// update stores the Node after those edits.
+func (w *world) update(m *member, edits ...edit) {
+	for _, edit := range edits {
+		edit(m.object, &m.Machine)
+	}
+	w.nodes.Put(nodes.From(m.object))
+}
+
+// cutOff has the control plane give up on the Nodes now.
+func (w *world) cutOff(members ...*member) {
+	for _, m := range members {
+		m.object.Status.Conditions[0].Status = corev1.ConditionUnknown
+		w.update(m, silentFor(w, 0))
+	}
+}
+
+// destroy removes the machines without a trace, and their Nodes fall silent.
+func (w *world) destroy(members ...*member) {
+	for _, m := range members {
+		w.fleet.Remove(m.Number)
+	}
+	w.cutOff(members...)
+}
+
 func (w *world) start() {
 	var ctx context.Context
 	var e *engine.Engine
@@ -201,7 +231,14 @@ func (w *world) start() {
 		return result.WakeAt
 	})
 	e = engine.Start(ctx, engine.Config{Cluster: w.nodes, Sources: sources{w.builder, w}, Scheduler: scheduler, Memory: w.builder.Memory}, w.nodes.Records(""))
-	w.nodes.OnChange = e.NodeChanged
+	w.nodes.OnChange = func(old, node *nodes.Node) {
+		for _, m := range w.members {
+			m.tainted = m.tainted || node != nil && node.UID == m.object.UID && node.Marks.OutOfService
+		}
+		if ctx.Err() == nil {
+			e.NodeChanged(old, node)
+		}
+	}
 	e.SetPolicies(ctx, w.policies)
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -16,14 +17,16 @@ import (
 type invariant string
 
 const (
-	leaseRenews invariant = "no Node is drained or deleted while its Lease renews"
-	held        invariant = "no Node is drained or deleted while it is opted out or held"
-	tooFewLooks invariant = "no Node is deleted with fewer than N verdicts across the window"
-	liveLoss    invariant = "no existing machine loses its Node, but for the allowed exceptions"
-	deadStays   invariant = "once the faults stop, each dead Node is deleted, or kept for a true reason"
-	markStays   invariant = "once the faults stop, none of our marks stays on a live Node"
-	outOfOrder  invariant = "a drain is in the record for as long as it is on the Node, and the Lease is read last"
-	busyLoop    invariant = "the operator comes to rest"
+	leaseRenews   invariant = "no Node is drained or deleted while its Lease renews"
+	held          invariant = "no Node is drained or deleted while it is opted out or held"
+	tooFewLooks   invariant = "no Node is deleted with fewer than N verdicts across the window"
+	liveLoss      invariant = "no existing machine loses its Node, but for the allowed exceptions"
+	deadStays     invariant = "once the faults stop, each dead Node is deleted, or kept for a true reason"
+	markStays     invariant = "once the faults stop, none of our marks stays on a live Node"
+	outOfOrder    invariant = "a drain is in the record for as long as it is on the Node, and the Lease is read last"
+	wrongMachine  invariant = "a Node is never looked for as a machine that is not its own"
+	taintsRunning invariant = "the out-of-service taint never lands on a running machine that a source has shown"
+	busyLoop      invariant = "the operator comes to rest"
 )
 
 type violation struct {
@@ -69,6 +72,9 @@ func (w *world) auditMarks(n *node, want nodes.Marks) {
 		if w.auditBurden(n, "tainted"); w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
 			w.violate(held, "%s was tainted out of service, although its machine may run", n.Name)
 		}
+		if w.violation == nil && n.machine.state == existence.StateRunning && w.Now().Sub(n.shownRunning) < w.policies[n.pool].window && !n.looks[len(n.looks)-1].off {
+			w.violate(taintsRunning, "%s was tainted out of service, although its machine was shown running at %s", n.Name, n.shownRunning.Sub(epoch))
+		}
 	}
 }
 
@@ -107,7 +113,7 @@ func (w *world) onlyPresumed(n *node) bool {
 	}
 	last := n.looks[len(n.looks)-1]
 	// A machine that has the Node's name or address may be off, or back a successor.
-	return !last.byCloud || n.ProviderID == "" && !last.off && !w.hasOtherHeir(n)
+	return !last.byCloud || n.nativeID() == "" && !last.remembered && !last.off && !w.hasOtherHeir(n)
 }
 
 // hasOtherHeir says whether another machine has, or has had, one of the Node's keys.
@@ -116,7 +122,7 @@ func (w *world) hasOtherHeir(n *node) bool {
 }
 
 func (n *node) answersTo(m *machine) bool {
-	return m.id == n.ProviderID || m.name == n.machine.name || n.ProviderID == "" && m.address == n.Addresses[0]
+	return m.id == n.nativeID() || m.name == n.machine.name || n.nativeID() == "" && n.hasAddress(m.address)
 }
 
 // holdOn returns a hold that truly applies to the Node, and that nobody has approved.
@@ -170,6 +176,9 @@ func (w *world) auditDelete(n *node) {
 	if !n.isApproved(v1alpha1.HoldRateLimited) {
 		w.etcd.deletions = append(w.etcd.deletions, deletion{n.pool, w.Now()})
 	}
+	if n.abandoned() {
+		w.tallyDead(n, true)
+	}
 	if !n.machine.exists() {
 		w.tally.DeadDeleted++
 	} else if exception, broken := w.excuse(n, looks); broken != "" {
@@ -184,6 +193,7 @@ const (
 	superseded       = "superseded"
 	hiddenForWindow  = "hidden for the whole window, while the Ready Nodes showed"
 	hiddenForSettle  = "in a mass failure, and hidden for settleFor"
+	ownWitness       = "hidden for the whole window with every Ready Node, from the credential that had found it"
 	staleAndUnlisted = "took the Node over unseen, and was hidden from the list"
 	poweredOff       = "by policy: powered off, with stoppedMachines: Delete"
 	witnessWaived    = "by policy: hidden, with witnesses: Optional"
@@ -222,7 +232,8 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 	// The survey that vouches for a source is no older than the first check, nor than ten minutes.
 	surveyed := latest(looks[0].at, last.at.Add(-10*time.Minute-slowCall))
 	for _, other := range w.etcd.nodes {
-		if last.byCloud && other.pool == n.pool && !other.missedSince.IsZero() && other.missedSince.Before(surveyed) && !waived(v1alpha1.HoldSourceBlind) {
+		missedSince := choose(last.remembered || n.nativeID() != "", other.missedSince, other.missedByKeysSince)
+		if last.byCloud && other.pool == n.pool && !missedSince.IsZero() && missedSince.Before(surveyed) && !waived(v1alpha1.HoldSourceBlind) {
 			return "", "the cloud hid the Ready Node " + other.Name + " too"
 		}
 	}
@@ -230,6 +241,9 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 		return witnessWaived, ""
 	}
 	unwitnessed := slices.ContainsFunc(looks, func(l look) bool { return l.unwitnessed && last.at.Sub(l.at) < s.window })
+	if unwitnessed && !slices.ContainsFunc(looks, func(l look) bool { return l.unwitnessed && !l.ownWitness && last.at.Sub(l.at) < s.window }) {
+		return choose(exception == poweredOff, poweredOff, ownWitness), ""
+	}
 	if unwitnessed && !s.optionalWitness && !waived(v1alpha1.HoldUnwitnessed) {
 		return "", "the source showed no Ready Node either"
 	}

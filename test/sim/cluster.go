@@ -187,5 +187,5 @@ func (o *operator) SaveMemory(context.Context) error {
 	if o.memory.Version() == o.savedMemory {
 		return nil
 	}
-	return o.write(func() { o.etcd.memory, o.savedMemory = o.memory.Export(10000), o.memory.Version() })
+	return o.write(func() { o.etcd.memory, o.savedMemory = o.memory.Clone(), o.memory.Version() })
 }

@@ -163,7 +163,7 @@ func (w *world) strikeNode(n *node, e event) {
 	case deleteByHand:
 		w.remove(n)
 	case movePool:
-		n.pool, n.missedSince = (n.pool+1)%len(w.pools), time.Time{}
+		n.pool, n.missedSince, n.missedByKeysSince = (n.pool+1)%len(w.pools), time.Time{}, time.Time{}
 		w.edit(n, func(summary *nodes.Node) { summary.Labels = poolLabels[n.pool] })
 	case approve:
 		w.approve(n)

@@ -31,6 +31,12 @@ type machine struct {
 	booting, cutOff, sick, renamed int
 	noGet, noList, noMember        int
 
+	// shownWith lists the pools and Secrets that the cloud has shown it to, and shownIn is the last call that showed it running.
+	shownWith [][2]int
+	shownIn   int
+	// outlived is true once the cloud has shown it running after its end.
+	outlived bool
+
 	// listing is how the cloud shows the machine, its state and name aside.
 	listing existence.Machine
 }

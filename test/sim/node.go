@@ -3,7 +3,9 @@ package sim
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -48,6 +50,15 @@ func (n *node) attach(m *machine, now time.Time) {
 	n.machine, n.renewing, n.renewed, n.skew, m.mayRegister = m, true, now, m.skew, false
 }
 
+// nativeID is empty for a Node that has no providerID, or a talos:// one.
+func (n *node) nativeID() string {
+	return choose(strings.HasPrefix(n.ProviderID, idPrefix), n.ProviderID, "")
+}
+
+func (n *node) hasAddress(address netip.Addr) bool {
+	return address == n.Addresses[0] || strings.HasPrefix(n.ProviderID, talosPrefix) && n.ProviderID == talosPrefix+address.String()
+}
+
 // abandoned says whether the Node's machine is destroyed, or has joined under another name.
 func (n *node) abandoned() bool { return !n.machine.exists() || n.machine.nodeName != n.Name }
 
@@ -72,7 +83,9 @@ var poolLabels = []nodes.Labels{nodes.NewLabels(map[string]string{"pool": "0"}),
 
 func (w *world) register(m *machine) *node {
 	summary := nodes.Node{Name: m.nodeName, Labels: poolLabels[m.pool], ControlPlane: m.has(controlPlane), HasVolumes: m.has(attachedVolume)}
-	if w.pools[m.pool].matchBy == nil {
+	if s := w.pools[m.pool]; s.talosIDs {
+		summary.ProviderID = talosPrefix + m.address.String()
+	} else if s.matchBy == nil {
 		summary.ProviderID = m.id
 	}
 	if m.has(managed) {
@@ -175,12 +188,13 @@ func (w *world) setHealth(n *node, health nodes.Health, since time.Time) {
 	}
 	n.troubled = n.troubled || health != nodes.Ready
 	n.audit = audit{reputation: n.reputation}
+	n.rememberedAtDeath = health == nodes.Silent && w.remembered(n) != nil
 	w.trace("%s is %s", n.Name, [...]string{nodes.Ready: "Ready", nodes.Unhealthy: "not Ready", nodes.Silent: "Unknown"}[health])
 }
 
 func (w *world) fallSilent(n *node) {
 	last := n.lastRenewal(w.Now())
-	n.renewed, n.renewing, n.missedSince = last, false, time.Time{}
+	n.renewed, n.renewing, n.missedSince, n.missedByKeysSince = last, false, time.Time{}, time.Time{}
 	w.After(monitorGrace, func() {
 		if !n.renewing && n.renewed.Equal(last) && (n.IsReady() || n.Health == nodes.Unhealthy) && w.etcd.node(n.UID) == n {
 			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.Now()) })

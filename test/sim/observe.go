@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,6 +35,8 @@ type look struct {
 	superseded bool
 	// unwitnessed is true if the strongest source showed no Ready Node either.
 	unwitnessed, byCloud bool
+	// remembered is true if the cloud was asked for a remembered machine, and ownWitness if in the scope that once showed it.
+	remembered, ownWitness bool
 }
 
 func (l look) with(other look) look {
@@ -59,7 +62,11 @@ type audit struct {
 	lastSeen      time.Time
 	seenBy        sourceSet
 	// missedSince is since when the cloud has hidden this Ready Node from every call.
-	missedSince time.Time
+	// missedByKeysSince is the same for calls that do not go by the remembered machine.
+	missedSince, missedByKeysSince time.Time
+	// shownRunning is when a reply about the NotReady Node last showed its machine running.
+	shownRunning      time.Time
+	rememberedAtDeath bool
 	// unlisted is true if a list of the machines has left out the Node's, whose id it does not know.
 	unlisted bool
 
@@ -77,21 +84,21 @@ type reputation struct {
 
 // cloudSight is what the pool's cloud credential shows of the Node's own machine, by the keys that the Node offers.
 func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
-	m, s, byID := n.machine, w.policies[pool], n.ProviderID != ""
-	if !byID && s.matchBy == nil {
+	m, s, byID := n.machine, w.policies[pool], n.nativeID() != ""
+	if !byID && s.keysFor(n) == nil {
 		return notAsked, 0
 	}
 	state, onFile := w.shownState(m)
-	findable := m.noGet == 0 && m.id == n.ProviderID && (w.ids != recycledIDs || m.uuid == n.SystemUUID)
+	findable := m.noGet == 0 && m.id == n.nativeID() && (w.ids != recycledIDs || m.uuid == n.SystemUUID)
 	if !byID {
-		findable = m.noList == 0 && !w.outlook.zoneDown(m.id) && (w.ids != recycledIDs || m.uuid == n.SystemUUID) && slices.ContainsFunc(s.matchBy, func(key v1alpha1.MatchKey) bool {
+		findable = m.noList == 0 && !w.outlook.zoneDown(m.id) && (w.ids != recycledIDs || m.uuid == n.SystemUUID) && slices.ContainsFunc(s.keysFor(n), func(key v1alpha1.MatchKey) bool {
 			heartbeat, known := n.LastHeartbeat()
 			return key == v1alpha1.MatchByName && m.renamed == 0 || key == v1alpha1.MatchBySystemUUID && m.uuid == n.SystemUUID ||
-				key == v1alpha1.MatchByAddress && m.address == n.Addresses[0] && (!known || !m.created.After(heartbeat))
+				key == v1alpha1.MatchByAddress && n.hasAddress(m.address) && (!known || !m.created.After(heartbeat))
 		})
 	}
 	switch {
-	case w.outlook.failing > 0, w.outlook.zoneDown(n.ProviderID):
+	case w.outlook.failing > 0, w.outlook.zoneDown(n.nativeID()):
 		return failed, 0
 	case findable && onFile && state != existence.StateTerminated && w.outlook.wrongProject[pool] == 0:
 		return seen, state
@@ -104,7 +111,15 @@ func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
 func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
 	switch {
 	case r.Kind == kindCloud:
-		return w.cloudSight(r.pool, n)
+		sight, state := w.cloudSight(r.pool, n)
+		if sight != missing || n.nativeID() != "" || w.remembered(n) != n.machine {
+			return sight, state
+		}
+		m := n.machine
+		if state, onFile := w.shownState(m); onFile && state != existence.StateTerminated && m.noGet*m.noList == 0 && w.outlook.wrongProject[r.pool] == 0 {
+			return seen, state
+		}
+		return missing, 0
 	case r.Kind == kindLease:
 		return choose(n.renewing && n.skew == 0, seen, missing), existence.StateRunning
 	case w.outlook.failing > 0:
@@ -121,6 +136,9 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 	}
 	sight, state := w.sightOf(r, n)
 	l := look{at: w.Now(), sight: sight, byCloud: r.Kind == kindCloud}
+	if known := w.remembered(n); l.byCloud && known != nil {
+		l.remembered, l.ownWitness = true, w.vouchesForItself(known, r.pool)
+	}
 	l.off = sight == seen && state == existence.StateOff && w.policies[r.pool].offIsGone
 	l.superseded = sight == seen && l.byCloud && slices.ContainsFunc(w.machines, func(m *machine) bool {
 		// A cloud that lags shows the destroyed machine in place of its heir.
@@ -148,13 +166,13 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 			return other.IsReady()
 		}
 		sight, _ := w.sightOf(r, witness)
-		return sight == seen || l.byCloud && w.outlook.wrongProject[r.pool] == 0 && (witness.abandoned() || (witness.ProviderID == "") != (n.ProviderID == "") || witness.hasStaleID())
+		return sight == seen || l.byCloud && w.outlook.wrongProject[r.pool] == 0 && (witness.abandoned() || (witness.nativeID() == "") != (n.nativeID() == "") || witness.hasStaleID())
 	})
 	return l
 }
 
 // hasStaleID says whether another machine has taken the Node over, and left its providerID as it was.
-func (n *node) hasStaleID() bool { return n.ProviderID != "" && n.ProviderID != n.machine.id }
+func (n *node) hasStaleID() bool { return n.nativeID() != "" && n.nativeID() != n.machine.id }
 
 // noteMissed notes, whenever the operator calls a source, which of the policy's live Nodes it would not be shown.
 func (w *world) noteMissed(r *checker) {
@@ -168,13 +186,11 @@ func (w *world) noteMissed(r *checker) {
 			continue
 		}
 		n.refuted = n.refuted && sight != seen && !w.hasOtherHeir(n)
-		proves := sight == missing && n.renewing && n.IsReady() && r.inFlight == 0 && !n.hasStaleID() && n.SystemUUID == n.machine.uuid &&
+		proves := n.renewing && n.IsReady() && r.inFlight == 0 && !n.hasStaleID() && n.SystemUUID == n.machine.uuid &&
 			!n.OptOut.Active(w.Now()) && w.Now().Sub(n.Created) > time.Hour
-		if !proves {
-			n.missedSince = time.Time{}
-		} else if n.missedSince.IsZero() {
-			n.missedSince = w.Now()
-		}
+		byKeys, _ := w.cloudSight(r.pool, n)
+		n.missedSince = choose(proves && sight == missing, cmp.Or(n.missedSince, w.Now()), time.Time{})
+		n.missedByKeysSince = choose(proves && byKeys == missing, cmp.Or(n.missedByKeysSince, w.Now()), time.Time{})
 	}
 }
 
@@ -224,7 +240,7 @@ func (o *operator) notePass(uid types.UID) {
 	if n == nil {
 		return
 	}
-	if s := o.policies[n.pool]; !s.sources.hasCloud() || n.pool != n.machine.pool || n.ProviderID == "" && s.matchBy == nil {
+	if s := o.policies[n.pool]; !s.sources.hasCloud() || n.pool != n.machine.pool || n.nativeID() == "" && s.keysFor(n) == nil {
 		n.refuted = false
 	}
 	if n.seenBy != o.policies[n.pool].sources {

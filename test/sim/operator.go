@@ -45,14 +45,12 @@ type weighed struct {
 }
 
 func (w *world) startOperator() {
-	o := &operator{world: w, memory: &existence.Memory{}, weighed: map[types.UID]weighed{}}
+	o := &operator{world: w, memory: w.etcd.memory.Clone(), weighed: map[types.UID]weighed{}}
 	w.operator = o
 	w.trace("the operator starts")
 	for _, n := range w.etcd.nodes {
 		o.Put(n.Node)
 	}
-	o.memory.Import(w.etcd.memory)
-	o.savedMemory = o.memory.Version()
 	o.life, o.stop = context.WithCancel(context.Background())
 	o.scheduler = scheduler{offline.NewScheduler(o.life, w.Clock, o.reconcile), o}
 	o.engine = engine.Start(o.life, engine.Config{Cluster: o, Sources: o, Scheduler: o.scheduler, Memory: o.memory, Observer: engine.Observer{Weighing: o.weighing}}, o.Records(""))

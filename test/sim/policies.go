@@ -40,15 +40,24 @@ func (s settings) object(name string, index int) *v1alpha1.NodeCleanupPolicy {
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(s.String()), Annotations: map[string]string{v1alpha1.AnnotationPaused: strconv.FormatBool(s.paused)}},
 		Spec: v1alpha1.NodeCleanupPolicySpec{
 			NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
-			// The policy only digests its sources, so one entry can stand for them all.
-			Sources: []v1alpha1.Source{{MatchBy: append([]v1alpha1.MatchKey{v1alpha1.MatchKey(s.sources)}, s.matchBy...)}},
-			Mode:    s.mode, NotReadyFor: duration(s.notReadyFor), GraceWindow: duration(s.window), Confirmations: int32(s.confirmations),
+			Sources:      s.entries(index),
+			Mode:         s.mode, NotReadyFor: duration(s.notReadyFor), GraceWindow: duration(s.window), Confirmations: int32(s.confirmations),
 			Witnesses:       choose(s.optionalWitness, v1alpha1.WitnessesOptional, v1alpha1.WitnessesRequired),
 			StoppedMachines: disposition(s.offIsGone), ControlPlane: disposition(s.deleteControlPlanes), ManagedNodes: disposition(s.deleteManaged),
 			Limits:  v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
 			Restore: choose(s.restores, v1alpha1.RestoreAutomatic, v1alpha1.RestoreManual),
 		},
 	}
+}
+
+// entries stand for the pool's sources, in the order in which Groups builds them. The policy only digests them.
+func (s settings) entries(pool int) (entries []v1alpha1.Source) {
+	for _, name := range map[sourceSet][]string{
+		oneCloud: {kindCloud}, twoProjects: {"first project", "second project"}, cloudAndMembers: {kindCloud, kindMembers}, membersOnly: {kindMembers}, leaseOnly: {kindLease},
+	}[s.sources] {
+		entries = append(entries, v1alpha1.Source{MatchBy: []v1alpha1.MatchKey{v1alpha1.MatchKey(name + strconv.Itoa(pool))}})
+	}
+	return entries
 }
 
 // setPolicies follows a change to a policy or Secret.
@@ -66,21 +75,22 @@ func (o *operator) setPolicies() {
 }
 
 // NoSourceFix implements engine.Sources.
-func (*operator) NoSourceFix(*nodes.Node) string { return "Add a source." }
+func (*operator) NoSourceFix(*nodes.Node, existence.Pool) string { return "Add a source." }
 
 // Groups implements engine.Sources.
 func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existence.Groups) (groups existence.Groups) {
 	pool := must(strconv.Atoi(string(p.Spec.NodeSelector.MatchLabels["pool"])))
-	s := o.policies[pool]
+	s, digests := o.policies[pool], p.SourceDigests
 	add := func(kind, version string, sources ...existence.Source) {
 		config := trust.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
 		for i, source := range sources {
-			config.Sources = append(config.Sources, trust.NamedSource{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source})
+			config.Sources = append(config.Sources, trust.NamedSource{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source, Digest: digests[i], HasSecret: true})
 		}
+		digests = digests[len(sources):]
 		groups = append(groups, cmp.Or(existing.WithVersion(version), &existence.Group{Checker: &checker{o, trust.New(config), pool}, Kind: kind, Version: version}))
 	}
 	cloud := func(second bool) existence.Source {
-		return must(match.New(provider{o.world, pool, s.sources == twoProjects, second}, o.cloudTraits(), s.matchBy, nil))
+		return watchedCloud{must(match.New(provider{o.world, pool, s.sources == twoProjects, second}, o.cloudTraits(), s.matchBy, nil)), o.world}
 	}
 	switch version := fmt.Sprint(kindCloud, pool, "v", o.secrets[pool]); {
 	case s.sources == twoProjects:
@@ -117,6 +127,14 @@ type checker struct {
 func (c *checker) SurveyStep(ctx context.Context, pool existence.Pool) {
 	c.noteMissed(c)
 	c.Checker.SurveyStep(ctx, pool)
+}
+
+func (c *checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
+	calls := c.calls
+	// Most of these steps only read Leases.
+	if c.Checker.IdentifyStep(ctx, pool); c.calls != calls {
+		c.noteIdentified(c)
+	}
 }
 
 // Round sees the world as it is when the calls begin, and returns when they end.

@@ -18,6 +18,8 @@ type Tally struct {
 	DeadDeleted      int
 	// Exceptions counts the existing machines that lost their Node, and Kept the dead Nodes that stay, each by reason.
 	Exceptions, Kept map[string]int
+	// Permitted counts, by group, the dead Nodes that their policy lets go, and Cleaned those that went with no approval. KeptPermitted has the reasons of the rest.
+	Permitted, Cleaned, KeptPermitted map[string]int
 }
 
 func count(counts *map[string]int, key string) { add(counts, key, 1) }
@@ -36,12 +38,27 @@ func (t *Tally) merge(other Tally) {
 	t.Passes += other.Passes
 	t.Restarts += other.Restarts
 	t.DeadDeleted += other.DeadDeleted
-	for key, n := range other.Exceptions {
-		add(&t.Exceptions, key, n)
+	for total, counts := range map[*map[string]int]map[string]int{
+		&t.Exceptions: other.Exceptions, &t.Kept: other.Kept, &t.Permitted: other.Permitted, &t.Cleaned: other.Cleaned, &t.KeptPermitted: other.KeptPermitted,
+	} {
+		for key, n := range counts {
+			add(total, key, n)
+		}
 	}
-	for key, n := range other.Kept {
-		add(&t.Kept, key, n)
+}
+
+// share is the percentage of a group of dead Nodes that went with no approval.
+func (t Tally) share(group string) float64 {
+	return 100 * float64(t.Cleaned[group]) / float64(t.Permitted[group])
+}
+
+// lostPerThousand is how many Nodes of existing machines were lost, superseded ones aside, for each 1,000 Nodes of destroyed ones.
+func (t Tally) lostPerThousand() float64 {
+	lost := -t.Exceptions[superseded]
+	for _, n := range t.Exceptions {
+		lost += n
 	}
+	return 1000 * float64(lost) / float64(t.DeadDeleted)
 }
 
 func (t Tally) String() string {
@@ -59,7 +76,13 @@ func (t Tally) String() string {
 		}
 	}
 	table("Nodes of existing machines deleted", t.Exceptions)
+	fmt.Fprintf(&b, "Of those, superseded ones aside, for each 1,000 Nodes of destroyed machines: %.1f\n", t.lostPerThousand())
 	table("Dead Nodes kept, by reason", t.Kept)
+	table("Of those, the ones that their policy permits to go, by sources and reason", t.KeptPermitted)
+	fmt.Fprintln(&b, "Dead Nodes that their policy permits to go, and that were deleted with no approval:")
+	for _, group := range slices.Sorted(maps.Keys(t.Permitted)) {
+		fmt.Fprintf(&b, "%7.1f%%  %s (%d of %d)\n", t.share(group), group, t.Cleaned[group], t.Permitted[group])
+	}
 	return b.String()
 }
 

@@ -41,7 +41,7 @@ const (
 func (s sourceSet) hasCloud() bool   { return s != membersOnly && s != leaseOnly }
 func (s sourceSet) hasMembers() bool { return s == membersOnly || s == cloudAndMembers }
 
-// settings are one pool's policy. With matchBy, the pool's Nodes have no providerID.
+// settings are one pool's policy. With matchBy, the pool's Nodes have no providerID, and with talosIDs a talos:// one.
 type settings struct {
 	sources                            sourceSet
 	matchBy                            []v1alpha1.MatchKey
@@ -51,6 +51,15 @@ type settings struct {
 	optionalWitness, offIsGone         bool
 	deleteControlPlanes, deleteManaged bool
 	restores, paused, removed          bool
+	talosIDs                           bool
+}
+
+// keysFor returns the keys by which the cloud is asked about a Node that has no native id.
+func (s settings) keysFor(n *node) []v1alpha1.MatchKey {
+	if strings.HasPrefix(n.ProviderID, talosPrefix) {
+		return append([]v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress}, s.matchBy...)
+	}
+	return s.matchBy
 }
 
 // trait is what sets a machine or its Node apart.
@@ -108,8 +117,8 @@ func (s scenario) String() string {
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("%s, matchBy %v, %s, notReadyFor %s, %d checks in %s, settleFor %s, %d an hour, optional witness %t, off is gone %t, paused %t, removed %t",
-		s.sources, s.matchBy, s.mode, s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour, s.optionalWitness, s.offIsGone, s.paused, s.removed)
+	return fmt.Sprintf("%s, talos ids %t, matchBy %v, %s, notReadyFor %s, %d checks in %s, settleFor %s, %d an hour, optional witness %t, off is gone %t, paused %t, removed %t",
+		s.sources, s.talosIDs, s.matchBy, s.mode, s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour, s.optionalWitness, s.offIsGone, s.paused, s.removed)
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -128,6 +137,12 @@ func generate(seed uint64) scenario {
 		moment, focus := time.Duration(r.IntN(60))*time.Minute, r.IntN(len(s.slots))
 		for range 2 + r.IntN(8) {
 			s.events = append(s.events, randomEvent(r, moment, pick(r, focus, focus, r.IntN(len(s.slots))), len(s.slots)))
+		}
+	}
+	// A talos:// id stands for a name and an address, so half of the pools that match by those get one.
+	for i, pool := range s.pools {
+		if slices.Equal(pool.matchBy, []v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress}) && r.IntN(2) == 0 {
+			s.pools[i].talosIDs, s.pools[i].matchBy = true, nil
 		}
 	}
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })

@@ -26,6 +26,7 @@ func (w *world) settle() {
 	}
 	for _, n := range w.etcd.nodes {
 		if n.abandoned() {
+			w.tallyDead(n, false)
 			count(&w.tally.Kept, string(w.reasonFor(n)))
 		}
 	}
@@ -58,7 +59,7 @@ func (w *world) anyNode(match func(*node) bool) bool { return slices.ContainsFun
 func (w *world) isTrueHold(n *node, r *record) bool {
 	s := w.policies[n.pool]
 	// An id that is missing is better evidence than a presumption.
-	presumed := !s.sources.hasCloud() || n.ProviderID == "" || w.hasHeir(n)
+	presumed := !s.sources.hasCloud() || n.nativeID() == "" && w.remembered(n) == nil || w.hasHeir(n)
 	for _, hold := range r.Status.Holds {
 		var applies bool
 		switch hold {
@@ -88,7 +89,7 @@ func (w *world) isTrueHold(n *node, r *record) bool {
 			return false
 		}
 	}
-	return len(r.Status.Holds) > 0
+	return len(r.Status.Holds) > 0 && r.Status.EarliestDeletion == nil
 }
 
 // lacksWitness says whether one of the Node's sources has no Ready Node of its policy, zone and project to show.
@@ -100,7 +101,7 @@ func (w *world) lacksWitness(n *node) bool {
 				return o.IsReady() && o.pool == n.pool
 			}
 			sight, _ := w.cloudSight(n.pool, o)
-			sameZone := n.ProviderID == "" || o.ProviderID != "" && o.machine.has(secondZone) == n.machine.has(secondZone)
+			sameZone := n.nativeID() == "" || o.nativeID() != "" && o.machine.has(secondZone) == n.machine.has(secondZone)
 			return sight == seen && sameZone && (s.sources != twoProjects || o.machine.has(secondProject) == second)
 		})
 	}
@@ -109,7 +110,8 @@ func (w *world) lacksWitness(n *node) bool {
 
 // hasHeir says whether an existing machine has the Node's id, name or address.
 func (w *world) hasHeir(n *node) bool {
-	return slices.ContainsFunc(w.machines, func(m *machine) bool { return m.exists() && n.answersTo(m) })
+	known := w.remembered(n)
+	return slices.ContainsFunc(w.machines, func(m *machine) bool { return m.exists() && (n.answersTo(m) || m == known) })
 }
 
 // plainlySuperseded says whether the one machine that answers to the Node backs a Ready Node that came later.
@@ -117,8 +119,8 @@ func (w *world) plainlySuperseded(n *node) bool {
 	s := w.policies[n.pool]
 	return !s.sources.hasMembers() && w.anyNode(func(heir *node) bool {
 		m := heir.machine
-		matches := n.ProviderID == m.id && heir.ProviderID == m.id ||
-			n.ProviderID+heir.ProviderID == "" && m.name == n.machine.name && slices.Contains(s.matchBy, v1alpha1.MatchByName)
+		matches := n.nativeID() == m.id && heir.nativeID() == m.id ||
+			n.nativeID()+heir.nativeID() == "" && m.name == n.machine.name && slices.Contains(s.keysFor(n), v1alpha1.MatchByName)
 		sole := !slices.ContainsFunc(w.machines, func(other *machine) bool { return other != m && other.exists() && n.answersTo(other) })
 		return matches && sole && heir.IsReady() && heir.pool == n.pool && heir.Created.After(n.Since)
 	})
@@ -129,7 +131,7 @@ func (w *world) isTrueReason(n *node, reason v1alpha1.Reason) bool {
 	case v1alpha1.ReasonMachineRunning:
 		return w.hasHeir(n) && !w.plainlySuperseded(n)
 	case v1alpha1.ReasonNoSource:
-		return n.ProviderID == "" && w.policies[n.pool].matchBy == nil
+		return n.nativeID() == "" && w.policies[n.pool].keysFor(n) == nil
 	case v1alpha1.ReasonVerdictRefuted:
 		return n.maligned || n.takenOver
 	case v1alpha1.ReasonStaleProviderID:

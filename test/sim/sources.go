@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	idPrefix = "sim://"
+	idPrefix    = "sim://"
+	talosPrefix = "talos://" + kindCloud + "/"
 	// tombstonesLast is how long a cloud with unique ids lists a destroyed machine.
 	tombstonesLast = 12 * time.Minute
 	// stateLag is how far behind a lagging cloud is.
@@ -63,7 +64,7 @@ type provider struct {
 
 func (w *world) cloudTraits() existence.Traits {
 	keys := existence.ByName | existence.ByAddress | choose(w.knowsUUIDs(), existence.ByUUID, 0)
-	return existence.Traits{Kind: kindCloud, Keys: keys, ReusesIDs: w.ids == recycledIDs}
+	return existence.Traits{Kind: kindCloud, TalosPlatform: kindCloud, Keys: keys, ReusesIDs: w.ids == recycledIDs}
 }
 
 // knowsUUIDs is true only where the scenario needs it, as most clouds do not.
@@ -84,6 +85,7 @@ func (p provider) show(m *machine) (existence.Machine, bool) {
 	if !onFile || p.outlook.wrongProject[p.pool] > 0 || p.projects && m.has(secondProject) != p.second {
 		return existence.Machine{}, false
 	}
+	p.noteShown(m, state)
 	listing := m.listing
 	listing.State, listing.RawState = state, [...]string{"error", "running", "paused", "off", "terminated"}[state]
 	if m.renamed > 0 {
@@ -124,7 +126,10 @@ func (p provider) List(context.Context, existence.Keys) (existence.Inventory, er
 	}
 	inventory := existence.Inventory{Machines: make([]existence.Machine, 0, len(p.machines))}
 	for _, m := range p.machines {
-		if listing, ok := p.show(m); ok && m.noList == 0 && !p.outlook.zoneDown(m.id) {
+		if m.noList > 0 || p.outlook.zoneDown(m.id) {
+			continue
+		}
+		if listing, ok := p.show(m); ok {
 			inventory.Machines = append(inventory.Machines, listing)
 		}
 	}

@@ -25,6 +25,8 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 		{"the record before the cordon", "engine/write.go", "p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.setMarks, p.writeRecord)", outOfOrder},
 		{"the uncordon before the record", "engine/write.go", "p.undoMarks, p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.writeRecord, p.undoMarks)", outOfOrder},
 		{"the Lease after the record", "engine/write.go", "p.irreversible(decision) && !p.leaseIsLast", "false", outOfOrder},
+		{"what contradicts a match", "existence/match/identify.go", `finding.NoIdentity = m.contradiction(node, found);`, `finding.NoIdentity = "";`, wrongMachine},
+		{"forgetting on a new id, UUID or boot", "existence/identity.go", "return i.Node != nodeDigest(node) || !i.Checked(node) &&", `return i.Node == "" || false &&`, wrongMachine},
 	} {
 		t.Run(mutant.removed, func(t *testing.T) {
 			original, dir := must(filepath.Abs(filepath.Join("../../internal", mutant.file))), t.TempDir()

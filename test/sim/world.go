@@ -9,6 +9,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/engine/offline"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -47,6 +48,8 @@ type world struct {
 	rival   bool
 	secrets []int
 	outlook outlook
+	// calls counts the questions to the cloud.
+	calls int
 
 	etcd     etcd
 	watchLag time.Duration
@@ -66,7 +69,7 @@ type world struct {
 type etcd struct {
 	nodes   []*node
 	records []*record
-	memory  map[string]string
+	memory  *existence.Memory
 	// deletions are the audit's, for the rate limit, which cannot outlive the records.
 	deletions []deletion
 }
@@ -136,6 +139,7 @@ func (w *world) trace(format string, args ...any) {
 // newWorld returns a day-old, healthy cluster, with the scenario's faults yet to come.
 func newWorld(s scenario, disarmed rule, history *[]string) *world {
 	w := &world{scenario: s, disarmed: disarmed, Clock: offline.NewClock(epoch.Add(-24 * time.Hour)), removed: map[types.UID]*node{}, policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
+	w.etcd.memory = &existence.Memory{}
 	w.outlook.wrongProject = make([]int, len(s.pools))
 	for _, place := range s.slots {
 		m := w.newMachine(place)

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
@@ -160,4 +164,18 @@ func (p *Pool) AwaitCondition(conditionType string, reason v1alpha1.Reason) (v1a
 		return nil
 	})
 	return policy.Status, *condition
+}
+
+// AwaitIdentified waits until the pool's policy counts that many remembered machines, and the member's is stored.
+func (m *Member) AwaitIdentified(count int32) {
+	m.t.Helper()
+	Eventually(m.t, func() error {
+		var policy v1alpha1.NodeCleanupPolicy
+		store := &kube.MemoryStore{Clientset: m.Clientset, Namespace: controlplane.Namespace, Memory: &existence.Memory{}}
+		err := errors.Join(m.Client.Get(m.t.Context(), client.ObjectKey{Name: m.Pool.Name}, &policy), store.Load(m.t.Context(), kube.Elsewhere{}))
+		if stored := store.Memory.Identities(m.Node.UID); err == nil && (policy.Status.Identified != count || len(stored) == 0) {
+			return fmt.Errorf("%d machines are remembered, and %v is stored for %s", policy.Status.Identified, stored, m.Name)
+		}
+		return err
+	})
 }

@@ -217,3 +217,8 @@ func ControlPlane(node *corev1.Node, _ *doubles.Machine) {
 
 // Talos is an Edit that gives a Node the Talos OS image.
 func Talos(node *corev1.Node, _ *doubles.Machine) { node.Status.NodeInfo.OSImage = "Talos (v1.13.5)" }
+
+// TalosOnHCloud is an Edit that gives a Node the id that Talos's cloud controller sets, and its server another name.
+func TalosOnHCloud(node *corev1.Node, m *doubles.Machine) {
+	node.Spec.ProviderID, m.Name = "talos://hcloud/"+m.IP, "server-of-"+m.Name
+}

@@ -87,6 +87,7 @@ spec:
                   - MassFailure
                   - RateLimited
                   - EtcdMember
+                  - MemoryLost
                   type: string
                 maxItems: 16
                 type: array
@@ -287,7 +288,8 @@ spec:
                             description: message explains it.
                             type: string
                           reason:
-                            description: reason is SourceBlind, Unwitnessed or SurveyPending.
+                            description: reason is SourceBlind, Unwitnessed, SurveyPending
+                              or MemoryLost.
                             type: string
                         required:
                         - message
@@ -306,6 +308,10 @@ spec:
                       description: goneKey is a digest of the id that the source called
                         Gone. If the Node shows life again, that id stops counting
                         against it.
+                      type: string
+                    machine:
+                      description: machine is the providerID of the machine that the
+                        source found for the Node while that was Ready.
                       type: string
                     message:
                       description: message is what the source saw.
@@ -356,7 +362,8 @@ spec:
                     type: string
                   write:
                     description: write is Marks (the cordon and taints), Eviction,
-                      Delete, Restore, Record or Memory (the refuted verdicts).
+                      Delete, Restore, Record or Memory (the remembered machines and
+                      refuted verdicts).
                     type: string
                 required:
                 - message

@@ -761,7 +761,8 @@ spec:
             description: status says whether the policy can do its work.
             properties:
               conditions:
-                description: conditions are Ready, the summary, and SourcesTrusted.
+                description: conditions are Ready, the summary, SourcesTrusted and
+                  MemoryIntact.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -831,6 +832,11 @@ spec:
                 type: integer
               held:
                 description: held is how many confirmed Nodes wait on a hold.
+                format: int32
+                type: integer
+              identified:
+                description: identified is how many of those Nodes have a remembered
+                  machine.
                 format: int32
                 type: integer
               mode:

@@ -12,6 +12,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -22,7 +24,7 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 		return nil
 	}
 	finder := &credentials.Finder{Local: c.local, Clientset: c.Clientset, Namespace: c.operator.Namespace, ClusterOnly: true}
-	sources, err := probe.New(ctx, c.Client, finder, c.nodes, c.policies)
+	sources, err := probe.New(ctx, c.Client, finder, kube.Elsewhere{Nodes: c.nodes, Records: c.records, Policies: c.objects}, c.policies)
 	if err != nil {
 		return err
 	}
@@ -34,6 +36,10 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 		health := sources.Health(ctx, pool)
 		health.MissingToRestore = c.missingToRestore
 		object := c.objects[slices.IndexFunc(c.objects, func(o v1alpha1.NodeCleanupPolicy) bool { return o.Name == pool.Name })]
+		// The operator knows of a loss that it has since written over.
+		if memory := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionMemoryIntact); memory != nil && memory.Status == metav1.ConditionFalse {
+			health.MemoryProblem = memory.Message
+		}
 		judge(c.report.about("Policy "+pool.Name), pool, health, currentReady(&object))
 	}
 	return nil
@@ -83,6 +89,11 @@ func judge(note noter, pool *probe.Pool, health policy.Health, ready *metav1.Con
 		}
 	}
 
+	for _, s := range health.Surveys {
+		if len(s.Blind) == 0 && s.Failure == "" {
+			noteUnidentified(note, s)
+		}
+	}
 	told := false
 	for _, problem := range health.Problems() {
 		told = told || ready != nil && ready.Reason == string(problem.Reason)
@@ -107,6 +118,16 @@ func judge(note noter, pool *probe.Pool, health policy.Health, ready *metav1.Con
 		note(Failed, "The operator reports %s: %s", ready.Reason, ready.Message)
 	default:
 		note(Warning, "The operator reports %s: %s", ready.Reason, ready.Message)
+	}
+}
+
+func noteUnidentified(note noter, s policy.Survey) {
+	const mostNamed = 10
+	for _, node := range s.Unidentified[:min(len(s.Unidentified), mostNamed)] {
+		note(Warning, "%s cannot remember the machine of %s: %s. If the Node dies, it may wait for a person. Mend that, or run: %s", s.Kind, node.Name, node.Why, existence.AnnotateCommand(node.Name, ""))
+	}
+	if more := len(s.Unidentified) - mostNamed; more > 0 {
+		note(Warning, "%s cannot remember the machines of %d more Nodes.", s.Kind, more)
 	}
 }
 

@@ -131,7 +131,7 @@ func TestSourcesUnderstandTheUsualPlaces(t *testing.T) {
 			finder := &Finder{Clientset: oneSecret{}}
 			binding := finder.Bind(t.Context(), entry(t, test.kind, "absent"))
 			builder := registry.Builder{Secret: finder.Secret, Memory: &existence.Memory{}, Now: time.Now, Dial: loopback.Dial}
-			if problems := builder.Groups(t.Context(), &policy.Policy{Spec: v1alpha1.NodeCleanupPolicySpec{Sources: []v1alpha1.Source{binding.Entry}}}, nil)[0].Problems; len(problems) > 0 || !strings.HasSuffix(binding.Origin, test.origin) {
+			if problems := builder.Groups(t.Context(), policy.Resolve(&v1alpha1.NodeCleanupPolicy{Spec: v1alpha1.NodeCleanupPolicySpec{Sources: []v1alpha1.Source{binding.Entry}}}, false), nil)[0].Problems; len(problems) > 0 || !strings.HasSuffix(binding.Origin, test.origin) {
 				t.Errorf("from %q: %v", binding.Origin, problems)
 			}
 		})

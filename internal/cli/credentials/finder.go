@@ -30,7 +30,9 @@ type Finder struct {
 
 type lookup struct {
 	Secret
-	err error
+	// meta is set for the cluster's own Secret, so that it counts as the credential that the operator has.
+	meta metav1.ObjectMeta
+	err  error
 }
 
 // Binding is a source, set up to run here.
@@ -86,7 +88,7 @@ func (f *Finder) Secret(ctx context.Context, name string) (*corev1.Secret, error
 			found = f.fromCluster(ctx, name)
 		}
 	}
-	return &corev1.Secret{Data: found.Data}, found.err
+	return &corev1.Secret{ObjectMeta: found.meta, Data: found.Data}, found.err
 }
 
 func (f *Finder) fromCluster(ctx context.Context, name string) lookup {
@@ -99,7 +101,7 @@ func (f *Finder) fromCluster(ctx context.Context, name string) lookup {
 	case secret.Data == nil:
 		secret.Data = map[string][]byte{}
 	}
-	return lookup{Secret: Secret{secret.Data, "the cluster's Secret " + f.Namespace + "/" + name}}
+	return lookup{Secret: Secret{secret.Data, "the cluster's Secret " + f.Namespace + "/" + name}, meta: secret.ObjectMeta}
 }
 
 func howToGive(kind, name string) string {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -30,6 +31,10 @@ type facts struct {
 	policies []v1alpha1.NodeCleanupPolicy
 	operator kube.Operator
 	events   []corev1.Event
+	// The rest is read for a Ready Node only. memory is nil if the user may not read it.
+	cluster  []*nodes.Node
+	memory   *existence.Memory
+	workload *lifecycle.Workload
 }
 
 // Node explains the Node that has that name, or else the last one that had it.
@@ -54,6 +59,11 @@ func Node(ctx context.Context, c *kube.Client, name string) (report *Report, err
 	}
 	if f.events, err = c.NodeEvents(ctx, "involvedObject.name", name); err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("listing the events: %w", err)
+	}
+	if f.node != nil && f.node.IsReady() {
+		if err := f.readAboutReadyNode(ctx, c); err != nil {
+			return nil, err
+		}
 	}
 	return f.explain(name), nil
 }
@@ -106,6 +116,7 @@ func (f facts) withoutRecord(r *Report, p *policy.Policy) {
 		r.Next = []Step{{"To see what a policy would do", "kubectl node-cleanup plan -f policy.yaml"}}
 	case f.node.IsReady():
 		r.Message = fmt.Sprintf("A Ready Node is left alone. Its sources are asked once it has been NotReady for %s.", p.Spec.NotReadyFor)
+		f.ifItDied(r, p)
 	case decision.Status == nil:
 		r.Message = fmt.Sprintf("Its sources are first asked at %s, when it has been NotReady for %s.", text.Time(decision.WakeAt), p.Spec.NotReadyFor)
 		if p.Mode == v1alpha1.ModeAutomatic && !r.OptedOut && len(r.Rivals) == 0 {

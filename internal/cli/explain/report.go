@@ -32,6 +32,10 @@ type Report struct {
 	// Rivals are the policies that tie with it.
 	Rivals []string `json:"rivals,omitempty"`
 
+	// Machine is a Ready Node's remembered machine, and IfDestroyed what would follow if that were destroyed now.
+	Machine     string `json:"machine,omitempty"`
+	IfDestroyed string `json:"ifDestroyed,omitempty"`
+
 	Record           string                   `json:"record,omitempty"`
 	Phase            v1alpha1.Phase           `json:"phase,omitempty"`
 	Reason           v1alpha1.Reason          `json:"reason,omitempty"`
@@ -115,6 +119,8 @@ func (r *Report) printSummary(page *terminal.Page) {
 	}
 	row("confirmed", r.Confirmed)
 	row("why", why)
+	row("machine", r.Machine)
+	row("if destroyed", r.IfDestroyed)
 	if r.OptedOut {
 		row("opted out", "yes")
 	}

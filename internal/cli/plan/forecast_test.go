@@ -234,6 +234,20 @@ func TestSuggestionsAreValidAndFit(t *testing.T) {
 	}
 }
 
+func TestASuggestionSaysWhatItPutsAtRisk(t *testing.T) {
+	vm := &nodes.Node{ProviderID: "proxmox://r/100", Health: nodes.Ready}
+	for want, cluster := range map[string][]*nodes.Node{
+		"only switched off":            {{}},
+		v1alpha1.AnnotationOptOut:      {{}},
+		"It would have repair deleted": {vm, {Name: "repair", Health: nodes.Silent}},
+		"Set matchBy":                  {vm, {Name: "repair", Health: nodes.Silent}, {Health: nodes.Ready}},
+	} {
+		if got := string(suggest(cluster)); !strings.Contains(got, want) {
+			t.Errorf("%q is missing from: %s", want, got)
+		}
+	}
+}
+
 // BenchmarkForecast has a backlog that takes the rate limit 20 hours.
 func BenchmarkForecast(b *testing.B) {
 	w, policies := newWorld(1000), policyOf(spec{Mode: v1alpha1.ModeAutomatic})

@@ -51,8 +51,9 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if err := p.reviewOperator(ctx); err != nil {
 		return nil, err
 	}
+	elsewhere := kube.Elsewhere{Nodes: p.nodes, Records: p.records, Policies: p.objects}
 	finder := &credentials.Finder{Local: local, Clientset: c.Clientset, Namespace: p.operator.Namespace}
-	if p.sources, err = probe.New(ctx, c, finder, p.nodes, p.operator.Resolve(p.objects)); err != nil {
+	if p.sources, err = probe.New(ctx, c, finder, elsewhere, p.operator.Resolve(p.objects)); err != nil {
 		return nil, err
 	}
 	if p.report.Installed {

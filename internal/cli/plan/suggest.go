@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
@@ -56,11 +57,16 @@ func suggest(all []*nodes.Node) Suggestion {
 	case len(lines) == 0:
 		lines = []string{
 			"# No providerID names a known provider, so this goes by silence alone.",
-			"# A cloud or hypervisor source with matchBy gives better evidence.",
+			"# A machine that is only switched off, or cut off, for that long loses its Node. To keep one, run:",
+			"#   kubectl annotate node NODE " + v1alpha1.AnnotationOptOut + "=true",
+			"# If the machines are VMs, their cloud or hypervisor as a source tells off from gone.",
 			"- lease: {silentFor: 1h}",
 		}
 	case unowned > 0:
-		lines = append(lines, "# No providerID ties "+terminal.Count(unowned, "other Node")+" to a source. Add matchBy, or a second policy.")
+		lines = append(lines, "# No providerID ties "+terminal.Count(unowned, "other Node")+" to a source. A second policy can cover them.")
+		if slices.ContainsFunc(all, func(node *nodes.Node) bool { return existence.HasNoNativeID(node) && registry.KindFor(node) == "" }) {
+			lines = append(lines, "# "+registry.MatchByAdvice(existence.Pool{Cluster: all, Own: func(*nodes.Node) bool { return true }}))
+		}
 	}
 	return Suggestion(fmt.Sprintf(`apiVersion: %s
 kind: NodeCleanupPolicy

@@ -39,13 +39,11 @@ func (l *leaseLog) readAgain(ctx context.Context, names []string) (map[string]no
 
 // at returns the Leases as they will be at that time. It runs only once all real reading is over, and so takes no lock.
 func (l *leaseLog) at(ctx context.Context, now time.Time, names []string) (map[string]nodes.Lease, error) {
+	if _, err := l.readAgain(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := l.last[name]; return known })); err != nil {
+		return nil, err
+	}
 	leases := make(map[string]nodes.Lease, len(names))
 	for _, name := range names {
-		if _, known := l.last[name]; !known {
-			if _, err := l.readAgain(ctx, []string{name}); err != nil {
-				return nil, err
-			}
-		}
 		reading := l.last[name]
 		if reading.changed || reading.recent {
 			reading.RenewTime = now

@@ -36,10 +36,11 @@ type Sources struct {
 	// Caveats say what the user's rights kept from being taken into account.
 	Caveats []string
 
-	client *kube.Client
-	nodes  []*nodes.Node
-	leases leaseLog
-	said   map[string]existence.Source
+	client        *kube.Client
+	nodes         []*nodes.Node
+	leases        leaseLog
+	memoryProblem string
+	said          map[string]existence.Source
 }
 
 // Pool is one policy with its sources.
@@ -49,16 +50,17 @@ type Pool struct {
 	groups   existence.Groups
 }
 
-// New finds the policies' credentials, and loads the verdicts that the operator knows to be refuted. It calls no source.
-func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, all []*nodes.Node, policies policy.Set) (*Sources, error) {
-	s := &Sources{client: c, nodes: all, leases: leaseLog{read: c.ReadLeases, last: map[string]leaseReading{}}, said: map[string]existence.Source{}}
+// New finds the policies' credentials, and loads the operator's memory. It calls no source.
+func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluster kube.Elsewhere, policies policy.Set) (*Sources, error) {
+	s := &Sources{client: c, nodes: cluster.Nodes, leases: leaseLog{read: c.ReadLeases, last: map[string]leaseReading{}}, said: map[string]existence.Source{}}
 	s.Builder = &registry.Builder{Secret: finder.Secret, Leases: s.leases.readAgain, Memory: &existence.Memory{}, Now: time.Now, Wrap: s.askOnce}
 	store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: finder.Namespace, Memory: s.Memory}
-	if err := store.Load(ctx); apierrors.IsForbidden(err) {
-		s.Caveats = append(s.Caveats, fmt.Sprintf("You may not read the ConfigMap %s/%s, so any verdict that the operator has seen refuted counts here.", finder.Namespace, kube.MemoryName))
+	if err := store.Load(ctx, cluster); apierrors.IsForbidden(err) {
+		s.Caveats = append(s.Caveats, fmt.Sprintf("You may not read the ConfigMap %s/%s, so the machines that the operator remembers, and the verdicts that it has seen refuted, are left out.", finder.Namespace, kube.MemoryName))
 	} else if err != nil {
 		return nil, err
 	}
+	s.memoryProblem = store.Problem()
 	for _, p := range policies {
 		pool := &Pool{Policy: new(*p)}
 		pool.Spec.Sources = nil
@@ -115,7 +117,8 @@ func (s *Sources) await(ctx context.Context, pending func() []string, poll func(
 
 // Health describes a policy, apart from the operator's rights.
 func (s *Sources) Health(ctx context.Context, pool *Pool) policy.Health {
-	health := s.Policies.Health(pool.Policy, s.nodes, pool.groups, s.NoSourceFix)
+	health := s.Policies.Health(pool.Policy, s.nodes, pool.groups, s.Memory, s.NoSourceFix)
+	health.MemoryProblem = s.memoryProblem
 	if err := s.EtcdProblem(ctx, pool.Policy); err != nil && !apierrors.IsForbidden(err) {
 		health.Misconfigured = append(health.Misconfigured, err.Error())
 	}

@@ -1,8 +1,8 @@
 package probe
 
 import (
+	"cmp"
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -16,12 +16,10 @@ import (
 
 // Replay returns the sources on another clock. What they said stays true, and a Lease that was being renewed goes on being so.
 func (s *Sources) Replay(now func() time.Time) *registry.Builder {
-	memory := &existence.Memory{}
-	memory.Import(s.Memory.Export(math.MaxInt))
 	leases := func(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
 		return s.leases.at(ctx, now(), names)
 	}
-	return &registry.Builder{Secret: s.Secret, Leases: leases, Memory: memory, Now: now, Wrap: s.askOnce}
+	return &registry.Builder{Secret: s.Secret, Leases: leases, Memory: s.Memory.Clone(), Now: now, Wrap: s.askOnce}
 }
 
 // askOnce keeps the first source of each name. One that goes by heartbeats calls nobody, and needs the clock of its own Builder.
@@ -46,36 +44,43 @@ type recorded struct {
 type lookup struct {
 	uid types.UID
 	by  existence.Keys
+	// known is the id of the remembered machine that is looked for.
+	known    string
+	identify bool
 }
 
 func (r *recorded) Look(ctx context.Context, query existence.Query) []existence.Finding {
-	key := func(s existence.Subject) lookup { return lookup{s.Node.UID, s.By} }
-	return once(&r.mu, r.findings, query.Subjects, key, func(unknown []existence.Subject) []existence.Finding {
-		return r.Source.Look(ctx, existence.Query{Subjects: unknown, Cluster: query.Cluster})
-	})
+	return once(ctx, &r.mu, r.findings, query, r.Source.Look)
 }
 
-func (r *recorded) Takeovers(ctx context.Context, cluster, suspects []*nodes.Node) []existence.Takeover {
+func (r *recorded) Takeovers(ctx context.Context, query existence.Query) []existence.Takeover {
 	finder, can := r.Source.(existence.TakeoverFinder)
 	if !can {
-		return make([]existence.Takeover, len(suspects))
+		return make([]existence.Takeover, len(query.Subjects))
 	}
-	key := func(node *nodes.Node) lookup { return lookup{uid: node.UID} }
-	return once(&r.mu, r.takeovers, suspects, key, func(unknown []*nodes.Node) []existence.Takeover { return finder.Takeovers(ctx, cluster, unknown) })
+	return once(ctx, &r.mu, r.takeovers, query, finder.Takeovers)
 }
 
-// once answers each question, and asks in one batch those that are not yet known.
-func once[Q, A any](mu *sync.Mutex, known map[lookup]A, questions []Q, key func(Q) lookup, ask func([]Q) []A) []A {
+// once answers for each subject, and asks in one batch about those that are not yet known.
+func once[A any](ctx context.Context, mu *sync.Mutex, said map[lookup]A, query existence.Query, ask func(context.Context, existence.Query) []A) []A {
 	mu.Lock()
 	defer mu.Unlock()
-	if unknown := slices.DeleteFunc(slices.Clone(questions), func(q Q) bool { _, ok := known[key(q)]; return ok }); len(unknown) > 0 {
-		for i, answer := range ask(unknown) {
-			known[key(unknown[i])] = answer
+	key := func(s existence.Subject) lookup {
+		if s.Node.IsReady() {
+			// The forecast goes on to remember the machine that was found, which changes nothing of what is said.
+			return lookup{uid: s.Node.UID, by: s.By, identify: query.Identify}
+		}
+		return lookup{uid: s.Node.UID, by: s.By, known: cmp.Or(s.Known, &existence.Identity{}).Machine}
+	}
+	unknown := query
+	if unknown.Subjects = slices.DeleteFunc(slices.Clone(query.Subjects), func(s existence.Subject) bool { _, ok := said[key(s)]; return ok }); len(unknown.Subjects) > 0 {
+		for i, answer := range ask(ctx, unknown) {
+			said[key(unknown.Subjects[i])] = answer
 		}
 	}
-	answers := make([]A, len(questions))
-	for i, q := range questions {
-		answers[i] = known[key(q)]
+	answers := make([]A, len(query.Subjects))
+	for i, subject := range query.Subjects {
+		answers[i] = said[key(subject)]
 	}
 	return answers
 }

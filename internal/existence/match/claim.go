@@ -38,7 +38,7 @@ func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha
 }
 
 // Behavior implements existence.Source.
-func (s *Source) Behavior() existence.Behavior { return existence.Behavior{} }
+func (s *Source) Behavior() existence.Behavior { return existence.Behavior{NamesMachines: true} }
 
 // Claim implements existence.Source.
 func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
@@ -56,7 +56,7 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	}
 	claim := existence.Claim{Key: "node " + node.Name, By: keysOf(node, keys)}
 	claim.Proof = claim.By
-	if s.traits.UUIDIsID && claim.By.Has(existence.ByUUID) {
+	if s.traits.UUIDIsID && claim.By.Has(existence.ByUUID) && node.HasFirmwareUUID() {
 		claim.Proof = existence.ByUUID
 	}
 	if claim.By == 0 {

@@ -8,8 +8,9 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// machineIndex finds an inventory's machines by name, address and UUID.
+// machineIndex finds an inventory's machines by id, name, address and UUID.
 type machineIndex struct {
+	byID      map[string]*existence.Machine
 	byName    map[string][]*existence.Machine
 	byNetwork map[netip.Prefix][]*existence.Machine
 	byUUID    map[string][]*existence.Machine
@@ -20,6 +21,7 @@ type machineIndex struct {
 
 func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	index := &machineIndex{
+		byID:      make(map[string]*existence.Machine, len(inventory.Machines)),
 		byName:    map[string][]*existence.Machine{},
 		byNetwork: map[netip.Prefix][]*existence.Machine{},
 		byUUID:    map[string][]*existence.Machine{},
@@ -27,6 +29,12 @@ func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	}
 	for i := range inventory.Machines {
 		machine := &inventory.Machines[i]
+		for _, id := range append([]string{machine.ID}, machine.Aliases...) {
+			// A destroyed machine may be listed beside the one that now has its id.
+			if index.byID[id] == nil || machine.State != existence.StateTerminated {
+				index.byID[id] = machine
+			}
+		}
 		for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
 			for _, form := range nameForms(name) {
 				index.byName[form] = append(index.byName[form], machine)
@@ -50,6 +58,8 @@ type candidate struct {
 	machine *existence.Machine
 	by      existence.Keys
 }
+
+func (c candidate) isSame(other candidate) bool { return c.machine == other.machine }
 
 func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidate {
 	var found []candidate

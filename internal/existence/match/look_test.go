@@ -91,6 +91,11 @@ func (c matchCase) build(t *testing.T) (*match.Source, *providerdouble.Provider,
 	return cloud, provider, cluster
 }
 
+func summary(found existence.Finding) string {
+	words := []string{string(found.Reason), string(found.Evidence), map[bool]string{true: "off"}[found.PoweredOff], found.OtherNode}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
 func expectMatches(t *testing.T, cases map[string]matchCase) {
 	for what, test := range cases {
 		t.Run(what, func(t *testing.T) {
@@ -100,8 +105,7 @@ func expectMatches(t *testing.T, cases map[string]matchCase) {
 				t.Fatalf("the Node cannot be looked up: %+v", claim)
 			}
 			found := cloud.Look(t.Context(), existence.Query{Subjects: []existence.Subject{{Node: cluster[0], By: claim.By}}, Cluster: cluster})[0]
-			words := []string{string(found.Reason), string(found.Evidence), map[bool]string{true: "off"}[found.PoweredOff], found.OtherNode}
-			if got := strings.Join(strings.Fields(strings.Join(words, " ")), " "); got != test.want || !strings.Contains(found.Message, test.says) {
+			if got := summary(found); got != test.want || !strings.Contains(found.Message, test.says) {
 				t.Errorf("got %s (%s), want %s (%s)", got, found.Message, test.want, test.says)
 			}
 		})

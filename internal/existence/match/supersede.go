@@ -10,37 +10,49 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// unlessSuperseded turns Running into Gone if the machine now backs a Ready Node that came after this one.
-func (m *matching) unlessSuperseded(node *nodes.Node, found candidate, running existence.Finding) existence.Finding {
-	heartbeat, known := node.LastHeartbeat()
-	if !known || found.by == existence.ByAddress {
+// unlessSuperseded turns Running into Gone if the machine now backs another, Ready Node: one
+// that we remember it for, or one that came after this one.
+func (m *matching) unlessSuperseded(subject existence.Subject, found candidate, running existence.Finding) existence.Finding {
+	node, machine, key := subject.Node, found.machine, identityOf(found.machine).Key()
+	heartbeat, silent := node.LastHeartbeat()
+	if !silent || found.by == existence.ByAddress {
 		return running
 	}
-	machine := found.machine
+	remembered := subject.Known != nil && subject.Known.Key() == key
+	if remembered {
+		holders := m.Recall.Holders(key)
+		if i := slices.IndexFunc(holders, (*nodes.Node).IsReady); i >= 0 {
+			return superseded(machine, holders[i], v1alpha1.EvidencePresumed)
+		}
+	}
 	for _, other := range m.backedBy(machine) {
-		if other.UID == node.UID || !other.Created.After(heartbeat) {
+		// A Node that has had another machine may only claim this one.
+		if _, another := m.Recall.Had(other, key); other.UID == node.UID || !other.Created.After(heartbeat) || remembered && another {
 			continue
 		}
 		running.OtherNode = other.Name
 		if !other.IsReady() || !m.couldBe(other, machine) {
 			continue
 		}
-		evidence := v1alpha1.EvidencePresumed
 		if machine.Created.After(heartbeat) {
-			evidence = v1alpha1.EvidenceAbsent
+			return superseded(machine, other, v1alpha1.EvidenceAbsent)
 		}
-		gone := existence.Gone(evidence, fmt.Sprintf("machine %s now backs the Node %s", machine.ID, other.Name))
-		gone.Reason, gone.OtherNode = v1alpha1.ReasonSuperseded, other.Name
-		return gone
+		return superseded(machine, other, v1alpha1.EvidencePresumed)
 	}
 	return running
+}
+
+func superseded(machine *existence.Machine, by *nodes.Node, evidence v1alpha1.Evidence) existence.Finding {
+	gone := existence.Gone(evidence, fmt.Sprintf("machine %s now backs the Node %s", machine.ID, by.Name))
+	gone.Reason, gone.OtherNode = v1alpha1.ReasonSuperseded, by.Name
+	return gone
 }
 
 // backedBy returns the Nodes that point to this machine and to no other.
 func (m *matching) backedBy(machine *existence.Machine) []*nodes.Node {
 	if m.backers == nil {
 		m.backers = map[string][]*nodes.Node{}
-		for _, node := range m.cluster {
+		for _, node := range m.Cluster {
 			if id := m.soleMachineOf(node); id != "" {
 				m.backers[id] = append(m.backers[id], node)
 			}

@@ -10,8 +10,8 @@ import (
 )
 
 // Takeovers implements existence.TakeoverFinder, with one List.
-func (s *Source) Takeovers(ctx context.Context, cluster, suspects []*nodes.Node) []existence.Takeover {
-	takeovers := make([]existence.Takeover, len(suspects))
+func (s *Source) Takeovers(ctx context.Context, query existence.Query) []existence.Takeover {
+	takeovers := make([]existence.Takeover, len(query.Subjects))
 	keys := (existence.ByName | existence.ByUUID) & s.traits.Keys
 	if keys == 0 {
 		return takeovers
@@ -20,27 +20,31 @@ func (s *Source) Takeovers(ctx context.Context, cluster, suspects []*nodes.Node)
 	if _, none := errors.AsType[existence.CannotList](err); none {
 		return takeovers
 	} else if err != nil {
-		return slices.Repeat([]existence.Takeover{{Err: err}}, len(suspects))
+		return slices.Repeat([]existence.Takeover{{Err: err}}, len(query.Subjects))
 	}
-	m := &matching{source: s, cluster: cluster, index: newMachineIndex(inventory)}
+	m := &matching{source: s, Query: query, index: newMachineIndex(inventory)}
 	gap, listed := m.index.gap(keys), map[string]bool{}
 	for i := 0; gap != nil && i < len(inventory.Machines); i++ {
 		id, _ := s.provider.Parse(inventory.Machines[i].ID)
 		listed[id.Scope], listed[""] = true, true
 	}
-	for i, node := range suspects {
+	for i, subject := range query.Subjects {
+		claim, _ := s.Claim(subject.Node)
 		takeovers[i].Partial = gap != nil
-		takeovers[i].Found = slices.ContainsFunc(m.index.matches(node, keys), func(found candidate) bool { return m.tookOver(node, found) })
+		takeovers[i].Found = slices.ContainsFunc(m.index.matches(subject.Node, keys), func(found candidate) bool { return m.tookOver(subject, found) })
+		if own := m.index.byID[claim.Key]; own != nil && claim.By == existence.ByID {
+			takeovers[i].Listed = m.byID(subject, claim.Key, existence.Lookup{Machine: own}).Exists()
+		}
 		// One zone that is down must not hold up the others.
-		if claim, _ := s.Claim(node); !listed[claim.Scope] {
+		if !listed[claim.Scope] {
 			takeovers[i].Err = gap
 		}
 	}
 	return takeovers
 }
 
-func (m *matching) tookOver(node *nodes.Node, found candidate) bool {
-	machine := found.machine
+func (m *matching) tookOver(subject existence.Subject, found candidate) bool {
+	node, machine := subject.Node, found.machine
 	claim, _ := m.source.Claim(node)
 	heartbeat, known := node.LastHeartbeat()
 	switch {
@@ -48,8 +52,10 @@ func (m *matching) tookOver(node *nodes.Node, found candidate) bool {
 		return false
 	case known && machine.Created.After(heartbeat):
 		return false
-	case found.by.Has(existence.ByUUID) && !m.sharesUUID(node):
+	case found.by.Has(existence.ByUUID) && m.trustsUUID(node):
 		return true
+	case m.isRuledOut(subject, found):
+		return false
 	}
 	// A name alone is weak. The machine must have no Node of its own, and have come
 	// while the kubelet still reported, which is a Lease's term before the Node was marked.

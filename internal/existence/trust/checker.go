@@ -39,13 +39,20 @@ type Checker struct {
 
 	survey       survey
 	surveyWanted atomic.Bool
-	trust        atomic.Pointer[existence.Trust]
+	inquiries    inquiries
+	// lostToken marks a Node whose refuted verdicts may have been lost.
+	lostToken string
+	trust     atomic.Pointer[existence.Trust]
 }
 
 // New returns a Checker that has yet to make its first survey.
 func New(config Config) *Checker {
 	c := &Checker{Config: config, notTakenOver: map[types.UID]time.Time{}}
 	c.trust.Store(&existence.Trust{Surveyed: c.ByHeartbeat(), NeedsNoSurvey: c.ByHeartbeat()})
+	c.inquiries.byNode = map[types.UID]*inquiry{}
+	if !c.ByHeartbeat() {
+		c.lostToken = c.Memory.LostToken(c.Kind)
+	}
 	c.Memory.ReplaceSuffix(":"+cmp.Or(c.FormerVersion, c.Version), ":"+c.Version)
 	return c
 }
@@ -75,14 +82,16 @@ type result struct {
 	existence.Finding
 	claim   existence.Claim
 	witness string
+	// known is the Node's remembered machine, if this source found it.
+	known *existence.Identity
 }
 
 // Round answers many questions with one Look at each source.
 func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []existence.Question) []existence.Answer {
 	at := c.Now().Truncate(time.Microsecond)
-	results := make([][]result, len(c.Sources))
-	c.eachSource(func(s int) { results[s] = c.askSource(ctx, s, pool, questions) })
-	c.ruleOutTakeovers(ctx, pool, questions, results)
+	results, recall := make([][]result, len(c.Sources)), c.Memory.Recall(pool.Cluster)
+	c.eachSource(func(s int) { results[s] = c.askSource(ctx, s, pool, recall, questions) })
+	c.ruleOutTakeovers(ctx, pool, recall, questions, results)
 
 	answers := make([]existence.Answer, len(questions))
 	var absent []int
@@ -101,6 +110,9 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		for s := range c.Sources {
 			if answer.Sources[s].Verdict == v1alpha1.VerdictGone && !c.ByHeartbeat() {
 				answer.Sources[s].GoneKey = c.goneKey(results[s][q].claim)
+				if c.Memory.Has(question.Node.UID, c.lostToken) {
+					answer.Sources[s].Doubts = []v1alpha1.Doubt{{Reason: v1alpha1.ReasonMemoryLost, Message: lostMessage}}
+				}
 			}
 		}
 		if decisive.Evidence != v1alpha1.EvidenceTerminated {
@@ -117,7 +129,7 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 	for _, q := range absent {
 		for s := range c.Sources {
 			if verdict := &answers[q].Sources[s]; verdict.Verdict == v1alpha1.VerdictGone && verdict.Evidence != v1alpha1.EvidenceTerminated {
-				verdict.Doubts = c.doubts(s, results[s][q])
+				verdict.Doubts = append(verdict.Doubts, c.doubts(s, questions[q].Node, results[s][q])...)
 			}
 		}
 	}
@@ -149,9 +161,9 @@ func (c *Checker) eachSource(do func(s int)) {
 }
 
 // askSource asks one source about the suspects and, in the same Look, about their witnesses.
-func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, questions []existence.Question) []result {
+func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, recall *existence.Recall, questions []existence.Question) []result {
 	results := make([]result, len(questions))
-	var query existence.Query
+	query := existence.Query{Recall: recall}
 	var asked []int
 	for q, question := range questions {
 		claim, mine := c.Sources[s].claim(question.Node)
@@ -162,15 +174,18 @@ func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, que
 		case claim.Problem != "":
 			results[q].Finding = existence.Unknown(claim.Problem)
 		default:
-			query.Subjects = append(query.Subjects, existence.Subject{Node: question.Node, By: claim.By})
+			query.Subjects = append(query.Subjects, existence.Subject{Node: question.Node, By: claim.By, Known: c.knownFor(recall, question)})
 			query.Direct = query.Direct || question.Direct
 			asked = append(asked, q)
 		}
 	}
 
 	added := map[witnessClass][]int{}
-	for _, q := range asked {
-		if class := c.classOf(s, questions[q], results[q].claim); !questions[q].Deleted && added[class] == nil {
+	for i, q := range asked {
+		if known := query.Subjects[i].Known; known != nil && known.Source == c.Sources[s].Digest {
+			results[q].known = known
+		}
+		if class := c.classOf(s, questions[q], results[q]); !questions[q].Deleted && added[class] == nil {
 			added[class] = c.addWitnesses(s, pool, class, &query)
 		}
 	}
@@ -181,7 +196,11 @@ func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, que
 		r := &results[q]
 		c.liftRefutation(questions[q].Node, r.claim, findings[i])
 		r.Finding = c.unlessRefuted(questions[q].Node, r.claim, findings[i])
-		r.witness = witnesses[c.classOf(s, questions[q], r.claim)]
+		r.witness = witnesses[c.classOf(s, questions[q], *r)]
+		if r.OfKnown && r.known == nil && r.Reason == v1alpha1.ReasonMachineAbsent && !questions[q].Deleted {
+			// Another source of this kind holds the machine, and speaks for it.
+			r.Finding = existence.Finding{Verdict: v1alpha1.VerdictNotMine}
+		}
 		if r.Reason == v1alpha1.ReasonSuperseded {
 			r.witness = r.OtherNode
 		}
@@ -211,17 +230,38 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 	if !finding.Exists() && finding.Reason != v1alpha1.ReasonVerdictRefuted && finding.Reason != v1alpha1.ReasonStaleProviderID {
 		verdict.GoneKey = prior.GoneKey
 	}
-	if verdict.FoundWith = prior.FoundWith; finding.Sighted || c.foundBefore(s, question) {
+	if verdict.FoundWith = prior.FoundWith; finding.Sighted || c.foundBefore(s, question, r) {
 		verdict.FoundWith = c.Version
+	}
+	if r.known != nil {
+		verdict.Machine = r.known.Machine
 	}
 
 	heartbeat, _ := question.Node.LastHeartbeat()
 	answer.Merge(existence.Answer{
 		Sources: []v1alpha1.SourceVerdict{verdict},
 		GoneAt:  finding.GoneAt,
-		Returned: question.Deleted && finding.Reason == v1alpha1.ReasonMachineRunning && finding.OtherNode == "" &&
-			answer.At.Sub(heartbeat) >= behavior.SightingLag,
+		Returned: question.Deleted && finding.Reason == v1alpha1.ReasonMachineRunning && finding.OtherNode == "" && !finding.Replacement &&
+			(finding.OfKnown || c.recordedMachine(question) == "") && answer.At.Sub(heartbeat) >= behavior.SightingLag,
 	})
+}
+
+// knownFor returns the machine to look for. That of a deleted Node has left the memory, and is in its record.
+func (c *Checker) knownFor(recall *existence.Recall, question existence.Question) *existence.Identity {
+	if !question.Deleted {
+		return c.known(recall, question.Node)
+	}
+	if machine := c.recordedMachine(question); machine != "" {
+		return &existence.Identity{Machine: machine}
+	}
+	return nil
+}
+
+func (c *Checker) recordedMachine(question existence.Question) (machine string) {
+	for s := range c.Sources {
+		machine = cmp.Or(machine, c.prior(s, question).Machine)
+	}
+	return machine
 }
 
 func (c *Checker) prior(s int, question existence.Question) v1alpha1.SourceVerdict {

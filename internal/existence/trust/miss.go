@@ -75,7 +75,7 @@ func (c *Checker) followMisses(ctx context.Context, pool existence.Pool) {
 			c.Memory.Add(uid, miss.goneKey)
 		}
 	}
-	c.trust.Store(c.survey.trust())
+	c.publishTrust()
 }
 
 func (c *Checker) settleMisses(pool existence.Pool, leases map[string]nodes.Lease) {

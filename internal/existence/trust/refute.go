@@ -7,6 +7,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
+const lostMessage = "the operator's memory was lost, and with it any sign that this Node has outlived such a verdict before"
+
 // goneKey is the token that stops a claim's Gone from counting. Two suffixes refine it.
 func (c *Checker) goneKey(claim existence.Claim) string { return text.Digest(c.Kind, claim.Key) }
 
@@ -27,6 +29,9 @@ func (c *Checker) NoteReplaced(node *nodes.Node) {
 func (c *Checker) liftRefutation(node *nodes.Node, claim existence.Claim, finding existence.Finding) {
 	if finding.Reason == v1alpha1.ReasonMachineRunning && c.Memory.Knows(node.UID) {
 		c.Memory.Forget(node.UID, c.goneKey(claim))
+		if !c.ByHeartbeat() {
+			c.Memory.Forget(node.UID, c.lostToken)
+		}
 	}
 }
 

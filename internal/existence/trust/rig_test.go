@@ -72,7 +72,7 @@ func (r *rig) restart(version string) {
 	config := trust.Config{Kind: "fake", Version: version, FormerVersion: "former-" + version, Memory: r.memory, Now: func() time.Time { return r.now }}
 	config.Leases = func(context.Context, []string) (map[string]nodes.Lease, error) { return r.leases, r.leaseErr }
 	for i, source := range r.sources {
-		config.Sources = append(config.Sources, trust.NamedSource{Name: fmt.Sprint("fake-", i+1), Source: source, Scrub: strings.NewReplacer(credential, "[redacted]").Replace})
+		config.Sources = append(config.Sources, trust.NamedSource{Name: fmt.Sprint("fake-", i+1), Source: source, Digest: fmt.Sprint(i), HasSecret: true, Scrub: strings.NewReplacer(credential, "[redacted]").Replace})
 	}
 	r.Checker = trust.New(config)
 }

@@ -20,6 +20,9 @@ type NamedSource struct {
 	Name   string
 	Source existence.Source
 	Scrub  func(string) string
+	// Digest changes with the source's settings. HasSecret is false if it uses the pod's own identity.
+	Digest    string
+	HasSecret bool
 }
 
 func (n NamedSource) scrub(message string) string {
@@ -46,26 +49,30 @@ func (n NamedSource) look(ctx context.Context, pool existence.Pool, query existe
 	query.Cluster = pool.Cluster
 	findings = n.Source.Look(ctx, query)
 	for i := range query.Subjects {
+		if findings[i].NoIdentity != "" {
+			findings[i].NoIdentity = n.scrub(findings[i].NoIdentity)
+		}
 		if findings[i].Message = n.scrub(findings[i].Message); findings[i].PoweredOff && pool.OffIsGone {
-			findings[i] = existence.Gone(v1alpha1.EvidenceAbsent, findings[i].Message+", which this policy counts as absent")
-			findings[i].Reason = v1alpha1.ReasonMachinePoweredOff
+			off := existence.Gone(v1alpha1.EvidenceAbsent, findings[i].Message+", which this policy counts as absent")
+			off.Reason, off.OfKnown, off.NoIdentity = v1alpha1.ReasonMachinePoweredOff, findings[i].OfKnown, findings[i].NoIdentity
+			findings[i] = off
 		}
 	}
 	return findings
 }
 
-func (n NamedSource) takeovers(ctx context.Context, cluster, suspects []*nodes.Node) (takeovers []existence.Takeover) {
+func (n NamedSource) takeovers(ctx context.Context, query existence.Query) (takeovers []existence.Takeover) {
 	finder, ok := n.Source.(existence.TakeoverFinder)
 	if !ok {
-		return make([]existence.Takeover, len(suspects))
+		return make([]existence.Takeover, len(query.Subjects))
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	defer existence.OnPanic(func(err error) {
-		takeovers = slices.Repeat([]existence.Takeover{{Err: errors.New(n.scrub(err.Error()))}}, len(suspects))
+		takeovers = slices.Repeat([]existence.Takeover{{Err: errors.New(n.scrub(err.Error()))}}, len(query.Subjects))
 	})
-	takeovers = finder.Takeovers(ctx, cluster, suspects)
-	for i := range suspects {
+	takeovers = finder.Takeovers(ctx, query)
+	for i := range takeovers {
 		if err := takeovers[i].Err; err != nil {
 			takeovers[i].Err = errors.New(n.scrub(err.Error()))
 		}

@@ -28,6 +28,8 @@ type survey struct {
 	// found has one bit for each source that found the Node. A Node that goes NotReady keeps its bits.
 	found  map[types.UID]uint8
 	missed map[types.UID]*miss
+	// onlyByID names the Nodes that none of their keys found, but only their remembered machine.
+	onlyByID []string
 	// unread are the Nodes that could not be looked up, and failures the cause in each scope.
 	unread   map[types.UID]bool
 	failures map[string]string
@@ -104,8 +106,7 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 		}
 	}
 
-	results := make([][]result, len(c.Sources))
-	c.eachSource(func(s int) { results[s] = c.surveySource(ctx, s, pool, ready) })
+	results := c.identify(ctx, pool, ready)
 	for i, node := range ready {
 		c.classify(&next, node, func(s int) result { return results[s][i] })
 	}
@@ -124,6 +125,7 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 	if len(next.missed)+len(next.unread) > 0 {
 		next.unclean = last.unclean + 1
 	}
+	slices.Sort(next.onlyByID)
 	c.survey = next
 	if next.seen > 0 {
 		c.findReplacements(ctx, pool)
@@ -131,32 +133,15 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 	c.followMisses(ctx, pool)
 }
 
-// surveySource looks the Nodes up at one source. Those that it cannot look up are NotMine.
-func (c *Checker) surveySource(ctx context.Context, s int, pool existence.Pool, ready []*nodes.Node) []result {
-	results := make([]result, len(ready))
-	var query existence.Query
-	var asked []int
-	for i, node := range ready {
-		claim, mine := c.Sources[s].claim(node)
-		results[i] = result{claim: claim, Finding: existence.Finding{Verdict: v1alpha1.VerdictNotMine}}
-		if mine && claim.Problem == "" {
-			query.Subjects, asked = append(query.Subjects, existence.Subject{Node: node, By: claim.By}), append(asked, i)
-		}
-	}
-	for i, finding := range c.Sources[s].look(ctx, pool, query) {
-		results[asked[i]].Finding = finding
-	}
-	return results
-}
-
 // classify files one Node as found, unread or missed.
 func (c *Checker) classify(next *survey, node *nodes.Node, resultOf func(s int) result) {
 	var gone, unknown *result
+	onlyByID := true
 	for s := range c.Sources {
 		switch r := resultOf(s); {
 		case r.Exists():
 			next.found[node.UID] |= 1 << s
-			c.liftRefutation(node, r.claim, r.Finding)
+			onlyByID = onlyByID && r.OnlyByID
 		case r.Verdict == v1alpha1.VerdictGone && (gone == nil || r.showsReplacement()):
 			gone = new(r)
 		case r.Verdict == v1alpha1.VerdictUnknown:
@@ -165,7 +150,9 @@ func (c *Checker) classify(next *survey, node *nodes.Node, resultOf func(s int) 
 	}
 	switch {
 	case next.found[node.UID] != 0:
-		next.seen++
+		if next.seen++; onlyByID && !node.OptOut.Active(next.at) {
+			next.onlyByID = append(next.onlyByID, node.Name)
+		}
 	case unknown != nil:
 		next.unread[node.UID] = true
 		if next.failures[unknown.claim.Scope] == "" {
@@ -191,8 +178,9 @@ func (r result) showsReplacement() bool {
 // Trust returns what the last survey showed. It may be called from any goroutine.
 func (c *Checker) Trust() existence.Trust { return *c.trust.Load() }
 
-func (s *survey) trust() *existence.Trust {
-	trust := &existence.Trust{Surveyed: true, Asked: s.asked, Found: s.seen, Failure: s.failureIn("")}
+func (c *Checker) publishTrust() {
+	s := &c.survey
+	trust := &existence.Trust{Surveyed: true, Unidentified: c.unidentified(), Asked: s.asked, Found: s.seen, Failure: s.failureIn("")}
 	for uid, miss := range s.missed {
 		switch {
 		case miss.stale && miss.alive:
@@ -207,5 +195,5 @@ func (s *survey) trust() *existence.Trust {
 	slices.Sort(trust.Blind)
 	slices.Sort(trust.Pending)
 	slices.SortFunc(trust.Stale, func(a, b existence.StaleNode) int { return cmp.Compare(a.Name, b.Name) })
-	return trust
+	c.trust.Store(trust)
 }

@@ -62,7 +62,8 @@ func TestWhatASurveyMakesOfAMissedNode(t *testing.T) {
 		test.after(r, missed)
 		// The table's counts are relative to two Nodes asked for, and one found.
 		test.want.Surveyed, test.want.Asked, test.want.Found = true, test.want.Asked+2, test.want.Found+1
-		if got := r.Trust(); !reflect.DeepEqual(got, test.want) {
+		got := r.Trust()
+		if got.Unidentified = nil; !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", what, got, test.want)
 		}
 	}

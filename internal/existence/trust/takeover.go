@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,35 +13,46 @@ import (
 
 // ruleOutTakeovers keeps a Gone by id from counting if another machine took the Node over while nobody
 // watched, as the id then names the machine before, or if that cannot be ruled out. It costs one list for each outage.
-func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, questions []existence.Question, results [][]result) {
-	var unchecked []int
-	var suspects []*nodes.Node
+func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, recall *existence.Recall, questions []existence.Question, results [][]result) {
+	// Every Node that a read has missed is looked for in a list that is made anyway.
+	var missed []int
+	query, unchecked := existence.Query{Cluster: pool.Cluster, Recall: recall}, false
 	for q, question := range questions {
 		goneByID := slices.ContainsFunc(results, func(r []result) bool { return r[q].Verdict == v1alpha1.VerdictGone && r[q].claim.By == existence.ByID })
 		found := slices.ContainsFunc(results, func(r []result) bool { return r[q].Exists() })
-		if since, checked := c.notTakenOver[question.Node.UID]; goneByID && !found && !question.Deleted && (!checked || !since.Equal(question.Node.Since)) {
-			unchecked, suspects = append(unchecked, q), append(suspects, question.Node)
+		if goneByID && !found && !question.Deleted {
+			missed, query.Subjects = append(missed, q), append(query.Subjects, existence.Subject{Node: question.Node, By: existence.ByID, Known: c.known(recall, question.Node)})
+			unchecked = unchecked || !c.checkedForTakeover(question.Node)
 		}
 	}
-	if len(suspects) == 0 {
+	if !unchecked {
 		return
 	}
 	takeovers := make([][]existence.Takeover, len(c.Sources))
-	c.eachSource(func(s int) { takeovers[s] = c.Sources[s].takeovers(ctx, pool.Cluster, suspects) })
-	for i, node := range suspects {
+	c.eachSource(func(s int) { takeovers[s] = c.Sources[s].takeovers(ctx, query) })
+	for i, subject := range query.Subjects {
+		node, ruledOut := subject.Node, true
 		if slices.ContainsFunc(takeovers, func(r []existence.Takeover) bool { return r[i].Found }) {
 			c.NoteReplaced(node)
 		}
-		ruledOut := true
 		for s := range c.Sources {
-			r, err := &results[s][unchecked[i]], takeovers[s][i].Err
-			if r.Finding = c.unlessRefuted(node, r.claim, r.Finding); err != nil && r.Verdict == v1alpha1.VerdictGone {
-				r.Finding = existence.Unknown(fmt.Sprintf("%s, but another machine may have taken the Node over, and the list that would show it failed: %v", r.Message, err))
+			r, takeover := &results[s][missed[i]], takeovers[s][i]
+			switch r.Finding = c.unlessRefuted(node, r.claim, r.Finding); {
+			case takeover.Listed && r.Reason != v1alpha1.ReasonMachinePoweredOff:
+				r.Finding, ruledOut = existence.Unknown(cmp.Or(r.Message, "a read misses the machine")+", but the list still shows the machine"), false
+				delete(c.notTakenOver, node.UID)
+			case takeover.Err != nil && r.Verdict == v1alpha1.VerdictGone && !c.checkedForTakeover(node):
+				r.Finding = existence.Unknown(fmt.Sprintf("%s, but another machine may have taken the Node over, and the list that would show it failed: %v", r.Message, takeover.Err))
 			}
-			ruledOut = ruledOut && err == nil && !takeovers[s][i].Partial
+			ruledOut = ruledOut && takeover.Err == nil && !takeover.Partial
 		}
 		if ruledOut {
 			c.notTakenOver[node.UID] = node.Since
 		}
 	}
+}
+
+func (c *Checker) checkedForTakeover(node *nodes.Node) bool {
+	since, checked := c.notTakenOver[node.UID]
+	return checked && since.Equal(node.Since)
 }

@@ -2,10 +2,12 @@ package trust
 
 import (
 	"fmt"
+	"slices"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // A witness by id or heartbeat can cost a call. One by another key comes free with the list.
@@ -22,13 +24,23 @@ type witnessClass struct {
 	anyPolicy bool
 }
 
-func (c *Checker) classOf(s int, question existence.Question, claim existence.Claim) witnessClass {
-	return witnessClass{scope: claim.Scope, by: claim.Proof, anyPolicy: claim.ScopeInID || c.ByHeartbeat() || c.foundBefore(s, question)}
+func (c *Checker) classOf(s int, question existence.Question, r result) witnessClass {
+	return witnessClass{scope: r.claim.Scope, by: r.claim.Proof, anyPolicy: r.claim.ScopeInID || c.ByHeartbeat() || c.foundBefore(s, question, r)}
 }
 
-func (c *Checker) foundBefore(s int, question existence.Question) bool {
+func (c *Checker) foundBefore(s int, question existence.Question, r result) bool {
 	with := c.prior(s, question).FoundWith
-	return c.survey.foundBy(s, question.Node.UID) || with != "" && (with == c.Version || with == c.FormerVersion)
+	return c.survey.foundBy(s, question.Node.UID) || r.known != nil && r.known.FoundWith == c.Version || with != "" && (with == c.Version || with == c.FormerVersion)
+}
+
+// isOwnWitness says whether a remembered machine is missed in the very scope in which it was found.
+func (c *Checker) isOwnWitness(s int, node *nodes.Node, r result) bool {
+	if r.known == nil || !r.OfKnown {
+		return false
+	}
+	// The pod's own identity may be another after a restart, and nothing here would show that.
+	sameCredential := r.known.FoundWith == c.Version && (c.Sources[s].HasSecret || c.survey.foundBy(s, node.UID))
+	return r.known.Witness == existence.InAnyCase || r.known.Witness == existence.SameCredential && sameCredential
 }
 
 // addWitnesses adds a class's witnesses to the query, and returns their places in it.
@@ -85,7 +97,7 @@ func (c *Checker) witnessesAmong(s int, added map[witnessClass][]int, query exis
 
 func (c *Checker) contradictsSurvey(s int, subject existence.Subject, finding existence.Finding) bool {
 	// By another key than its own, a Node may well be found or missed in spite of the survey.
-	if claim, _ := c.Sources[s].claim(subject.Node); claim.By != subject.By {
+	if claim, _ := c.Sources[s].claim(subject.Node); claim.By != subject.By || slices.Contains(c.survey.onlyByID, subject.Node.Name) {
 		return false
 	}
 	uid := subject.Node.UID
@@ -93,7 +105,7 @@ func (c *Checker) contradictsSurvey(s int, subject existence.Subject, finding ex
 }
 
 // doubts says why a source's absence cannot be trusted yet.
-func (c *Checker) doubts(s int, r result) []v1alpha1.Doubt {
+func (c *Checker) doubts(s int, node *nodes.Node, r result) []v1alpha1.Doubt {
 	var doubts []v1alpha1.Doubt
 	doubt := func(reason v1alpha1.Reason, format string, args ...any) {
 		doubts = append(doubts, v1alpha1.Doubt{Reason: reason, Message: fmt.Sprintf(format, args...)})
@@ -101,11 +113,13 @@ func (c *Checker) doubts(s int, r result) []v1alpha1.Doubt {
 	trust, name := c.Trust(), c.Sources[s].Name
 	if len(trust.Blind) > 0 {
 		doubt(v1alpha1.ReasonSourceBlind, "%s", trust.BlindMessage(c.Kind))
+	} else if len(c.survey.onlyByID) > 0 && !r.OfKnown && r.claim.By != existence.ByID {
+		doubt(v1alpha1.ReasonSourceBlind, "%s finds %s only by its remembered machine, and not by %s, so a miss by that proves nothing", c.Kind, text.List(c.survey.onlyByID, 3), r.claim.By)
 	}
 	switch failure := c.survey.failureIn(r.claim.Scope); {
 	case r.witness == "" && c.ByHeartbeat():
 		doubt(v1alpha1.ReasonUnwitnessed, "no other Node renews its Lease, so the fault may be the control plane's")
-	case r.witness == "":
+	case r.witness == "" && !c.isOwnWitness(s, node, r):
 		doubt(v1alpha1.ReasonUnwitnessed, "%s found no Ready Node by %s in the same scope, so it may be looking in the wrong place", name, r.claim.Proof)
 	case failure != "":
 		doubt(v1alpha1.ReasonUnwitnessed, "%s could not look up every Ready Node: %s", name, failure)

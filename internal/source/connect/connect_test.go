@@ -33,11 +33,25 @@ func TestRationLeavesTheRestOfTheQuota(t *testing.T) {
 	now, gate := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), &Gate{}
 	gate.Ration(60)
 	passed := 0
-	for gate.Pass(now) == nil {
+	for gate.Pass(now, false) == nil {
 		passed++
 	}
-	if passed != 60 || gate.Pass(now.Add(61*time.Second)) != nil {
+	if passed != 60 || gate.Pass(now.Add(61*time.Second), false) != nil {
 		t.Errorf("%d calls passed at once, and one more should a minute later", passed)
+	}
+}
+
+func TestSpareCallsLeaveHalfOfTheRationToSuspects(t *testing.T) {
+	now, gate := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), &Gate{}
+	gate.Ration(60)
+	passed := map[bool]int{}
+	for _, spare := range []bool{true, false} {
+		for gate.Pass(now, spare) == nil {
+			passed[spare]++
+		}
+	}
+	if passed[true] != 31 || passed[false] != 29 {
+		t.Errorf("got %v", passed)
 	}
 }
 

@@ -53,8 +53,8 @@ func (g *Gate) Ration(callsPerHour int) {
 // ErrThrottled is in every error for a call that was held back or refused for its rate.
 var ErrThrottled = errors.New("throttled")
 
-// Pass takes one call from the ration, or says why no call may be made now.
-func (g *Gate) Pass(now time.Time) error {
+// Pass takes one call from the ration, or says why no call may be made now. A spare call leaves half of the ration alone.
+func (g *Gate) Pass(now time.Time, spare bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
@@ -62,7 +62,7 @@ func (g *Gate) Pass(now time.Time) error {
 		return g.shut
 	case now.Before(g.until):
 		return pausedUntil(g.until)
-	case g.budget != nil && !g.budget.AllowN(now, 1):
+	case g.budget != nil && (spare && g.budget.TokensAt(now) < float64(g.budget.Burst())/2 || !g.budget.AllowN(now, 1)):
 		return fmt.Errorf("%w: our share of the provider's quota is used up for now", ErrThrottled)
 	}
 	return nil

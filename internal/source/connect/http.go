@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
 )
 
 const (
@@ -91,7 +93,7 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := t.env.Gate.Pass(t.env.Now()); err != nil {
+	if err := t.env.Gate.Pass(t.env.Now(), existence.OnlySpareQuota(request.Context())); err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}

@@ -184,7 +184,7 @@ func TestTwoThirdsOfTheQuotaAreLeftToOthers(t *testing.T) {
 	for range 1 + 10 {
 		conformance.Expect(t, "within our share", rig.Look(dead)[0], gone, absent)
 	}
-	if err := rig.Env.Gate.Pass(rig.Clock.Now()); err == nil {
+	if err := rig.Env.Gate.Pass(rig.Clock.Now(), false); err == nil {
 		t.Error("the gate is open past our share")
 	}
 	conformance.Expect(t, "past our share", rig.Look(dead)[0], unknown, "")

@@ -68,20 +68,20 @@ func (k *keystone) login(ctx context.Context) (_ *session, until time.Time, _ er
 	case k.projectID != "" && token.Project.ID != k.projectID:
 		return nil, until, fmt.Errorf("the credential is for project %s, not %s", token.Project.ID, k.projectID)
 	}
-	s := k.newSession(client, token.Catalog)
+	s := k.newSession(client, token.Project.ID, token.Catalog)
 	if len(s.regions) == 0 {
 		return nil, until, fmt.Errorf("the catalogue has no %s compute endpoint", k.endpointInterface)
 	}
 	return s, token.ExpiresAt.Add(-renewEarly), nil
 }
 
-func (k *keystone) newSession(client *gophercloud.ProviderClient, catalog []tokens.CatalogEntry) *session {
+func (k *keystone) newSession(client *gophercloud.ProviderClient, projectID string, catalog []tokens.CatalogEntry) *session {
 	s := &session{regions: map[string]*nova{}}
 	for _, service := range catalog {
 		for _, endpoint := range service.Endpoints {
 			region := cmp.Or(endpoint.RegionID, endpoint.Region)
 			if service.Type == "compute" && endpoint.Interface == k.endpointInterface && s.regions[region] == nil {
-				s.regions[region] = &nova{client: client, url: gophercloud.NormalizeURL(endpoint.URL), region: region, refuse: k.Refuse}
+				s.regions[region] = &nova{client: client, url: gophercloud.NormalizeURL(endpoint.URL), region: region, projectID: projectID, refuse: k.Refuse}
 			}
 		}
 	}

@@ -28,6 +28,8 @@ type nova struct {
 	client *gophercloud.ProviderClient
 	url    string
 	region string
+	// projectID is the token's.
+	projectID string
 	// version is an index into microversions.
 	version atomic.Int32
 	refuse  func()

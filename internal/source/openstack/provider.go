@@ -158,7 +158,7 @@ func (p *provider) getIn(ctx context.Context, api *nova, ids []existence.ID) []e
 		case found.inDownCell():
 			return nil, api.problem("the Nova cell that holds the server is down")
 		}
-		return new(found.machine(api.region)), nil
+		return new(found.machine(api)), nil
 	})
 
 	if slices.Contains(lookups, existence.Lookup{}) {
@@ -168,7 +168,7 @@ func (p *provider) getIn(ctx context.Context, api *nova, ids []existence.ID) []e
 		for i, id := range ids {
 			_, uuid := splitID(id.Key)
 			if found := changed[uuid]; lookups[i] == (existence.Lookup{}) && found != nil && !found.inDownCell() {
-				lookups[i].Machine = new(found.machine(api.region))
+				lookups[i].Machine = new(found.machine(api))
 			}
 		}
 	}
@@ -222,7 +222,7 @@ func (p *provider) listIn(ctx context.Context, s *session, region string) ([]exi
 	for _, found := range slices.Concat(changed, all.servers) {
 		if !seen[found.ID] && !found.inDownCell() {
 			seen[found.ID] = true
-			machines = append(machines, found.machine(region))
+			machines = append(machines, found.machine(api))
 		}
 	}
 	return machines, gap

@@ -14,6 +14,7 @@ type server struct {
 	// Name is nil for a server in a cell that is down.
 	Name       *string `json:"name"`
 	Hostname   string  `json:"OS-EXT-SRV-ATTR:hostname"`
+	TenantID   string  `json:"tenant_id"`
 	Status     string  `json:"status"`
 	Task       string  `json:"OS-EXT-STS:task_state"`
 	Created    string  `json:"created"`
@@ -26,11 +27,13 @@ type server struct {
 
 func (s server) inDownCell() bool { return s.Name == nil }
 
-func (s server) machine(region string) existence.Machine {
+func (s server) machine(api *nova) existence.Machine {
 	id := strings.ToLower(s.ID)
 	machine := existence.Machine{
-		ID: providerID("", id), Aliases: []string{providerID(region, id)}, InstanceID: id, UUID: id,
+		ID: providerID("", id), Aliases: []string{providerID(api.region, id)}, InstanceID: id, UUID: id,
 		Names: []string{*s.Name, hostnameOf(*s.Name), s.Hostname}, State: s.state(), RawState: s.Status,
+		// Only an administrator sees another project's server, and gets a plain 404 once that role is taken away.
+		MayBeHidden: s.TenantID != api.projectID,
 	}
 	machine.Created, _ = time.Parse(time.RFC3339, s.Created)
 	machine.AddAddresses(s.AccessIPv4, s.AccessIPv6)

@@ -42,6 +42,7 @@ type versionedGate struct {
 
 type prepared struct {
 	entry   v1alpha1.Source
+	digest  string
 	env     *connect.Env
 	version secretVersion
 	err     error
@@ -51,13 +52,13 @@ type prepared struct {
 func (b *Builder) Groups(ctx context.Context, p *policy.Policy, existing existence.Groups) existence.Groups {
 	var kinds []string
 	byKind := map[string][]prepared{}
-	for _, entry := range p.Spec.Sources {
+	for i, entry := range p.Spec.Sources {
 		kind, secretName := Describe(entry)
 		if byKind[kind] == nil {
 			kinds = append(kinds, kind)
 		}
 		env, version, err := b.env(ctx, kind, secretName)
-		byKind[kind] = append(byKind[kind], prepared{entry, env, version, err})
+		byKind[kind] = append(byKind[kind], prepared{entry, p.SourceDigests[i], env, version, err})
 	}
 
 	groups := make(existence.Groups, len(kinds))
@@ -78,7 +79,7 @@ func (b *Builder) Groups(ctx context.Context, p *policy.Policy, existing existen
 func (b *Builder) group(config trust.Config, entries []prepared) *existence.Group {
 	group := &existence.Group{Kind: config.Kind, Version: config.Version}
 	for i, p := range entries {
-		named := trust.NamedSource{Name: config.Kind}
+		named := trust.NamedSource{Name: config.Kind, Digest: p.digest, HasSecret: p.env != nil && p.env.Secret != nil}
 		if len(entries) > 1 {
 			named.Name = fmt.Sprintf("%s-%d", config.Kind, i+1)
 		}

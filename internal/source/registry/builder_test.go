@@ -20,7 +20,7 @@ import (
 func groupsFor(t *testing.T, secret *corev1.Secret, memory *existence.Memory, existing existence.Groups) existence.Groups {
 	builder := &registry.Builder{Secret: func(context.Context, string) (*corev1.Secret, error) { return secret, nil }, Memory: memory, Now: time.Now, Dial: loopback.Dial}
 	source := v1alpha1.Source{HCloud: &v1alpha1.HCloudSource{Credential: v1alpha1.Credential{SecretRef: &v1alpha1.SecretRef{Name: "hcloud"}}}}
-	groups := builder.Groups(t.Context(), &policy.Policy{Spec: v1alpha1.NodeCleanupPolicySpec{Sources: []v1alpha1.Source{source}}}, existing)
+	groups := builder.Groups(t.Context(), policy.Resolve(&v1alpha1.NodeCleanupPolicy{Spec: v1alpha1.NodeCleanupPolicySpec{Sources: []v1alpha1.Source{source}}}, false), existing)
 	if len(groups[0].Problems) > 0 {
 		t.Fatal(groups[0].Problems)
 	}

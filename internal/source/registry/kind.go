@@ -3,7 +3,6 @@ package registry
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -100,19 +99,4 @@ func KindFor(node *nodes.Node) string {
 		}
 	}
 	return best
-}
-
-// NoSourceFix says how to cover a Node that none of its policy's sources owns.
-func (*Builder) NoSourceFix(node *nodes.Node) string {
-	if kind := KindFor(node); kind != "" {
-		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else give it a policy with a lease or webhook source.", kind)
-	}
-	if !existence.HasNoNativeID(node) {
-		return "Add a webhook source for that providerID, or give the Node a policy with a lease source."
-	}
-	fix := fmt.Sprintf("Set matchBy on the source that holds its machine, or run: kubectl annotate node %s %s=<its native providerID>", node.Name, v1alpha1.AnnotationProviderID)
-	if node.Talos {
-		return "Add a talos source. Or: " + fix
-	}
-	return fix
 }

@@ -2,6 +2,7 @@ package talos
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -61,8 +62,11 @@ func newIndex(members []member, owners owners) index {
 		if m.hostname == talosapi.ShortName(m.hostname) {
 			x.add(key{bareHostname: m.hostname}, taken)
 		}
-		for _, address := range m.addresses {
-			x.add(key{address: address.Unmap()}, taken)
+		// A VIP or a DHCP lease passes to machines of any age. That of another Node has it as its own.
+		if owners.byMachineID[m.machineID] == nil {
+			for _, address := range m.addresses {
+				x.add(key{address: address.Unmap()}, taken)
+			}
 		}
 		if disputed {
 			// A namesake does not take a machine from the Node that has its machineID.
@@ -77,6 +81,24 @@ func (x index) add(k key, taken time.Time) {
 	if earliest, known := x[k]; k != (key{}) && (!known || taken.Before(earliest)) {
 		x[k] = taken
 	}
+}
+
+// successorOf returns the Ready Node under which a silent Node's machine has registered again, as after a rename, or nil.
+// It may have done so before the control plane marked the old Node.
+func (o owners) successorOf(node *nodes.Node) *nodes.Node {
+	marked, silent := node.LastHeartbeat()
+	other := o.byMachineID[node.MachineID]
+	// Clones of one disk share a machine id, but not a UUID.
+	if !silent || other == nil || !strings.EqualFold(other.SystemUUID, node.SystemUUID) || !other.Created.After(node.Created) || other.Created.Before(marked.Add(-nodes.MarkedWithin)) {
+		return nil
+	}
+	return other
+}
+
+// hasMachineOf says whether a member has the Node's machineID.
+func (x index) hasMachineOf(node *nodes.Node) bool {
+	_, known := x[key{machineID: node.MachineID}]
+	return known
 }
 
 // holds says whether any member may be the Node's machine.

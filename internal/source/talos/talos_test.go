@@ -231,11 +231,19 @@ func TestWhoIsFound(t *testing.T) {
 			r.join(talosdouble.Member{Name: "w-4", Address: r.members["w-3"].Address}, later)
 			r.node("w-4").Health = nodes.Unhealthy
 		}, "w-3:witness"},
-		{"a successor must have come after the last heartbeat", func(r *rig) {
-			r.join(talosdouble.Member{Name: "w-4", Address: r.members["w-3"].Address}, died)
+		{"nor is an address that passed to the machine of an older Node", func(r *rig) {
+			r.join(talosdouble.Member{Name: "w-4", Address: r.members["w-3"].Address}, born)
+		}, "w-3:gone w-4:witness"},
+		{"a renamed host may be Ready before its old Node is marked", func(r *rig) {
+			r.join(talosdouble.Member{Name: "renamed", Address: r.members["w-3"].Address, NodeID: r.members["w-3"].NodeID}, died.Add(-20*time.Second))
+		}, "w-3:gone renamed:witness"},
+		{"clones of one disk share a machine id, and neither is superseded", func(r *rig) {
+			r.Add(r.members["w-3"])
+			r.join(talosdouble.Member{Name: "clone", Address: elsewhere, NodeID: r.members["w-3"].NodeID}, died.Add(-20*time.Second))
+			r.node("clone").SystemUUID = "its own"
 		}, "w-3:witness"},
 		{"a Node whose kubelet had the last word has no successor", func(r *rig) {
-			r.join(talosdouble.Member{Name: "w-4", Address: r.members["w-3"].Address}, later)
+			r.join(talosdouble.Member{Name: "renamed", Address: r.members["w-3"].Address, NodeID: r.members["w-3"].NodeID}, later)
 			r.node("w-3").Health = nodes.Unhealthy
 		}, "w-3:witness"},
 		{"a successor does not hide a second member at that address", func(r *rig) {
@@ -250,6 +258,39 @@ func TestWhoIsFound(t *testing.T) {
 			r.use(r.InClusterTalosconfig(talosdouble.Reader))
 			r.expect(c.want)
 		})
+	}
+}
+
+func TestARenamedHostSupersedesItsNode(t *testing.T) {
+	r := newRig(t)
+	r.join(talosdouble.Member{Name: "renamed", Address: netip.MustParseAddr("127.0.3.1"), NodeID: r.members["w-3"].NodeID}, died.Add(-20*time.Second))
+	if got := r.expect("w-3:gone")[0]; got.Reason != v1alpha1.ReasonSuperseded || got.OtherNode != "renamed" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFreshInstallAtTheSameAddressIsNotTheOldMachine(t *testing.T) {
+	r := newRig(t)
+	r.Add(talosdouble.Member{Name: "w-3", Address: r.members["w-3"].Address, NodeID: "a fresh install"})
+	if got := r.expect("w-3:witness w-1:witness"); !got[0].Replacement || got[1].Replacement {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheLastControlPlaneMissesAWorkerThatItHadListed(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"cp-2", "cp-3", "w-1", "w-2"} {
+		r.Remove(name)
+	}
+	r.cluster = []*nodes.Node{r.node("cp-1"), r.node("w-3")}
+	r.expectUnknown("this is the last machine")
+	listed := existence.Query{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("w-3"), By: existence.ByName, Known: &existence.Identity{}}}}
+	if got := r.source.Look(t.Context(), listed)[0]; got.Evidence != v1alpha1.EvidencePresumed {
+		t.Errorf("got %+v", got)
+	}
+	r.SetFault("cp-1", talosdouble.Empty)
+	if got := r.source.Look(t.Context(), listed)[0]; got.Verdict != v1alpha1.VerdictUnknown {
+		t.Errorf("with discovery off, got %+v", got)
 	}
 }
 

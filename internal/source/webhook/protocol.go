@@ -136,6 +136,8 @@ func (r listReply) addTo(inventory *existence.Inventory) error {
 // read also returns the keys that are left out or unreadable.
 func (m machine) read() (found existence.Machine, unknown existence.Keys) {
 	found = existence.Machine{ID: m.ProviderID, Names: m.Names, Created: m.Created, State: stateOf(m.State), RawState: m.State}
+	// We cannot know what an inventory leaves out for lack of a right.
+	found.MayBeHidden = true
 	for _, address := range m.Addresses {
 		// Inventories write a host as 10.0.0.5/24, which does not make the network its own.
 		if network, err := netip.ParsePrefix(address); err == nil && network != network.Masked() {

@@ -1,0 +1,87 @@
+package match
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+func identityOf(machine *existence.Machine) *existence.Identity {
+	identity := &existence.Identity{Machine: machine.ID}
+	if key := uuidKey(machine.UUID); key != "" {
+		identity.UUID = text.Digest(key)
+	}
+	if !machine.Created.IsZero() {
+		identity.Created = machine.Created.Unix()
+	}
+	return identity
+}
+
+// identifyByKeys says which machine a Ready Node is, if only one can be.
+func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, keys existence.Keys) {
+	found := m.living(existence.Subject{Node: node}, keys)
+	if len(found) > 1 && !m.trustsUUID(node) {
+		// Clones share a UUID, and are told apart by the rest.
+		rest := m.index.matches(node, (existence.ByName|existence.ByAddress)&m.source.traits.Keys)
+		if rest = slices.DeleteFunc(rest, func(c candidate) bool { return !slices.ContainsFunc(found, c.isSame) }); len(rest) > 0 {
+			found = rest
+		}
+	}
+	switch gap := m.index.gap(keys); {
+	case gap != nil:
+		finding.NoIdentity = gap.Error()
+	case len(found) == 1:
+		m.identify(finding, node, found[0])
+	default:
+		var ids []string
+		for _, c := range found {
+			ids = append(ids, c.machine.ID)
+		}
+		slices.Sort(ids)
+		finding.NoIdentity = fmt.Sprintf("%d machines match it: %s", len(ids), text.List(ids, 3))
+	}
+}
+
+// identify takes the one machine that matches a Ready Node for its own, unless something speaks against that.
+func (m *matching) identify(finding *existence.Finding, node *nodes.Node, found candidate) {
+	machine := found.machine
+	if finding.NoIdentity = m.contradiction(node, found); finding.NoIdentity != "" {
+		return
+	}
+	finding.Identity = identityOf(machine)
+	finding.ByOwnName = slices.ContainsFunc(append([]string{machine.InstanceID}, machine.Names...), func(name string) bool {
+		return slices.ContainsFunc(nameForms(name), func(form string) bool { return slices.Contains(nameForms(node.Name), form) })
+	})
+	switch id, _ := m.source.provider.Parse(machine.ID); {
+	case machine.MayBeHidden:
+	case id.NamesScope:
+		finding.Identity.Witness = existence.InAnyCase
+	default:
+		finding.Identity.Witness = existence.SameCredential
+	}
+}
+
+func (m *matching) contradiction(node *nodes.Node, found candidate) string {
+	machine, addresses := found.machine, addressesOf(node)
+	sharesAddress := slices.ContainsFunc(machine.Addresses, func(network netip.Prefix) bool { return slices.ContainsFunc(addresses, network.Contains) })
+	// The Node's times are whole seconds, and the kubelet's clock may be behind.
+	created := machine.Created.Truncate(time.Second)
+	switch {
+	case machine.State != existence.StateRunning:
+		return describe(machine) + ", although the Node is Ready"
+	case m.source.traits.ReusesIDs && machine.UUIDErr != nil:
+		return fmt.Sprintf("the UUID of %s cannot be read: %v", machine.ID, machine.UUIDErr)
+	case m.hasAnotherUUID(node, machine):
+		return machine.ID + " has another UUID than the Node"
+	case found.by == existence.ByName && len(machine.Addresses) > 0 && len(addresses) > 0 && !sharesAddress:
+		return machine.ID + " has its name, but none of its addresses"
+	case found.by == existence.ByAddress && created.After(node.Since) && created.After(node.Created):
+		return machine.ID + " has only its address, and was created after the Node became Ready"
+	}
+	return ""
+}

@@ -1,0 +1,49 @@
+package conformance
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/doubles"
+)
+
+// testRemembering has a Node with no id found by each key while it is Ready, and then by its machine's id alone.
+func testRemembering(t *testing.T, target Target) {
+	for _, key := range target.matchKeys() {
+		rig := NewRig(t, target, key)
+		node := withoutID(rig.add(doubles.Running, doubles.Running)[0])
+		claim, _ := rig.Source.Claim(node)
+		look := func(query existence.Query, known *existence.Identity) existence.Finding {
+			query.Cluster, query.Subjects = []*nodes.Node{node}, []existence.Subject{{Node: node, By: claim.By, Known: known}}
+			return rig.Source.Look(t.Context(), query)[0]
+		}
+
+		node.Health = nodes.Ready
+		found := look(existence.Query{Identify: true}, nil)
+		if found.Identity == nil {
+			t.Fatalf("by %s: found no machine: %+v", key, found)
+		}
+		known := found.Identity
+		known.At, node.Health = rig.Clock.Now().Add(-2*time.Hour).Unix(), nodes.Silent
+
+		machine := doubles.NewMachine(firstNumber)
+		machine.Name, machine.IP = "renamed", "10.99.0.1"
+		if id := rig.Double.ProviderID(machine); id == rig.Double.ProviderID(doubles.NewMachine(firstNumber)) {
+			rig.Fleet.Put(machine)
+		}
+		for _, direct := range []bool{false, true} {
+			Expect(t, fmt.Sprintf("found by %s, and renamed since", key), look(existence.Query{Direct: direct}, known), v1alpha1.VerdictRunning, "")
+		}
+		if rig.Fleet.SetState(firstNumber, doubles.Terminated); target.Tombstones {
+			Expect(t, fmt.Sprintf("found by %s, and terminated", key), look(existence.Query{}, known), v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated)
+		}
+		rig.Fleet.Remove(firstNumber)
+		target.expectMiss(t, fmt.Sprintf("found by %s, and destroyed", key), look(existence.Query{Direct: true}, known), v1alpha1.EvidenceAbsent)
+		rig.Fleet.SetFault(doubles.ServerError)
+		Expect(t, fmt.Sprintf("found by %s, under a fault", key), look(existence.Query{}, known), v1alpha1.VerdictUnknown, "")
+	}
+}
