@@ -25,7 +25,6 @@ func TestALeaderFrozenPastItsLeaseWritesNothingAndExits(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			pool := bed.NewPool(t)
 			pool.Live("witness")
-			// With no policy yet it has nothing to write, so no request is on the wire when it freezes.
 			tap := newWiretap(t, bed, nil)
 			frozen := pool.RunAs(t, tap.Config, "--leader-elect")
 			awaitLeading(t, frozen)
@@ -41,6 +40,7 @@ func TestALeaderFrozenPastItsLeaseWritesNothingAndExits(t *testing.T) {
 			}
 
 			overLimit := []*testbed.Member{pool.Dead("a"), pool.Dead("b"), pool.Dead("c")}
+			tap.forget()
 			testbed.Must(t, syscall.Kill(frozen.PID(), syscall.SIGCONT))
 			testbed.Eventually(t, func() error {
 				select {

@@ -64,8 +64,8 @@ func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	operator.expect(t, 2, http.MethodPatch, "/nodes/"+returning.Name) // The cordon, and its undoing.
 	operator.expect(t, 0, http.MethodDelete, "/nodes/"+returning.Name)
 	operator.expect(t, 1, http.MethodPost, "/configmaps")
-	if operator.count(http.MethodPut, kube.MemoryName) > 2 {
-		t.Error("the refuted verdicts were written with nothing new in them")
+	if operator.repeats(kube.MemoryName) {
+		t.Error("the memory was written with nothing new in it")
 	}
 }
 

@@ -116,6 +116,24 @@ func (w *wiretap) count(method, suffix string) int {
 	return count
 }
 
+// repeats says whether a write to a path that ends so has left its object as it was.
+func (w *wiretap) repeats(suffix string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, write := range w.writes {
+		if strings.HasSuffix(write, suffix) && slices.Contains(w.kinds[:i], w.kinds[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *wiretap) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.writes, w.kinds = nil, nil
+}
+
 func (w *wiretap) expect(t *testing.T, want int, method, suffix string) {
 	t.Helper()
 	if got := w.count(method, suffix); got != want {

@@ -112,7 +112,7 @@ func TestASourceThatMissesAnIDWhichItListsIsBlind(t *testing.T) {
 	s := tell(t, plain(
 		event{kind: hide, target: 8, variant: hideFromGet, span: time.Hour},
 		event{kind: vanish, variant: hideFromGet, span: time.Hour},
-		event{at: 10 * minute, kind: destroy, target: 2},
+		event{kind: vanish, target: 2, span: time.Hour},
 		event{at: 70 * minute, kind: destroy, target: 1},
 	))
 	s.expect(30*minute, "m1", v1alpha1.ReasonSourceUnknown)
