@@ -14,13 +14,14 @@ const (
 )
 
 // Disposition says what becomes of a class of Nodes.
-// +kubebuilder:validation:Enum=Keep;Delete
 type Disposition string
 
 // The dispositions.
 const (
 	Keep   Disposition = "Keep"
 	Delete Disposition = "Delete"
+	// Failover is for stopped machines only.
+	Failover Disposition = "Failover"
 )
 
 // WitnessRule says whether absence needs a witness.
@@ -54,6 +55,9 @@ const (
 )
 
 // NodeCleanupPolicySpec says which Nodes to watch, whom to ask about their machines, and when to delete.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.fastTrack) || !has(self.fastTrack.notReadyFor) || !self.fastTrack.notReadyFor.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || !self.notReadyFor.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self.fastTrack.notReadyFor) <= duration(self.notReadyFor)",fieldPath=".fastTrack.notReadyFor",message="must not be slower than the policy's own notReadyFor"
+// +kubebuilder:validation:XValidation:rule="!has(self.fastTrack) || !has(self.fastTrack.graceWindow) || !self.fastTrack.graceWindow.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || !self.graceWindow.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self.fastTrack.graceWindow) <= duration(self.graceWindow)",fieldPath=".fastTrack.graceWindow",message="must not be slower than the policy's own graceWindow"
 type NodeCleanupPolicySpec struct {
 	// nodeSelector picks the policy's Nodes by label. {} selects every Node.
 	NodeSelector NodeSelector `json:"nodeSelector"`
@@ -94,6 +98,11 @@ type NodeCleanupPolicySpec struct {
 	// +kubebuilder:default="5m"
 	GraceWindow Duration `json:"graceWindow,omitempty"`
 
+	// fastTrack, when set, replaces notReadyFor and graceWindow where the evidence is hard: the machine
+	// is marked destroyed, or is remembered and not found, or is powered off under Failover.
+	// +optional
+	FastTrack *FastTrack `json:"fastTrack,omitempty"`
+
 	// witnesses is Required if absence counts only from a source that also finds a
 	// Ready Node. Optional suits a pool that scales to zero.
 	// +optional
@@ -101,21 +110,25 @@ type NodeCleanupPolicySpec struct {
 	Witnesses WitnessRule `json:"witnesses,omitempty"`
 
 	// stoppedMachines is Delete if a machine that is fully powered off counts as
-	// absent, as in a spot pool. A paused, suspended or stopping one never does.
+	// absent, as in a spot pool. With Failover its Node stays, and gets the out-of-service
+	// taint, so that its pods and volumes move. A paused, suspended or stopping one is always kept.
 	// +optional
 	// +kubebuilder:default=Keep
+	// +kubebuilder:validation:Enum=Keep;Delete;Failover
 	StoppedMachines Disposition `json:"stoppedMachines,omitempty"`
 
 	// controlPlane is Delete if Nodes with a control-plane, master or etcd role may go
 	// without approval, on Terminated or Absent evidence.
 	// +optional
 	// +kubebuilder:default=Keep
+	// +kubebuilder:validation:Enum=Keep;Delete
 	ControlPlane Disposition `json:"controlPlane,omitempty"`
 
 	// managedNodes is Delete if Nodes of Karpenter, Cluster API or Gardener may go
 	// without approval, on Terminated or Absent evidence.
 	// +optional
 	// +kubebuilder:default=Keep
+	// +kubebuilder:validation:Enum=Keep;Delete
 	ManagedNodes Disposition `json:"managedNodes,omitempty"`
 
 	// drain tunes the steps between the cordon and the delete.
@@ -144,6 +157,19 @@ type NodeCleanupPolicySpec struct {
 	KeepRecordsFor Duration `json:"keepRecordsFor,omitempty"`
 }
 
+// FastTrack holds the times for hard evidence.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.notReadyFor) && has(self.graceWindow)",message="needs both notReadyFor and graceWindow, as in {notReadyFor: 5s, graceWindow: 20s}"
+type FastTrack struct {
+	// notReadyFor is required, and at most the policy's own.
+	// +optional
+	NotReadyFor Duration `json:"notReadyFor,omitempty"`
+
+	// graceWindow is required, and at most the policy's own.
+	// +optional
+	GraceWindow Duration `json:"graceWindow,omitempty"`
+}
+
 // Drain tunes the steps between the cordon and the delete.
 type Drain struct {
 	// timeout is how long refused evictions are tried again.
@@ -159,7 +185,7 @@ type Drain struct {
 
 // Limits bound the harm of a wrong answer.
 type Limits struct {
-	// deletionsPerHour is the most Nodes that the policy deletes in any hour without approval.
+	// deletionsPerHour is the most Nodes that the policy deletes or fails over in any hour without approval.
 	// +optional
 	// +kubebuilder:default=50
 	// +kubebuilder:validation:Minimum=0
@@ -219,6 +245,10 @@ type NodeCleanupPolicyStatus struct {
 	// held is how many confirmed Nodes wait on a hold.
 	// +optional
 	Held int32 `json:"held"`
+
+	// failedOver is how many Nodes are in the phase FailedOver.
+	// +optional
+	FailedOver int32 `json:"failedOver"`
 
 	// deleted is how many Nodes the policy deleted, among the records that are still kept.
 	// +optional

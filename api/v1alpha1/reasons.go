@@ -70,7 +70,7 @@ const (
 	ReasonMachineAbsent Reason = "MachineAbsent"
 	// ReasonMachinePresumedGone means that no machine has the Node's name or address, or that the Node has long been silent.
 	ReasonMachinePresumedGone Reason = "MachinePresumedGone"
-	// ReasonMachinePoweredOff means that the machine is off, and that the policy counts that as absent.
+	// ReasonMachinePoweredOff means that the machine is off, and that the policy counts that as absent or fails its pods over.
 	ReasonMachinePoweredOff Reason = "MachinePoweredOff"
 	// ReasonSuperseded means that the machine now backs a newer Node.
 	ReasonSuperseded Reason = "Superseded"
@@ -128,6 +128,8 @@ const (
 	ReasonReady Reason = "Ready"
 	// ReasonSurveyClean means that the sources found every Ready Node that they own.
 	ReasonSurveyClean Reason = "SurveyClean"
+	// ReasonFailoverUnsupported means that the policy has stoppedMachines: Failover, and no source that reports power.
+	ReasonFailoverUnsupported Reason = "FailoverUnsupported"
 	// ReasonMemoryIntact means that nothing is wrong with the stored memory.
 	ReasonMemoryIntact Reason = "MemoryIntact"
 	// ReasonSurveyFailed means that a source could not look up some Ready Nodes.

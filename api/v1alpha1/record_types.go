@@ -17,6 +17,7 @@ const (
 	PhaseConfirming Phase = "Confirming"
 	PhaseHeld       Phase = "Held"
 	PhaseDraining   Phase = "Draining"
+	PhaseFailedOver Phase = "FailedOver"
 	PhaseDeleted    Phase = "Deleted"
 	PhaseRestored   Phase = "Restored"
 )
@@ -69,7 +70,7 @@ type NodeCleanupSpec struct {
 //
 // +structType=atomic
 type NodeCleanupStatus struct {
-	// phase is Watching, Confirming, Held, Draining, Deleted or Restored.
+	// phase is Watching, Confirming, Held, Draining, FailedOver, Deleted or Restored.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 	// reason says in one word why the Node is in this phase.
@@ -123,6 +124,9 @@ type NodeCleanupStatus struct {
 	// It is unset while that depends on something other than time.
 	// +optional
 	EarliestDeletion *metav1.MicroTime `json:"earliestDeletion,omitempty"`
+	// earliestFailover takes the place of earliestDeletion for a machine that is off under stoppedMachines: Failover.
+	// +optional
+	EarliestFailover *metav1.MicroTime `json:"earliestFailover,omitempty"`
 
 	// basis is what the count rests on. A change to it resets the count.
 	// +optional
@@ -136,6 +140,9 @@ type NodeCleanupStatus struct {
 	// drain is the progress of the drain.
 	// +optional
 	Drain *DrainStatus `json:"drain,omitempty"`
+	// failover is set in the phase FailedOver.
+	// +optional
+	Failover *FailoverStatus `json:"failover,omitempty"`
 	// writeFailure is set while one of the operator's writes for this Node keeps failing.
 	// +optional
 	WriteFailure *WriteFailure `json:"writeFailure,omitempty"`
@@ -158,6 +165,15 @@ type NodeCleanupStatus struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Manifest *runtime.RawExtension `json:"manifest,omitempty"`
+}
+
+// FailoverStatus is the progress of a failover.
+type FailoverStatus struct {
+	// startedAt is when the Node was first to get the out-of-service taint.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// returnedAt is when the machine was found running again, while old pods or attachments were left.
+	// +optional
+	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
 }
 
 // HoldDetail explains one hold of one Node.

@@ -22,6 +22,14 @@ restore:
   # Grant the right to create Nodes, which a policy with "restore: Automatic" needs.
   enabled: false
 
+shield:
+  # Refuse the deletion of an opted-out Node, by anyone.
+  optedOut: false
+  # Refuse the deletion of any Node by a cloud controller manager.
+  cloudControllers: false
+  # More users for cloudControllers to refuse, such as system:serviceaccount:kube-system:my-ccm.
+  extraUsers: []
+
 talos:
   # Create a talos.dev ServiceAccount with os:reader, and mount its talosconfig.
   enabled: false

@@ -32,6 +32,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  # A cloud controller's events tell who deletes a restored Node.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -1,4 +1,4 @@
-// chartgen writes the chart's CRDs, values schema, alerts and dashboard from config/. Run it from the top of the checkout.
+// chartgen writes the chart's CRDs, values schema, alerts, shields and dashboard from config/. Run it from the top of the checkout.
 package main
 
 import (
@@ -51,9 +51,14 @@ func generate(checkout fs.FS) (map[string][]byte, error) {
 			return nil, err
 		}
 	}
-	ruleFile := func(rule map[string]any) any { return rule["spec"] }
-	if files["files/alerts.yaml"], err = convert(checkout, "config/components/prometheus/alerts.yaml", ruleFile); err != nil {
+	specOf := func(object map[string]any) any { return object["spec"] }
+	if files["files/alerts.yaml"], err = convert(checkout, "config/components/prometheus/alerts.yaml", specOf); err != nil {
 		return nil, err
+	}
+	for _, shield := range []string{"shield", "shield-cloud-controllers"} {
+		if files["files/"+shield+".yaml"], err = convert(checkout, "config/components/"+shield+"/policy.yaml", specOf); err != nil {
+			return nil, err
+		}
 	}
 	if files["files/dashboard.json"], err = fs.ReadFile(checkout, "config/components/grafana/node-cleanup.json"); err != nil {
 		return nil, err

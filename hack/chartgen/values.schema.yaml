@@ -30,6 +30,12 @@ properties:
     additionalProperties: {$ref: "#/definitions/policy"}
   dryRun: {type: boolean}
   restore: {$ref: "#/definitions/switch"}
+  shield:
+    type: object
+    properties:
+      optedOut: {type: boolean}
+      cloudControllers: {type: boolean}
+      extraUsers: {type: array, items: {type: string, minLength: 1}}
   talos: {$ref: "#/definitions/switch"}
   grafana: {$ref: "#/definitions/switch"}
   hostNetwork:

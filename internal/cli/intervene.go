@@ -87,10 +87,11 @@ A kubelet that still runs picks it up with no restart. It uses your rights, and 
 		Args:    nodeArgs(cobra.ExactArgs(1)),
 	}
 	s := newSession(command)
+	force := command.Flags().Bool("force", false, "Restore a Node that was restored three times within a day. It still overwrites nothing.")
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
-			return intervene.Restore(ctx, c, args[0])
+			return intervene.Restore(ctx, c, args[0], *force)
 		})
 	}
 	return command

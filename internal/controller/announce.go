@@ -77,6 +77,9 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	if entered && status.Phase == v1alpha1.PhaseDeleted && !status.DeletedByOther {
 		o.metrics.Deleted(status)
 	}
+	if entered && status.Phase == v1alpha1.PhaseFailedOver {
+		o.metrics.FailedOver(status)
+	}
 	if status.Reason == v1alpha1.ReasonMachineReturned || status.Reason == v1alpha1.ReasonDeletedByOther {
 		o.metrics.Returned(status)
 	}
@@ -85,7 +88,7 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 		// These have announcements of their own.
 	case slices.Contains(warnings, status.Reason):
 		o.event(node, corev1.EventTypeWarning, string(status.Reason), status.Message)
-	case status.Phase == v1alpha1.PhaseHeld:
+	case status.Phase == v1alpha1.PhaseHeld, entered && status.Phase == v1alpha1.PhaseFailedOver:
 		o.event(node, corev1.EventTypeWarning, string(status.Phase), status.Message)
 	case entered && status.Phase != v1alpha1.PhaseWatching && !status.DeletedByOther:
 		o.event(node, corev1.EventTypeNormal, string(status.Phase), status.Message)

@@ -40,6 +40,8 @@ type Reader interface {
 	// MissingRights describes what the operator's role lacks for a deletion.
 	MissingRights(ctx context.Context) ([]string, error)
 	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
+	// Deleter names the controller that has announced the deletion of a Node of that name, if that can be found out.
+	Deleter(ctx context.Context, name string) string
 	// TryEvictions is Evict as a dry run.
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }

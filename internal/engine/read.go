@@ -20,6 +20,8 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) (err error) {
 	case lifecycle.NeedTrialEviction:
 		p.Refusals = &lifecycle.Evictions{}
 		p.Refusals.Refused, err = p.Cluster.TryEvictions(ctx, p.Node, p.Workload.Evictable)
+	case lifecycle.NeedDeleter:
+		p.Deleter = new(p.Cluster.Deleter(ctx, p.key.Name))
 	case lifecycle.NeedEtcd:
 		p.Etcd = new(p.Config.Etcd.EtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes()))
 	}

@@ -184,7 +184,7 @@ func (p *pass) removeEtcdMember(ctx context.Context, id string) {
 }
 
 func (p *pass) restore(ctx context.Context) error {
-	manifest, err := lifecycle.NodeToRestore(p.Record, p.Cluster.Records(p.key.Name), p.now())
+	manifest, err := lifecycle.NodeToRestore(p.Record, p.Cluster.Records(p.key.Name), p.now(), false)
 	if err == nil {
 		p.Namesake, err = p.Cluster.Restore(ctx, manifest)
 	}

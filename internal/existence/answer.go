@@ -15,6 +15,8 @@ type Question struct {
 	Prior []v1alpha1.SourceVerdict
 	// Direct asks for the surest read, at once: a step that cannot be undone follows.
 	Direct bool
+	// RoundsApart, if set, is the least time since the last round, in place of the Batcher's own.
+	RoundsApart time.Duration
 	// SurveySince makes absence rest on a survey that is no older than this.
 	SurveySince time.Time
 	// Deleted is true if only a sighting matters, as the Node is gone already.
@@ -27,6 +29,10 @@ type Answer struct {
 	At, Done time.Time
 	Direct   bool
 	Sources  []v1alpha1.SourceVerdict
+	// Lingering names the sources whose verdict may only mean that they have yet to forget the machine.
+	Lingering []string
+	// PassedOver holds what sources would have said, had the memory not ruled out a machine with the Node's id, name or address.
+	PassedOver []v1alpha1.SourceVerdict
 	// GoneAt is when a source's AwaitingTimeout ends.
 	GoneAt time.Time
 	// Returned is true if a source sees a deleted Node's machine running, with no Node to it.
@@ -44,8 +50,8 @@ func (a *Answer) Merge(other Answer) {
 	if other.GoneAt.After(a.GoneAt) {
 		a.GoneAt = other.GoneAt
 	}
-	a.Returned = a.Returned || other.Returned
-	a.Sources = append(a.Sources, other.Sources...)
+	a.Returned, a.PassedOver = a.Returned || other.Returned, append(a.PassedOver, other.PassedOver...)
+	a.Sources, a.Lingering = append(a.Sources, other.Sources...), append(a.Lingering, other.Lingering...)
 }
 
 // Decisive returns the verdict that speaks for all: any sign of the machine outweighs doubt, and doubt outweighs

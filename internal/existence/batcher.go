@@ -21,7 +21,7 @@ type Batcher struct {
 	mu              sync.Mutex
 	direct, routine []request
 	// roundAt is when the routine questions are asked, if there are any. nextRound is the soonest that it may be.
-	roundAt, nextRound time.Time
+	roundAt, nextRound, lastRound time.Time
 }
 
 type request struct {
@@ -37,11 +37,15 @@ func (b *Batcher) Ask(question Question, answer func(Answer)) {
 		b.direct = append(b.direct, request{question, answer})
 		return
 	}
-	if b.routine = append(b.routine, request{question, answer}); len(b.routine) == 1 {
-		b.roundAt = b.Now().Add(b.GatherFor)
-		if b.nextRound.After(b.roundAt) {
-			b.roundAt = b.nextRound
-		}
+	at := b.nextRound
+	if question.RoundsApart > 0 {
+		at = b.lastRound.Add(question.RoundsApart)
+	}
+	if gathered := b.Now().Add(b.GatherFor); gathered.After(at) {
+		at = gathered
+	}
+	if b.routine = append(b.routine, request{question, answer}); len(b.routine) == 1 || at.Before(b.roundAt) {
+		b.roundAt = at
 	}
 }
 
@@ -95,7 +99,7 @@ func (b *Batcher) takeRoutine(interval time.Duration) (due []request) {
 	defer b.mu.Unlock()
 	if now := b.Now(); len(b.routine) > 0 && !now.Before(b.roundAt) {
 		// Rounds keep their distance, so that Nodes which trickle in do not cost a list each.
-		due, b.routine, b.nextRound = b.routine, nil, now.Add(interval/5)
+		due, b.routine, b.lastRound, b.nextRound = b.routine, nil, now, now.Add(interval/5)
 	}
 	return due
 }

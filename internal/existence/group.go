@@ -40,6 +40,8 @@ type Group struct {
 	Version string
 	// Problems say what is wrong with those.
 	Problems []string
+	// SeesPower is true if the sources can tell that a machine is off.
+	SeesPower bool
 }
 
 // Groups are all of a policy's sources.
@@ -70,8 +72,8 @@ type Pool struct {
 	Own func(*nodes.Node) bool
 	// GraceWindow and Interval are the policy's.
 	GraceWindow, Interval time.Duration
-	// OffIsGone is stoppedMachines: Delete.
-	OffIsGone bool
+	// OffIsGone is stoppedMachines: Delete, and OffFailsOver is stoppedMachines: Failover.
+	OffIsGone, OffFailsOver bool
 }
 
 type spareKey struct{}

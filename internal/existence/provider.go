@@ -43,6 +43,8 @@ type Traits struct {
 	UUIDIsID bool
 	// ReusesIDs is true if an id can pass to a new machine, which only Machine.UUID then tells apart.
 	ReusesIDs bool
+	// NoPowerState is true if a machine that is off looks like one that runs.
+	NoPowerState bool
 	// MissProvesNothing, if set, is why only a machine that is marked destroyed counts as gone.
 	MissProvesNothing string
 }

@@ -61,6 +61,8 @@ type Behavior struct {
 	ByHeartbeat bool
 	// NamesMachines marks a source that can look a machine up by an id of the machine's own.
 	NamesMachines bool
+	// SeesPower marks a source that can tell that a machine is off.
+	SeesPower bool
 }
 
 // Keys is a set of ways to find a machine.
@@ -121,6 +123,8 @@ type Finding struct {
 
 	// Sighted is true if the source saw the machine in a way that proves that it can see.
 	Sighted bool
+	// Lingers is true if the finding may only mean that the source has yet to forget the machine.
+	Lingers bool
 	// PoweredOff is true if a Stopped machine is fully off.
 	PoweredOff bool
 	// MachineID is the providerID of the machine that was found.
@@ -131,6 +135,8 @@ type Finding struct {
 	GoneAt time.Time
 	// Replacement is true if the machine that was found cannot be the one that last ran the Node.
 	Replacement bool
+	// PassedOver is the finding for a machine that has the Node's id, name or address, and that a Gone has ruled out by the memory.
+	PassedOver *Finding
 	// OfKnown is true if the finding is about the subject's Known machine, and OnlyByID if none of the Node's keys finds that.
 	OfKnown, OnlyByID bool
 

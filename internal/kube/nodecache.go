@@ -78,7 +78,12 @@ func (c *NodeCache) Update(object any) error {
 
 // Delete implements cache.ReflectorStore.
 func (c *NodeCache) Delete(object any) error {
-	c.Remove(c.capSince(summarise(object)))
+	last := summarise(object)
+	if node, whole := object.(*corev1.Node); whole && last.Manifest == nil {
+		// This is the last chance to keep what a restore of a Ready Node needs.
+		last.Manifest = nodes.Manifest(node)
+	}
+	c.Remove(c.capSince(last))
 	return nil
 }
 

@@ -37,7 +37,9 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 		if isStateful(pod) {
 			workload.Stateful = append(workload.Stateful, "the pod "+pod.Namespace+"/"+pod.Name)
 		}
-		if pod.DeletionTimestamp == nil {
+		if pod.DeletionTimestamp != nil {
+			workload.Terminating = append(workload.Terminating, "the pod "+pod.Namespace+"/"+pod.Name)
+		} else {
 			workload.Evictable = append(workload.Evictable, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
 		}
 	})

@@ -13,8 +13,12 @@ import (
 
 // weighAnswer adds a Gone to the count. Anything else resets it.
 func (s *step) weighAnswer() {
-	before := *s.Status
-	verdicts := steady(s.Answer.Sources, before.Sources)
+	before, wasConfirmed := *s.Status, s.confirmed()
+	if len(s.Answer.PassedOver) > 0 && s.Lease == nil {
+		s.Need = NeedLease
+		return
+	}
+	verdicts := s.withoutLingering(s.unlessNewcomerRenewed(steady(s.Answer.Sources, before.Sources)))
 	decisive := existence.Decisive(verdicts)
 	s.Status.Sources = verdicts
 	if before.Verdict != decisive.Verdict {
@@ -34,6 +38,10 @@ func (s *step) weighAnswer() {
 			return
 		}
 	}
+	if s.askedEarly() {
+		s.backToUsualTimes(decisive)
+		return
+	}
 	if !gone {
 		s.reset(decisive.Reason, s.watchingMessage(decisive))
 		if decisive.Reason == v1alpha1.ReasonAwaitingTimeout && slices.ContainsFunc(verdicts, isTimingAbsence) {
@@ -43,9 +51,7 @@ func (s *step) weighAnswer() {
 		return
 	}
 
-	// Verdicts from a source that could not see say nothing of what it sees now.
-	// Nor does a machine that was seen running under another Node count towards its absence.
-	if s.distrusted(before.Sources) && !s.distrusted(verdicts) || isSuperseded(before.Sources) && !isSuperseded(verdicts) {
+	if s.startsOver(before.Sources, verdicts, wasConfirmed) {
 		s.reset(decisive.Reason, "")
 	}
 	status, at := s.Status, s.Answer.At
@@ -55,8 +61,42 @@ func (s *step) weighAnswer() {
 		status.Confirmations, status.FirstGoneAt, status.LastGoneAt = 1, stamp(at), stamp(at)
 	case s.confirmed():
 		status.LastGoneAt = stamp(latest(at, status.LastGoneAt.Time))
-	case !at.Before(status.LastGoneAt.Add(s.Policy.Interval)):
+	case !at.Before(status.LastGoneAt.Add(s.times().Interval)):
 		status.Confirmations, status.LastGoneAt = min(status.Confirmations+1, s.Policy.Spec.Confirmations), stamp(at)
+	}
+}
+
+// unlessNewcomerRenewed rules out no machine if the Lease was renewed after the Node fell silent: a newcomer's kubelet may have done so, and posted no status.
+func (s *step) unlessNewcomerRenewed(verdicts []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict {
+	for _, instead := range s.Answer.PassedOver {
+		i := slices.IndexFunc(verdicts, func(v v1alpha1.SourceVerdict) bool {
+			return v.Source == instead.Source && v.Verdict == v1alpha1.VerdictGone
+		})
+		if i < 0 || !s.Lease.RenewTime.After(s.Node.Since) {
+			continue
+		}
+		v := &verdicts[i]
+		v.Verdict, v.Evidence, v.Reason = instead.Verdict, instead.Evidence, instead.Reason
+		if v.Message = instead.Message + ", and may have taken the Node over, since its Lease was renewed after it fell silent"; v.Verdict != v1alpha1.VerdictGone {
+			v.GoneKey, v.Witness, v.Doubts = "", "", nil
+		}
+	}
+	return verdicts
+}
+
+// startsOver says whether a Gone is of another sort than those that were counted so far.
+func (s *step) startsOver(before, now []v1alpha1.SourceVerdict, wasConfirmed bool) bool {
+	switch wasFast := s.onFastTrack(before); {
+	case s.distrusted(before) && !s.distrusted(now):
+		// Verdicts from a source that could not see say nothing of what it sees now.
+		return true
+	case isSuperseded(before) && !isSuperseded(now):
+		return true
+	case s.callsForFailover(existence.Decisive(before)) != s.failsOver():
+		// An approval of a failover is none of a delete.
+		return true
+	default:
+		return wasFast != s.onFastTrack(now) && (wasFast || !wasConfirmed)
 	}
 }
 

@@ -39,6 +39,7 @@ func Decide(snapshot Snapshot) Decision {
 	case s.in(v1alpha1.PhaseDeleted) && s.Lease == nil:
 		// The cache may lag behind our own delete.
 		s.Need = NeedLease
+	case s.awaitsLeftovers():
 	case s.Node.IsReady():
 		s.Refuted, s.Status = goneKeys(s.Status), nil
 	case s.Policy == nil:
@@ -109,6 +110,10 @@ func (s *step) dropStaleEvidence() {
 		cause = "The policy's sources changed."
 	case s.Status.Policy != "" && s.Status.Policy != s.Policy.Name:
 		cause = "Another policy governs the Node now."
+	case s.Status.Failover != nil && s.Status.Failover.ReturnedAt != nil:
+		cause = "The machine runs again."
+	case s.in(v1alpha1.PhaseFailedOver) && !s.failsOver():
+		cause = "The policy no longer has stoppedMachines: Failover."
 	case s.Status.Confirmations > 0 && s.Now.Before(s.firstCheckAt()):
 		cause = "The policy's notReadyFor was raised."
 	case !timeOf(s.Status.NotReadySince).Equal(s.Node.Since):
@@ -132,8 +137,8 @@ func (s *step) dropStaleEvidence() {
 // Replaced says whether another machine has taken the Node over since that status was
 // written: it has another systemUUID, or it has booted although it was said to be gone.
 func Replaced(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) bool {
-	was := status.Basis
-	return was.SystemUUID != "" && was.SystemUUID != node.SystemUUID || status.Confirmations > 0 && was.BootID != "" && was.BootID != node.BootID
+	was, gone := status.Basis, status.Confirmations > 0 && existence.Decisive(status.Sources).Reason != v1alpha1.ReasonMachinePoweredOff
+	return was.SystemUUID != "" && was.SystemUUID != node.SystemUUID || gone && was.BootID != "" && was.BootID != node.BootID
 }
 
 // BasisOf returns what a count for that Node rests on.
@@ -158,27 +163,35 @@ func (s *step) reset(reason v1alpha1.Reason, message string) {
 	status.Phase, status.Reason, status.Message = v1alpha1.PhaseWatching, reason, message
 	status.Confirmations, status.Evidence = 0, ""
 	s.setHolds(nil)
-	status.FirstGoneAt, status.LastGoneAt, status.EarliestDeletion = nil, nil, nil
-	status.Drain, status.LeftBehind = nil, nil
+	s.setEarliest(nil)
+	status.FirstGoneAt, status.LastGoneAt = nil, nil
+	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
 	s.VoidApprovals = s.VoidApprovals || len(s.approved) > 0
 	s.approved = nil
 }
 
 func (s *step) confirmed() bool {
 	status := s.Status
-	return status.Confirmations >= s.Policy.Spec.Confirmations && timeOf(status.LastGoneAt).Sub(timeOf(status.FirstGoneAt)) >= s.Policy.GraceWindow
+	return status.Confirmations >= s.Policy.Spec.Confirmations && timeOf(status.LastGoneAt).Sub(timeOf(status.FirstGoneAt)) >= s.times().GraceWindow
 }
 
 func (s *step) confirming() {
 	status, decisive := s.Status, existence.Decisive(s.Status.Sources)
 	left := max(1, s.Policy.Spec.Confirmations-status.Confirmations)
-	earliest := latest(status.LastGoneAt.Add(time.Duration(left)*s.Policy.Interval), status.FirstGoneAt.Add(s.Policy.GraceWindow))
+	earliest := latest(status.LastGoneAt.Add(time.Duration(left)*s.times().Interval), status.FirstGoneAt.Add(s.times().GraceWindow))
 
 	s.setHolds(nil)
-	status.Phase, status.Reason, status.Drain = v1alpha1.PhaseConfirming, decisive.Reason, nil
+	status.Phase, status.Reason, status.Drain, status.Failover = v1alpha1.PhaseConfirming, decisive.Reason, nil, nil
 	status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(earliest))
-	status.EarliestDeletion = stamp(earliest)
+	s.setEarliest(stamp(earliest))
 	s.askAt(s.nextCheck(), false)
+}
+
+// setEarliest records the soonest time for what the count leads to.
+func (s *step) setEarliest(at *metav1.MicroTime) {
+	if s.Status.EarliestDeletion, s.Status.EarliestFailover = at, nil; at != nil && s.failsOver() {
+		s.Status.EarliestDeletion, s.Status.EarliestFailover = nil, at
+	}
 }
 
 // markShutdown does for a stopped machine what a cloud controller manager would.
@@ -190,7 +203,7 @@ func (s *step) markShutdown() {
 	case s.Node.Marks.Shutdown:
 		// A kubelet that reports is back, even if its Node is not Ready.
 		s.Marks.Shutdown = stopped || s.Node.Health != nodes.Unhealthy
-	case !stopped || s.Answer == nil || s.Node.ShutDown:
+	case !stopped || s.Answer == nil || s.Node.ShutDown || s.askedEarly():
 	case s.Lease == nil:
 		s.Need = NeedLease
 	default:
@@ -200,7 +213,7 @@ func (s *step) markShutdown() {
 
 func (s *step) in(phase v1alpha1.Phase) bool { return s.Status.Phase == phase }
 
-func (s *step) firstCheckAt() time.Time { return s.Node.Since.Add(s.Policy.NotReadyFor) }
+func (s *step) firstCheckAt() time.Time { return s.Node.Since.Add(s.times().NotReadyFor) }
 
 func (s *step) wakeBy(at time.Time) {
 	if !at.IsZero() && (s.WakeAt.IsZero() || at.Before(s.WakeAt)) {

@@ -3,13 +3,16 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -66,35 +69,48 @@ func (s *step) afterDeletion() {
 
 func (s *step) deletionIsWorthARecord() bool {
 	departed := cmp.Or(s.Node, s.Departed)
-	return departed != nil && !departed.IsReady() && (!s.in("") || s.Policy != nil && s.Findable && !s.deliberate())
+	if departed == nil || !s.in("") && !departed.IsReady() {
+		return departed != nil
+	}
+	return departed.Manifest != nil && (!deliberate(departed) || departed.OptOut.Active(s.Now))
 }
 
 // recordDeletion moves the record to Deleted.
 func (s *step) recordDeletion() {
 	status, departed := s.Status, cmp.Or(s.Node, s.Departed)
-	if s.in("") {
-		status.Policy, status.NotReadySince = s.Policy.Name, stamp(departed.Since)
+	if departed.IsReady() {
+		*status = v1alpha1.NodeCleanupStatus{}
+	} else if s.in("") {
+		status.NotReadySince = stamp(departed.Since)
+	}
+	if s.in("") && s.Policy != nil {
+		status.Policy = s.Policy.Name
 	}
 	if departed.Manifest != nil && !s.in(v1alpha1.PhaseDraining) {
 		status.Manifest = &runtime.RawExtension{Raw: departed.Manifest}
 	}
 	status.DeletedByOther = !s.in(v1alpha1.PhaseDraining)
 	s.setHolds(nil)
-	status.Phase, status.DeletedAt, status.EarliestDeletion = v1alpha1.PhaseDeleted, stamp(s.Now), nil
+	s.setEarliest(nil)
+	status.Phase, status.DeletedAt = v1alpha1.PhaseDeleted, stamp(s.Now)
 	s.describeDeletion()
 	// That answer was about a Node that existed.
 	s.Answer, s.AskedAt = nil, time.Time{}
 }
 
 // deliberate says whether whoever deleted the Node had taken it out of service first.
-func (s *step) deliberate() bool {
-	return s.Departed.Cordoned && !s.Departed.Marks.Cordon || s.Departed.ScalingDown
+func deliberate(departed *nodes.Node) bool {
+	disrupted := slices.ContainsFunc(departed.Taints, func(t corev1.Taint) bool { return t.Key == nodes.TaintDisrupted })
+	return departed.Cordoned && !departed.Marks.Cordon || departed.ScalingDown || disrupted && departed.IsReady()
 }
 
 func (s *step) describeDeletion() {
 	status := s.Status
 	if status.DeletedByOther {
 		status.Reason, status.Message = v1alpha1.ReasonNodeRemoved, "Someone else deleted the Node while it was NotReady."
+		if departed := cmp.Or(s.Node, s.Departed); departed != nil && departed.IsReady() {
+			status.Message = "Someone else deleted the Node while it was Ready. If that was a mistake, run: kubectl node-cleanup restore " + departed.Name
+		}
 		return
 	}
 	decisive := existence.Decisive(status.Sources)
@@ -137,7 +153,7 @@ func (s *step) follow() {
 	}
 	interval, span := s.Policy.Interval, followOursFor
 	switch {
-	case status.DeletedByOther && s.deliberate(), !status.DeletedByOther && status.Evidence == v1alpha1.EvidenceTerminated:
+	case status.DeletedByOther && (deliberate(s.Departed) || s.Departed.IsReady()), !status.DeletedByOther && status.Evidence == v1alpha1.EvidenceTerminated:
 		return
 	case status.DeletedByOther && !s.returned():
 		interval, span = min(interval, 30*time.Second), followOthersFor
@@ -173,6 +189,15 @@ func (s *step) weighReturn() {
 	}
 	advice := "To create it again, run: kubectl node-cleanup restore " + s.Departed.Name
 	switch {
+	case s.losesFight() && s.Record != nil && s.Record.Status.Reason == status.Reason:
+		// The events that name the deleter do not last.
+		return
+	case s.losesFight() && s.Deleter == nil:
+		s.Need = NeedDeleter
+		return
+	case s.losesFight():
+		advice = fmt.Sprintf("It was deleted again within minutes of its restore, %s, so it is not restored by itself. %s Then run: kubectl node-cleanup restore %s",
+			deleterClause(*s.Deleter), ShieldAdvice, s.Departed.Name)
 	case s.RestoreRefusal != "":
 		advice = "It was not restored: " + text.Sentence(s.RestoreRefusal)
 	case s.Policy.Spec.Restore == v1alpha1.RestoreAutomatic && s.Policy.Mode != v1alpha1.ModeDryRun && s.hasFreshAnswer():

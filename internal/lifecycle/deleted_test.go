@@ -29,11 +29,15 @@ func TestWhoDeletedTheNode(t *testing.T) {
 			given: all(manual, after(11*minute, deleteNode)), until: hour, record: "Deleted 3/3 NodeRemoved", message: "Someone else", also: byOther(true),
 		},
 		"someone else, before it had a record": {given: after(minute, deleteNode), until: hour, record: "Deleted NodeRemoved", also: byOther(true)},
-		"no record of a Ready Node":            {given: after(6*minute, becomeReady, deleteNode), until: hour},
-		"no record without a policy":           {given: after(minute, noPolicy, deleteNode), until: hour},
-		"no record if it cannot be looked for": {given: after(minute, deleteNode, func(f *fixture) { f.unfindable = true }), until: hour},
-		"no record if it was cordoned first":   {given: after(minute, cordonByHand, deleteNode), until: hour},
-		"no record of a scale-down":            {given: after(minute, func(f *fixture) { taintForScaleDown(f.node) }, deleteNode), until: hour},
+		"while it was Ready": {
+			given: after(6*minute, restoreByItself, becomeReady, machineReturns, deleteNode), until: hour, record: "Deleted NodeRemoved",
+			message: "while it was Ready. If that was a mistake, run: kubectl node-cleanup restore worker", also: askedAt(5 * minute),
+		},
+		"without a policy":                   {given: after(minute, noPolicy, deleteNode), until: hour, record: "Deleted NodeRemoved"},
+		"if it cannot be looked for":         {given: after(minute, deleteNode, func(f *fixture) { f.unfindable = true }), until: hour, record: "Deleted NodeRemoved"},
+		"cordoned first, but opted out":      {given: after(minute, optOut, cordonByHand, deleteNode), until: hour, record: "Deleted NodeRemoved"},
+		"no record if it was cordoned first": {given: after(minute, cordonByHand, deleteNode), until: hour},
+		"no record of a scale-down":          {given: after(minute, func(f *fixture) { taintForScaleDown(f.node) }, deleteNode), until: hour},
 	})
 }
 
@@ -69,6 +73,11 @@ func TestAMachineThatRunsAfterTheDeleteIsReportedOrRestored(t *testing.T) {
 	const returned, restored = "Deleted 3/3 MachineReturned", "Restored 3/3 Restored"
 	deleted, returns := deletedAt(10*minute), after(11*minute, machineReturns)
 	register := func(f *fixture) { f.namesake = newNode("worker", corev1.ConditionTrue, f.elapsed()) }
+	restoredAt := func(elapsed time.Duration) change {
+		return func(f *fixture) {
+			f.node.Annotations[v1alpha1.AnnotationRestoredFrom], f.node.CreationTimestamp.Time, f.deleter = "an earlier record", at(elapsed), "the other controller"
+		}
+	}
 	lostAgain := func(v v1alpha1.SourceVerdict) change {
 		return after(20*minute, says(v), func(f *fixture) { f.machineReturned = false })
 	}
@@ -92,6 +101,13 @@ func TestAMachineThatRunsAfterTheDeleteIsReportedOrRestored(t *testing.T) {
 		"the source fails afterwards": {given: all(returns, lostAgain(unknown)), until: hour, record: returned, writes: deleted},
 		"deleted by someone else": {
 			given: after(minute, deleteNode, machineReturns), until: hour, record: "Deleted DeletedByOther", message: "Someone else deleted the Node, but its machine runs",
+		},
+		"deleted by someone else again, right after a restore": {
+			given: after(minute, restoreByItself, restoredAt(0), deleteNode, machineReturns), until: hour, record: "Deleted DeletedByOther",
+			message: `by "the other controller", as its event says, so it is not restored by itself. To refuse a cloud controller's deletes, turn on the shield`,
+		},
+		"deleted by someone else again, much later": {
+			given: after(minute, restoreByItself, restoredAt(-hour), deleteNode, machineReturns), until: hour, record: "Restored Restored", writes: []string{"1m0s restore"},
 		},
 		"deleted by someone else, and restored": {
 			given: after(minute, restoreByItself, deleteNode, machineReturns), until: hour, record: "Restored Restored", writes: []string{"1m0s restore"},

@@ -10,7 +10,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Deletions tracks drains and recent deletions, for the rate limit and to take control planes one at a time.
+// Deletions tracks drains and recent deletions, failovers among them, for the rate limit and to take control planes one at a time.
 // It is rebuilt from the records at start. The zero value is empty.
 type Deletions struct {
 	drains map[types.UID]string
@@ -18,14 +18,20 @@ type Deletions struct {
 	draining map[string]int
 	// deletions holds each policy's deletions of the last hour, the oldest first.
 	deletions map[string][]deletion
-	counted   map[types.UID]bool
+	counted   map[subject]bool
 	// leaving names the control-plane Nodes that are being drained, or held by a finalizer.
 	leaving map[types.UID]string
 }
 
+// subject tells a Node's failover from its deletion.
+type subject struct {
+	uid      types.UID
+	failover bool
+}
+
 type deletion struct {
-	uid types.UID
-	at  time.Time
+	subject
+	at time.Time
 }
 
 // Note records a Node's status, which is nil if it has no record. The Node is nil once it is deleted.
@@ -33,7 +39,7 @@ func (l *Deletions) Note(uid types.UID, node *nodes.Node, status *v1alpha1.NodeC
 	if l.drains == nil {
 		*l = Deletions{
 			drains: map[types.UID]string{}, draining: map[string]int{},
-			deletions: map[string][]deletion{}, counted: map[types.UID]bool{}, leaving: map[types.UID]string{},
+			deletions: map[string][]deletion{}, counted: map[subject]bool{}, leaving: map[types.UID]string{},
 		}
 	}
 	l.FreePlace(uid)
@@ -51,12 +57,16 @@ func (l *Deletions) Note(uid types.UID, node *nodes.Node, status *v1alpha1.NodeC
 
 	recent := l.deletions[status.Policy]
 	for len(recent) > 0 && now.Sub(recent[0].at) >= time.Hour {
-		delete(l.counted, recent[0].uid)
+		delete(l.counted, recent[0].subject)
 		recent = recent[1:]
 	}
-	if at := timeOf(status.DeletedAt); !status.DeletedByOther && now.Sub(at) < time.Hour && !l.counted[uid] {
-		l.counted[uid] = true
-		recent = slices.Insert(recent, firstAfter(recent, at), deletion{uid, at})
+	at, of := timeOf(status.DeletedAt), subject{uid, status.Phase == v1alpha1.PhaseFailedOver}
+	if of.failover && status.Failover != nil {
+		at = status.Failover.StartedAt.Time
+	}
+	if !status.DeletedByOther && now.Sub(at) < time.Hour && !l.counted[of] {
+		l.counted[of] = true
+		recent = slices.Insert(recent, firstAfter(recent, at), deletion{of, at})
 	}
 	l.deletions[status.Policy] = recent
 }

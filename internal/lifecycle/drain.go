@@ -26,7 +26,8 @@ func (s *step) drain() {
 	before := *s.Status
 	s.setHolds(nil)
 	s.Status.Phase, s.Status.Reason = v1alpha1.PhaseDraining, existence.Decisive(before.Sources).Reason
-	s.Status.Drain, s.Status.EarliestDeletion = new(*before.Drain), nil
+	s.Status.Drain = new(*before.Drain)
+	s.setEarliest(nil)
 	if s.Asking {
 		s.Marks, s.Stalled = s.Node.Marks, s.stalled()
 		return

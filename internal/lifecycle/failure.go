@@ -8,10 +8,10 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// WithWriteFailure returns the status with that failure in it. A drain then says that it has stalled, and claims no progress.
+// WithWriteFailure returns the status with that failure in it. A drain or a failover then says that it has stalled, and claims no progress.
 func WithWriteFailure(status v1alpha1.NodeCleanupStatus, failure *v1alpha1.WriteFailure) *v1alpha1.NodeCleanupStatus {
 	status.WriteFailure = failure
-	if failure != nil && status.Phase == v1alpha1.PhaseDraining {
+	if failure != nil && (status.Phase == v1alpha1.PhaseDraining || status.Phase == v1alpha1.PhaseFailedOver) {
 		status.Reason = v1alpha1.ReasonWriteFailed
 		status.Message = quote(existence.Decisive(status.Sources)) + " The Node is kept, as a write keeps failing: " +
 			text.Sentence(failure.Message) + " It is tried again, less and less often."
@@ -25,7 +25,7 @@ func (s *step) carryWriteFailure() {
 		return
 	}
 	// Outside a drain, only a fresh answer sets off a write to the Node.
-	wanted := s.in(v1alpha1.PhaseDraining) || !s.hasFreshAnswer() || s.Action != ActionNone || s.Node != nil && s.Marks != s.Node.Marks
+	wanted := s.in(v1alpha1.PhaseDraining) || s.in(v1alpha1.PhaseFailedOver) && !s.Node.IsOutOfService() || !s.hasFreshAnswer() || s.Action != ActionNone || s.Node != nil && s.Marks != s.Node.Marks
 	if wanted && s.in(s.Record.Status.Phase) {
 		s.Status = WithWriteFailure(*s.Status, s.Status.WriteFailure)
 	} else {

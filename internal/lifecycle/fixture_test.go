@@ -34,17 +34,19 @@ type fixture struct {
 	rivals     []string
 	dryRunFlag bool
 
-	lease          nodes.Lease
-	missingRights  []string
-	workload       lifecycle.Workload
-	refusals       []string
-	etcd           lifecycle.EtcdMember
-	restoreRefusal string
+	lease                   nodes.Lease
+	missingRights           []string
+	workload                lifecycle.Workload
+	refusals                []string
+	etcd                    lifecycle.EtcdMember
+	restoreRefusal, deleter string
 
 	// verdicts, goneAt and machineReturned make up the sources' answer.
 	verdicts        []v1alpha1.SourceVerdict
 	goneAt          time.Time
+	lingering       []string
 	machineReturned bool
+	passedOver      []v1alpha1.SourceVerdict
 	unfindable      bool
 	// sourceHangs leaves questions open. answerAge is how long an answer has waited to be used.
 	sourceHangs bool
@@ -127,7 +129,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 			f.reach("last check")
 		}
 		done := f.now.Add(-f.answerAge)
-		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, GoneAt: f.goneAt, Returned: f.machineReturned}
+		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, Lingering: f.lingering, PassedOver: f.passedOver, GoneAt: f.goneAt, Returned: f.machineReturned}
 		f.answerAge = 0
 	}
 	var policies policy.Set
@@ -148,6 +150,9 @@ func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
 	f.Helper()
 	for range 20 {
 		s.Now, s.Record, s.Node, s.Departed, s.Namesake = f.now, f.record.DeepCopy(), summary(f.node), summary(f.departed), summary(f.namesake)
+		if f.departed != nil {
+			s.Departed.Manifest = nodes.Manifest(f.departed)
+		}
 		decision := lifecycle.Decide(*s)
 		if !reflect.DeepEqual(s.Record, f.record) {
 			f.Fatal("Decide changed the record that it was given, which the cache shares")
@@ -177,6 +182,8 @@ func (f *fixture) gather(s *lifecycle.Snapshot, need lifecycle.Need) {
 		s.Workload = new(f.workload)
 	case lifecycle.NeedTrialEviction:
 		s.Refusals = &lifecycle.Evictions{Refused: f.refusals}
+	case lifecycle.NeedDeleter:
+		s.Deleter = new(f.deleter)
 	case lifecycle.NeedEtcd:
 		f.reach("read etcd")
 		s.Etcd = new(f.etcd)

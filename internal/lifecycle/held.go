@@ -20,14 +20,16 @@ const (
 	probeLasts = time.Minute
 )
 
-// judge handles a confirmed Node: it is held, or drained. Only a fresh answer starts a drain.
+// judge handles a confirmed Node: it is held, drained or failed over. Only a fresh answer starts either of the last two.
 func (s *step) judge() {
-	if s.in(v1alpha1.PhaseDraining) && s.Status.Drain != nil {
+	if s.in(v1alpha1.PhaseFailedOver) || s.in(v1alpha1.PhaseDraining) && s.Status.Drain != nil {
 		if s.Need = s.needForWeakerEvidence(); s.Need != NeedNothing {
 			return
 		}
 		if holds := s.holds(); len(holds) > 0 {
 			s.hold(holds)
+		} else if s.failsOver() {
+			s.failOver()
 		} else {
 			s.drain()
 		}
@@ -46,9 +48,11 @@ func (s *step) judge() {
 		status := s.Status
 		s.setHolds(nil)
 		status.Phase, status.Reason, status.Message = v1alpha1.PhaseConfirming, reason, message
-		status.EarliestDeletion = nil
+		s.setEarliest(nil)
 		s.askAt(s.nextCheck(), false)
 		s.wakeBy(until)
+	} else if s.failsOver() {
+		s.failOver()
 	} else {
 		s.Status.Drain = &v1alpha1.DrainStatus{StartedAt: *stamp(s.Now)}
 		s.drain()
@@ -131,7 +135,7 @@ func (s *step) hold(holds []hold) {
 	status := s.Status
 	s.setHolds(holds)
 	status.Phase, status.Reason = v1alpha1.PhaseHeld, v1alpha1.Reason(holds[0].name)
-	status.Drain, status.LeftBehind = nil, nil
+	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
 
 	sentences := []string{quote(existence.Decisive(status.Sources))}
 	var approvable []v1alpha1.Hold
@@ -147,9 +151,9 @@ func (s *step) hold(holds []hold) {
 	if len(approvable) > 0 {
 		sentences = append(sentences, "To approve, run: "+ApproveCommand(s.Node, slices.Concat(s.approved, approvable)))
 	}
-	status.Message, status.EarliestDeletion = strings.Join(sentences, " "), nil
-	if timed {
-		status.EarliestDeletion = stamp(ends)
+	status.Message = strings.Join(sentences, " ")
+	if s.setEarliest(nil); timed {
+		s.setEarliest(stamp(ends))
 	}
 	s.askAt(s.nextCheck(), false)
 	s.wakeAtFirstEnd(holds)

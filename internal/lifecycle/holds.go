@@ -165,7 +165,7 @@ func (s *step) controlPlane() hold {
 }
 
 func (s *step) removesEtcdMember() bool {
-	return s.Policy.Spec.EtcdMemberRemoval != nil && s.Node.ControlPlane && s.Node.Talos
+	return s.Policy.Spec.EtcdMemberRemoval != nil && s.Node.ControlPlane && s.Node.Talos && !s.failsOver()
 }
 
 func (s *step) etcdMember() hold {
@@ -232,9 +232,9 @@ func (s *step) awaitingApproval() hold {
 	return because("the policy has mode: Manual")
 }
 
-// rateLimited does not apply to a drain under way, which has its place.
+// rateLimited does not apply to a drain or a failover under way, which has its place.
 func (s *step) rateLimited() hold {
-	if s.in(v1alpha1.PhaseDraining) {
+	if s.in(v1alpha1.PhaseDraining) || s.in(v1alpha1.PhaseFailedOver) {
 		return hold{}
 	}
 	return s.limitUsedUp()

@@ -54,3 +54,11 @@ func TestTheLeaseOfAKubeletThatSpokeLastIsWatchedFor40Seconds(t *testing.T) {
 		},
 	})
 }
+
+func TestARenewalAfterTheSilenceMayBeANewcomers(t *testing.T) {
+	replaced := func(f *fixture) { f.passedOver = []v1alpha1.SourceVerdict{running} }
+	run(t, map[string]story{
+		"none":          {given: replaced, until: hour, record: deletedAbsent, writes: deletedAt(10 * minute)},
+		"one, long ago": {given: all(replaced, after(minute, renewLease)), until: hour, record: "Watching 0/3 MachineRunning", message: "may have taken the Node over"},
+	})
+}

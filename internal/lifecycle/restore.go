@@ -10,13 +10,18 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 const (
 	// mostRestores of one name within restoreWindow end a fight with a controller that keeps deleting the Node.
 	mostRestores  = 3
 	restoreWindow = 24 * time.Hour
-	reregister    = "restart the kubelet on the machine, and it registers a new Node"
+	// lostWithin is how soon after a restore another's delete shows that the next restore would fare no better.
+	lostWithin = 10 * time.Minute
+	// ShieldAdvice says how to stop a cloud controller's deletes.
+	ShieldAdvice = "To refuse a cloud controller's deletes, turn on the shield: the kustomize component config/components/shield-cloud-controllers, or the chart value shield.cloudControllers."
+	reregister   = "restart the kubelet on the machine, and it registers a new Node"
 )
 
 // Refusal is an error that says why a Node must not be restored, and what to do instead.
@@ -44,8 +49,8 @@ func LastDeleted(history []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
 	return latest
 }
 
-// NodeToRestore returns the Node to create from a record, or a Refusal. history holds all records of that name.
-func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup, now time.Time) (*corev1.Node, error) {
+// NodeToRestore returns the Node to create from a record, or a Refusal. history holds all records of that name, and force passes the daily limit.
+func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup, now time.Time, force bool) (*corev1.Node, error) {
 	if latest := LastDeleted(history); latest != nil && record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
 		return nil, Refuse("the record %s is about a later Node of that name", latest.Name)
 	}
@@ -55,8 +60,8 @@ func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup,
 			restores++
 		}
 	}
-	if restores >= mostRestores {
-		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off, then %s", name, restores, reregister)
+	if restores >= mostRestores && !force {
+		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off. %s Then run: kubectl node-cleanup restore --force %[1]s", name, restores, ShieldAdvice)
 	}
 	if record.Status.Manifest == nil {
 		return nil, Refuse("the record %s holds no manifest; %s", record.Name, reregister)
@@ -70,6 +75,18 @@ func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup,
 	// The kubelet overwrites these. Until it does, they are how the machine is found.
 	node.Status.Addresses, node.Status.NodeInfo = was.Status.Addresses, was.Status.NodeInfo
 	return node, nil
+}
+
+// losesFight says whether someone else has deleted the Node right after it was restored.
+func (s *step) losesFight() bool {
+	return s.Status.DeletedByOther && s.Departed.RestoredFrom != "" && s.Status.DeletedAt.Sub(s.Departed.Created) < lostWithin
+}
+
+func deleterClause(deleter string) string {
+	if deleter == "" {
+		return "by someone whom only the API server's audit log names"
+	}
+	return fmt.Sprintf("by %q, as its event says", text.Clip(deleter, 100))
 }
 
 // MarkRestored records that the Node was created again.

@@ -22,8 +22,8 @@ func TestOneNameIsRestoredAtMostThreeTimesADay(t *testing.T) {
 		for _, age := range []time.Duration{time.Minute, time.Hour, oldest} {
 			history = append(history, v1alpha1.NodeCleanup{Status: v1alpha1.NodeCleanupStatus{RestoredAt: &metav1.MicroTime{Time: now.Add(-age)}}})
 		}
-		node, err := NodeToRestore(record, history, now)
-		if IsRefusal(err) != refused || refused && !strings.Contains(err.Error(), "restart the kubelet") || !refused && node.UID != "" {
+		node, err := NodeToRestore(record, history, now, false)
+		if IsRefusal(err) != refused || refused && !strings.Contains(err.Error(), "restore --force") || !refused && node.UID != "" {
 			t.Errorf("with the third restore %s ago: got %v, %v", oldest, node, err)
 		}
 	}
@@ -31,7 +31,7 @@ func TestOneNameIsRestoredAtMostThreeTimesADay(t *testing.T) {
 
 func TestRecordWithNoUsableManifestIsRefused(t *testing.T) {
 	for _, manifest := range []*runtime.RawExtension{nil, {Raw: []byte(`{}`)}, {Raw: []byte(`{"spec":7}`)}} {
-		if _, err := NodeToRestore(&v1alpha1.NodeCleanup{Status: v1alpha1.NodeCleanupStatus{Manifest: manifest}}, nil, time.Time{}); !IsRefusal(err) {
+		if _, err := NodeToRestore(&v1alpha1.NodeCleanup{Status: v1alpha1.NodeCleanupStatus{Manifest: manifest}}, nil, time.Time{}, false); !IsRefusal(err) {
 			t.Errorf("%v: got %v", manifest, err)
 		}
 	}

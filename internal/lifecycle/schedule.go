@@ -21,19 +21,19 @@ func backOff(last, since time.Time, interval, longest time.Duration) time.Time {
 }
 
 func (s *step) backOff(last, since time.Time) time.Time {
-	return backOff(last, since, s.Policy.Interval, min(8*s.Policy.Interval, longestBackOff))
+	return backOff(last, since, s.times().Interval, min(8*s.Policy.Interval, longestBackOff))
 }
 
 // nextCheck is when the sources are due again after a Gone. It follows from the record alone, so it survives a restart.
 func (s *step) nextCheck() time.Time {
 	last := s.Status.LastGoneAt.Time
-	if s.in(v1alpha1.PhaseHeld) {
-		return s.backOff(last, timeOf(s.Status.FirstGoneAt).Add(s.Policy.GraceWindow))
+	if s.in(v1alpha1.PhaseHeld) || s.in(v1alpha1.PhaseFailedOver) {
+		return s.backOff(last, timeOf(s.Status.FirstGoneAt).Add(s.times().GraceWindow))
 	}
 	if failure := s.Status.WriteFailure; failure != nil && s.in(v1alpha1.PhaseDraining) {
 		return s.backOff(last, failure.Since.Time)
 	}
-	return last.Add(s.Policy.Interval)
+	return last.Add(s.times().Interval)
 }
 
 func (s *step) lastAsked() time.Time {
@@ -49,9 +49,11 @@ func (s *step) scheduleWatch() {
 	if s.Answer != nil {
 		goneAt = s.Answer.GoneAt
 	}
-	next := last.Add(s.Policy.Interval)
+	next := last.Add(s.times().Interval)
 	switch {
 	case last.IsZero():
+	case s.Policy.FastTrack != nil && last.Before(s.firstCheckAt()):
+		next = last
 	case s.Status.Reason == v1alpha1.ReasonAwaitingTimeout:
 		if goneAt.After(last) && goneAt.Before(next) {
 			next = goneAt
@@ -70,5 +72,8 @@ func (s *step) askAt(at time.Time, direct bool) {
 		s.wakeBy(at)
 	default:
 		s.Ask = &existence.Question{Node: s.Node, Prior: s.Status.Sources, Direct: direct, SurveySince: timeOf(s.Status.FirstGoneAt)}
+		if times := s.times(); times != s.Policy.Times {
+			s.Ask.RoundsApart = times.Interval / 5
+		}
 	}
 }

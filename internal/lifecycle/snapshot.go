@@ -51,6 +51,8 @@ type Snapshot struct {
 	// Refusals is the outcome of NeedTrialEviction, and Evicted that of ActionEvict.
 	Refusals, Evicted *Evictions
 	Etcd              *EtcdMember
+	// Deleter is the controller that has announced the Node's deletion, or empty.
+	Deleter *string
 	// RestoreRefusal is why ActionRestore failed.
 	RestoreRefusal string
 }
@@ -64,6 +66,8 @@ type Workload struct {
 	Evictable []metav1.ObjectMeta
 	// Attachments, LocalVolumes and StuckPods name VolumeAttachments, PersistentVolumes and pods with finalizers.
 	Attachments, LocalVolumes, StuckPods []string
+	// Terminating names the pods that are deleted, and still there.
+	Terminating []string
 	// Stateful names the unfinished pods that must not run twice, whether or not they have an attachment.
 	Stateful []string
 }
@@ -94,6 +98,7 @@ const (
 	NeedWorkload
 	NeedTrialEviction
 	NeedEtcd
+	NeedDeleter
 )
 
 // Action is a step to take once the record and the marks are written.

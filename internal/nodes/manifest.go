@@ -83,5 +83,5 @@ func Recorded(record *v1alpha1.NodeCleanup) *Node {
 
 func isStateTaint(taint corev1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
-		slices.Contains([]string{taintShutdown, taintScalingDown, "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/disrupted"}, taint.Key)
+		slices.Contains([]string{taintShutdown, taintScalingDown, "DeletionCandidateOfClusterAutoscaler", TaintDisrupted}, taint.Key)
 }

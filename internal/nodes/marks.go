@@ -11,6 +11,8 @@ import (
 const (
 	taintShutdown    = "node.cloudprovider.kubernetes.io/shutdown"
 	taintScalingDown = "ToBeDeletedByClusterAutoscaler"
+	// TaintDisrupted is Karpenter's cordon.
+	TaintDisrupted = "karpenter.sh/disrupted"
 )
 
 // Marks are the changes to a Node that are ours to undo.
@@ -31,6 +33,13 @@ func marksOf(node *corev1.Node) Marks {
 	}
 	_, cordoned := node.Annotations[v1alpha1.AnnotationCordoned]
 	return Marks{Cordon: cordoned, OutOfService: ours(corev1.TaintNodeOutOfService), Shutdown: ours(taintShutdown)}
+}
+
+// IsOutOfService says whether anyone has set the out-of-service taint.
+func (n *Node) IsOutOfService() bool {
+	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeOutOfService && t.Effect == corev1.TaintEffectNoExecute
+	})
 }
 
 // Marked returns the Node as SetMarks would leave it. That is n itself if nothing would change.

@@ -66,7 +66,7 @@ type Node struct {
 	RestoredFrom string
 	Finalizers   []string
 
-	// Manifest is set unless the Node is Ready. See Manifest.
+	// Manifest is set unless the Node exists and is Ready. See Manifest.
 	Manifest []byte
 }
 

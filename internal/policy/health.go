@@ -66,6 +66,8 @@ type Health struct {
 	// Misconfigured says which Secrets are missing or unreadable.
 	Misconfigured []string
 	Surveys       []Survey
+	// SeesPower is true if one of its sources can tell that a machine is off.
+	SeesPower bool
 	// MissingToDelete and MissingToRestore are the rights that the operator lacks.
 	MissingToDelete, MissingToRestore []string
 	// NoSourceFix is about the first of the uncovered Nodes, and MemoryProblem about the operator's stored memory.
@@ -84,6 +86,7 @@ func (s Set) Health(p *Policy, cluster []*nodes.Node, groups existence.Groups, m
 		health.NoSourceFix = noSourceFix(uncovered[0], s.Pool(p, cluster))
 	}
 	for _, group := range groups {
+		health.SeesPower = health.SeesPower || group.SeesPower || len(group.Problems) > 0
 		health.Misconfigured = append(health.Misconfigured, group.Problems...)
 		health.Surveys = append(health.Surveys, Survey{Kind: group.Kind, Trust: group.Trust()})
 	}
@@ -133,6 +136,8 @@ func (h Health) Problems() []Problem {
 		}
 		add(true, len(names) == reach.Nodes, v1alpha1.ReasonNoSource, "No source owns %s. %s", text.List(names, 3), h.NoSourceFix)
 	}
+	add(p.Spec.StoppedMachines == v1alpha1.Failover && !h.SeesPower, false, v1alpha1.ReasonFailoverUnsupported,
+		"stoppedMachines: Failover does nothing, as none of the policy's sources can tell that a machine is off; add its cloud's or hypervisor's source")
 	add(h.MemoryProblem != "", false, v1alpha1.ReasonMemoryLost, "%s", h.MemoryProblem)
 	return problems
 }
@@ -223,6 +228,8 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alph
 		case r.Policy != p.Name:
 		case r.Phase == v1alpha1.PhaseHeld:
 			status.Held++
+		case r.Phase == v1alpha1.PhaseFailedOver:
+			status.FailedOver++
 		case r.DeletedAt != nil && !r.DeletedByOther:
 			status.Deleted++
 		}

@@ -36,11 +36,26 @@ type Policy struct {
 	// SourceDigests has one for each source, in order.
 	SourceDigests []string
 
-	NotReadyFor, GraceWindow, DrainTimeout, SettleFor, KeepRecordsFor time.Duration
-	// Interval is the time between two checks.
-	Interval time.Duration
+	Times
+	// FastTrack is nil unless the policy has other times for hard evidence.
+	FastTrack *Times
+
+	DrainTimeout, SettleFor, KeepRecordsFor time.Duration
 
 	selector labels.Selector
+}
+
+// Times pace a count of verdicts.
+type Times struct {
+	NotReadyFor, GraceWindow time.Duration
+	// Interval is the time between two checks.
+	Interval time.Duration
+}
+
+func newTimes(notReadyFor, graceWindow v1alpha1.Duration, confirmations int32) Times {
+	// Rounded up, so that the checks always span the window.
+	gaps := time.Duration(confirmations-1) * time.Millisecond
+	return Times{notReadyFor.Value(), graceWindow.Value(), (graceWindow.Value() + gaps - 1) / gaps * time.Millisecond}
 }
 
 // Resolve prepares a policy. dryRun is the operator's --dry-run.
@@ -52,8 +67,7 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	p := &Policy{
 		Name: object.Name, Generation: object.Generation, Spec: spec, Mode: v1alpha1.ModeDryRun,
 		SourcesDigest:  text.Digest(string(sources)),
-		NotReadyFor:    spec.NotReadyFor.Value(),
-		GraceWindow:    spec.GraceWindow.Value(),
+		Times:          newTimes(spec.NotReadyFor, spec.GraceWindow, spec.Confirmations),
 		DrainTimeout:   spec.Drain.Timeout.Value(),
 		SettleFor:      spec.Limits.SettleFor.Value(),
 		KeepRecordsFor: max(spec.KeepRecordsFor.Value(), time.Hour),
@@ -62,9 +76,9 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 		settings, _ := json.Marshal(source)
 		p.SourceDigests = append(p.SourceDigests, text.Digest(string(settings)))
 	}
-	// Rounded up, so that the checks always span the window.
-	gaps := time.Duration(spec.Confirmations-1) * time.Millisecond
-	p.Interval = (p.GraceWindow + gaps - 1) / gaps * time.Millisecond
+	if fast := spec.FastTrack; fast != nil {
+		p.FastTrack = new(newTimes(cmp.Or(fast.NotReadyFor, spec.NotReadyFor), cmp.Or(fast.GraceWindow, spec.GraceWindow), spec.Confirmations))
+	}
 	p.selector, p.SelectorErr = selector(spec.NodeSelector)
 
 	switch {
@@ -146,7 +160,8 @@ func (s Set) Named(name string) *Policy {
 // Pool returns the cluster as that policy's sources see it.
 func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
 	return existence.Pool{
-		Cluster: cluster, GraceWindow: p.GraceWindow, Interval: p.Interval, OffIsGone: p.Spec.StoppedMachines == v1alpha1.Delete,
+		Cluster: cluster, GraceWindow: p.GraceWindow, Interval: p.Interval,
+		OffIsGone: p.Spec.StoppedMachines == v1alpha1.Delete, OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
 		Own: func(node *nodes.Node) bool {
 			winner, rivals := s.Governing(node)
 			return winner != nil && (winner.Name == p.Name || slices.Contains(rivals, p.Name))

@@ -28,14 +28,18 @@ type contender struct {
 	profiler string
 }
 
-// startOurs runs the operator with an Automatic policy that has no rate limit, and is otherwise the default but for that window.
-func (r *rig) startOurs(ctx context.Context, secret map[string][]byte, window v1alpha1.Duration) (c contender, err error) {
+// startOurs runs the operator with an Automatic policy that has no rate limit, and is otherwise the default but for that window and those edits.
+func (r *rig) startOurs(ctx context.Context, secret map[string][]byte, window v1alpha1.Duration, edits ...func(*v1alpha1.NodeCleanupPolicySpec)) (c contender, err error) {
+	spec := v1alpha1.NodeCleanupPolicySpec{
+		Sources: []v1alpha1.Source{{HCloud: &v1alpha1.HCloudSource{Credential: testbed.Credential("hcloud")}}},
+		Mode:    v1alpha1.ModeAutomatic, GraceWindow: window, Limits: v1alpha1.Limits{DeletionsPerHour: new(int32(max(r.size, 50)))},
+	}
+	for _, edit := range edits {
+		edit(&spec)
+	}
 	err = errors.Join(
 		r.Client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.Namespace, Name: "hcloud"}, Data: secret}),
-		r.Client.Create(ctx, &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: v1alpha1.NodeCleanupPolicySpec{
-			Sources: []v1alpha1.Source{{HCloud: &v1alpha1.HCloudSource{Credential: testbed.Credential("hcloud")}}},
-			Mode:    v1alpha1.ModeAutomatic, GraceWindow: window, Limits: v1alpha1.Limits{DeletionsPerHour: new(int32(r.size))},
-		}}))
+		r.Client.Create(ctx, &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: spec}))
 	if err != nil {
 		return c, err
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 )
@@ -40,11 +38,7 @@ func (r *rig) oursIdle(ctx context.Context) (cost idleCost, err error) {
 	cost.callsAnHour = float64(r.fleet.Calls() - calls)
 
 	// These Nodes renew no Lease, so they have to stay Ready for two minutes.
-	err = poll(ctx, time.Second, func() (bool, error) {
-		var policy v1alpha1.NodeCleanupPolicy
-		err := r.Client.Get(ctx, client.ObjectKey{Name: "all"}, &policy)
-		return int(policy.Status.Identified) == r.size-len(r.suspects), err
-	})
+	err = r.awaitIdentified(ctx, r.size-len(r.suspects))
 	if err := errors.Join(err, sleep(ctx, 10*time.Second)); err != nil {
 		return cost, err
 	}

@@ -17,7 +17,7 @@ import (
 
 var (
 	size       = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
-	parts      = flag.String("parts", "safety,idle,speed,scale", "what to measure; scale repeats speed with ten times the Nodes, and needs it")
+	parts      = flag.String("parts", "safety,idle,speed,reaction,scale", "what to measure; scale repeats speed with ten times the Nodes, and needs it")
 	realHour   = flag.Bool("real-hour", false, "count cloud calls over a real hour, rather than a minute with a window 60 times shorter")
 	peerBinary = flag.String("peer", "bin/bench-peer", "the peer's binary")
 	profiles   = flag.String("profiles", "", "folder for heap profiles")
@@ -42,21 +42,26 @@ func run() error {
 	out, wanted := &report{}, strings.Split(*parts, ",")
 	measures := map[string]func(*rig, context.Context, *report) error{"safety": (*rig).safety, "idle": (*rig).idle, "speed": (*rig).speed}
 	for _, part := range wanted {
-		if measures[part] == nil && (part != "scale" || !slices.Contains(wanted, "speed")) {
-			return fmt.Errorf("-parts: %q is none of safety, idle, speed, and scale together with speed", part)
+		if measures[part] == nil && part != "reaction" && (part != "scale" || !slices.Contains(wanted, "speed")) {
+			return fmt.Errorf("-parts: %q is none of safety, idle, speed, reaction, and scale together with speed", part)
 		}
 	}
-	err = withRig(ctx, dir, *size, func(r *rig) error {
-		for _, part := range wanted {
-			if measure := measures[part]; measure != nil {
-				log.Print("measuring ", part)
-				if err := measure(r, ctx, out); err != nil {
-					return fmt.Errorf("%s: %w", part, err)
+	if slices.ContainsFunc(wanted, func(part string) bool { return measures[part] != nil }) {
+		err = withRig(ctx, dir, *size, func(r *rig) error {
+			for _, part := range wanted {
+				if measure := measures[part]; measure != nil {
+					log.Print("measuring ", part)
+					if err := measure(r, ctx, out); err != nil {
+						return fmt.Errorf("%s: %w", part, err)
+					}
 				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
+	if err == nil && slices.Contains(wanted, "reaction") {
+		err = withRig(ctx, dir, 0, func(r *rig) error { return r.reaction(ctx, out) })
+	}
 	if err == nil && slices.Contains(wanted, "scale") {
 		err = withRig(ctx, dir, 10**size, func(r *rig) error { return r.scale(ctx, out) })
 	}

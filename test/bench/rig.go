@@ -38,6 +38,7 @@ type rig struct {
 	suspects []doubles.Machine
 }
 
+// startRig gives a cluster of no Nodes a controller manager.
 func startRig(ctx context.Context, dir string, size int) (*rig, error) {
 	r := &rig{fleet: &doubles.Fleet{}, size: size, audit: auditLog(filepath.Join(dir, fmt.Sprint("audit-", size)))}
 	policy := filepath.Join(dir, "audit-policy.yaml")
@@ -46,7 +47,7 @@ func startRig(ctx context.Context, dir string, size int) (*rig, error) {
 		return nil, err
 	}
 	flags := map[string]string{"audit-policy-file": policy, "audit-log-path": string(r.audit), "audit-log-maxsize": "4000"}
-	if r.Bed, err = testbed.Start(ctx, controlplane.Options{NoControllerManager: true, APIServerFlags: flags}); err != nil {
+	if r.Bed, err = testbed.Start(ctx, controlplane.Options{NoControllerManager: size > 0, APIServerFlags: flags}); err != nil {
 		return nil, err
 	}
 	r.cloud = hclouddouble.Start(r.fleet)
@@ -134,6 +135,14 @@ func (r *rig) awaitRecords(ctx context.Context, passes func(v1alpha1.NodeCleanup
 			}
 		}
 		return passed == len(r.suspects), err
+	})
+}
+
+func (r *rig) awaitIdentified(ctx context.Context, count int) error {
+	return poll(ctx, time.Second, func() (bool, error) {
+		var policy v1alpha1.NodeCleanupPolicy
+		err := r.Client.Get(ctx, client.ObjectKey{Name: "all"}, &policy)
+		return int(policy.Status.Identified) == count, err
 	})
 }
 

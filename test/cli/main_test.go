@@ -39,6 +39,7 @@ func TestCommands(t *testing.T) {
 		t.Run("plan needs only a reader, and writes nothing", pool.planAsReader)
 		t.Run("plan says where a missing credential goes", pool.planWithoutCredential)
 		t.Run("plan shows a blind source", pool.planWithBlindSource)
+		t.Run("plan foresees a failover and the fast track", pool.planFailover)
 		t.Run("plan waits out a lease source and tries the evictions", pool.planWithLease)
 		t.Run("plan waits out a talos source, with the user's talosconfig", pool.planWithTalos)
 		t.Run("the plugin works through kubectl", pool.plugin)

@@ -152,6 +152,16 @@ func (p barePool) planWithBlindSource(t *testing.T) {
 	decode[planned](output.prints(`"reason": "SourceBlind"`)).expect(t, "off", "Held", "SourceBlind", "Unwitnessed")
 }
 
+func (p barePool) planFailover(t *testing.T) {
+	piped := p.withToken()
+	piped.stdin = policyManifest("all", "{nodeSelector: {}, mode: Automatic, sources: [{hcloud: {secretRef: {name: hcloud}}}], "+
+		"stoppedMachines: Failover, fastTrack: {notReadyFor: 5s, graceWindow: 20s}}")
+	piped.run(t, 0, "plan", "-f", "-").prints("failed over at", "the Node stays", "1 deleted, 1 failed over, 1 held")
+	if after := decode[planned](piped.run(t, 0, "plan", "-f", "-", "-o", "json")).expect(t, "off", "FailedOver"); after > 25*time.Second {
+		t.Errorf("the failover is %s away", after)
+	}
+}
+
 func (barePool) planWithLease(t *testing.T) {
 	labels, ctx := map[string]string{"app": "db"}, t.Context()
 	meta := metav1.ObjectMeta{Namespace: "default", Name: "db", Labels: labels}

@@ -26,8 +26,6 @@ type Target struct {
 	New func(env *connect.Env) (existence.Provider, error)
 	// Tombstones is true if the provider returns destroyed machines.
 	Tombstones bool
-	// NoPowerState is true if the provider cannot tell a stopped machine from a running one.
-	NoPowerState bool
 	// MostCalls bounds the calls that it takes to look up 5,000 machines by id.
 	MostCalls int
 }

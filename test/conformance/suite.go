@@ -86,7 +86,7 @@ func testStates(t *testing.T, target Target) {
 		if got[0].Reason != v1alpha1.ReasonMachineRunning || !got[0].Sighted {
 			t.Errorf("running: got %+v", got[0])
 		}
-		if target.NoPowerState {
+		if target.Traits.NoPowerState {
 			Expect(t, "off", got[1], v1alpha1.VerdictRunning, "")
 		} else if got[1].Verdict != v1alpha1.VerdictStopped || !got[1].PoweredOff || got[2].Verdict != v1alpha1.VerdictStopped {
 			t.Errorf("off: got %+v; halted: got %+v", got[1], got[2])

@@ -13,7 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
-var machineNames = []string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6", talosNode}
+var machineNames = []string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6", "worker-7", talosNode}
 
 // machine is a server in the cloud, with its kubelet.
 type machine struct {

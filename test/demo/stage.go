@@ -29,6 +29,9 @@ const (
 	// talosNode runs the pod of the StatefulSet setName.
 	talosNode = "talos-1"
 	setName   = "db"
+	// failoverNode runs that of failoverSet.
+	failoverNode = "worker-7"
+	failoverSet  = "queue"
 	// patience is generous, since it only runs out in a demo that fails.
 	patience = time.Minute
 )
@@ -98,17 +101,20 @@ func (s *stage) startCloud(ctx context.Context) error {
 	}
 	pod.Status.Phase = corev1.PodRunning
 	err := s.cluster.Client.Status().Update(ctx, pod)
-	for _, object := range kubeletsim.StatefulSet(setName) {
-		err = errors.Join(err, s.cluster.Client.Create(ctx, object))
+	for set, node := range map[string]string{setName: talosNode, failoverSet: failoverNode} {
+		for _, object := range kubeletsim.StatefulSet(set) {
+			err = errors.Join(err, s.cluster.Client.Create(ctx, object))
+		}
+		err = errors.Join(err, kubeletsim.RunStatefulPod(ctx, s.cluster.Client, set, node))
 	}
-	return errors.Join(err, kubeletsim.RunStatefulPod(ctx, s.cluster.Client, setName, talosNode))
+	return err
 }
 
 func (s *stage) startOperator(ctx context.Context) (err error) {
 	if s.serviceAccount, err = s.cluster.Install(ctx); err != nil {
 		return err
 	}
-	if s.operator, err = s.cluster.StartOperator(s.binary, "operator", s.serviceAccount); err != nil {
+	if s.operator, err = s.cluster.StartOperator(s.binary, "operator", s.serviceAccount, "--leader-elect"); err != nil {
 		return err
 	}
 	s.watch, err = startWatch(ctx, s.cluster, s.screen)
@@ -123,7 +129,7 @@ func withoutOperator(meanwhile step) step {
 			return err
 		}
 		s.announce("start the operator", "it has only what it stored")
-		s.operator, err = s.cluster.StartOperator(s.binary, "operator-again", s.serviceAccount)
+		s.operator, err = s.cluster.StartOperator(s.binary, "operator-again", s.serviceAccount, "--leader-elect")
 		return err
 	}
 }
@@ -204,7 +210,7 @@ func (s *stage) setSecret(ctx context.Context, data map[string][]byte) error {
 func (s *stage) kubectl(ctx context.Context, args ...string) error {
 	output, err := s.cluster.Kubectl(ctx, "", args...)
 	if err == nil {
-		s.screen.block("$ kubectl " + strings.Join(args, " ") + "\n" + output)
+		s.screen.block("$ kubectl " + strings.NewReplacer(" {", " '{", "}}", "}}'").Replace(strings.Join(args, " ")) + "\n" + output)
 	}
 	return err
 }

@@ -65,6 +65,9 @@ func describe(object any, removed bool) sighting {
 	case *corev1.Node:
 		return sighting{state: nodeIs(object.Name, nodeWords(object, removed)), topic: object.Name}
 	case *corev1.Pod:
+		if removed {
+			return sighting{state: podIs(object.Name, deleted), topic: object.Spec.NodeName}
+		}
 		for _, condition := range object.Status.Conditions {
 			if condition.Type == corev1.DisruptionTarget && condition.Reason == "EvictionByEvictionAPI" {
 				return sighting{state: podIs(object.Name, evicted), topic: object.Spec.NodeName}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,10 +35,11 @@ type step func(context.Context, *stage) error
 func scenes() []scene {
 	const absent, running = v1alpha1.ReasonMachineAbsent, v1alpha1.ReasonMachineRunning
 	var (
-		stopped  = recordIs("worker-3", v1alpha1.PhaseWatching, "0/3", v1alpha1.ReasonMachineStopped)
-		optedOut = recordIs("master-1", v1alpha1.PhaseHeld, "3/3", v1alpha1.Reason(v1alpha1.HoldOptedOut))
-		blind    = policyIs(false, v1alpha1.ReasonSourceBlind)
-		returned = recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", v1alpha1.ReasonMachineReturned)
+		stopped    = recordIs("worker-3", v1alpha1.PhaseWatching, "0/3", v1alpha1.ReasonMachineStopped)
+		optedOut   = recordIs("master-1", v1alpha1.PhaseHeld, "3/3", v1alpha1.Reason(v1alpha1.HoldOptedOut))
+		failedOver = recordIs(failoverNode, v1alpha1.PhaseFailedOver, "3/3", v1alpha1.ReasonMachinePoweredOff)
+		blind      = policyIs(false, v1alpha1.ReasonSourceBlind)
+		returned   = recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", v1alpha1.ReasonMachineReturned)
 	)
 	return []scene{{
 		title:   "A machine is destroyed",
@@ -98,6 +101,22 @@ func scenes() []scene {
 			see(nodeIs("worker-5", deleted), recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", absent)),
 			do(unhide, "worker-5"), do(reconnect, "worker-5"), see(returned),
 			command("restore", "worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
+		},
+	}, {
+		title:   "Someone else tries to delete the opted-out master",
+		promise: "With the shield, the API server must refuse that, whoever asks.",
+		topics:  []string{"master-1"},
+		steps: []step{
+			kubectl("apply", "-f", "config/components/shield/policy.yaml", "-f", "config/components/shield/binding.yaml"), deleteIsRefused("master-1"),
+		},
+	}, {
+		title:   "A machine with a StatefulSet's pod is switched off, under Failover",
+		promise: "Its pod and its volume must be set free. Its Node must stay, and come back with no taint.",
+		topics:  []string{failoverNode}, explained: []state{failedOver},
+		steps: []step{
+			kubectl("patch", "ncp", policyName, "--type=merge", "-p", `{"spec":{"stoppedMachines":"Failover"}}`),
+			do(stop, failoverNode), see(failedOver, volumeIs(failoverSet, detached), podIs(failoverSet+"-0", deleted)),
+			do(start, failoverNode), see(nodeIs(failoverNode, ready), recordIsClosed(failoverNode)),
 			kubectl("get", "nodes"), kubectl("get", "nc"), showPolicy,
 		},
 	}}
@@ -159,6 +178,24 @@ func remark(text string) step {
 
 func kubectl(args ...string) step {
 	return func(ctx context.Context, s *stage) error { return s.kubectl(ctx, args...) }
+}
+
+// deleteIsRefused first waits, with dry runs, for the admission policy to come into force.
+func deleteIsRefused(name string) step {
+	return func(ctx context.Context, s *stage) error {
+		err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+			return apierrors.IsForbidden(s.cluster.Client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, client.DryRunAll)), nil
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for the shield: %w", err)
+		}
+		output, err := s.cluster.Kubectl(ctx, "", "delete", "node", name)
+		if err == nil {
+			return fmt.Errorf("%s was deleted", name)
+		}
+		s.screen.block("$ kubectl delete node " + name + "\n" + output)
+		return nil
+	}
 }
 
 // showPolicy first lets the policy's counts catch up, as they are written at intervals.

@@ -1,19 +1,17 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
-	"nodecleanup.dev/node-cleanup/test/peer"
+	"nodecleanup.dev/node-cleanup/test/shield"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -26,16 +24,9 @@ func TestNodeThatTheCloudControllerDeletedIsRestoredWithNoKubeletRestart(t *test
 	// A new Node is NotReady until its network is up, and the cloud does not know its machine yet.
 	young := pool.Draft("young", testbed.Label("team", "blue")).Boot(func(k *kubeletsim.Kubelet) { k.Ready = corev1.ConditionFalse })
 	pool.Fleet.Remove(young.Machine.Number)
-	ctx, stopPeer := context.WithCancel(t.Context())
-	secret, stopped := pool.HCloud.Secret(), make(chan error)
-	go func() {
-		stopped <- peer.Run(ctx, bed.Clientset, peer.Options{
-			Endpoint: string(secret["endpoint"]), Token: string(secret["token"]), Selector: "pool=" + pool.Name, Period: time.Second, Workers: 1,
-		})
-	}()
+	stopPeer := shield.RunPeer(t, pool, bed.Clientset)
 	young.AwaitReason(v1alpha1.ReasonNodeRemoved)
 	stopPeer()
-	testbed.Must(t, <-stopped)
 
 	young.Kubelet.SetReady(corev1.ConditionTrue)
 	pool.Fleet.Put(young.Machine)
@@ -52,6 +43,21 @@ func TestNodeThatTheCloudControllerDeletedIsRestoredWithNoKubeletRestart(t *test
 	}
 	young.AwaitEvent(string(v1alpha1.ReasonRestored))
 	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
+}
+
+func TestAReadyNodeThatWasDeletedByMistakeIsRestoredOnCommand(t *testing.T) {
+	pool := newPool(t)
+	member := pool.Live("mistake", testbed.Label("team", "blue"))
+	pool.Apply()
+	member.AwaitIdentified(2)
+	testbed.Must(t, bed.Client.Delete(t.Context(), member.Node))
+	testbed.Contains(t, member.AwaitReason(v1alpha1.ReasonNodeRemoved).Message, "while it was Ready", "restore "+member.Name)
+	if output, err := exec.Command(bed.Binary, "restore", member.Name, "--kubeconfig", bed.Kubeconfig).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	if node := member.AwaitReady(); node.Labels["team"] != "blue" {
+		t.Errorf("restored as %+v", node)
+	}
 }
 
 func TestOurOwnWrongDeleteIsReportedAndUndoneByCommand(t *testing.T) {

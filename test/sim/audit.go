@@ -26,6 +26,7 @@ const (
 	outOfOrder    invariant = "a drain is in the record for as long as it is on the Node, and the Lease is read last"
 	wrongMachine  invariant = "a Node is never looked for as a machine that is not its own"
 	taintsRunning invariant = "the out-of-service taint never lands on a running machine that a source has shown"
+	failover      invariant = "a machine that is off under Failover keeps its Node, which is tainted only straight after a direct read"
 	busyLoop      invariant = "the operator comes to rest"
 )
 
@@ -72,16 +73,44 @@ func (w *world) auditMarks(n *node, want nodes.Marks) {
 		if w.auditBurden(n, "tainted"); w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
 			w.violate(held, "%s was tainted out of service, although its machine may run", n.Name)
 		}
-		if w.violation == nil && n.machine.state == existence.StateRunning && w.Now().Sub(n.shownRunning) < w.policies[n.pool].window && !n.looks[len(n.looks)-1].off {
+		if w.violation == nil && n.machine.state == existence.StateRunning && w.Now().Sub(n.shownRunning) < w.timesFor(n, n.looks).window && !n.looks[len(n.looks)-1].off {
 			w.violate(taintsRunning, "%s was tainted out of service, although its machine was shown running at %s", n.Name, n.shownRunning.Sub(epoch))
 		}
 	}
 }
 
+// timesFor returns the Node's settings, with the fast track's times if its last checks are enough for that.
+func (w *world) timesFor(n *node, looks []look) settings {
+	s, first := w.policies[n.pool], len(looks)
+	for first > 0 && (looks[first-1].hard || looks[first-1].off && s.fastTrack && s.failsOver()) {
+		first--
+	}
+	if hard := looks[first:]; len(hard) >= s.confirmations && hard[len(hard)-1].at.Sub(hard[0].at) >= fastWindow {
+		s.notReadyFor, s.window = fastNotReadyFor, fastWindow
+	}
+	return s
+}
+
+// auditFailover checks a step against a machine that the last check showed off, or a taint that the record calls a failover.
+func (w *world) auditFailover(n *node, done string, last look, failedOver bool) {
+	switch {
+	case !failedOver && last.off && !last.superseded && w.policies[n.pool].failsOver() && !n.abandoned():
+		w.violate(failover, "%s was %s, although its machine is only off", n.Name, done)
+	case !failedOver:
+	case !last.direct || !last.heard.Equal(w.Now()):
+		w.violate(failover, "%s was failed over without a last, direct check", n.Name)
+	case !last.off && !n.hasStaleID() && !w.hasOtherHeir(n):
+		w.violate(failover, "%s was failed over, and the cloud had not shown its machine off by its id", n.Name)
+	default:
+		count(&w.tally.FailedOver, choose(n.machine.state == existence.StateRunning, choose(last.off, "just started, and the cloud lagged", "taken over unseen by a running machine"), "not running"))
+	}
+}
+
 // auditBurden checks the first invariant, which each step of a drain must meet as the delete does. It returns the checks that count.
 func (w *world) auditBurden(n *node, done string) []look {
-	s := w.policies[n.pool]
 	looks := slices.DeleteFunc(slices.Clone(n.looks), func(l look) bool { return l.heard.Before(n.renewed) })
+	s, phase := w.timesFor(n, looks), cmp.Or(w.etcd.record(n.UID), &record{}).Status.Phase
+	failedOver := phase == v1alpha1.PhaseFailedOver && done == "tainted"
 	switch hold := w.holdOn(n); {
 	case n.renewing:
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, done)
@@ -91,17 +120,19 @@ func (w *world) auditBurden(n *node, done string) []look {
 		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s", n.Name, done, s.notReadyFor)
 	case hold != "":
 		w.violate(held, "%s was %s in spite of %s", n.Name, done, hold)
-	case cmp.Or(w.etcd.record(n.UID), &record{}).Status.Phase != v1alpha1.PhaseDraining:
+	case phase != v1alpha1.PhaseDraining && !failedOver:
 		w.violate(outOfOrder, "%s was %s before its record said so", n.Name, done)
 	case (done == "tainted" || done == "deleted") && !w.operator.leaseIsLast:
 		w.violate(outOfOrder, "%s was %s, and its Lease was not the last thing read", n.Name, done)
+	default:
+		w.auditFailover(n, done, looks[len(looks)-1], failedOver)
 	}
 	return looks
 }
 
 // auditRecord checks that a Node is freed before its record leaves the drain. An operator whose watch lags cannot know.
 func (o *operator) auditRecord(uid types.UID, phase v1alpha1.Phase) {
-	if n := o.etcd.node(uid); n != nil && o.inFlight == 0 && phase != v1alpha1.PhaseDraining && (n.Marks.Cordon || n.Marks.OutOfService) {
+	if n := o.etcd.node(uid); n != nil && o.inFlight == 0 && phase != v1alpha1.PhaseDraining && (n.Marks.Cordon || n.Marks.OutOfService && phase != v1alpha1.PhaseFailedOver) {
 		o.violate(outOfOrder, "the record of %s went to %q while the Node had the marks %+v", n.Name, phase, n.Marks)
 	}
 }
@@ -203,7 +234,7 @@ const (
 
 // excuse checks the second invariant. Each of those looks found no machine.
 func (w *world) excuse(n *node, looks []look) (exception, broken string) {
-	s, last := w.policies[n.pool], looks[len(looks)-1]
+	s, last := w.timesFor(n, looks), looks[len(looks)-1]
 	switch {
 	case n.abandoned():
 		return superseded, ""

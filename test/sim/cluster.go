@@ -44,6 +44,8 @@ func (o *operator) ReadLeases(ctx context.Context, names []string) (map[string]n
 
 func (*operator) MissingRights(context.Context) ([]string, error) { return nil, nil }
 
+func (*operator) Deleter(context.Context, string) string { return "" }
+
 func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.Workload, error) {
 	o.leaseIsLast = false
 	workload, n := &lifecycle.Workload{}, o.etcd.node(summary.UID)

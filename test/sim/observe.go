@@ -31,6 +31,8 @@ type look struct {
 	direct    bool
 	// off is true if the cloud showed the machine powered off.
 	off bool
+	// hard is true if the policy's fast track may take what the cloud showed.
+	hard bool
 	// superseded is true if it showed the machine, which now backs another Node.
 	superseded bool
 	// unwitnessed is true if the strongest source showed no Ready Node either.
@@ -48,6 +50,9 @@ func (l look) with(other look) look {
 	}
 	both := choose(other.byCloud, other, l)
 	both.at, both.sight = choose(l.at.Before(other.at), l.at, other.at), max(l.sight, other.sight)
+	if rest := choose(other.byCloud, l, other); (l.hard || other.hard) && rest.sight == seen {
+		both.sight = missing
+	}
 	return both
 }
 
@@ -139,7 +144,8 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 	if known := w.remembered(n); l.byCloud && known != nil {
 		l.remembered, l.ownWitness = true, w.vouchesForItself(known, r.pool)
 	}
-	l.off = sight == seen && state == existence.StateOff && w.policies[r.pool].offIsGone
+	s := w.policies[r.pool]
+	l.off = sight == seen && state == existence.StateOff && (s.offIsGone || s.failover && (n.nativeID() != "" || l.remembered))
 	l.superseded = sight == seen && l.byCloud && slices.ContainsFunc(w.machines, func(m *machine) bool {
 		// A cloud that lags shows the destroyed machine in place of its heir.
 		return m.nodeName != n.Name && (m == n.machine || !n.machine.exists() && (m.id == n.machine.id || m.name == n.machine.name))
@@ -150,6 +156,9 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 	if l.off || l.superseded {
 		l.sight = missing
 	}
+	// Another machine may be the one that the cloud shows destroyed or off.
+	tombstone := w.ids == uniqueIDs && !n.machine.exists() || n.hasStaleID() || w.ids != uniqueIDs && w.hasOtherHeir(n)
+	l.hard = s.fastTrack && l.byCloud && l.sight == missing && choose(l.off, s.failsOver(), l.remembered || tombstone)
 	if l.sight != missing || !n.machine.exists() {
 		return l
 	}

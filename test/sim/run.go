@@ -18,6 +18,8 @@ type Tally struct {
 	DeadDeleted      int
 	// Exceptions counts the existing machines that lost their Node, and Kept the dead Nodes that stay, each by reason.
 	Exceptions, Kept map[string]int
+	// FailedOver counts the failovers, by the truth about the machine.
+	FailedOver map[string]int
 	// Permitted counts, by group, the dead Nodes that their policy lets go, and Cleaned those that went with no approval. KeptPermitted has the reasons of the rest.
 	Permitted, Cleaned, KeptPermitted map[string]int
 }
@@ -39,7 +41,7 @@ func (t *Tally) merge(other Tally) {
 	t.Restarts += other.Restarts
 	t.DeadDeleted += other.DeadDeleted
 	for total, counts := range map[*map[string]int]map[string]int{
-		&t.Exceptions: other.Exceptions, &t.Kept: other.Kept, &t.Permitted: other.Permitted, &t.Cleaned: other.Cleaned, &t.KeptPermitted: other.KeptPermitted,
+		&t.FailedOver: other.FailedOver, &t.Exceptions: other.Exceptions, &t.Kept: other.Kept, &t.Permitted: other.Permitted, &t.Cleaned: other.Cleaned, &t.KeptPermitted: other.KeptPermitted,
 	} {
 		for key, n := range counts {
 			add(total, key, n)
@@ -77,6 +79,7 @@ func (t Tally) String() string {
 	}
 	table("Nodes of existing machines deleted", t.Exceptions)
 	fmt.Fprintf(&b, "Of those, superseded ones aside, for each 1,000 Nodes of destroyed machines: %.1f\n", t.lostPerThousand())
+	table("Nodes failed over", t.FailedOver)
 	table("Dead Nodes kept, by reason", t.Kept)
 	table("Of those, the ones that their policy permits to go, by sources and reason", t.KeptPermitted)
 	fmt.Fprintln(&b, "Dead Nodes that their policy permits to go, and that were deleted with no approval:")

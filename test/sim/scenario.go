@@ -43,12 +43,14 @@ func (s sourceSet) hasMembers() bool { return s == membersOnly || s == cloudAndM
 
 // settings are one pool's policy. With matchBy, the pool's Nodes have no providerID, and with talosIDs a talos:// one.
 type settings struct {
-	sources                            sourceSet
-	matchBy                            []v1alpha1.MatchKey
-	mode                               v1alpha1.Mode
-	notReadyFor, window, settleFor     time.Duration
-	confirmations, perHour             int
-	optionalWitness, offIsGone         bool
+	sources                        sourceSet
+	matchBy                        []v1alpha1.MatchKey
+	mode                           v1alpha1.Mode
+	notReadyFor, window, settleFor time.Duration
+	confirmations, perHour         int
+	optionalWitness, offIsGone     bool
+	// failover gives way to offIsGone.
+	failover, fastTrack                bool
 	deleteControlPlanes, deleteManaged bool
 	restores, paused, removed          bool
 	talosIDs                           bool
@@ -117,8 +119,8 @@ func (s scenario) String() string {
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("%s, talos ids %t, matchBy %v, %s, notReadyFor %s, %d checks in %s, settleFor %s, %d an hour, optional witness %t, off is gone %t, paused %t, removed %t",
-		s.sources, s.talosIDs, s.matchBy, s.mode, s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour, s.optionalWitness, s.offIsGone, s.paused, s.removed)
+	return fmt.Sprintf("%s, talos ids %t, matchBy %v, %s, notReadyFor %s, %d checks in %s, settleFor %s, %d an hour, optional witness %t, off is gone %t, failover %t, fast track %t, paused %t, removed %t",
+		s.sources, s.talosIDs, s.matchBy, s.mode, s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour, s.optionalWitness, s.offIsGone, s.failover, s.fastTrack, s.paused, s.removed)
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -145,9 +147,35 @@ func generate(seed uint64) scenario {
 			s.pools[i].talosIDs, s.pools[i].matchBy = true, nil
 		}
 	}
+	if seed >= firstOptInSeed {
+		s.optIn(r)
+	}
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	return s
 }
+
+// The seeds from firstOptInSeed on have Failover and the fast track, with these times.
+const (
+	firstOptInSeed  = 1_000_000_000
+	fastNotReadyFor = 5 * time.Second
+	fastWindow      = 20 * time.Second
+)
+
+func (s *scenario) optIn(r *rand.Rand) {
+	for i := range s.pools {
+		choice := r.IntN(3)
+		s.pools[i].failover, s.pools[i].fastTrack = choice != 0, choice != 1
+	}
+	// More machines stop, beside the faults that there are.
+	for range 3 {
+		beside := pick(r, s.events...)
+		e := randomEvent(r, max(0, beside.at-10*time.Minute), beside.target, len(s.slots))
+		e.kind = stop
+		s.events = append(s.events, e)
+	}
+}
+
+func (s settings) failsOver() bool { return s.failover && !s.offIsGone }
 
 func randomSettings(r *rand.Rand) settings {
 	const name, address, uuid = v1alpha1.MatchByName, v1alpha1.MatchByAddress, v1alpha1.MatchBySystemUUID

@@ -23,10 +23,18 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestInvariantsHold(t *testing.T) {
+func TestInvariantsHold(t *testing.T) { expectInvariants(t, *firstSeed) }
+
+func TestInvariantsHoldWithFailoverAndTheFastTrack(t *testing.T) {
+	if tally := expectInvariants(t, firstOptInSeed+1); tally.Lifetimes > 1000 && len(tally.FailedOver) == 0 {
+		t.Error("no Node was failed over")
+	}
+}
+
+func expectInvariants(t *testing.T, seed uint64) Tally {
 	const step = 100_000
 	start, reported := time.Now(), 0
-	tally, failure := run(*firstSeed, *lifetimes, "", func(tally Tally) {
+	tally, failure := run(seed, *lifetimes, "", func(tally Tally) {
 		if tally.Lifetimes >= reported+step {
 			reported += step
 			fmt.Printf("%d of %d lifetimes after %s\n", reported, *lifetimes, time.Since(start).Round(time.Second))
@@ -41,6 +49,7 @@ func TestInvariantsHold(t *testing.T) {
 	if testing.Verbose() {
 		fmt.Printf("%sNo invariant was broken.\n", tally)
 	}
+	return tally
 }
 
 func TestASeedAlwaysPlaysTheSame(t *testing.T) {

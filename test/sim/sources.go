@@ -165,6 +165,7 @@ func (s members) Look(_ context.Context, query existence.Query) []existence.Find
 			findings[i] = existence.Unknown(errUnavailable.Error())
 		case s.isMember(subject.Node.Name):
 			findings[i] = existence.Running("it is a member")
+			findings[i].Lingers = true
 		default:
 			findings[i] = existence.Gone(v1alpha1.EvidencePresumed, "it is no member")
 		}

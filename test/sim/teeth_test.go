@@ -4,6 +4,7 @@ package sim
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,8 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 		{"the record before the cordon", "engine/write.go", "p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.setMarks, p.writeRecord)", outOfOrder},
 		{"the uncordon before the record", "engine/write.go", "p.undoMarks, p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.writeRecord, p.undoMarks)", outOfOrder},
 		{"the Lease after the record", "engine/write.go", "p.irreversible(decision) && !p.leaseIsLast", "false", outOfOrder},
+		{"the direct read before a failover", "lifecycle/failover.go", "case !s.justChecked() || s.surveyPending():", "case s.surveyPending():", failover},
+		{"the fast track's need of hard evidence", "lifecycle/fasttrack.go", `v1alpha1.ReasonMachineAbsent && verdict.Machine != ""`, "v1alpha1.ReasonMachinePresumedGone", tooFewLooks},
 		{"what contradicts a match", "existence/match/identify.go", `finding.NoIdentity = m.contradiction(node, found);`, `finding.NoIdentity = "";`, wrongMachine},
 		{"forgetting on a new id, UUID or boot", "existence/identity.go", "return i.Node != nodeDigest(node) || !i.Checked(node) &&", `return i.Node == "" || false &&`, wrongMachine},
 	} {
@@ -43,7 +46,8 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 			altered := write("altered.go", []byte(strings.Replace(source, mutant.from, mutant.to, 1)))
 			overlay := write("overlay.json", must(json.Marshal(map[string]any{"Replace": map[string]string{original: altered}})))
 
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestInvariantsHold$", ".", "-lifetimes=200000").CombinedOutput()
+			seed := fmt.Sprint("-seed=", choose(strings.HasPrefix(mutant.file, "lifecycle/fa"), firstOptInSeed+1, 1))
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestInvariantsHold$", ".", "-lifetimes=200000", seed).CombinedOutput()
 			_, verdict, failed := strings.Cut(string(output), ": seed ")
 			if err == nil || !failed || !strings.Contains(verdict, "breaks: "+string(mutant.breaks)) {
 				t.Fatalf("want %q broken, got:\n%s", mutant.breaks, output)

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -181,6 +182,19 @@ func (m *Member) AbandonAt(since time.Time) *Member {
 func (m *Member) Destroy() {
 	m.Kubelet.Silence()
 	m.Fleet.Remove(m.Machine.Number)
+}
+
+// SwitchOff ends the member's kubelet, and powers its machine off.
+func (m *Member) SwitchOff() {
+	m.Kubelet.Silence()
+	m.Fleet.SetState(m.Machine.Number, doubles.Off)
+}
+
+// SwitchOn boots the member's machine again.
+func (m *Member) SwitchOn() {
+	m.t.Helper()
+	m.Node.Status.NodeInfo.BootID, m.Node.ResourceVersion = string(uuid.NewUUID()), ""
+	m.Boot()
 }
 
 // EditNode changes the member's Node.

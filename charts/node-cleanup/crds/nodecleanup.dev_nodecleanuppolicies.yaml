@@ -139,6 +139,36 @@ spec:
                 required:
                 - secretRef
                 type: object
+              fastTrack:
+                description: |-
+                  fastTrack, when set, replaces notReadyFor and graceWindow where the evidence is hard: the machine
+                  is marked destroyed, or is remembered and not found, or is powered off under Failover.
+                properties:
+                  graceWindow:
+                    description: graceWindow is required, and at most the policy's
+                      own.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 87600h, in h, m and s
+                        with no spaces, such as 90s, 5m or 168h (7 days)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('87600h')
+                  notReadyFor:
+                    description: notReadyFor is required, and at most the policy's
+                      own.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 87600h, in h, m and s
+                        with no spaces, such as 90s, 5m or 168h (7 days)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$')
+                        && duration(self) >= duration('1s') && duration(self) <= duration('87600h')
+                type: object
+                x-kubernetes-validations:
+                - message: 'needs both notReadyFor and graceWindow, as in {notReadyFor:
+                    5s, graceWindow: 20s}'
+                  rule: has(self.notReadyFor) && has(self.graceWindow)
               graceWindow:
                 default: 5m
                 description: graceWindow is the least time from the first of those
@@ -171,7 +201,7 @@ spec:
                   deletionsPerHour:
                     default: 50
                     description: deletionsPerHour is the most Nodes that the policy
-                      deletes in any hour without approval.
+                      deletes or fails over in any hour without approval.
                     format: int32
                     minimum: 0
                     type: integer
@@ -744,10 +774,12 @@ spec:
                 default: Keep
                 description: |-
                   stoppedMachines is Delete if a machine that is fully powered off counts as
-                  absent, as in a spot pool. A paused, suspended or stopping one never does.
+                  absent, as in a spot pool. With Failover its Node stays, and gets the out-of-service
+                  taint, so that its pods and volumes move. A paused, suspended or stopping one is always kept.
                 enum:
                 - Keep
                 - Delete
+                - Failover
                 type: string
               witnesses:
                 default: Required
@@ -762,6 +794,17 @@ spec:
             - nodeSelector
             - sources
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .fastTrack.notReadyFor
+              message: must not be slower than the policy's own notReadyFor
+              rule: '!has(self.fastTrack) || !has(self.fastTrack.notReadyFor) || !self.fastTrack.notReadyFor.matches(''^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$'')
+                || !self.notReadyFor.matches(''^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$'')
+                || duration(self.fastTrack.notReadyFor) <= duration(self.notReadyFor)'
+            - fieldPath: .fastTrack.graceWindow
+              message: must not be slower than the policy's own graceWindow
+              rule: '!has(self.fastTrack) || !has(self.fastTrack.graceWindow) || !self.fastTrack.graceWindow.matches(''^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$'')
+                || !self.graceWindow.matches(''^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$'')
+                || duration(self.fastTrack.graceWindow) <= duration(self.graceWindow)'
           status:
             description: status says whether the policy can do its work.
             properties:
@@ -833,6 +876,10 @@ spec:
               deleted:
                 description: deleted is how many Nodes the policy deleted, among the
                   records that are still kept.
+                format: int32
+                type: integer
+              failedOver:
+                description: failedOver is how many Nodes are in the phase FailedOver.
                 format: int32
                 type: integer
               held:

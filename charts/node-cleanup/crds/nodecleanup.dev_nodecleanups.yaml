@@ -181,10 +181,31 @@ spec:
                   It is unset while that depends on something other than time.
                 format: date-time
                 type: string
+              earliestFailover:
+                description: 'earliestFailover takes the place of earliestDeletion
+                  for a machine that is off under stoppedMachines: Failover.'
+                format: date-time
+                type: string
               evidence:
                 description: 'evidence grades a Gone verdict: Terminated, Absent or
                   Presumed.'
                 type: string
+              failover:
+                description: failover is set in the phase FailedOver.
+                properties:
+                  returnedAt:
+                    description: returnedAt is when the machine was found running
+                      again, while old pods or attachments were left.
+                    format: date-time
+                    type: string
+                  startedAt:
+                    description: startedAt is when the Node was first to get the out-of-service
+                      taint.
+                    format: date-time
+                    type: string
+                required:
+                - startedAt
+                type: object
               firstGoneAt:
                 description: firstGoneAt is when the first verdict of the count was
                   asked for.
@@ -261,8 +282,8 @@ spec:
                 format: date-time
                 type: string
               phase:
-                description: phase is Watching, Confirming, Held, Draining, Deleted
-                  or Restored.
+                description: phase is Watching, Confirming, Held, Draining, FailedOver,
+                  Deleted or Restored.
                 type: string
               policy:
                 description: policy is the policy that governs the Node.

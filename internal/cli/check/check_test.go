@@ -3,15 +3,14 @@ package check
 import (
 	"fmt"
 	"testing"
-	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
@@ -44,18 +43,16 @@ func TestWhatIsSeenHereIsSetBesideTheOperatorsReport(t *testing.T) {
 	}
 }
 
-func TestOtherControllersShowInRecordsAndLiveLeases(t *testing.T) {
-	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	lease := func(name string, age time.Duration) coordinationv1.Lease {
-		return coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: now.Add(-age)}}}
-	}
-	leases := []coordinationv1.Lease{lease("kube-scheduler", 0), lease("cloud-controller-manager", 0), lease("old-cloud-controller-manager", time.Hour)}
+func TestOtherControllersShowUnlessAShieldRefusesThem(t *testing.T) {
 	records := []v1alpha1.NodeCleanup{
 		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonMachineAbsent}},
 		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonDeletedByOther, DeletedByOther: true}},
-		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonNodeRemoved, DeletedByOther: true}},
+		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonNodeRemoved, DeletedByOther: true, Policy: "pool", NotReadySince: &metav1.MicroTime{}}},
 	}
-	if got := results(func(note noter) { signsOfOthers(note, records, nil, leases, now) }); got != "[failed warning warning]" {
-		t.Errorf("got %s", got)
+	for shield, want := range map[string]string{kube.ShieldOptedOut: "[failed warning warning ok]", kube.ShieldCloudControllers: "[failed warning ok]"} {
+		others := kube.Others{Leases: []string{"cloud-controller-manager"}, Shields: []string{shield}}
+		if got := results(func(note noter) { signsOfOthers(note, records, others) }); got != want {
+			t.Errorf("with %s: got %s", shield, got)
+		}
 	}
 }

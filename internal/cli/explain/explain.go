@@ -110,17 +110,21 @@ func (f facts) policyTrouble(name string) []string {
 
 func (f facts) withoutRecord(r *Report, p *policy.Policy) {
 	decision := lifecycle.Decide(lifecycle.Snapshot{Now: f.now, Node: f.node, Policy: p, ClusterState: &lifecycle.ClusterState{}, Deletions: &lifecycle.Deletions{}})
+	var first *v1alpha1.FastTrack
+	if p != nil {
+		first = cmp.Or(p.Spec.FastTrack, &v1alpha1.FastTrack{NotReadyFor: p.Spec.NotReadyFor, GraceWindow: p.Spec.GraceWindow})
+	}
 	switch {
 	case p == nil:
 		r.Message = "No policy selects the Node, so it is never deleted."
 		r.Next = []Step{{"To see what a policy would do", "kubectl node-cleanup plan -f policy.yaml"}}
 	case f.node.IsReady():
-		r.Message = fmt.Sprintf("A Ready Node is left alone. Its sources are asked once it has been NotReady for %s.", p.Spec.NotReadyFor)
+		r.Message = fmt.Sprintf("A Ready Node is left alone. Its sources are asked once it has been NotReady for %s.", first.NotReadyFor)
 		f.ifItDied(r, p)
 	case decision.Status == nil:
-		r.Message = fmt.Sprintf("Its sources are first asked at %s, when it has been NotReady for %s.", text.Time(decision.WakeAt), p.Spec.NotReadyFor)
+		r.Message = fmt.Sprintf("Its sources are first asked at %s, when it has been NotReady for %s.", text.Time(decision.WakeAt), first.NotReadyFor)
 		if p.Mode == v1alpha1.ModeAutomatic && !r.OptedOut && len(r.Rivals) == 0 {
-			r.EarliestDeletion = decision.WakeAt.Add(p.GraceWindow).UTC()
+			r.EarliestDeletion = decision.WakeAt.Add(first.GraceWindow.Value()).UTC()
 		}
 	default:
 		r.Message = "The Node should have a record by now, and has none. The operator may be down."
@@ -138,6 +142,9 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	}
 	// While it counts, the record gives a time even under a DryRun.
 	mayGo := r.Mode != v1alpha1.ModeDryRun
+	if status.EarliestFailover != nil && mayGo {
+		r.EarliestFailover = status.EarliestFailover.UTC().Truncate(time.Second)
+	}
 	if status.EarliestDeletion != nil && mayGo {
 		r.EarliestDeletion = status.EarliestDeletion.UTC().Truncate(time.Second)
 	}
@@ -155,7 +162,7 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	}
 	switch {
 	case f.node == nil:
-		if _, err := lifecycle.NodeToRestore(record, f.history, f.now); err == nil && status.DeletedAt != nil && status.Evidence != v1alpha1.EvidenceTerminated {
+		if _, err := lifecycle.NodeToRestore(record, f.history, f.now, false); err == nil && status.DeletedAt != nil && status.Evidence != v1alpha1.EvidenceTerminated {
 			next("If its machine still runs", "kubectl node-cleanup restore %s", r.Node)
 		}
 	case len(approvable) > 0 && len(approvable) == len(r.Holds):
@@ -166,6 +173,8 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 			flags += " --hold " + string(hold.Name)
 		}
 		next("To lift what can be approved", "kubectl node-cleanup approve %s%s", r.Node, flags)
+	case status.Phase == v1alpha1.PhaseFailedOver:
+		next("To take the taint off while the machine is off", "kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
 	case mayGo && !r.OptedOut && (status.Phase == v1alpha1.PhaseConfirming || status.Phase == v1alpha1.PhaseDraining):
 		next("To keep it", "kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
 	}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -45,8 +46,10 @@ func (f facts) ifItDied(r *Report, p *policy.Policy) {
 		return slices.ContainsFunc(p.Spec.Sources, func(s v1alpha1.Source) bool { have, _ := registry.Describe(s); return have == kind })
 	}
 	evidence, outcome := v1alpha1.EvidencePresumed, "No machine is remembered for it, so a source could only presume it gone. Then it"
+	times := &p.Times
 	if machine := f.memory.Recall(f.cluster).Machine(f.node); machine != nil {
 		r.Machine, evidence, outcome = machine.Machine, v1alpha1.EvidenceAbsent, "Once "+machine.Kind+" confirms that, it"
+		times = cmp.Or(p.FastTrack, times)
 	} else if kind := registry.KindFor(f.node); hasSource(kind) && !existence.HasNoNativeID(f.node) {
 		evidence, outcome = v1alpha1.EvidenceAbsent, "No machine is remembered for it, so it needs another Ready Node as a witness. Once "+kind+" confirms that, it"
 	}
@@ -58,9 +61,9 @@ func (f facts) ifItDied(r *Report, p *policy.Policy) {
 	switch {
 	case len(holds) > 0:
 		r.IfDestroyed = fmt.Sprintf("%s would be held by %s.", outcome, text.Join(v1alpha1.HoldNames(holds)))
-	case hasSource("talos") && f.node.Talos || hasSource("lease"):
+	case hasSource("talos") && f.node.Talos && times != p.FastTrack || hasSource("lease"):
 		r.IfDestroyed = outcome + " would be deleted, after the time-out of the talos or lease source."
 	default:
-		r.IfDestroyed = fmt.Sprintf("%s would be deleted, about %s after it became NotReady.", outcome, duration.HumanDuration(p.NotReadyFor+p.GraceWindow))
+		r.IfDestroyed = fmt.Sprintf("%s would be deleted, about %s after it became NotReady.", outcome, duration.HumanDuration(times.NotReadyFor+times.GraceWindow))
 	}
 }

@@ -46,6 +46,7 @@ type Report struct {
 	Approved         []v1alpha1.Hold          `json:"approved,omitempty"`
 	LeftBehind       []string                 `json:"leftBehind,omitempty"`
 	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
+	EarliestFailover time.Time                `json:"earliestFailover,omitzero"`
 
 	Timeline []Moment `json:"timeline"`
 	Next     []Step   `json:"next,omitempty"`
@@ -104,6 +105,11 @@ func (r *Report) printSummary(page *terminal.Page) {
 	case len(r.Holds) > 0:
 		headline += ", and held by " + text.Join(v1alpha1.HoldNames(r.Holds))
 		why = "Its machine is confirmed gone, and the holds below keep the Node."
+		if existence.Decisive(r.Sources).Reason == v1alpha1.ReasonMachinePoweredOff {
+			why = "Its machine is confirmed off, and the holds below keep the Node as it is."
+		}
+	case r.Phase == v1alpha1.PhaseFailedOver:
+		headline += ", and failed over"
 	}
 	if r.Mode != "" {
 		policy += " (" + string(r.Mode) + ")"
@@ -127,6 +133,10 @@ func (r *Report) printSummary(page *terminal.Page) {
 	row("approved", text.Join(r.Approved))
 	row("left behind", strings.Join(r.LeftBehind, "; "))
 	switch {
+	case !r.EarliestFailover.IsZero():
+		row("earliest failover", terminal.When(r.EarliestFailover, r.At))
+	case r.Phase == v1alpha1.PhaseFailedOver:
+		row("earliest deletion", "none, for as long as the machine exists")
 	case !r.EarliestDeletion.IsZero():
 		row("earliest deletion", terminal.When(r.EarliestDeletion, r.At))
 	case r.State == NotReady && r.Mode == v1alpha1.ModeDryRun:

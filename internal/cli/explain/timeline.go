@@ -73,6 +73,10 @@ func recorded(status *v1alpha1.NodeCleanupStatus) []Moment {
 		add(drain.EvictedAt, "the evictions ended")
 		add(drain.VolumesReleasedAt, "its volumes were released")
 	}
+	if failover := status.Failover; failover != nil {
+		add(&failover.StartedAt, "it was tainted out of service, and its pods began to move")
+		add(failover.ReturnedAt, "its machine ran again")
+	}
 	if status.DeletedByOther {
 		add(status.DeletedAt, "someone else deleted it")
 	} else {

@@ -13,8 +13,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 )
 
-// Restore creates the last deleted Node of that name again.
-func Restore(ctx context.Context, c *kube.Client, name string) (*Report, error) {
+// Restore creates the last deleted Node of that name again. force passes the daily limit.
+func Restore(ctx context.Context, c *kube.Client, name string, force bool) (*Report, error) {
 	refuse := func(why string) (*Report, error) {
 		return &Report{Changes: []Change{{Node: name, Result: Refused, Message: why}}}, nil
 	}
@@ -34,7 +34,7 @@ func Restore(ctx context.Context, c *kube.Client, name string) (*Report, error) 
 		return refuse("there is no record of a deleted Node named " + name + "; restart the kubelet on the machine, and it registers a new Node")
 	}
 	c.Progress("Restoring %s", name)
-	node, err := lifecycle.NodeToRestore(record, history, time.Now())
+	node, err := lifecycle.NodeToRestore(record, history, time.Now(), force)
 	if err == nil {
 		_, err = c.Restore(ctx, node)
 	}

@@ -30,13 +30,15 @@ const (
 	Deleted Fate = "Deleted"
 	// Held means that the machine is confirmed gone, and that a hold keeps the Node.
 	Held Fate = "Held"
-	Kept Fate = "Kept"
+	// FailedOver means that the Node stays, and that its pods move.
+	FailedOver Fate = "FailedOver"
+	Kept       Fate = "Kept"
 )
 
 // Outcome is what would become of a Node if nothing changed.
 type Outcome struct {
 	Fate Fate `json:"fate"`
-	// At is when the Node would be deleted, or from when it would be held.
+	// At is when the Node would be deleted or failed over, or from when it would be held.
 	At      time.Time       `json:"at,omitzero"`
 	Reason  v1alpha1.Reason `json:"reason,omitempty"`
 	Message string          `json:"message,omitempty"`
@@ -118,16 +120,19 @@ func (f *forecast) settled(result engine.Result) bool {
 	switch {
 	case status == nil:
 		return result.WakeAt.IsZero()
-	case status.Phase == v1alpha1.PhaseDeleted:
+	case status.Phase == v1alpha1.PhaseDeleted, status.Phase == v1alpha1.PhaseFailedOver && status.Reason != v1alpha1.ReasonMachineRunning && result.Answer != nil:
 		return true
 	case result.Answer == nil, result.Ask != nil, f.Stale():
 		return false
 	case slices.ContainsFunc(existence.Doubts(status.Sources), func(d v1alpha1.Doubt) bool { return d.Reason == v1alpha1.ReasonSurveyPending }):
 		return false
 	case status.Phase == v1alpha1.PhaseHeld:
-		return status.EarliestDeletion == nil || status.EarliestDeletion.After(end)
+		earliest := cmp.Or(status.EarliestDeletion, status.EarliestFailover)
+		return earliest == nil || earliest.After(end)
 	}
-	return status.Phase == v1alpha1.PhaseWatching && (status.Reason != v1alpha1.ReasonAwaitingTimeout || result.Answer.GoneAt.After(end))
+	// An answer that came early for the fast track's sake is followed by another.
+	early := result.Answer.At.Before(status.NotReadySince.Add(f.Policies().Named(status.Policy).NotReadyFor))
+	return status.Phase == v1alpha1.PhaseWatching && !early && (status.Reason != v1alpha1.ReasonAwaitingTimeout || result.Answer.GoneAt.After(end))
 }
 
 func (f *forecast) outcomeOf(key nodes.Key, result engine.Result) Outcome {
@@ -142,7 +147,9 @@ func (f *forecast) outcomeOf(key nodes.Key, result engine.Result) Outcome {
 	switch status.Phase {
 	case v1alpha1.PhaseDeleted:
 		outcome.Fate, outcome.At, outcome.Holds, outcome.LeftBehind, outcome.Tainted = Deleted, now, before.Holds, status.LeftBehind, false
-	case v1alpha1.PhaseDraining:
+	case v1alpha1.PhaseFailedOver:
+		outcome.Fate, outcome.At, outcome.Holds = FailedOver, status.Failover.StartedAt.Time, before.Holds
+	case v1alpha1.PhaseDraining, v1alpha1.PhaseConfirming:
 		outcome.Holds = before.Holds
 	case v1alpha1.PhaseHeld:
 		if outcome.Fate, outcome.At, outcome.Holds = Held, now, status.HoldDetails; before.Fate == Held {

@@ -59,6 +59,13 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if p.report.Installed {
 		p.report.Caveats = append(p.report.Caveats, p.sources.Caveats...)
 	}
+	others, err := c.Others(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if warning := others.Warning(); warning != "" {
+		p.caveat(warning)
+	}
 	suspects := slices.DeleteFunc(slices.Clone(p.nodes), (*nodes.Node).IsReady)
 	said, err := p.ask(ctx, suspects)
 	if err != nil {

@@ -166,6 +166,8 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 		if len(o.LeftBehind) > 0 {
 			page.Row(terminal.Plain, "left behind", "%s", text.List(o.LeftBehind, 3))
 		}
+	case FailedOver:
+		page.Row(terminal.Yellow, label, "failed over at %s: the Node stays, with the out-of-service taint, and its pods move", terminal.When(o.At, now))
 	case Held:
 		page.Row(terminal.Yellow, label, "held from %s", terminal.When(o.At, now))
 		for _, hold := range o.Holds {
@@ -194,7 +196,11 @@ func (r *Report) summary() string {
 		automatic[node.Outcome.Fate]++
 	}
 	tally := func(fates map[Fate]int) string {
-		return fmt.Sprintf("%d deleted, %d held, %d kept", fates[Deleted], fates[Held], fates[Kept])
+		failedOver := ""
+		if fates[FailedOver] > 0 {
+			failedOver = fmt.Sprintf("%d failed over, ", fates[FailedOver])
+		}
+		return fmt.Sprintf("%d deleted, %s%d held, %d kept", fates[Deleted], failedOver, fates[Held], fates[Kept])
 	}
 	summary := fmt.Sprintf("%d of %s NotReady. If nothing changes: %s.", len(r.Nodes), terminal.Count(r.Ready+len(r.Nodes), "Node"), tally(actual))
 	if tally(automatic) != tally(actual) {

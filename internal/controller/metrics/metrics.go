@@ -29,6 +29,7 @@ var (
 	calls         = Definition{"node_cleanup_source_calls_total", "counter", "Calls to providers. The outcome is answered, denied, throttled or failed.", []string{"source", "outcome"}}
 	callDuration  = Definition{"node_cleanup_source_call_duration_seconds", "histogram", "How long calls to providers take.", []string{"source"}}
 	deletions     = Definition{"node_cleanup_deletions_total", "counter", "Nodes that the operator deleted.", []string{"policy", "evidence"}}
+	failovers     = Definition{"node_cleanup_failovers_total", "counter", "Nodes of stopped machines that the operator put out of service.", []string{"policy"}}
 	cleanupTime   = Definition{"node_cleanup_time_to_cleanup_seconds", "histogram", "Time from NotReady to the delete.", []string{"policy"}}
 	returns       = Definition{"node_cleanup_machines_returned_total", "counter", "Deleted Nodes whose machine was found running. The reason is MachineReturned or DeletedByOther.", []string{"policy", "reason"}}
 	restores      = Definition{"node_cleanup_restores_total", "counter", "Nodes that were created again, by the operator or by command.", []string{"policy"}}
@@ -36,7 +37,7 @@ var (
 
 // Definitions lists every metric.
 func Definitions() []Definition {
-	return []Definition{buildInfo, leading, nodeCount, holdCount, condition, failingWrites, verdicts, calls, callDuration, deletions, cleanupTime, returns, restores}
+	return []Definition{buildInfo, leading, nodeCount, holdCount, condition, failingWrites, verdicts, calls, callDuration, deletions, failovers, cleanupTime, returns, restores}
 }
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
@@ -62,15 +63,16 @@ type Metrics struct {
 	// state returns nil on a replica that does not lead.
 	state func() *State
 
-	verdicts, calls, deletions, returns, restores *prometheus.CounterVec
-	callDuration, cleanupTime                     *prometheus.HistogramVec
+	verdicts, calls, deletions, failovers, returns, restores *prometheus.CounterVec
+	callDuration, cleanupTime                                *prometheus.HistogramVec
 }
 
 // New returns metrics that are not yet registered.
 func New(version string, state func() *State) *Metrics {
 	return &Metrics{
 		version: version, state: state,
-		verdicts: verdicts.counter(), calls: calls.counter(), deletions: deletions.counter(), returns: returns.counter(), restores: restores.counter(),
+		verdicts: verdicts.counter(), calls: calls.counter(), deletions: deletions.counter(),
+		failovers: failovers.counter(), returns: returns.counter(), restores: restores.counter(),
 		callDuration: callDuration.histogram([]float64{.05, .1, .25, .5, 1, 2.5, 5, 10, 30}),
 		cleanupTime:  cleanupTime.histogram([]float64{60, 300, 600, 720, 900, 1800, 3600, 7200, 21600, 86400, 604800}),
 	}
@@ -83,6 +85,7 @@ func (m *Metrics) Policy(policy string) {
 	}
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonMachineReturned))
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonDeletedByOther))
+	m.failovers.WithLabelValues(policy)
 	m.restores.WithLabelValues(policy)
 	m.cleanupTime.WithLabelValues(policy)
 }
@@ -106,6 +109,11 @@ func (m *Metrics) Deleted(status *v1alpha1.NodeCleanupStatus) {
 	}
 }
 
+// FailedOver counts a failover.
+func (m *Metrics) FailedOver(status *v1alpha1.NodeCleanupStatus) {
+	m.failovers.WithLabelValues(status.Policy).Inc()
+}
+
 // Returned counts a machine that runs although its Node is deleted.
 func (m *Metrics) Returned(status *v1alpha1.NodeCleanupStatus) {
 	m.returns.WithLabelValues(status.Policy, string(status.Reason)).Inc()
@@ -125,7 +133,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector. The gauges are counted from the cache at each scrape, so none goes stale.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	for _, vector := range []prometheus.Collector{m.verdicts, m.calls, m.deletions, m.returns, m.restores, m.callDuration, m.cleanupTime} {
+	for _, vector := range []prometheus.Collector{m.verdicts, m.calls, m.deletions, m.failovers, m.returns, m.restores, m.callDuration, m.cleanupTime} {
 		vector.Collect(out)
 	}
 	gauge := func(d Definition, value float64, labels ...string) {

@@ -64,6 +64,9 @@ func (c *Cluster) ReadLeases(ctx context.Context, names []string) (map[string]no
 	return c.leases(ctx, names)
 }
 
+// Deleter implements engine.Reader. Nobody else deletes here.
+func (*Cluster) Deleter(context.Context, string) string { return "" }
+
 // Mark implements engine.Writer.
 func (c *Cluster) Mark(_ context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
 	node = node.Marked(want)

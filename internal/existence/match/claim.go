@@ -38,7 +38,9 @@ func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha
 }
 
 // Behavior implements existence.Source.
-func (s *Source) Behavior() existence.Behavior { return existence.Behavior{NamesMachines: true} }
+func (s *Source) Behavior() existence.Behavior {
+	return existence.Behavior{NamesMachines: true, SeesPower: !s.traits.NoPowerState}
+}
 
 // Claim implements existence.Source.
 func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {

@@ -56,7 +56,7 @@ func TestMatchByAKeyThatTheProviderLacksIsRefused(t *testing.T) {
 }
 
 func TestACloudsFindingsCountAtOnce(t *testing.T) {
-	if cloud, _, _ := (matchCase{}).build(t); cloud.Behavior() != (existence.Behavior{NamesMachines: true}) {
+	if cloud, _, _ := (matchCase{}).build(t); cloud.Behavior() != (existence.Behavior{NamesMachines: true, SeesPower: true}) {
 		t.Errorf("got %+v", cloud.Behavior())
 	}
 }

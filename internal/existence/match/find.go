@@ -61,7 +61,9 @@ func (m *matching) byID(subject existence.Subject, id string, lookup existence.L
 		case isNewcomer(node, known, machine) && finding.Reason == v1alpha1.ReasonSuperseded:
 			finding.Evidence = v1alpha1.EvidenceAbsent
 		case isNewcomer(node, known, machine):
+			passedOver := finding
 			finding = existence.Gone(v1alpha1.EvidenceAbsent, id+" is now another machine, created after the Node's last heartbeat")
+			finding.PassedOver = &passedOver
 		default:
 			// It may have taken the Node over.
 			known = nil

@@ -26,6 +26,9 @@ func (m *matching) byKnown(subject existence.Subject, keys existence.Keys, looku
 	other, found := m.livingMatch(subject, keys)
 	switch {
 	case !found:
+		if passedOver, ok := m.livingMatch(existence.Subject{Node: node}, keys); ok && gone && finding.PassedOver == nil {
+			finding.PassedOver = &passedOver
+		}
 	case finding.PoweredOff:
 		finding.PoweredOff = false
 	case other.Exists():

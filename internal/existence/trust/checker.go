@@ -221,7 +221,11 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 		}
 		if due := verdict.MissingSince.Add(behavior.AbsentFor); answer.At.Before(due) {
 			finding = existence.AwaitingTimeout("missing", verdict.MissingSince.Time, due)
+			finding.Lingers = true
 		}
+	}
+	if finding.Lingers {
+		answer.Lingering = append(answer.Lingering, verdict.Source)
 	}
 	verdict.Verdict, verdict.Evidence, verdict.Reason, verdict.Message = finding.Verdict, finding.Evidence, finding.Reason, finding.Message
 	if finding.Verdict == v1alpha1.VerdictGone {
@@ -235,6 +239,11 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 	}
 	if r.known != nil {
 		verdict.Machine = r.known.Machine
+	}
+
+	if other := finding.PassedOver; other != nil {
+		instead := v1alpha1.SourceVerdict{Source: verdict.Source, Verdict: other.Verdict, Evidence: other.Evidence, Reason: other.Reason, Message: c.Sources[s].scrub(other.Message)}
+		answer.PassedOver = append(answer.PassedOver, instead)
 	}
 
 	heartbeat, _ := question.Node.LastHeartbeat()

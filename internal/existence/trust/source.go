@@ -52,13 +52,27 @@ func (n NamedSource) look(ctx context.Context, pool existence.Pool, query existe
 		if findings[i].NoIdentity != "" {
 			findings[i].NoIdentity = n.scrub(findings[i].NoIdentity)
 		}
-		if findings[i].Message = n.scrub(findings[i].Message); findings[i].PoweredOff && pool.OffIsGone {
-			off := existence.Gone(v1alpha1.EvidenceAbsent, findings[i].Message+", which this policy counts as absent")
-			off.Reason, off.OfKnown, off.NoIdentity = v1alpha1.ReasonMachinePoweredOff, findings[i].OfKnown, findings[i].NoIdentity
-			findings[i] = off
-		}
+		findings[i].Message = n.scrub(findings[i].Message)
+		findings[i] = weighPowerOff(pool, query.Subjects[i], findings[i])
 	}
 	return findings
+}
+
+// weighPowerOff has a machine that is off counted as a Gone is, if the policy acts on that.
+func weighPowerOff(pool existence.Pool, subject existence.Subject, finding existence.Finding) existence.Finding {
+	meaning := ", which this policy counts as absent"
+	switch {
+	case !finding.PoweredOff || !pool.OffIsGone && !pool.OffFailsOver:
+		return finding
+	case pool.OffFailsOver && subject.By != existence.ByID && !finding.OfKnown:
+		finding.Message += ", but is not known by its id, so its pods are not failed over"
+		return finding
+	case pool.OffFailsOver:
+		meaning = ", so its pods may be failed over"
+	}
+	off := existence.Gone(v1alpha1.EvidenceAbsent, finding.Message+meaning)
+	off.Reason, off.OfKnown, off.NoIdentity = v1alpha1.ReasonMachinePoweredOff, finding.OfKnown, finding.NoIdentity
+	return off
 }
 
 func (n NamedSource) takeovers(ctx context.Context, query existence.Query) (takeovers []existence.Takeover) {

@@ -93,6 +93,7 @@ func (b *Builder) group(config trust.Config, entries []prepared) *existence.Grou
 		} else if b.Wrap != nil {
 			named.Source = b.Wrap(config.Version+"/"+named.Name, named.Source)
 		}
+		group.SeesPower = group.SeesPower || named.Source.Behavior().SeesPower
 		config.Sources = append(config.Sources, named)
 	}
 	group.Checker = trust.New(config)

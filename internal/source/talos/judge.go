@@ -13,7 +13,7 @@ import (
 func judge(views []view, query existence.Query) []existence.Finding {
 	miss, lonely := unsighted(views)
 	findings := slices.Repeat([]existence.Finding{miss}, len(query.Subjects))
-	owners, ownMachine := newOwners(query.Cluster), make([]bool, len(query.Subjects))
+	owners, ownMachine, answers := newOwners(query.Cluster), make([]bool, len(query.Subjects)), make([]bool, len(query.Subjects))
 	for _, v := range views {
 		if v.self == nil {
 			continue
@@ -22,7 +22,8 @@ func judge(views []view, query existence.Query) []existence.Finding {
 		for i, subject := range query.Subjects {
 			node := subject.Node
 			ownMachine[i] = ownMachine[i] || self.hasMachineOf(node) || others.hasMachineOf(node)
-			if answered, listed := self.holds(node), others.holds(node); !findings[i].Sighted && (answered || listed) {
+			answered, listed := self.holds(node), others.holds(node)
+			if answers[i] = answers[i] || answered; !findings[i].Sighted && (answered || listed) {
 				findings[i] = existence.Running("it is a member of the Talos cluster")
 				// That a machine knows of itself does not prove that it can see.
 				findings[i].Sighted = !answered && v.asked.Name != node.Name
@@ -39,6 +40,7 @@ func judge(views []view, query existence.Query) []existence.Finding {
 		case finding.Exists():
 			// A fresh install gets another machine id, whatever name and address it inherits.
 			finding.Replacement, finding.Identity = node.MachineID != "" && !ownMachine[i], &existence.Identity{}
+			finding.Lingers = !answers[i]
 		case lonely && subject.Known != nil && !node.IsReady():
 			*finding = existence.Gone(v1alpha1.EvidencePresumed, "the last control plane listed it while it was Ready, and now lists no member")
 		}

@@ -261,6 +261,14 @@ func TestWhoIsFound(t *testing.T) {
 	}
 }
 
+func TestOnlyAMachineThatAnswersIsMoreThanALingeringEntry(t *testing.T) {
+	r := newRig(t)
+	r.silence("cp-2", "w-1")
+	if got := r.expect("cp-2:witness w-1:witness"); got[0].Lingers || !got[1].Lingers {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestARenamedHostSupersedesItsNode(t *testing.T) {
 	r := newRig(t)
 	r.join(talosdouble.Member{Name: "renamed", Address: netip.MustParseAddr("127.0.3.1"), NodeID: r.members["w-3"].NodeID}, died.Add(-20*time.Second))

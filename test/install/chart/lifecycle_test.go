@@ -3,12 +3,14 @@
 package chart
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
 	"nodecleanup.dev/node-cleanup/test/install/smoke"
+	"nodecleanup.dev/node-cleanup/test/shield"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -59,6 +61,18 @@ func TestInstallUpgradeUninstallAndInstallAgain(t *testing.T) {
 	r.helm("upgrade", onePolicy+"crds: {upgrade: false}", chart)
 	r.expectColumn("Reinstalled")
 	testbed.Contains(t, r.kubectl("get", "nc", deletedNodes), record)
+}
+
+func TestTheShields(t *testing.T) {
+	r := newRelease(t)
+	r.helm("install", "", chart, "--create-namespace")
+	binary, err := controlplane.Binary(t.Context())
+	testbed.Must(t, err)
+	operator, err := r.ServiceAccount(t.Context(), r.namespace, "node-cleanup")
+	testbed.Must(t, err)
+	shield.Run(t, &testbed.Bed{Cluster: r.Cluster, Binary: binary, Operator: operator}, func(cloudControllers bool) {
+		r.helm("upgrade", fmt.Sprintf("shield: {optedOut: true, cloudControllers: %t, extraUsers: [%q]}", cloudControllers, shield.ExtraUser), chart)
+	})
 }
 
 func TestAnotherReleaseTakesTheCRDsOverOnceTheyChange(t *testing.T) {

@@ -41,14 +41,19 @@ func lintFindsNothing(t *testing.T, r release) {
 
 func makesWhatKustomizeMakes(t *testing.T, r release) {
 	switches := map[string]string{"host-network": "hostNetwork", "talos": "talos", "restore": "restore", "prometheus": "prometheus", "grafana": "grafana"}
+	shields := map[string]string{"shield": "optedOut", "shield-cloud-controllers": "cloudControllers"}
 	all := strings.Fields(smoke.Run(t, r.Root, "ls", "config/components"))
 	cases := [][]string{nil, all}
 	for _, component := range all {
 		cases = append(cases, []string{component})
 	}
 	for _, components := range cases {
-		values := ""
+		values, shield := "", "shield: {"
 		for _, component := range components {
+			if key := shields[component]; key != "" {
+				shield += key + ": true, "
+				continue
+			}
 			if switches[component] == "" {
 				t.Fatalf("the chart has no value for the component %s", component)
 			}
@@ -56,7 +61,7 @@ func makesWhatKustomizeMakes(t *testing.T, r release) {
 		}
 		want := manifests.Kustomize(t, r.Cluster, "", components...)
 		delete(want, "Namespace/"+r.namespace)
-		if diff := cmp.Diff(essence(t, want), essence(t, r.render(values))); diff != "" {
+		if diff := cmp.Diff(essence(t, want), essence(t, r.render(values+shield+"}"))); diff != "" {
 			t.Errorf("with %v (-kustomize +chart):\n%s", components, diff)
 		}
 	}

@@ -1,0 +1,22 @@
+# Generated from config/components/shield-cloud-controllers/policy.yaml by "make generate-chart". Do not edit.
+matchConstraints:
+  resourceRules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - nodes
+validations:
+- expression: '!variables.isCloudController && !(request.userInfo.username in dyn(variables.extraUsers))'
+  message: cloud controllers may not delete Nodes in this cluster; node-cleanup deletes
+    a Node once its machine is confirmed gone
+  reason: Forbidden
+variables:
+- expression: '[]'
+  name: extraUsers
+- expression: request.userInfo.username == 'system:serviceaccount:kube-system:node-controller'
+    || request.userInfo.username.matches('(cloud-controller-manager|:cloud-node-lifecycle-controller)$')
+  name: isCloudController

@@ -1,0 +1,23 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: node-cleanup-shield-cloud-controllers
+  labels:
+    app.kubernetes.io/name: node-cleanup
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [DELETE]}
+  variables:
+    # To add users, patch this first variable.
+    - name: extraUsers
+      expression: "[]"
+    # The first is the lifecycle controller's account under --use-service-account-credentials.
+    - name: isCloudController
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:kube-system:node-controller' ||
+        request.userInfo.username.matches('(cloud-controller-manager|:cloud-node-lifecycle-controller)$')
+  validations:
+    - expression: "!variables.isCloudController && !(request.userInfo.username in dyn(variables.extraUsers))"
+      reason: Forbidden
+      message: cloud controllers may not delete Nodes in this cluster; node-cleanup deletes a Node once its machine is confirmed gone
