@@ -89,6 +89,12 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/existence$
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
+        notify:
+          list-mode: lax
+          files: ["**/internal/notify/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/cli, desc: imports run one way}
+            - {pkg: nodecleanup.dev/node-cleanup/internal/controller, desc: imports run one way}
         source:
           list-mode: lax
           files: ["**/internal/source/**", "!$test"]

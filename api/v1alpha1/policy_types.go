@@ -150,11 +150,21 @@ type NodeCleanupPolicySpec struct {
 	// +kubebuilder:default=Manual
 	Restore RestoreMode `json:"restore,omitempty"`
 
+	// notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored, and when a source is blind.
+	// +optional
+	Notify *Notify `json:"notify,omitempty"`
+
 	// keepRecordsFor is how long a deleted Node's record stays. The rate limit is counted from records, so it is at least 1h.
 	// +optional
 	// +kubebuilder:default="168h"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self) >= duration('1h')",message="must be at least 1h, such as 168h"
 	KeepRecordsFor Duration `json:"keepRecordsFor,omitempty"`
+}
+
+// Notify says where messages go.
+type Notify struct {
+	// secretRef names a Secret whose key "url" gets one JSON POST for each message.
+	SecretRef SecretRef `json:"secretRef"`
 }
 
 // FastTrack holds the times for hard evidence.
@@ -216,7 +226,7 @@ type NodeCleanupPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready, the summary, SourcesTrusted and MemoryIntact.
+	// conditions are Ready, the summary, SourcesTrusted, MemoryIntact and, with notify, Notifying.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -246,6 +256,10 @@ type NodeCleanupPolicyStatus struct {
 	// +optional
 	Held int32 `json:"held"`
 
+	// waiting is how many of those need a person, and since when, as in "30 since 2030-01-31T18:00:00Z".
+	// +optional
+	Waiting string `json:"waiting,omitempty"`
+
 	// failedOver is how many Nodes are in the phase FailedOver.
 	// +optional
 	FailedOver int32 `json:"failedOver"`
@@ -268,6 +282,7 @@ type NodeCleanupPolicyStatus struct {
 // +kubebuilder:printcolumn:name=Deleted,type=integer,JSONPath=`.status.deleted`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Waiting,type=string,JSONPath=`.status.waiting`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type NodeCleanupPolicy struct {
 	metav1.TypeMeta   `json:",inline"`

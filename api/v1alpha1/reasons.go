@@ -120,6 +120,8 @@ const (
 	ConditionSourcesTrusted = "SourcesTrusted"
 	// ConditionMemoryIntact says whether the operator's stored memory could be read, and holds all that it should.
 	ConditionMemoryIntact = "MemoryIntact"
+	// ConditionNotifying says whether the policy's messages reach their receiver.
+	ConditionNotifying = "Notifying"
 )
 
 // Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource, MemoryLost and WriteFailed.
@@ -130,6 +132,12 @@ const (
 	ReasonSurveyClean Reason = "SurveyClean"
 	// ReasonFailoverUnsupported means that the policy has stoppedMachines: Failover, and no source that reports power.
 	ReasonFailoverUnsupported Reason = "FailoverUnsupported"
+	// ReasonNodesWaiting means that held Nodes need a person.
+	ReasonNodesWaiting Reason = "NodesWaiting"
+	// ReasonNotifying means that no message has failed since the last that was delivered.
+	ReasonNotifying Reason = "Notifying"
+	// ReasonNotifyFailed means that the Secret of notify is unusable, or that its receiver has not taken the last message.
+	ReasonNotifyFailed Reason = "NotifyFailed"
 	// ReasonMemoryIntact means that nothing is wrong with the stored memory.
 	ReasonMemoryIntact Reason = "MemoryIntact"
 	// ReasonSurveyFailed means that a source could not look up some Ready Nodes.

@@ -64,6 +64,29 @@ type NodeCleanupSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost
 	ApprovedHolds []Hold `json:"approvedHolds,omitempty"`
+
+	// approvals are the latest that the approve command has made. They stay when approvedHolds is emptied, and lift nothing.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Approvals []Approval `json:"approvals,omitempty"`
+}
+
+// Approval says who lifted which holds, when and why.
+type Approval struct {
+	// by is the user, as the API server named them to the command.
+	// +kubebuilder:validation:MaxLength=256
+	By string `json:"by"`
+	// at is when.
+	At metav1.Time `json:"at"`
+	// holds are those that were lifted.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Holds []Hold `json:"holds"`
+	// reason is the user's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason,omitempty"`
 }
 
 // NodeCleanupStatus is the state machine's state for one Node.
@@ -90,6 +113,10 @@ type NodeCleanupStatus struct {
 	// +optional
 	// +listType=atomic
 	HoldDetails []HoldDetail `json:"holdDetails,omitempty"`
+
+	// waitingSince is since when the Node's holds have needed a person. It is unset if time will lift them, and under an opt-out or a DryRun.
+	// +optional
+	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
 
 	// verdict is what the sources last said together: Running, Stopped, Gone, Unknown or NotMine.
 	// +optional
@@ -316,6 +343,9 @@ type WriteFailure struct {
 // +kubebuilder:resource:scope=Cluster,shortName=nc
 // +kubebuilder:subresource:status
 // +kubebuilder:selectablefield:JSONPath=`.spec.nodeName`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
+// +kubebuilder:selectablefield:JSONPath=`.status.reason`
+// +kubebuilder:selectablefield:JSONPath=`.status.policy`
 // +kubebuilder:printcolumn:name=Node,type=string,JSONPath=`.spec.nodeName`
 // +kubebuilder:printcolumn:name=Policy,type=string,JSONPath=`.status.policy`
 // +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`

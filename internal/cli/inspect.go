@@ -20,7 +20,7 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain NODE",
 		Short: "Say why a Node is still here, or why it went",
 		Long: `Say why a Node is still here, or why it went: its policy, the evidence, the holds, the earliest
-deletion, the timeline and the command that releases it. It reads the operator's record, and asks no source.`,
+deletion, the timeline and the command to run next. It reads the operator's record, and asks no source.`,
 		Example: "  node-cleanup explain worker-3",
 		Args:    nodeArgs(cobra.ExactArgs(1)),
 	}
@@ -46,12 +46,15 @@ Nodes that no policy or source covers, conflicts, and other controllers that del
 	}
 	s := newSession(command)
 	secrets := addSecretFlag(command)
+	testNotify := command.Flags().Bool("test-notify", false, "Send a test message to the receiver of each policy that has notify.")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		local, err := secrets.read(command.Context())
 		if err != nil {
 			return badInput(err)
 		}
-		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*check.Report, error) { return check.Run(ctx, c, local) })
+		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*check.Report, error) {
+			return check.Run(ctx, c, local, *testNotify)
+		})
 		if err != nil {
 			return err
 		}

@@ -3,53 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/intervene"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
-
-func newApproveCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "approve NODE...",
-		Short: "Lift the holds that keep a Node whose machine is gone",
-		Long: `Lift the holds that keep a Node whose machine is confirmed gone, and show them. The operator then asks the
-sources once more, and deletes the Node. If one of the holds cannot be approved, none is lifted.`,
-		Example: "  node-cleanup approve worker-3 worker-4 --dry-run\n  node-cleanup approve worker-3 --hold Storage",
-		Args:    nodeArgs(cobra.MinimumNArgs(1)),
-	}
-	s := newSession(command)
-	dryRun := addDryRunFlag(command)
-	names := command.Flags().StringSlice("hold", nil, "Lift only the hold of this `name`. It may be repeated.")
-	approvable := slices.DeleteFunc(v1alpha1.AllHolds(), func(hold v1alpha1.Hold) bool { return !hold.Approvable() })
-	complete(command, "hold", cobra.FixedCompletions(strings.Split(text.Join(approvable), ", "), cobra.ShellCompDirectiveNoFileComp))
-	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, record: func(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseHeld }})
-	command.RunE = func(command *cobra.Command, args []string) error {
-		var chosen []v1alpha1.Hold
-		// An empty --hold "$HOLD" must not come to mean all of them.
-		if command.Flags().Changed("hold") && len(*names) == 0 {
-			*names = []string{""}
-		}
-		for _, name := range *names {
-			i := slices.IndexFunc(approvable, func(hold v1alpha1.Hold) bool { return strings.EqualFold(string(hold), name) })
-			if i < 0 {
-				return badInput(fmt.Errorf("%q is no hold that can be approved; those are %s", name, text.Join(approvable)))
-			}
-			chosen = append(chosen, approvable[i])
-		}
-		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
-			return intervene.Approve(ctx, c, args, chosen, *dryRun)
-		})
-	}
-	return command
-}
 
 func newReleaseCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -62,6 +22,7 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 	s := newSession(command)
 	dryRun := addDryRunFlag(command)
 	all := command.Flags().Bool("all", false, "Release every Node.")
+	stop := command.Flags().Bool("stop-operator", false, "First scale the operator's Deployment to zero, and wait until no replica leads.")
 	command.Args = nodeArgs(func(_ *cobra.Command, args []string) error {
 		if *all == (len(args) > 0) {
 			return errors.New("give either --all or the names of Nodes")
@@ -71,6 +32,11 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: func(node *nodes.Node) bool { return node.Marks != nodes.Marks{} }})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
+			if *stop && !*dryRun {
+				if err := intervene.StopOperator(ctx, c); err != nil {
+					return nil, err
+				}
+			}
 			return intervene.Release(ctx, c, args, *dryRun)
 		})
 	}

@@ -26,7 +26,7 @@ func TestMistakesAreCaughtBeforeAnyCall(t *testing.T) {
 		{"plan --suggest -f -", exitBadInput, "takes no --filename"},
 		{"explain ../pods", exitBadInput, "cannot be the name of a Node"},
 		{"approve n --hold OptedOut", exitBadInput, "no hold that can be approved"},
-		{"approve n --hold=", exitBadInput, "no hold that can be approved"},
+		{"approve n --hold=", exitBadInput, "cannot be empty"},
 		{"release", exitBadInput, "either --all or"},
 		{"release n --all", exitBadInput, "either --all or"},
 		{"check --kubeconfig no-such-file", exitFailed, "finding the cluster"},

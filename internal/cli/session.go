@@ -71,7 +71,13 @@ func (s *session) connect() (*kube.Client, error) {
 	// The libraries' own logs would repeat our errors, unfiltered.
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
+	// With a time-out among its overrides, the loader would not fall back on a pod's own ServiceAccount.
+	timeout := *s.kubectl.Timeout
+	*s.kubectl.Timeout = "0"
 	config, err := s.kubectl.ToRESTConfig()
+	if *s.kubectl.Timeout = timeout; err == nil {
+		config.Timeout, err = clientcmd.ParseTimeout(timeout)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}

@@ -7,13 +7,16 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/notify"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -61,6 +64,9 @@ func nodeRef(key nodes.Key) *corev1.ObjectReference {
 // announce logs, counts and raises an event for a change of phase, reason or holds, and for nothing else.
 func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupStatus, r *record) {
 	status := &r.Status
+	if status.Phase != v1alpha1.PhaseRestored {
+		o.notifyOfRecord(before, r)
+	}
 	if before.Phase == status.Phase && before.Reason == status.Reason && slices.Equal(before.Holds, status.Holds) {
 		return
 	}
@@ -103,7 +109,20 @@ func (o *operator) announceEvent(key nodes.Key, eventType, reason, note string) 
 	o.event(nodeRef(key), eventType, reason, note)
 }
 
-func (o *operator) announceRestore(r *record) {
+// announceApproval follows an edit of a record's spec.
+func (o *operator) announceApproval(old, current *record) {
+	lifted := slices.DeleteFunc(slices.Clone(current.Spec.ApprovedHolds), func(hold v1alpha1.Hold) bool { return slices.Contains(old.Spec.ApprovedHolds, hold) })
+	approval := v1alpha1.Approval{By: "Someone whom only the API server's audit log names", Holds: lifted}
+	if all := current.Spec.Approvals; len(all) > 0 && !equality.Semantic.DeepEqual(all, old.Spec.Approvals) {
+		approval = all[len(all)-1]
+	}
+	if len(lifted) > 0 {
+		o.announceEvent(nodes.KeyOf(current), corev1.EventTypeNormal, "Approved", lifecycle.DescribeApproval(approval))
+	}
+}
+
+func (o *operator) announceRestore(before *v1alpha1.NodeCleanupStatus, r *record) {
+	o.notifyOfRecord(before, r)
 	o.metrics.Restored(&r.Status)
 	key := nodes.KeyOf(r)
 	if restored := o.cluster.Node(key.Name); restored != nil {
@@ -113,6 +132,18 @@ func (o *operator) announceRestore(r *record) {
 }
 
 func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, object *v1alpha1.NodeCleanupPolicy) {
+	// Only a source that has seen again is blind anew: a restart passes through a pending survey.
+	trusted := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSourcesTrusted)
+	if meta.IsStatusConditionFalse(before.Conditions, v1alpha1.ConditionSourcesTrusted) {
+		o.toldBlind.Store(object.Name, true)
+	}
+	if trusted.Status == metav1.ConditionTrue {
+		o.toldBlind.Delete(object.Name)
+	} else if trusted.Status == metav1.ConditionFalse {
+		if _, told := o.toldBlind.LoadOrStore(object.Name, true); !told {
+			o.notify(object.Name, notify.Event{Kind: notify.SourceBlind, At: trusted.LastTransitionTime.UTC(), Reason: v1alpha1.ReasonSourceBlind, Message: trusted.Message})
+		}
+	}
 	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
 	if is.Status == metav1.ConditionUnknown || was != nil && was.Reason == is.Reason {
 		return

@@ -56,13 +56,16 @@ func (o *operator) addNodeController() error {
 func (o *operator) recordChanged(old, current *record) {
 	last, cameOrWent := cmp.Or(current, old), old == nil || current == nil
 	o.cluster.Seen(last, current == nil)
-	if cameOrWent || old.Status.Phase != current.Status.Phase {
+	if cameOrWent || old.Status.Phase != current.Status.Phase || !old.Status.WaitingSince.Equal(current.Status.WaitingSince) {
 		o.engine.Load().RecordsChanged()
 	}
 	// The restore command writes this phase too, so it is announced from here.
 	restored := !cameOrWent && old.Status.Phase != v1alpha1.PhaseRestored && current.Status.Phase == v1alpha1.PhaseRestored
 	if restored {
-		o.announceRestore(current)
+		o.announceRestore(&old.Status, current)
+	}
+	if !cameOrWent && old.Generation != current.Generation {
+		o.announceApproval(old, current)
 	}
 	if cameOrWent || restored || old.Generation != current.Generation {
 		o.nodeQueue.Add(nodes.KeyOf(last))

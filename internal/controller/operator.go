@@ -23,6 +23,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/engine"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/notify"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 )
 
@@ -50,6 +51,13 @@ type operator struct {
 	// statusFailures holds the engine.Failures of each policy whose status cannot be written.
 	statusFailures sync.Map
 	sourceErrors   sourceErrors
+
+	// life ends when this replica stops leading.
+	life   context.Context
+	sender notify.Sender
+	// toldBlind holds the policies whose blind source has been notified.
+	toldBlind     sync.Map
+	notifications *notify.Queue
 }
 
 func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
@@ -60,6 +68,7 @@ func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
 	o := &operator{Options: options, mgr: mgr, log: mgr.GetLogger(), recorder: mgr.GetEventRecorder(kube.OperatorName), cluster: cluster}
 	o.metrics = metrics.New(options.Version, o.metricsState)
 	o.sources = &registry.Builder{Secret: o.secret, Leases: cluster.ReadLeases, Memory: cluster.Memory.Memory, Now: o.Clock.Now, Dial: o.Dial, Observe: o.metrics.Call}
+	o.setUpNotifications()
 	cluster.ToDelete.OnChange = o.enqueuePolicies
 	cluster.OnChange = func(old, current *nodes.Node) {
 		if e := o.engine.Load(); e != nil {
@@ -76,6 +85,7 @@ func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
 // Start implements manager.Runnable.
 func (o *operator) Start(ctx context.Context) error {
 	defer ctrlmetrics.Registry.Unregister(o.metrics)
+	o.life = ctx
 	go o.cluster.Watch.Run(ctx, o.cluster.Clientset)
 	select {
 	case <-o.cluster.Watch.Synced:

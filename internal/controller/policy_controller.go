@@ -81,7 +81,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 		return reconcile.Result{}, nil
 	}
 	before, write := object.Status, v1alpha1.Write("")
-	health.MemoryProblem = o.cluster.Memory.Problem()
+	health.MemoryProblem, health.NotifyProblem = o.cluster.Memory.Problem(), o.notifyProblem(ctx, health.Policy)
 	err := o.addRights(ctx, &health, before.ObservedGeneration != health.Policy.Generation)
 	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
 		health.Misconfigured = append(health.Misconfigured, problem.Error())

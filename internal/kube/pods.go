@@ -12,13 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Workload lists what is still bound to a Node. DaemonSet and mirror pods, and those that are terminating already, are not evictable.
@@ -73,6 +71,7 @@ func (c *Client) TryEvictions(ctx context.Context, _ *nodes.Node, pods []metav1.
 }
 
 func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...string) (refused []string, err error) {
+	refusals := refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}}
 	for _, pod := range pods {
 		eviction := &policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
@@ -88,25 +87,10 @@ func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...
 		case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
 			// A conflict means that the name has passed to a new pod.
 		case errors.As(err, &status):
-			refused = append(refused, c.refusal(ctx, pod, err))
+			refusals.add(ctx, c, pod, err)
 		default:
 			return nil, fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
 		}
 	}
-	return refused, nil
-}
-
-// refusal names the budgets that cover a pod, which the API server does not when there are several.
-func (c *Client) refusal(ctx context.Context, pod metav1.ObjectMeta, cause error) string {
-	var budgets []string
-	err := Each(ctx, c.Clientset.PolicyV1().PodDisruptionBudgets(pod.Namespace).List, metav1.ListOptions{}, func(budget *policyv1.PodDisruptionBudget) {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			budgets = append(budgets, budget.Name)
-		}
-	})
-	if err != nil || len(budgets) == 0 {
-		return fmt.Sprintf("the eviction of %s/%s fails (%s)", pod.Namespace, pod.Name, text.Clip(text.Line(cause.Error()), 200))
-	}
-	slices.Sort(budgets)
-	return fmt.Sprintf("PodDisruptionBudget %s refuses to let %s/%s go", strings.Join(budgets, " and "), pod.Namespace, pod.Name)
+	return refusals.describe(), nil
 }

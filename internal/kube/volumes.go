@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -40,19 +41,27 @@ func (c *Client) addVolumes(ctx context.Context, node *nodes.Node, workload *lif
 
 func (c *Client) listVolumes(ctx context.Context) error {
 	attachments, local := map[string][]string{}, map[string][]string{}
-	err := Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(a *storagev1.VolumeAttachment) {
-		attachments[a.Spec.NodeName] = append(attachments[a.Spec.NodeName], "VolumeAttachment "+a.Name)
-	})
-	if err != nil {
-		return fmt.Errorf("listing VolumeAttachments: %w", err)
-	}
-	err = Each(ctx, c.Clientset.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(volume *corev1.PersistentVolume) {
+	claims := map[string]string{}
+	err := Each(ctx, c.Clientset.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(volume *corev1.PersistentVolume) {
+		if claims[volume.Name] = "PersistentVolume " + volume.Name; volume.Spec.ClaimRef != nil {
+			claims[volume.Name] = "volume of the claim " + volume.Spec.ClaimRef.Namespace + "/" + volume.Spec.ClaimRef.Name
+		}
 		for _, host := range pinnedTo(volume) {
-			local[host] = append(local[host], "local PersistentVolume "+volume.Name)
+			local[host] = append(local[host], "the local "+claims[volume.Name])
 		}
 	})
 	if err != nil {
 		return fmt.Errorf("listing PersistentVolumes: %w", err)
+	}
+	err = Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(a *storagev1.VolumeAttachment) {
+		name := "VolumeAttachment " + a.Name
+		if claim := claims[ptr.Deref(a.Spec.Source.PersistentVolumeName, "")]; claim != "" {
+			name = "the attached " + claim
+		}
+		attachments[a.Spec.NodeName] = append(attachments[a.Spec.NodeName], name)
+	})
+	if err != nil {
+		return fmt.Errorf("listing VolumeAttachments: %w", err)
 	}
 	c.volumes.attachments, c.volumes.local, c.volumes.listedAt = attachments, local, c.seen.now()
 	return nil

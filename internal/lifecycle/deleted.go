@@ -121,7 +121,7 @@ func (s *step) describeDeletion() {
 		status.Message += " Its etcd member " + status.Drain.EtcdMember + " was removed."
 	}
 	if len(status.LeftBehind) > 0 {
-		status.Message += " Left behind: " + text.List(status.LeftBehind, 3) + "."
+		status.Message += " Left behind: " + firstLeftBehind(status.LeftBehind) + "."
 	}
 }
 

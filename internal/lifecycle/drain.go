@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -108,7 +109,7 @@ func (s *step) evictPods() outcome {
 	refused := cmp.Or(s.Evicted, &Evictions{}).Refused
 	if deadline := progress.StartedAt.Add(s.Policy.DrainTimeout); len(refused) > 0 && s.Now.Before(deadline) {
 		s.leaveBehind(refused)
-		s.say("The Node is cordoned. Until %s the evictions are tried again: %s.", text.Time(deadline), text.List(s.Status.LeftBehind, 3))
+		s.say("The Node is cordoned. Until %s the evictions are tried again: %s.", text.Time(deadline), firstLeftBehind(s.Status.LeftBehind))
 		return s.pollUntil(deadline)
 	}
 	progress.EvictedAt, progress.Attachments = stamp(s.Now), new(int32(len(s.Workload.Attachments)))
@@ -116,7 +117,7 @@ func (s *step) evictPods() outcome {
 	if !s.mayTaint() {
 		staysAttached = s.Workload.Attachments
 	}
-	s.leaveBehind(refused, s.Workload.StuckPods, s.Workload.LocalVolumes, staysAttached)
+	s.leaveBehind(staysAttached, refused, s.Workload.LocalVolumes, s.Workload.StuckPods)
 	return done
 }
 
@@ -140,7 +141,7 @@ func (s *step) releaseVolumes() outcome {
 	case !s.Node.HasVolumes && len(s.Workload.Attachments) == 0:
 		return done
 	case progress.VolumesReleasedAt == nil && !s.justChecked():
-		s.say("The Node is drained. Its volumes are being released.")
+		s.say("The Node is drained. Its volumes are to be detached.")
 		s.askAt(s.Now, true)
 		return waiting
 	case progress.VolumesReleasedAt == nil:
@@ -152,18 +153,24 @@ func (s *step) releaseVolumes() outcome {
 	}
 	listed := func(name string) bool { return slices.Contains(s.Status.LeftBehind, name) }
 	if !slices.ContainsFunc(s.Workload.Attachments, listed) {
-		s.leaveBehind(s.Status.LeftBehind, s.Workload.Attachments)
+		s.leaveBehind(s.Workload.Attachments, s.Status.LeftBehind)
 	}
 	return done
 }
 
+// leaveBehind takes what matters most first.
 func (s *step) leaveBehind(lists ...[]string) {
-	all := slices.Concat(lists...)
-	if extra := len(all) - mostLeftBehind; extra > 0 {
-		// The attachments come last, and matter most.
-		all = slices.Concat([]string{fmt.Sprintf("%d others", extra)}, all[extra:])
+	if s.Status.LeftBehind = slices.Concat(lists...); len(s.Status.LeftBehind) > mostLeftBehind {
+		s.Status.LeftBehind = append(s.Status.LeftBehind[:mostLeftBehind], "and more")
 	}
-	s.Status.LeftBehind = all
+}
+
+// firstLeftBehind counts nothing, as the list itself may be cut short.
+func firstLeftBehind(all []string) string {
+	if len(all) > 3 {
+		return strings.Join(all[:3], "; ") + "; and more, in status.leftBehind"
+	}
+	return strings.Join(all, "; ")
 }
 
 // justChecked says whether the sources were just asked again, by their surest read.

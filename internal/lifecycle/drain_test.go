@@ -33,14 +33,14 @@ func TestPodsAreEvictedBetweenTheCordonAndTheDelete(t *testing.T) {
 		},
 		"what stays is named": {
 			given: all(localVolume, func(f *fixture) { f.workload.StuckPods = manyPods[:1] }), until: 10 * minute,
-			record: deletedAbsent, writes: deletedAt(10 * minute), also: leftBehind("Pod stuck-0", "PersistentVolume local"),
+			record: deletedAbsent, writes: deletedAt(10 * minute), also: leftBehind("PersistentVolume local", "Pod stuck-0"),
 		},
 		"a long list is cut, and the volumes are still released": {
 			given: func(f *fixture) { f.workload.StuckPods, f.workload.Attachments = manyPods, []string{attachment} },
 			until: 10 * minute, record: draining, writes: []string{"10m0s cordon", "10m0s taint out-of-service"},
 			also: func(f *fixture) {
-				if left := f.status().LeftBehind; len(left) > 33 || left[0] != "8 others" {
-					f.Errorf("want a short list that counts the rest, got %v", left)
+				if left := f.status().LeftBehind; len(left) != 33 || left[32] != "and more" {
+					f.Errorf("want a short list that says that there is more, got %v", left)
 				}
 			},
 		},

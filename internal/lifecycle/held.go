@@ -1,7 +1,7 @@
 package lifecycle
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,35 +132,36 @@ func (s *step) surveyPending() bool {
 }
 
 func (s *step) hold(holds []hold) {
-	status := s.Status
+	status, waitingSince := s.Status, cmp.Or(s.Status.WaitingSince, stamp(s.Now))
 	s.setHolds(holds)
 	status.Phase, status.Reason = v1alpha1.PhaseHeld, v1alpha1.Reason(holds[0].name)
 	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
 
-	sentences := []string{quote(existence.Decisive(status.Sources))}
-	var approvable []v1alpha1.Hold
+	// A table shows only the first line.
+	lines := []string{fmt.Sprintf("Held by %s. %s", text.Join(status.Holds), quote(existence.Decisive(status.Sources)))}
 	var ends time.Time
-	timed := true
+	timed, approvable := true, true
 	for _, h := range holds {
-		sentences = append(sentences, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
-		if h.approvable() {
-			approvable = append(approvable, h.name)
-		}
-		ends, timed = latest(ends, h.ends), timed && !h.ends.IsZero()
+		lines = append(lines, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
+		ends, timed, approvable = latest(ends, h.ends), timed && !h.ends.IsZero(), approvable && h.approvable()
 	}
-	if len(approvable) > 0 {
-		sentences = append(sentences, "To approve, run: "+ApproveCommand(s.Node, slices.Concat(s.approved, approvable)))
+	// An approval behind a hold that stays would take effect unseen, when that one ends.
+	if approvable {
+		lines = append(lines, "To approve, run: kubectl node-cleanup approve "+s.Node.Name)
 	}
-	status.Message = strings.Join(sentences, " ")
+	status.Message = strings.Join(lines, "\n")
+	asked := slices.Contains(status.Holds, v1alpha1.HoldOptedOut) || slices.Contains(status.Holds, v1alpha1.HoldDryRun)
 	if s.setEarliest(nil); timed {
 		s.setEarliest(stamp(ends))
+	} else if !asked {
+		status.WaitingSince = waitingSince
 	}
 	s.askAt(s.nextCheck(), false)
 	s.wakeAtFirstEnd(holds)
 }
 
 func (s *step) setHolds(holds []hold) {
-	s.Status.Holds, s.Status.HoldDetails = namesOf(holds), nil
+	s.Status.Holds, s.Status.HoldDetails, s.Status.WaitingSince = namesOf(holds), nil, nil
 	for _, h := range holds {
 		s.Status.HoldDetails = append(s.Status.HoldDetails, v1alpha1.HoldDetail{Name: h.name, Why: text.Sentence(h.why), Approvable: h.approvable()})
 	}
@@ -170,12 +171,6 @@ func (s *step) wakeAtFirstEnd(holds []hold) {
 	for _, h := range holds {
 		s.wakeBy(h.ends)
 	}
-}
-
-// ApproveCommand returns the kubectl command that lifts those holds.
-func ApproveCommand(node *nodes.Node, holds []v1alpha1.Hold) string {
-	list, _ := json.Marshal(holds) // Strings always encode.
-	return fmt.Sprintf(`kubectl patch nc %s --type merge -p '{"spec":{"approvedHolds":%s}}'`, v1alpha1.RecordName(node.Name, node.UID), list)
 }
 
 func namesOf(holds []hold) []v1alpha1.Hold {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -196,16 +198,22 @@ func (s *step) managedElsewhere() hold {
 }
 
 func (s *step) storage() hold {
+	const presumed = "the machine is only presumed gone, and may still "
+	// An approval deletes the Node without the taint, which only a person who has seen the machine may set.
+	volumes := fmt.Sprintf(". An approval does not detach volumes, so their pods wait six minutes or more. To spare them that, make sure that the machine is off, and first run: "+
+		"kubectl taint node %s %s=nodeshutdown:NoExecute", s.Node.Name, corev1.TaintNodeOutOfService)
 	switch {
 	case !s.presumed():
-	case s.Workload != nil && len(s.Workload.Attachments)+len(s.Workload.LocalVolumes) > 0:
-		return because("the machine is only presumed gone, and may still write to %s", text.List(slices.Concat(s.Workload.Attachments, s.Workload.LocalVolumes), 3))
+	case s.Workload != nil && len(s.Workload.Attachments) > 0:
+		return because(presumed+"write to %s%s", text.List(slices.Concat(s.Workload.Attachments, s.Workload.LocalVolumes), 3), volumes)
 	case s.Node.HasVolumes:
-		return because("the machine is only presumed gone, and may still write to its attached volumes")
+		return because(presumed+"write to its attached volumes%s", volumes)
 	case s.Workload == nil:
 		return s.asRecorded(v1alpha1.HoldStorage)
+	case len(s.Workload.LocalVolumes) > 0:
+		return because(presumed+"write to %s. After an approval, the pods of a local volume cannot start until you delete its claim, and with it the data", text.List(s.Workload.LocalVolumes, 3))
 	case len(s.Workload.Stateful) > 0:
-		return because("the machine is only presumed gone, and may still run %s, of which a second copy would start", text.List(s.Workload.Stateful, 3))
+		return because(presumed+"run %s, of which a second copy would start", text.List(s.Workload.Stateful, 3))
 	}
 	return hold{}
 }

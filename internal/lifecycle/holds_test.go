@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +67,7 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		"a superseded etcd member":      {all(etcdMember, says(superseded)), v1alpha1.HoldEtcdMember, approvable, "not known to be destroyed"},
 		"managed":                       {managed, v1alpha1.HoldManagedElsewhere, approvable, "Karpenter"},
 		"managed and presumed":          {all(managed, deleteManaged, says(presumed)), v1alpha1.HoldManagedElsewhere, approvable, "only presumed gone"},
-		"presumed, with an attachment":  {all(says(presumed), attachVolume), v1alpha1.HoldStorage, approvable, attachment},
+		"presumed, with an attachment":  {all(says(presumed), attachVolume), v1alpha1.HoldStorage, approvable, attachment + ". An approval does not detach volumes"},
 		"presumed, with a local disk":   {all(says(presumed), localVolume), v1alpha1.HoldStorage, approvable, "PersistentVolume local"},
 		"presumed, with a stateful pod": {all(says(presumed), statefulPod), v1alpha1.HoldStorage, approvable, "the pod db/db-0"},
 		"presumed, with a volume in its status": {
@@ -102,6 +103,27 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 	for _, hold := range v1alpha1.AllHolds() {
 		if !tested[hold] {
 			t.Errorf("the hold %s has no case", hold)
+		}
+	}
+}
+
+func TestEachHoldHasALineAndOnlyAPersonsAreWaitedFor(t *testing.T) {
+	const advice = "To approve, run: kubectl node-cleanup approve worker"
+	for name, test := range map[string]struct {
+		given   change
+		lines   []string
+		waiting bool
+	}{
+		"two holds":       {all(manual, managed), []string{"Held by ManagedElsewhere, AwaitingApproval.", "ManagedElsewhere:", "AwaitingApproval:", advice}, true},
+		"one that stays":  {all(manual, optOut), []string{"Held by OptedOut, AwaitingApproval.", "OptedOut:", "AwaitingApproval:"}, false},
+		"one that passes": {massFailure, []string{"Held by MassFailure.", "MassFailure:", advice}, false},
+	} {
+		status := newFixture(t, test.given, after(50*minute)).status()
+		if !slices.EqualFunc(strings.Split(status.Message, "\n"), test.lines, strings.HasPrefix) {
+			t.Errorf("%s: got %q", name, status.Message)
+		}
+		if since := status.WaitingSince; (since != nil) != test.waiting || test.waiting && !since.Time.Equal(at(10*minute)) {
+			t.Errorf("%s: waiting since %v", name, since)
 		}
 	}
 }
@@ -164,14 +186,14 @@ func TestAHoldEndsWithItsCause(t *testing.T) {
 func TestSeveralHolds(t *testing.T) {
 	holds := func(want ...v1alpha1.Hold) func(*fixture) { return func(f *fixture) { f.wantHolds(want...) } }
 	run(t, map[string]story{
-		"all are listed, and those that can be approved are offered": {
+		"all are listed": {
 			given: all(manual, managed, optOut), until: 10 * minute, record: "Held 3/3 OptedOut",
-			message: `kubectl patch nc worker-worker --type merge -p '{"spec":{"approvedHolds":["ManagedElsewhere","AwaitingApproval"]}}'`,
+			message: "Held by OptedOut, ManagedElsewhere, AwaitingApproval.",
 			also:    holds(v1alpha1.HoldOptedOut, v1alpha1.HoldManagedElsewhere, v1alpha1.HoldAwaitingApproval),
 		},
-		"an approval lifts only what it names, and the next command keeps it": {
+		"an approval lifts only what it names": {
 			given: all(manual, managed, after(11*minute, approve(v1alpha1.HoldAwaitingApproval))), until: hour, record: "Held 3/3 ManagedElsewhere",
-			message: `["AwaitingApproval","ManagedElsewhere"]`, also: holds(v1alpha1.HoldManagedElsewhere),
+			message: "Held by ManagedElsewhere.", also: holds(v1alpha1.HoldManagedElsewhere),
 		},
 		"the earliest deletion is when the last one ends": {
 			given: all(massFailure, optOutUntil("2030-01-01T00:30:00Z")), until: 10 * minute, record: "Held 3/3 OptedOut", also: earliestDeletion(hour),

@@ -64,7 +64,7 @@ type Access struct{ Missing []string }
 type Workload struct {
 	// Evictable are the pods that a drain has yet to evict.
 	Evictable []metav1.ObjectMeta
-	// Attachments, LocalVolumes and StuckPods name VolumeAttachments, PersistentVolumes and pods with finalizers.
+	// Attachments, LocalVolumes and StuckPods name the attached and the local volumes by their claims, and the pods with finalizers.
 	Attachments, LocalVolumes, StuckPods []string
 	// Terminating names the pods that are deleted, and still there.
 	Terminating []string
@@ -74,7 +74,7 @@ type Workload struct {
 
 // Evictions is the outcome of evicting a Node's pods.
 type Evictions struct {
-	// Refused says, for each pod that stays, what refused.
+	// Refused names each budget, or other cause, that keeps pods from going.
 	Refused []string
 }
 

@@ -66,6 +66,9 @@ type Health struct {
 	// Misconfigured says which Secrets are missing or unreadable.
 	Misconfigured []string
 	Surveys       []Survey
+	Waiting       Waiting
+	// NotifyProblem is why its messages do not arrive.
+	NotifyProblem string
 	// SeesPower is true if one of its sources can tell that a machine is off.
 	SeesPower bool
 	// MissingToDelete and MissingToRestore are the rights that the operator lacks.
@@ -136,6 +139,9 @@ func (h Health) Problems() []Problem {
 		}
 		add(true, len(names) == reach.Nodes, v1alpha1.ReasonNoSource, "No source owns %s. %s", text.List(names, 3), h.NoSourceFix)
 	}
+	add(len(h.Waiting.Nodes) > 0, false, v1alpha1.ReasonNodesWaiting, "Held Nodes have waited for a person since %s: %s. To see why, and what an approval would lift, run: %s",
+		text.Time(h.Waiting.Since), text.List(h.Waiting.Nodes, 3), ReviewCommand(p.Name))
+	add(h.NotifyProblem != "", false, v1alpha1.ReasonNotifyFailed, "%s", h.NotifyProblem)
 	add(p.Spec.StoppedMachines == v1alpha1.Failover && !h.SeesPower, false, v1alpha1.ReasonFailoverUnsupported,
 		"stoppedMachines: Failover does nothing, as none of the policy's sources can tell that a machine is off; add its cloud's or hypervisor's source")
 	add(h.MemoryProblem != "", false, v1alpha1.ReasonMemoryLost, "%s", h.MemoryProblem)
@@ -163,7 +169,7 @@ func StaleMessage(node existence.StaleNode) string {
 	return fmt.Sprintf("The providerID of %s names a machine that was replaced; run: %s", node.Name, existence.AnnotateCommand(node.Name, node.NewID))
 }
 
-// Conditions returns Ready and SourcesTrusted, without their times.
+// Conditions returns the conditions, without their times.
 func (h Health) Conditions() []metav1.Condition {
 	problems := h.Problems()
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonReady), Message: "Nothing stands in the policy's way."}
@@ -185,7 +191,14 @@ func (h Health) Conditions() []metav1.Condition {
 	if h.MemoryProblem != "" {
 		memory.Status, memory.Reason, memory.Message = metav1.ConditionFalse, string(v1alpha1.ReasonMemoryLost), h.MemoryProblem
 	}
-	return []metav1.Condition{ready, trusted, memory}
+	if h.Policy.Spec.Notify == nil {
+		return []metav1.Condition{ready, trusted, memory}
+	}
+	notifying := metav1.Condition{Type: v1alpha1.ConditionNotifying, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonNotifying), Message: "No message is overdue."}
+	if h.NotifyProblem != "" {
+		notifying.Status, notifying.Reason, notifying.Message = metav1.ConditionFalse, string(v1alpha1.ReasonNotifyFailed), text.Sentence(h.NotifyProblem)
+	}
+	return []metav1.Condition{ready, trusted, memory, notifying}
 }
 
 func (h Health) trusted(problems []Problem) metav1.Condition {
@@ -233,6 +246,12 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alph
 		case r.DeletedAt != nil && !r.DeletedByOther:
 			status.Deleted++
 		}
+	}
+	if h.Waiting = WaitingAmong(records, p.Name); len(h.Waiting.Nodes) > 0 {
+		status.Waiting = fmt.Sprintf("%d since %s", len(h.Waiting.Nodes), text.Time(h.Waiting.Since))
+	}
+	if p.Spec.Notify == nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNotifying)
 	}
 	for _, condition := range h.Conditions() {
 		condition.ObservedGeneration, condition.LastTransitionTime = p.Generation, metav1.NewTime(now).Rfc3339Copy()

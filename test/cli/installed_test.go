@@ -95,7 +95,9 @@ func approveRefuses(t *testing.T) {
 	if record, err := optedOut.Record(); err != nil || len(record.Spec.ApprovedHolds) > 0 {
 		t.Fatalf("a refusal has approved: %v", err)
 	}
-	run(t, 0, "explain", optedOut.Name).prints("approve " + optedOut.Name + " --hold AwaitingApproval")
+	if advice := run(t, 0, "explain", optedOut.Name).stdout; strings.Contains(advice, "node-cleanup approve") {
+		t.Error("explain advises an approval that would take effect unseen, when the opt-out ends")
+	}
 	run(t, 0, "approve", optedOut.Name, "--hold", "AwaitingApproval").prints("lifts AwaitingApproval", "held by OptedOut")
 	optedOut.AwaitHeld(v1alpha1.HoldOptedOut)
 }

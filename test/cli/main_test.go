@@ -53,6 +53,8 @@ func TestCommands(t *testing.T) {
 	t.Run("check names what is wrong with an install", checkBrokenInstall)
 	bed.Run(t, "--leader-elect")
 	t.Run("check passes a sound install", checkSoundInstall)
+	t.Run("thirty held Nodes are shown, listed and approved", thirtyHeldNodes)
+	t.Run("check fails on a revoked token", revokedToken)
 	t.Run("with the operator", func(t *testing.T) {
 		t.Run("a Node is explained, approved, deleted and restored", heldToRestored)
 		t.Run("explain and check tell which machines are remembered", rememberedMachines)
@@ -66,6 +68,8 @@ func TestCommands(t *testing.T) {
 type call struct {
 	program, stdin string
 	env            []string
+	// terminal, if set, is the standard input.
+	terminal *os.File
 }
 
 type result struct {
@@ -88,6 +92,9 @@ func (c call) run(t *testing.T, code int, args ...string) result {
 	command := exec.CommandContext(t.Context(), c.program, args...)
 	command.Env = append(append(os.Environ(), "HOME="+t.TempDir(), "KUBECONFIG="+bed.Kubeconfig), c.env...)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(c.stdin), &stdout, &stderr
+	if c.terminal != nil {
+		command.Stdin = c.terminal
+	}
 	if err := command.Run(); !errors.As(err, new(*exec.ExitError)) {
 		testbed.Must(t, err)
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +51,24 @@ func TestAttachedVolumeIsReleasedBeforeTheDelete(t *testing.T) {
 		t.Errorf("the attachment outlived the Node: %v", status.LeftBehind)
 	}
 	t.Logf("deleted %s after the taint", status.DeletedAt.Sub(status.Drain.VolumesReleasedAt.Time))
+}
+
+func TestARecordNamesABudgetOnceAndAVolumeByItsClaim(t *testing.T) {
+	pool := newPool(t)
+	cutOff := pool.Live("cut-off")
+	claim := cutOff.StatefulPod()
+	for i := range 40 {
+		pod := cutOff.Pod(fmt.Sprint("web-", i), func(p *corev1.Pod) { p.Labels["app"] = cutOff.Name })
+		if i == 0 {
+			cutOff.Guard("web", pod)
+		}
+	}
+	pool.Apply(func(s *spec) { s.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "1s"}}} })
+	cutOff.Kubelet.Silence()
+	message := cutOff.AwaitHeld(v1alpha1.HoldStorage, v1alpha1.HoldDisruptionBudget).Message
+	if testbed.Contains(t, message, "the attached volume of the claim default/"+claim, "and 38 more go"); strings.Count(message, "PodDisruptionBudget") != 1 {
+		t.Errorf("got %s", message)
+	}
 }
 
 func TestAStatefulPodWithNoAttachmentHoldsANodeThatIsOnlySilent(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -60,9 +61,8 @@ func TestFromDryRunThroughManualToApproval(t *testing.T) {
 	pool.Fleet.SetFault(doubles.None)
 	dead.AwaitHeld(v1alpha1.HoldAwaitingApproval)
 
-	_, command, _ := strings.Cut(message, "run: kubectl ")
-	_, err := bed.Kubectl(t.Context(), "", strings.Fields(strings.ReplaceAll(command, "'", ""))...)
-	testbed.Must(t, err)
+	_, command, _ := strings.Cut(message, "run: kubectl node-cleanup ")
+	testbed.Must(t, exec.CommandContext(t.Context(), bed.Binary, append(strings.Fields(command), "--kubeconfig", bed.Kubeconfig)...).Run())
 	dead.AwaitDeleted()
 	stopped.ExpectKept()
 }
@@ -176,5 +176,5 @@ func TestPresumedNodeWithStorageOrABudgetIsHeldUntouched(t *testing.T) {
 	if status.Drain.VolumesReleasedAt != nil || withVolume.Attachment() == nil {
 		t.Errorf("a volume was forced off a machine that is only presumed gone: %+v", status.Drain)
 	}
-	testbed.Contains(t, status.Message, "VolumeAttachment")
+	testbed.Contains(t, status.Message, "Left behind: the attached volume of the claim default/")
 }

@@ -55,7 +55,10 @@ func RunStatefulPod(ctx context.Context, api client.Client, name, nodeName strin
 			return api.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim) == nil && claim.Status.Phase == corev1.ClaimBound &&
 				api.SubResource("binding").Create(ctx, pod, &corev1.Binding{ObjectMeta: pod.ObjectMeta, Target: corev1.ObjectReference{Name: nodeName}}) == nil
 		}},
-		{"starting the pod", func() bool { return patched(pod, `{"phase":"Running"}`) }},
+		// With no running container, a terminating pod would give up its volume before it is gone.
+		{"starting the pod", func() bool {
+			return patched(pod, `{"phase":"Running","containerStatuses":[{"name":"app","image":"app","imageID":"","ready":true,"restartCount":0,"state":{"running":{}}}]}`)
+		}},
 		{"attaching the volume", func() bool {
 			attachment, _ := Attachment(ctx, api, nodeName)
 			return attachment != nil && patched(attachment, `{"attached":true}`)

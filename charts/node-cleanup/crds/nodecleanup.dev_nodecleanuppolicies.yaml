@@ -46,6 +46,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -318,6 +321,29 @@ spec:
                     no spaces, such as 90s, 5m or 168h (7 days)
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') &&
                     duration(self) >= duration('1s') && duration(self) <= duration('87600h')
+              notify:
+                description: notify, when set, has a message sent when Nodes wait
+                  for a person, are deleted, failed over or restored, and when a source
+                  is blind.
+                properties:
+                  secretRef:
+                    description: secretRef names a Secret whose key "url" gets one
+                      JSON POST for each message.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret in the operator's
+                            namespace, such as hcloud
+                          rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               priority:
                 default: 0
                 description: |-
@@ -809,8 +835,8 @@ spec:
             description: status says whether the policy can do its work.
             properties:
               conditions:
-                description: conditions are Ready, the summary, SourcesTrusted and
-                  MemoryIntact.
+                description: conditions are Ready, the summary, SourcesTrusted, MemoryIntact
+                  and, with notify, Notifying.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -912,6 +938,10 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              waiting:
+                description: waiting is how many of those need a person, and since
+                  when, as in "30 since 2030-01-31T18:00:00Z".
+                type: string
             type: object
         required:
         - spec

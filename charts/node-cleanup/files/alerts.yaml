@@ -27,6 +27,8 @@ groups:
         {{ $value }} of them.
     expr: max by (policy) (max_over_time(node_cleanup_holds{hold="MassFailure"}[5m]))
       > 0
+    for: 10m
+    keep_firing_for: 30m
     labels:
       severity: critical
   - alert: NodeCleanupSourceBlind
@@ -57,6 +59,27 @@ groups:
     expr: max by (policy) (max_over_time(node_cleanup_nodes{phase="Held", reason!~"OptedOut|DryRun"}[5m]))
       > 0
     for: 6h
+    labels:
+      severity: warning
+  - alert: NodeCleanupNodeStuck
+    annotations:
+      runbook: docs/runbook.md#nodecleanupnodestuck
+      summary: The policy {{ $labels.policy }} has kept NotReady Nodes as {{ $labels.reason
+        }} for a day.
+    expr: max by (policy, reason) (max_over_time(node_cleanup_nodes{phase="Watching",
+      reason=~"MachineRunning|MachineStopped|MachineExists|LeaseRenewing|VerdictRefuted|StaleProviderID"}[5m]))
+      > 0
+    for: 24h
+    labels:
+      severity: warning
+  - alert: NodeCleanupNotifyFailing
+    annotations:
+      runbook: docs/runbook.md#nodecleanupnotifyfailing
+      summary: The messages of the policy {{ $labels.policy }} do not reach their
+        receiver.
+    expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Notifying"}[5m]))
+      == 0
+    for: 15m
     labels:
       severity: warning
   - alert: NodeCleanupFinalizerStuck

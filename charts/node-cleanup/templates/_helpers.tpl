@@ -43,3 +43,22 @@ subjects:
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 {{- end }}
+
+{{- define "node-cleanup.tolerations" -}}
+- {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+- {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+- {key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoSchedule}
+- {key: CriticalAddonsOnly, operator: Exists, effect: NoSchedule}
+- {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
+- {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
+- {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoSchedule}
+- {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+- {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+- {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+{{- if .Values.hostNetwork.enabled }}
+- {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
+{{- end }}
+{{- with .Values.extraTolerations }}
+{{- toYaml . | nindent 0 }}
+{{- end }}
+{{- end }}

@@ -29,6 +29,9 @@ spec:
 
         - alert: NodeCleanupMassFailure
           expr: max by (policy) (max_over_time(node_cleanup_holds{hold="MassFailure"}[5m])) > 0
+          for: 10m
+          # One other answer drops the hold until the count is full again.
+          keep_firing_for: 30m
           labels: {severity: critical}
           annotations:
             summary: Many Nodes failed together, and the policy {{ $labels.policy }} holds {{ $value }} of them.
@@ -58,6 +61,22 @@ spec:
           annotations:
             summary: The policy {{ $labels.policy }} has had dead Nodes on hold for six hours.
             runbook: docs/runbook.md#nodecleanupheldtoolong
+
+        - alert: NodeCleanupNodeStuck
+          expr: max by (policy, reason) (max_over_time(node_cleanup_nodes{phase="Watching", reason=~"MachineRunning|MachineStopped|MachineExists|LeaseRenewing|VerdictRefuted|StaleProviderID"}[5m])) > 0
+          for: 24h
+          labels: {severity: warning}
+          annotations:
+            summary: The policy {{ $labels.policy }} has kept NotReady Nodes as {{ $labels.reason }} for a day.
+            runbook: docs/runbook.md#nodecleanupnodestuck
+
+        - alert: NodeCleanupNotifyFailing
+          expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Notifying"}[5m])) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The messages of the policy {{ $labels.policy }} do not reach their receiver.
+            runbook: docs/runbook.md#nodecleanupnotifyfailing
 
         - alert: NodeCleanupFinalizerStuck
           expr: max by (policy) (max_over_time(node_cleanup_nodes{reason="FinalizerPending"}[5m])) > 0

@@ -65,6 +65,42 @@ spec:
           spec:
             description: spec names the Node, and carries approvals.
             properties:
+              approvals:
+                description: approvals are the latest that the approve command has
+                  made. They stay when approvedHolds is emptied, and lift nothing.
+                items:
+                  description: Approval says who lifted which holds, when and why.
+                  properties:
+                    at:
+                      description: at is when.
+                      format: date-time
+                      type: string
+                    by:
+                      description: by is the user, as the API server named them to
+                        the command.
+                      maxLength: 256
+                      type: string
+                    holds:
+                      description: holds are those that were lifted.
+                      items:
+                        description: Hold is a reason to keep a Node whose machine
+                          is confirmed gone.
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    reason:
+                      description: reason is the user's own.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - at
+                  - by
+                  - holds
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               approvedHolds:
                 description: approvedHolds lifts the holds that it names. The operator
                   empties it whenever the count is reset.
@@ -365,6 +401,12 @@ spec:
                 description: verdictSince is when the sources began to give this verdict.
                 format: date-time
                 type: string
+              waitingSince:
+                description: waitingSince is since when the Node's holds have needed
+                  a person. It is unset if time will lift them, and under an opt-out
+                  or a DryRun.
+                format: date-time
+                type: string
               writeFailure:
                 description: writeFailure is set while one of the operator's writes
                   for this Node keeps failing.
@@ -393,6 +435,9 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.nodeName
+    - jsonPath: .status.phase
+    - jsonPath: .status.reason
+    - jsonPath: .status.policy
     served: true
     storage: true
     subresources:

@@ -24,11 +24,12 @@ type checker struct {
 	records  []v1alpha1.NodeCleanup
 	// missingToRestore is what the operator's role lacks for restore: Automatic.
 	missingToRestore []string
+	testNotify       bool
 }
 
-// Run makes all checks. It changes nothing.
-func Run(ctx context.Context, connection *kube.Client, local credentials.Local) (report *Report, err error) {
-	c := &checker{Client: connection, report: &Report{}, local: local}
+// Run makes all checks. It changes nothing, but with testNotify it sends each policy's receiver a message.
+func Run(ctx context.Context, connection *kube.Client, local credentials.Local, testNotify bool) (report *Report, err error) {
+	c := &checker{Client: connection, report: &Report{}, local: local, testNotify: testNotify}
 	if c.objects, err = c.ListPolicies(ctx); err == nil {
 		c.records, err = c.ListRecords(ctx)
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,6 +16,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/notify"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -40,9 +43,41 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 		if memory := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionMemoryIntact); memory != nil && memory.Status == metav1.ConditionFalse {
 			health.MemoryProblem = memory.Message
 		}
-		judge(c.report.about("Policy "+pool.Name), pool, health, currentReady(&object))
+		if notifying := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionNotifying); notifying != nil && notifying.Status == metav1.ConditionFalse {
+			health.NotifyProblem = notifying.Message
+		}
+		health.Waiting = policy.WaitingAmong(c.records, pool.Name)
+		note := c.report.about("Policy " + pool.Name)
+		health.Surveys = slices.DeleteFunc(health.Surveys, func(s policy.Survey) bool {
+			denied := s.Failure != "" && sources.Denied(s.Kind)
+			if denied {
+				note(Failed, "%s refuses %s: %s Replace the credential, or grant it the permissions on the source's page. No restart is needed.",
+					s.Kind, strings.Join(pool.Origins(s.Kind), " or "), text.Sentence(s.Failure))
+			}
+			return denied
+		})
+		if judge(note, pool, health, currentReady(&object)); c.testNotify {
+			sendTestMessage(ctx, note, notify.Sender{Secret: c.secret}, pool.Policy)
+		}
 	}
 	return nil
+}
+
+func (c *checker) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	return c.Clientset.CoreV1().Secrets(c.operator.Namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+func sendTestMessage(ctx context.Context, note noter, sender notify.Sender, p *policy.Policy) {
+	if p.Spec.Notify == nil {
+		note(Skipped, "It has no notify, so no test message was sent.")
+		return
+	}
+	message := notify.Compose(p.Name, []notify.Event{{Kind: notify.Test, At: time.Now().UTC().Truncate(time.Second)}}, 0)
+	if err := sender.Send(ctx, p.Spec.Notify.SecretRef.Name, message); err != nil {
+		note(Failed, "The test message was not delivered from here: %v.", err)
+	} else {
+		note(OK, "The receiver took a test message from here.")
+	}
 }
 
 func operatorOnly(pool *probe.Pool) string {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -157,8 +158,10 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 		r.Next = append(r.Next, Step{purpose, fmt.Sprintf(format, args...)})
 	}
 	approvable := slices.DeleteFunc(slices.Clone(r.Holds), func(hold v1alpha1.HoldDetail) bool { return !hold.Approvable })
-	if slices.Contains(status.Holds, v1alpha1.HoldDryRun) && f.specMode(r.Policy) == v1alpha1.ModeDryRun {
-		next("To let the policy delete Nodes, set its mode where you manage it, or", `kubectl patch ncp %s --type merge -p '{"spec":{"mode":"Automatic"}}'`, r.Policy)
+	for _, object := range f.policies {
+		if object.Name == r.Policy && object.Spec.Mode == v1alpha1.ModeDryRun && slices.Contains(status.Holds, v1alpha1.HoldDryRun) {
+			r.Next = append(r.Next, leaveDryRun(object))
+		}
 	}
 	switch {
 	case f.node == nil:
@@ -166,13 +169,7 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 			next("If its machine still runs", "kubectl node-cleanup restore %s", r.Node)
 		}
 	case len(approvable) > 0 && len(approvable) == len(r.Holds):
-		next("To release it", "kubectl node-cleanup approve %s", r.Node)
-	case len(approvable) > 0:
-		flags := ""
-		for _, hold := range approvable {
-			flags += " --hold " + string(hold.Name)
-		}
-		next("To lift what can be approved", "kubectl node-cleanup approve %s%s", r.Node, flags)
+		next("To approve it", "kubectl node-cleanup approve %s", r.Node)
 	case status.Phase == v1alpha1.PhaseFailedOver:
 		next("To take the taint off while the machine is off", "kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
 	case mayGo && !r.OptedOut && (status.Phase == v1alpha1.PhaseConfirming || status.Phase == v1alpha1.PhaseDraining):
@@ -180,11 +177,13 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	}
 }
 
-func (f facts) specMode(name string) v1alpha1.Mode {
-	for _, object := range f.policies {
-		if object.Name == name {
-			return object.Spec.Mode
-		}
+// leaveDryRun goes through Helm for a policy from the chart, since a patch would make the next upgrade conflict.
+func leaveDryRun(object v1alpha1.NodeCleanupPolicy) Step {
+	release, namespace := object.Annotations["meta.helm.sh/release-name"], object.Annotations["meta.helm.sh/release-namespace"]
+	if release == "" {
+		return Step{"To let the policy delete Nodes, set its mode where you manage it, or", fmt.Sprintf(`kubectl patch ncp %s --type merge -p '{"spec":{"mode":"Automatic"}}'`, object.Name)}
 	}
-	return ""
+	value := "policies." + strings.ReplaceAll(object.Name, ".", `\.`) + ".mode=Automatic"
+	return Step{"To let the policy delete Nodes, set its mode in the chart's values, or from the checkout",
+		fmt.Sprintf("helm upgrade %s charts/node-cleanup -n %s --reuse-values --set %s", text.ShellWord(release), text.ShellWord(namespace), text.ShellWord(value))}
 }

@@ -10,6 +10,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 )
 
 // mostMoments bounds the timeline of a name that has been used many times.
@@ -26,6 +27,9 @@ func timeline(f facts) []Moment {
 	var moments []Moment
 	for i := range f.history {
 		moments = append(moments, recorded(&f.history[i].Status)...)
+		for _, approval := range f.history[i].Spec.Approvals {
+			moments = append(moments, Moment{approval.At.Time, lifecycle.DescribeApproval(approval)})
+		}
 	}
 	if node := f.node; node != nil {
 		moments = append(moments, Moment{node.Created, "the Node was created"})
@@ -71,7 +75,7 @@ func recorded(status *v1alpha1.NodeCleanupStatus) []Moment {
 	if drain := status.Drain; drain != nil {
 		add(&drain.StartedAt, "the drain began")
 		add(drain.EvictedAt, "the evictions ended")
-		add(drain.VolumesReleasedAt, "its volumes were released")
+		add(drain.VolumesReleasedAt, "it was tainted out of service, to detach its volumes")
 	}
 	if failover := status.Failover; failover != nil {
 		add(&failover.StartedAt, "it was tainted out of service, and its pods began to move")

@@ -1,72 +1,150 @@
 package intervene
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// Approve lifts the chosen holds of each Node, or all of them if none is chosen.
-func Approve(ctx context.Context, c *kube.Client, names []string, chosen []v1alpha1.Hold, dryRun bool) (*Report, error) {
+// mostApprovals is as many as a record keeps.
+const mostApprovals = 8
+
+// Selection says which Nodes and holds to approve. With no names, it is all held Nodes that pass the rest.
+type Selection struct {
+	Names  []string
+	Labels labels.Selector
+	Policy string
+	// Holds are all of a Node's, if none is named.
+	Holds []v1alpha1.Hold
+}
+
+// Proposal is an approval that has yet to be made. Its Report is that of a dry run.
+type Proposal struct {
+	*Report
+	records []*v1alpha1.NodeCleanup
+}
+
+// Propose works out what an approval would lift.
+func Propose(ctx context.Context, c *kube.Client, selection Selection) (*Proposal, error) {
 	operator, err := c.Operator(ctx)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{DryRun: dryRun}
-	for _, name := range names {
-		c.Progress("Approving %s", name)
-		var change Change
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-			change, err = approveOne(ctx, c, name, chosen, dryRun)
-			return err
-		})
-		if err != nil {
-			change = failure(name, err)
+	p := &Proposal{Report: &Report{DryRun: true, Changes: []Change{}}}
+	names := selection.Names
+	if len(names) == 0 {
+		if names, err = heldNames(ctx, c, selection.Policy); err != nil {
+			return nil, err
 		}
-		report.Changes = append(report.Changes, change)
+	}
+	for _, name := range names {
+		c.Progress("Reading %s", name)
+		node, record, err := read(ctx, c, name)
+		change := approval(name, record, selection.Holds)
+		switch {
+		case err != nil:
+			change = failure(name, err)
+		case len(selection.Names) == 0 && !selection.takes(node, record):
+			continue
+		}
+		p.Changes, p.records = append(p.Changes, change), append(p.records, record)
+	}
+	if len(p.Changes) == 0 {
+		p.Notes = append(p.Notes, "No such Node is held.")
 	}
 	if warning := operator.Warning(); warning != "" {
-		report.Notes = append(report.Notes, warning)
+		p.Notes = append(p.Notes, warning)
+	}
+	return p, nil
+}
+
+func heldNames(ctx context.Context, c *kube.Client, policyName string) (names []string, _ error) {
+	records, err := c.ListRecords(ctx)
+	for _, record := range records {
+		if record.Status.Phase == v1alpha1.PhaseHeld && (policyName == "" || record.Status.Policy == policyName) {
+			names = append(names, record.Spec.NodeName)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// takes passes over a Node that is held as the user has asked: refusing those would make every --all fail.
+func (s Selection) takes(node *nodes.Node, record *v1alpha1.NodeCleanup) bool {
+	if record == nil || !s.Labels.Matches(&node.Labels) {
+		return false
+	}
+	has := func(hold v1alpha1.Hold) bool { return slices.Contains(record.Status.Holds, hold) }
+	return !has(v1alpha1.HoldOptedOut) && !has(v1alpha1.HoldDryRun) && !slices.ContainsFunc(s.Holds, func(hold v1alpha1.Hold) bool { return !has(hold) })
+}
+
+func read(ctx context.Context, c *kube.Client, name string) (*nodes.Node, *v1alpha1.NodeCleanup, error) {
+	history, err := c.History(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	node, err := c.ReadNode(ctx, name)
+	if err != nil || node == nil {
+		return nil, nil, cmp.Or(err, fmt.Errorf("there is no Node named %s", name))
+	}
+	return node, kube.RecordOf(node, history), nil
+}
+
+// Approve lifts the holds that were proposed, and no others. A dry run still asks the API server whether it would allow that.
+func (p *Proposal) Approve(ctx context.Context, c *kube.Client, reason string, dryRun bool) (*Report, error) {
+	review, err := c.Clientset.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("asking the API server who you are: %w", err)
+	}
+	report := &Report{DryRun: dryRun, Changes: slices.Clone(p.Changes), Notes: p.Notes}
+	for i, change := range p.Changes {
+		if change.Result != Approved {
+			continue
+		}
+		c.Progress("Approving %s", change.Node)
+		entry := v1alpha1.Approval{By: text.Clip(review.Status.UserInfo.Username, 256), At: metav1.Now(), Holds: v1alpha1.HoldNames(change.Lifted), Reason: reason}
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return approveOne(ctx, c, p.records[i], entry, dryRun) }); err != nil {
+			report.Changes[i] = failure(change.Node, err)
+		}
 	}
 	return report, nil
 }
 
-func approveOne(ctx context.Context, c *kube.Client, name string, chosen []v1alpha1.Hold, dryRun bool) (Change, error) {
-	history, err := c.History(ctx, name)
-	if err != nil {
-		return Change{}, err
+func approveOne(ctx context.Context, c *kube.Client, shown *v1alpha1.NodeCleanup, entry v1alpha1.Approval, dryRun bool) error {
+	record := &v1alpha1.NodeCleanup{}
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(shown), record); err != nil {
+		return err
 	}
-	node, err := c.ReadNode(ctx, name)
-	if err != nil {
-		return Change{}, err
-	}
-	if node == nil {
-		return Change{}, fmt.Errorf("there is no Node named %s", name)
-	}
-	record := kube.RecordOf(node, history)
-	change := approval(name, record, chosen)
-	if change.Result != Approved {
-		return change, nil
+	if !record.Status.FirstGoneAt.Equal(shown.Status.FirstGoneAt) || !slices.Equal(record.Status.Holds, shown.Status.Holds) {
+		return errors.New("its count or its holds have just changed; look at it again")
 	}
 	approved := record.DeepCopy()
-	for _, hold := range change.Lifted {
-		if !slices.Contains(approved.Spec.ApprovedHolds, hold.Name) {
-			approved.Spec.ApprovedHolds = append(approved.Spec.ApprovedHolds, hold.Name)
+	for _, hold := range entry.Holds {
+		if !slices.Contains(approved.Spec.ApprovedHolds, hold) {
+			approved.Spec.ApprovedHolds = append(approved.Spec.ApprovedHolds, hold)
 		}
 	}
+	earlier := approved.Spec.Approvals
+	approved.Spec.Approvals = append(slices.Clone(earlier[max(0, len(earlier)+1-mostApprovals):]), entry)
 	var options []client.PatchOption
 	if dryRun {
 		options = append(options, client.DryRunAll)
 	}
 	// The lock keeps an approval from landing on a count that was reset meanwhile.
-	return change, c.Client.Patch(ctx, approved, client.MergeFromWithOptions(record, client.MergeFromWithOptimisticLock{}), options...)
+	return c.Client.Patch(ctx, approved, client.MergeFromWithOptions(record, client.MergeFromWithOptimisticLock{}), options...)
 }
 
 // approval says which holds to lift. Unless holds are chosen it lifts all or none:

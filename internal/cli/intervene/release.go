@@ -2,9 +2,13 @@ package intervene
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -69,4 +73,26 @@ func releaseOne(ctx context.Context, c *kube.Client, name string, dryRun bool) C
 		return Change{Node: name, Result: Unchanged, Message: "it has no cordon or taint of node-cleanup's"}
 	}
 	return Change{Node: name, Result: Released, Message: strings.Join(undone, ", ")}
+}
+
+// StopOperator keeps the operator from marking again what a release undoes.
+func StopOperator(ctx context.Context, c *kube.Client) error {
+	operator, err := c.Operator(ctx)
+	if err == nil && operator.Deployment != "" {
+		_, err = c.Clientset.AppsV1().Deployments(operator.Namespace).Patch(ctx, operator.Deployment, types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{}, "scale")
+	}
+	if err != nil {
+		return fmt.Errorf("stopping the operator: %w", err)
+	}
+	// A standby may lead for a moment before it too is stopped, so the Lease must stay free for a while.
+	const freePolls = 5
+	free := 0
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		operator, err := c.Operator(ctx)
+		c.Progress("Waiting for the operator to stop")
+		if free++; operator.Leader != "" {
+			free = 0
+		}
+		return free == freePolls, err
+	})
 }

@@ -164,7 +164,7 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 			page.Row(terminal.Plain, "", "%s", o.Message)
 		}
 		if len(o.LeftBehind) > 0 {
-			page.Row(terminal.Plain, "left behind", "%s", text.List(o.LeftBehind, 3))
+			page.Row(terminal.Plain, "left behind", "%s", strings.Join(o.LeftBehind, "; "))
 		}
 	case FailedOver:
 		page.Row(terminal.Yellow, label, "failed over at %s: the Node stays, with the out-of-service taint, and its pods move", terminal.When(o.At, now))

@@ -16,6 +16,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -41,6 +42,8 @@ type Sources struct {
 	leases        leaseLog
 	memoryProblem string
 	said          map[string]existence.Source
+	// denied holds the kinds of source that have refused a credential.
+	denied sync.Map
 }
 
 // Pool is one policy with its sources.
@@ -54,6 +57,11 @@ type Pool struct {
 func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluster kube.Elsewhere, policies policy.Set) (*Sources, error) {
 	s := &Sources{client: c, nodes: cluster.Nodes, leases: leaseLog{read: c.ReadLeases, last: map[string]leaseReading{}}, said: map[string]existence.Source{}}
 	s.Builder = &registry.Builder{Secret: finder.Secret, Leases: s.leases.readAgain, Memory: &existence.Memory{}, Now: time.Now, Wrap: s.askOnce}
+	s.Observe = func(kind string, outcome connect.Outcome, _ time.Duration) {
+		if outcome == connect.OutcomeDenied {
+			s.denied.Store(kind, true)
+		}
+	}
 	store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: finder.Namespace, Memory: s.Memory}
 	if err := store.Load(ctx, cluster); apierrors.IsForbidden(err) {
 		s.Caveats = append(s.Caveats, fmt.Sprintf("You may not read the ConfigMap %s/%s, so the machines that the operator remembers, and the verdicts that it has seen refuted, are left out.", finder.Namespace, kube.MemoryName))
@@ -123,6 +131,12 @@ func (s *Sources) Health(ctx context.Context, pool *Pool) policy.Health {
 		health.Misconfigured = append(health.Misconfigured, err.Error())
 	}
 	return health
+}
+
+// Denied says whether a provider of that kind has answered 401 or 403.
+func (s *Sources) Denied(kind string) bool {
+	_, denied := s.denied.Load(kind)
+	return denied
 }
 
 // Origins lists where the credentials of one kind of source are from.

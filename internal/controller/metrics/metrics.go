@@ -32,12 +32,13 @@ var (
 	failovers     = Definition{"node_cleanup_failovers_total", "counter", "Nodes of stopped machines that the operator put out of service.", []string{"policy"}}
 	cleanupTime   = Definition{"node_cleanup_time_to_cleanup_seconds", "histogram", "Time from NotReady to the delete.", []string{"policy"}}
 	returns       = Definition{"node_cleanup_machines_returned_total", "counter", "Deleted Nodes whose machine was found running. The reason is MachineReturned or DeletedByOther.", []string{"policy", "reason"}}
+	notifications = Definition{"node_cleanup_notifications_total", "counter", "Tries to send a message. The outcome is sent, failed, or dropped after the last try.", []string{"policy", "outcome"}}
 	restores      = Definition{"node_cleanup_restores_total", "counter", "Nodes that were created again, by the operator or by command.", []string{"policy"}}
 )
 
 // Definitions lists every metric.
 func Definitions() []Definition {
-	return []Definition{buildInfo, leading, nodeCount, holdCount, condition, failingWrites, verdicts, calls, callDuration, deletions, failovers, cleanupTime, returns, restores}
+	return []Definition{buildInfo, leading, nodeCount, holdCount, condition, failingWrites, verdicts, calls, callDuration, deletions, failovers, cleanupTime, returns, restores, notifications}
 }
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
@@ -63,8 +64,8 @@ type Metrics struct {
 	// state returns nil on a replica that does not lead.
 	state func() *State
 
-	verdicts, calls, deletions, failovers, returns, restores *prometheus.CounterVec
-	callDuration, cleanupTime                                *prometheus.HistogramVec
+	verdicts, calls, deletions, failovers, returns, restores, notifications *prometheus.CounterVec
+	callDuration, cleanupTime                                               *prometheus.HistogramVec
 }
 
 // New returns metrics that are not yet registered.
@@ -72,7 +73,7 @@ func New(version string, state func() *State) *Metrics {
 	return &Metrics{
 		version: version, state: state,
 		verdicts: verdicts.counter(), calls: calls.counter(), deletions: deletions.counter(),
-		failovers: failovers.counter(), returns: returns.counter(), restores: restores.counter(),
+		failovers: failovers.counter(), returns: returns.counter(), restores: restores.counter(), notifications: notifications.counter(),
 		callDuration: callDuration.histogram([]float64{.05, .1, .25, .5, 1, 2.5, 5, 10, 30}),
 		cleanupTime:  cleanupTime.histogram([]float64{60, 300, 600, 720, 900, 1800, 3600, 7200, 21600, 86400, 604800}),
 	}
@@ -85,6 +86,7 @@ func (m *Metrics) Policy(policy string) {
 	}
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonMachineReturned))
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonDeletedByOther))
+	m.notifications.WithLabelValues(policy, "dropped")
 	m.failovers.WithLabelValues(policy)
 	m.restores.WithLabelValues(policy)
 	m.cleanupTime.WithLabelValues(policy)
@@ -124,6 +126,17 @@ func (m *Metrics) Restored(status *v1alpha1.NodeCleanupStatus) {
 	m.restores.WithLabelValues(status.Policy).Inc()
 }
 
+// Notified counts one try to send a message.
+func (m *Metrics) Notified(policy string, failed, givenUp bool) {
+	outcome := "sent"
+	if givenUp {
+		outcome = "dropped"
+	} else if failed {
+		outcome = "failed"
+	}
+	m.notifications.WithLabelValues(policy, outcome).Inc()
+}
+
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, definition := range Definitions() {
@@ -133,7 +146,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector. The gauges are counted from the cache at each scrape, so none goes stale.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	for _, vector := range []prometheus.Collector{m.verdicts, m.calls, m.deletions, m.failovers, m.returns, m.restores, m.callDuration, m.cleanupTime} {
+	for _, vector := range []prometheus.Collector{m.verdicts, m.calls, m.deletions, m.failovers, m.returns, m.restores, m.notifications, m.callDuration, m.cleanupTime} {
 		vector.Collect(out)
 	}
 	gauge := func(d Definition, value float64, labels ...string) {

@@ -39,11 +39,23 @@ func parseCloudConf(content string) (settings, error) {
 			return nil, fmt.Errorf(`cloud.conf: the value on line %d does not end; write it in double quotes, with \" for " and \\ for \`, number)
 		}
 		global.set(key, withoutSingleQuotes(key, value))
+		if _, rest, _ := strings.Cut(raw, value); isSecretKey(key) && strings.IndexAny(rest, "#;") == 0 {
+			global.set(cutShort, key)
+		}
 	}
 	return global, nil
 }
 
-const mostContinuations = 64
+const (
+	mostContinuations = 64
+	// cutShort is the setting that names a credential which runs straight into a comment. No file can set it.
+	cutShort = "#"
+)
+
+func isSecretKey(key string) bool {
+	name := settingName(key)
+	return strings.HasSuffix(name, "password") || strings.HasSuffix(name, "secret")
+}
 
 type ending int
 

@@ -30,6 +30,8 @@ type keystone struct {
 	url               string
 	auth              gophercloud.AuthOptions
 	endpointInterface string
+	// cutShort names a setting that a comment may have cut short.
+	cutShort string
 	// projectID, if set, is the only project that a token may be for.
 	projectID string
 }
@@ -45,6 +47,9 @@ func (k *keystone) login(ctx context.Context) (_ *session, until time.Time, _ er
 	case status == http.StatusUnauthorized:
 		if k.auth.Password != "" {
 			until = k.Now().Add(connect.PasswordPause)
+		}
+		if k.cutShort != "" {
+			return nil, until, fmt.Errorf("the credential was refused by Keystone (401), and in cloud.conf a # or ; starts a comment in the middle of %s; write the value in double quotes", k.cutShort)
 		}
 		return nil, until, errRefused
 	case status != 0:

@@ -46,7 +46,7 @@ func New(spec v1alpha1.OpenStackSource, env *connect.Env) (existence.Provider, e
 		return nil, err
 	}
 	env.Conceal(s.get("password"), s.get("trustee-password"), s.get("application-credential-secret"))
-	k := &keystone{env: env, projectID: spec.ProjectID}
+	k := &keystone{env: env, projectID: spec.ProjectID, cutShort: s.get(cutShort)}
 	k.Now, k.SignIn = env.Now, k.login
 	if k.url, err = s.identityURL(); err != nil {
 		return nil, err

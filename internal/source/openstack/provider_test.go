@@ -266,6 +266,17 @@ func TestRefusedPasswordIsNotTriedAgainAtOnce(t *testing.T) {
 	c.expect("Running GoneAbsent", c.node(1), c.node(9))
 }
 
+func TestAPasswordThatACommentCutsShortIsNamedAsTheCause(t *testing.T) {
+	for written, want := range map[string]string{"hunter#2": "starts a comment in the middle of password", "hunter # 2": "it may be wrong", `"hunter#2"`: "is \"ACTIVE\""} {
+		c := newCloud(t, v1alpha1.OpenStackSource{})
+		c.double.SetQuirks(quirks{Password: "hunter#2"})
+		if err := c.connect("cloud.conf", "[Global]\nauth-url={url}\nuser-id={userID}\npassword="+written+"\ntenant-id={projectID}"); err != nil {
+			t.Fatal(err)
+		}
+		mentions(t, c.Look(c.node(1))[0].Message, want)
+	}
+}
+
 func TestCredentialOfAnotherProjectIsRefused(t *testing.T) {
 	c := newCloud(t, v1alpha1.OpenStackSource{ProjectID: "other"})
 	mentions(t, c.expect("Unknown", c.node(9)), "not other")

@@ -3,6 +3,7 @@ package registry
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -12,13 +13,22 @@ import (
 
 // NoSourceFix says how to cover a Node that none of its policy's sources owns.
 func (*Builder) NoSourceFix(node *nodes.Node, pool existence.Pool) string {
-	if kind := KindFor(node); kind != "" {
+	annotate := fmt.Sprintf("To name its machine yourself, run: kubectl annotate node %s %s=<its native providerID>", node.Name, v1alpha1.AnnotationProviderID)
+	scheme, rest, _ := strings.Cut(node.ProviderID, "://")
+	switch kind := KindFor(node); {
+	case kind == "proxmox" && strings.Contains(rest, "/"):
+		region, _, _ := strings.Cut(rest, "/")
+		return fmt.Sprintf("Its providerID names the Proxmox region %q, and no proxmox source of the policy has that. Set that region, letter for letter, for its cluster "+
+			"in the source's Secret, and in the source's regions if it has any.", text.Clip(region, 64))
+	case kind != "":
 		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else give it a policy with a lease or webhook source.", kind)
+	case !existence.HasNoNativeID(node):
+		return "No source knows that kind of providerID. Add a webhook source for it, or give the Node a policy with a lease source. " + annotate
 	}
-	if !existence.HasNoNativeID(node) {
-		return "Add a webhook source for that providerID, or give the Node a policy with a lease source."
+	fix := MatchByAdvice(pool) + " " + annotate
+	if scheme == "k3s" || scheme == "rke2" {
+		fix = fmt.Sprintf("A %s:// id, as on a cluster that Rancher made with no cloud provider, is only the Node's name and names no machine. %s", scheme, fix)
 	}
-	fix := fmt.Sprintf("%s To name its machine yourself, run: kubectl annotate node %s %s=<its native providerID>", MatchByAdvice(pool), node.Name, v1alpha1.AnnotationProviderID)
 	if node.Talos {
 		return "Add a talos source. Or: " + fix
 	}

@@ -4,6 +4,7 @@
 package chart
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -61,7 +62,7 @@ func (r release) expectRefusal(cause, verb, values string, args ...string) {
 
 func (r release) render(values string) manifests.Set {
 	r.t.Helper()
-	return manifests.Parse(r.t, r.helm("template", values, chart, "--include-crds"))
+	return manifests.Parse(r.t, r.helm("template", values, chart, "--include-crds", "--no-hooks"))
 }
 
 func (r release) kubectl(args ...string) string {
@@ -69,6 +70,31 @@ func (r release) kubectl(args ...string) string {
 	output, err := r.Kubectl(r.t.Context(), "", args...)
 	testbed.Must(r.t, err)
 	return strings.TrimSpace(output)
+}
+
+// bed returns the installed release, with an operator yet to be run.
+func (r release) bed() *testbed.Bed {
+	binary, err := controlplane.Binary(r.t.Context())
+	testbed.Must(r.t, err)
+	operator, err := r.ServiceAccount(r.t.Context(), r.namespace, "node-cleanup")
+	testbed.Must(r.t, err)
+	return &testbed.Bed{Cluster: r.Cluster, Binary: binary, Operator: operator}
+}
+
+// shell runs a command as a user would, with kubectl and our plugin on the PATH.
+func (r release) shell(dir, script string) string {
+	r.t.Helper()
+	binary, err := controlplane.Binary(r.t.Context())
+	plugins := r.t.TempDir()
+	testbed.Must(r.t, errors.Join(err, os.Symlink(binary, filepath.Join(plugins, "kubectl-node_cleanup"))))
+	command := exec.CommandContext(r.t.Context(), "sh", "-ec", script)
+	command.Dir = dir
+	command.Env = append(os.Environ(), "KUBECONFIG="+r.Kubeconfig, "KUBECACHEDIR="+r.t.TempDir(), "PATH="+plugins+":"+r.Bin+":"+os.Getenv("PATH"))
+	output, err := command.CombinedOutput()
+	if err != nil {
+		r.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+	return string(output)
 }
 
 func (r release) expect(want string, args ...string) {

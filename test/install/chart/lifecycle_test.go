@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
 	"nodecleanup.dev/node-cleanup/test/install/smoke"
@@ -52,7 +53,7 @@ func TestInstallUpgradeUninstallAndInstallAgain(t *testing.T) {
 	r.helm("rollback", "")
 	r.expect("Automatic Automatic", "get", "ncp", "-o=jsonpath={.items[*].spec.mode}")
 
-	r.helm("uninstall", "")
+	r.helm("uninstall", "", "--no-hooks")
 	r.expect("", "-n", r.namespace, "get", "ncp,deployment,service,serviceaccount,role,rolebinding,clusterrole,clusterrolebinding,priorityclass", "-l=app.kubernetes.io/name=node-cleanup", "-o=name")
 	testbed.Contains(t, r.kubectl("get", "nc", deletedNodes), record)
 
@@ -66,13 +67,25 @@ func TestInstallUpgradeUninstallAndInstallAgain(t *testing.T) {
 func TestTheShields(t *testing.T) {
 	r := newRelease(t)
 	r.helm("install", "", chart, "--create-namespace")
-	binary, err := controlplane.Binary(t.Context())
-	testbed.Must(t, err)
-	operator, err := r.ServiceAccount(t.Context(), r.namespace, "node-cleanup")
-	testbed.Must(t, err)
-	shield.Run(t, &testbed.Bed{Cluster: r.Cluster, Binary: binary, Operator: operator}, func(cloudControllers bool) {
+	shield.Run(t, r.bed(), func(cloudControllers bool) {
 		r.helm("upgrade", fmt.Sprintf("shield: {optedOut: true, cloudControllers: %t, extraUsers: [%q]}", cloudControllers, shield.ExtraUser), chart)
 	})
+}
+
+func TestExplainsWayOutOfDryRunSurvivesTheNextUpgrade(t *testing.T) {
+	r := newRelease(t)
+	const values = "policies: {a.b: {nodeSelector: {}, sources: [{lease: {silentFor: 1s}}], notReadyFor: 1s, graceWindow: 1s, mode: %s}}"
+	r.helm("install", fmt.Sprintf(values, "DryRun"), chart, "--create-namespace")
+	bed := r.bed()
+	bed.Run(t)
+	pool := bed.NewPool(t)
+	pool.Live("witness")
+	dead := pool.Dead("dead")
+	dead.AwaitHeld(v1alpha1.HoldDryRun)
+	_, command, _ := strings.Cut(r.shell(r.Root, "kubectl node-cleanup explain "+dead.Name), "run: helm ")
+	r.shell(r.Root, "helm "+command)
+	dead.AwaitDeleted()
+	r.helm("upgrade", fmt.Sprintf(values, "Manual"), chart)
 }
 
 func TestAnotherReleaseTakesTheCRDsOverOnceTheyChange(t *testing.T) {
@@ -88,7 +101,7 @@ func TestAnotherReleaseTakesTheCRDsOverOnceTheyChange(t *testing.T) {
 	r.expectColumn("Upgraded")
 	r.helm("upgrade", onePolicy, r.nextChart("Again"))
 	r.expectColumn("Again")
-	r.helm("uninstall", "")
+	r.helm("uninstall", "", "--no-hooks")
 	r.expectColumn("Again")
 }
 

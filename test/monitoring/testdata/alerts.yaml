@@ -52,19 +52,50 @@ tests:
     interval: 1m
     input_series:
       - series: node_cleanup_holds{policy="a", hold="MassFailure"}
-        values: _x5 12x10 stale
+        values: _x5 12x20 stale _x15 12x10 stale
+      - series: node_cleanup_holds{policy="blip", hold="MassFailure"}
+        values: _x5 3x2 stale
       - series: node_cleanup_holds{policy="b", hold="RateLimited"}
         values: 40x30
     alert_rule_test:
-      - {eval_time: 4m, alertname: NodeCleanupMassFailure, exp_alerts: []}
-      - eval_time: 5m
+      - {eval_time: 14m, alertname: NodeCleanupMassFailure, exp_alerts: []}
+      - eval_time: 15m
         alertname: NodeCleanupMassFailure
-        exp_alerts:
+        exp_alerts: &massFailure
           - exp_labels: {severity: critical, policy: a}
             exp_annotations:
               summary: Many Nodes failed together, and the policy a holds 12 of them.
               runbook: docs/runbook.md#nodecleanupmassfailure
-      - {eval_time: 25m, alertname: NodeCleanupMassFailure, exp_alerts: []}
+      # The count has started again, and no Node is held.
+      - {eval_time: 38m, alertname: NodeCleanupMassFailure, exp_alerts: *massFailure}
+      - {eval_time: 95m, alertname: NodeCleanupMassFailure, exp_alerts: []}
+
+  - name: a Node that is kept for a day, and a receiver that stays down
+    interval: 1m
+    input_series:
+      - series: node_cleanup_nodes{policy="a", phase="Watching", reason="MachineStopped"}
+        values: 1x1500
+      - series: node_cleanup_nodes{policy="overnight", phase="Watching", reason="MachineRunning"}
+        values: 1x600 stale
+      - series: node_cleanup_policy_condition{policy="a", type="Notifying", reason="NotifyFailed"}
+        values: 0x30 stale
+    alert_rule_test:
+      - {eval_time: 23h, alertname: NodeCleanupNodeStuck, exp_alerts: []}
+      - eval_time: 24h
+        alertname: NodeCleanupNodeStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, policy: a, reason: MachineStopped}
+            exp_annotations:
+              summary: The policy a has kept NotReady Nodes as MachineStopped for a day.
+              runbook: docs/runbook.md#nodecleanupnodestuck
+      - {eval_time: 14m, alertname: NodeCleanupNotifyFailing, exp_alerts: []}
+      - eval_time: 15m
+        alertname: NodeCleanupNotifyFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, policy: a}
+            exp_annotations:
+              summary: The messages of the policy a do not reach their receiver.
+              runbook: docs/runbook.md#nodecleanupnotifyfailing
 
   - name: a blind source raises one alert, and a source with nothing to look at raises none
     interval: 1m

@@ -1,0 +1,17 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// DescribeApproval says who approved what, and why.
+func DescribeApproval(approval v1alpha1.Approval) string {
+	said := fmt.Sprintf("%s approved %s", text.Line(approval.By), text.Join(approval.Holds))
+	if approval.Reason != "" {
+		said += fmt.Sprintf(", because %q", approval.Reason)
+	}
+	return said
+}

@@ -1,0 +1,81 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// sendTimeout bounds one POST.
+const sendTimeout = 10 * time.Second
+
+// Sender posts messages. Its errors are its own words, since a library's may quote the URL, which is a credential.
+type Sender struct {
+	Secret func(ctx context.Context, name string) (*corev1.Secret, error)
+	// Dial, if set, replaces the network.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Receiver reads and checks the Secret.
+func (s Sender) Receiver(ctx context.Context, secretName string) (address string, _ *http.Client, _ error) {
+	stored, err := s.Secret(ctx, secretName)
+	if err != nil {
+		return "", nil, err
+	}
+	secret := &connect.Secret{Name: secretName, Data: stored.Data}
+	if address, err = secret.Require("url"); err != nil {
+		return "", nil, err
+	}
+	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+		return "", nil, fmt.Errorf("the key url of the Secret %q is no http:// or https:// URL", secretName)
+	}
+	client, err := (&connect.Env{Now: time.Now, Dial: s.Dial, Gate: &connect.Gate{}}).HTTPClient(connect.HTTPOptions{CA: secret.CA()})
+	return address, client, err
+}
+
+// Send posts one message.
+func (s Sender) Send(ctx context.Context, secretName string, message Message) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	address, client, err := s.Receiver(ctx, secretName)
+	if err != nil {
+		return err
+	}
+	body, _ := json.Marshal(message)                                                               // These types always encode.
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body)) // The URL has been parsed.
+	request.Header.Set("Content-Type", "application/json")
+	request.Close = true
+	reply, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("the receiver in the Secret %q %s", secretName, failure(ctx, err))
+	}
+	if _ = reply.Body.Close(); reply.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver in the Secret %q answers HTTP %d", secretName, reply.StatusCode)
+	}
+	return nil
+}
+
+func failure(ctx context.Context, err error) string {
+	switch {
+	case ctx.Err() != nil:
+		return "does not answer in time"
+	case errors.Is(err, connect.ErrThrottled):
+		return "asks for a pause"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "has a certificate that is not trusted; put its CA in the key ca.crt"
+	case errors.As(err, new(*net.DNSError)):
+		return "has a host name that does not resolve"
+	}
+	return "cannot be reached"
+}
