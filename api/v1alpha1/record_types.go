@@ -240,6 +240,9 @@ type SourceVerdict struct {
 	// machine is the providerID of the machine that the source found for the Node while that was Ready.
 	// +optional
 	Machine string `json:"machine,omitempty"`
+	// controlPlane is true if the source has known the machine as a control plane, whatever the Node's labels say.
+	// +optional
+	ControlPlane bool `json:"controlPlane,omitempty"`
 
 	// witness is a live Node that the source found in the same round.
 	// +optional

@@ -13,7 +13,7 @@ const (
 
 // Source names exactly one place to ask whether machines exist.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud), has(self.hrobot), has(self.lease), has(self.oci), has(self.openstack), has(self.proxmox), has(self.talos), has(self.webhook)].exists_one(set, set)",message="each source names exactly one of aws, azure, gce, hcloud, hrobot, lease, oci, openstack, proxmox, talos and webhook, as in {lease: {}}"
+// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud), has(self.hrobot), has(self.lease), has(self.libvirt), has(self.oci), has(self.openstack), has(self.proxmox), has(self.talos), has(self.vsphere), has(self.webhook)].exists_one(set, set)",message="each source names exactly one of aws, azure, gce, hcloud, hrobot, lease, libvirt, oci, openstack, proxmox, talos, vsphere and webhook, as in {lease: {}}"
 // +kubebuilder:validation:XValidation:rule="!(has(self.lease) || has(self.talos)) || !has(self.matchBy) || size(self.matchBy) == 0",message="matchBy is for cloud and hypervisor sources; leave it out with lease and talos"
 type Source struct {
 	// aws asks Amazon EC2.
@@ -34,6 +34,9 @@ type Source struct {
 	// lease takes a long silence for absence. It needs no credential, and must be a policy's only source.
 	// +optional
 	Lease *LeaseSource `json:"lease,omitempty"`
+	// libvirt asks the hosts that run libvirt.
+	// +optional
+	Libvirt *LibvirtSource `json:"libvirt,omitempty"`
 	// oci asks Oracle Cloud Infrastructure.
 	// +optional
 	OCI *OCISource `json:"oci,omitempty"`
@@ -46,6 +49,9 @@ type Source struct {
 	// talos asks each Talos control plane for the cluster's members.
 	// +optional
 	Talos *TalosSource `json:"talos,omitempty"`
+	// vsphere asks VMware vCenter.
+	// +optional
+	VSphere *VSphereSource `json:"vsphere,omitempty"`
 	// webhook asks an inventory of your own.
 	// +optional
 	Webhook *WebhookSource `json:"webhook,omitempty"`

@@ -13,6 +13,8 @@ imagePullSecrets: []
 #     nodeSelector: {}
 #     sources:
 #       - hcloud: {secretRef: {name: hcloud}}
+#       - vsphere: {secretRef: {name: vsphere}}
+#       - {libvirt: {secretRef: {name: libvirt}}, matchBy: [SystemUUID]}
 policies: {}
 
 # Treat every policy as DryRun.

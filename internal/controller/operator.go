@@ -95,6 +95,9 @@ func (o *operator) Start(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	<-ctx.Done()
+	if e := o.engine.Load(); e != nil {
+		e.Close()
+	}
 	return nil
 }
 

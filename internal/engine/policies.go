@@ -50,9 +50,10 @@ func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
 	}
 	e.policies.Store(next)
 	for name, was := range last.byName {
-		for _, w := range was.workers {
+		for i, w := range was.workers {
 			if is := next.byName[name]; is == nil || !slices.Contains(is.workers, w) {
 				w.stop()
+				was.groups[i].Close()
 			}
 		}
 	}
@@ -65,6 +66,15 @@ func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
 	}
 	e.clusterChanged(true)
 	e.enqueueAll()
+}
+
+// Close ends the sources' sessions, once the engine's context has ended.
+func (e *Engine) Close() {
+	for _, p := range e.policies.current().byName {
+		for _, group := range p.groups {
+			group.Close()
+		}
+	}
 }
 
 // forgetForeignMachines forgets what a source has found that does not belong to the Node's policy.

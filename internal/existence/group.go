@@ -42,6 +42,15 @@ type Group struct {
 	Problems []string
 	// SeesPower is true if the sources can tell that a machine is off.
 	SeesPower bool
+	// Closers end the sources' sessions.
+	Closers []func()
+}
+
+// Close is for a group that is no longer asked. It takes a few seconds at most for each source.
+func (g *Group) Close() {
+	for _, closer := range g.Closers {
+		closer()
+	}
 }
 
 // Groups are all of a policy's sources.

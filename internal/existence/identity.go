@@ -19,6 +19,8 @@ type Identity struct {
 	// UUID, a digest, and Created, a Unix time, tell the machine from a later one with its id.
 	UUID    string `json:"uuid,omitempty"`
 	Created int64  `json:"created,omitempty"`
+	// Handle is the provider's own note on the machine.
+	Handle string `json:"handle,omitempty"`
 	// At is the Unix time at which it was remembered.
 	At int64 `json:"at"`
 	// Node is a digest of the Node's providerID and systemUUID, and Boot one of its bootID.
@@ -29,6 +31,8 @@ type Identity struct {
 	FoundWith string `json:"foundWith"`
 	// Witness says when a miss needs no other witness than the machine's having been found.
 	Witness OwnWitness `json:"witness,omitempty"`
+	// ControlPlane is true if the source knows the machine as one.
+	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
 // OwnWitness is a condition under which a provider's "not found" is about the machine, and not about who asks.

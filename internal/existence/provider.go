@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -41,8 +42,12 @@ type Traits struct {
 	Keys Keys
 	// UUIDIsID is true if a machine's system UUID is the provider's own id for it, so that a miss by it is Absent.
 	UUIDIsID bool
+	// UUIDPrefix, if set, makes a providerID of a system UUID. A read of that settles what a list has missed.
+	UUIDPrefix string
 	// ReusesIDs is true if an id can pass to a new machine, which only Machine.UUID then tells apart.
 	ReusesIDs bool
+	// KeepsIDInOtherUse is true if a machine keeps its id when it leaves the cluster for another job, of which a new name is the only sign.
+	KeepsIDInOtherUse bool
 	// NoPowerState is true if a machine that is off looks like one that runs.
 	NoPowerState bool
 	// MissProvesNothing, if set, is why only a machine that is marked destroyed counts as gone.
@@ -57,6 +62,8 @@ type ID struct {
 	Scope string
 	// NamesScope is true if the id leaves no doubt about the scope, the account included.
 	NamesScope bool
+	// Handle is the Machine.Handle that was remembered with the id, if any.
+	Handle string
 }
 
 // Lookup is the outcome for one id. With neither a Machine nor an error, the
@@ -71,6 +78,8 @@ type Inventory struct {
 	Machines []Machine
 	// Gaps holds, for ByName, ByAddress or ByUUID, why a miss by that key proves nothing this time.
 	Gaps map[Keys]error
+	// MayHide, if set, is why the list cannot prove the absence of a machine that was never found.
+	MayHide error
 }
 
 // State is a machine's state, as far as it matters here.
@@ -111,6 +120,8 @@ type Machine struct {
 	RawState string
 	// MayBeHidden is true if a "not found" for this machine could also mean that we may no longer see it.
 	MayBeHidden bool
+	// Handle is what the provider needs to know of the machine, later on, to judge a miss. It is remembered.
+	Handle string
 }
 
 // AddAddresses adds addresses or networks, and skips what is neither.
@@ -145,6 +156,23 @@ func PickFrom(machines []Machine, ids []ID) []Lookup {
 	lookups := make([]Lookup, len(ids))
 	for i, id := range ids {
 		lookups[i].Machine = byID[id.Key]
+	}
+	return lookups
+}
+
+// PickLiveliest answers each id from a list in which copies of a machine share it. gap, if set, is why the list may lack a copy.
+func PickLiveliest(machines []Machine, ids []ID, gap error) []Lookup {
+	// The last copy is the one that is picked.
+	liveliness := []State{StateOff, StateHalted, StateOther, StateRunning}
+	slices.SortStableFunc(machines, func(a, b Machine) int { return slices.Index(liveliness, a.State) - slices.Index(liveliness, b.State) })
+	lookups := PickFrom(machines, ids)
+	for i, lookup := range lookups {
+		switch {
+		case lookup.Machine == nil:
+			lookups[i].Err = gap
+		case lookup.Machine.State == StateOff && gap != nil:
+			lookup.Machine.State = StateHalted
+		}
 	}
 	return lookups
 }

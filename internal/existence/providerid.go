@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -35,4 +37,17 @@ func AnnotateCommand(node, providerID string) string {
 		value = text.ShellWord(providerID)
 	}
 	return fmt.Sprintf("kubectl annotate node %s --overwrite %s=%s", node, v1alpha1.AnnotationProviderID, value)
+}
+
+// ByteOrders returns a UUID in lower case, as it is and as firmware of the other byte order reports it. It is nil for anything else.
+func ByteOrders(id string) []string {
+	plain, err := uuid.Parse(id)
+	if err != nil {
+		return nil
+	}
+	swapped := plain
+	slices.Reverse(swapped[0:4])
+	slices.Reverse(swapped[4:6])
+	slices.Reverse(swapped[6:8])
+	return []string{plain.String(), swapped.String()}
 }

@@ -151,7 +151,10 @@ func (s *step) massFailure() hold {
 
 func (s *step) controlPlane() hold {
 	if !s.Node.ControlPlane {
-		return hold{}
+		if !slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.ControlPlane }) {
+			return hold{}
+		}
+		return because("Talos knew its machine as a control plane, and without the role label the others cannot be counted, nor its etcd member removed")
 	}
 	switch leaving := s.Deletions.controlPlaneLeaving(s.Node.UID); {
 	case s.ClusterState.readyControlPlanes == 0:

@@ -54,6 +54,9 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		"a lost memory":         {says(doubted(absent, v1alpha1.ReasonMemoryLost)), v1alpha1.HoldMemoryLost, approvable, "the doubt is MemoryLost"},
 		"a mass failure":        {massFailure, v1alpha1.HoldMassFailure, approvable, "failed together"},
 		"a control plane":       {controlPlane, v1alpha1.HoldControlPlane, approvable, "controlPlane: Keep"},
+		"a control plane with no label": {
+			says(func() v1alpha1.SourceVerdict { verdict := absent; verdict.ControlPlane = true; return verdict }()), v1alpha1.HoldControlPlane, approvable, "without the role label",
+		},
 		"a presumed control plane": {
 			all(controlPlane, deleteControlPlanes, says(presumed)), v1alpha1.HoldControlPlane, approvable, "only presumed gone",
 		},

@@ -92,5 +92,19 @@ func deleterClause(deleter string) string {
 // MarkRestored records that the Node was created again.
 func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
 	status.Phase, status.Reason, status.RestoredAt = v1alpha1.PhaseRestored, v1alpha1.ReasonRestored, stamp(now.Truncate(time.Microsecond))
-	status.Message = "The Node was created again from this record. A running kubelet makes it Ready within seconds."
+	status.Message = "The Node was created again from this record. " + AfterRestore(status)
+}
+
+// AfterRestore says what it takes for a restored Node to be Ready.
+func AfterRestore(status *v1alpha1.NodeCleanupStatus) string {
+	if status.Manifest != nil {
+		was, err := nodes.ParseManifest(status.Manifest.Raw)
+		for _, distribution := range []string{"k3s", "rke2"} {
+			if err == nil && was.Annotations["etcd."+distribution+".cattle.io/node-name"] != "" {
+				return fmt.Sprintf("That is not enough: %s removed its etcd member with the Node. To rejoin, stop %[1]s on the machine, move /var/lib/rancher/%[1]s/server/db aside, "+
+					"and start it with server: set to another server's URL.", distribution)
+			}
+		}
+	}
+	return "A running kubelet makes it Ready within seconds."
 }

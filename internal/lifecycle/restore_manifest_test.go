@@ -36,3 +36,14 @@ func TestRecordWithNoUsableManifestIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredK3sServerIsToldHowToRejoinEtcd(t *testing.T) {
+	for annotation, want := range map[string]string{
+		"etcd.k3s.cattle.io/node-name": "/var/lib/rancher/k3s/server/db", "etcd.rke2.cattle.io/node-name": "stop rke2", "k3s.io/hostname": "Ready within seconds",
+	} {
+		status := v1alpha1.NodeCleanupStatus{Manifest: &runtime.RawExtension{Raw: []byte(`{"metadata":{"name":"s1","annotations":{"` + annotation + `":"s1-1a2b"}}}`)}}
+		if MarkRestored(&status, time.Time{}); !strings.Contains(status.Message, want) {
+			t.Errorf("%s: got %s", annotation, status.Message)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func newBarePool(t *testing.T) barePool {
 		machine := doubles.NewMachine(1000 + i)
 		machine.Name = name
 		node := kubeletsim.NewNode(name, p.hcloud.ProviderID(machine), machine)
-		testbed.Talos(node, nil)
+		testbed.Talos(node, &machine)
 		if name == "cp" || name == "live-1" {
 			testbed.ControlPlane(node, nil)
 		}
@@ -188,7 +188,7 @@ func (barePool) planWithLease(t *testing.T) {
 
 func (barePool) planWithTalos(t *testing.T) {
 	member := func(name string, number int) talosdouble.Member {
-		return talosdouble.Member{Name: name, Address: netip.MustParseAddr(doubles.NewMachine(number).IP), ControlPlane: name == "live-1"}
+		return talosdouble.Member{Name: name, Address: netip.AddrFrom4([4]byte{127, 0, byte(number >> 8), byte(number)}), ControlPlane: name == "live-1"}
 	}
 	talos, err := talosdouble.Start(member("live-1", 1000), member("live-2", 1001), member("off", 1002))
 	testbed.Must(t, err)

@@ -47,3 +47,18 @@ func testRemembering(t *testing.T, target Target) {
 		Expect(t, fmt.Sprintf("found by %s, under a fault", key), look(existence.Query{}, known), v1alpha1.VerdictUnknown, "")
 	}
 }
+
+// Remember finds a Ready Node's machine, and returns how to look for that machine once the Node is silent.
+func (r *Rig) Remember(node *nodes.Node) func() existence.Finding {
+	r.t.Helper()
+	ready := *node
+	ready.Health = nodes.Ready
+	claim, _ := r.Source.Claim(node)
+	found := r.Source.Look(r.t.Context(), existence.Query{Identify: true, Cluster: []*nodes.Node{&ready}, Subjects: []existence.Subject{{Node: &ready, By: claim.By}}})[0]
+	if found.Identity == nil {
+		r.t.Fatalf("found no machine: %+v", found)
+	}
+	return func() existence.Finding {
+		return r.Source.Look(r.t.Context(), existence.Query{Cluster: []*nodes.Node{node}, Subjects: []existence.Subject{{Node: node, By: claim.By, Known: found.Identity}}})[0]
+	}
+}

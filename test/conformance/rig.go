@@ -26,6 +26,8 @@ type Target struct {
 	New func(env *connect.Env) (existence.Provider, error)
 	// Tombstones is true if the provider returns destroyed machines.
 	Tombstones bool
+	// NeverThrottles is true if the protocol has no way to ask for a pause.
+	NeverThrottles bool
 	// MostCalls bounds the calls that it takes to look up 5,000 machines by id.
 	MostCalls int
 }

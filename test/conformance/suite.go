@@ -34,7 +34,9 @@ func Run(t *testing.T, target Target) {
 		"empty Secret":             testEmptySecret,
 		"5,000 machines":           testLargeFleet,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, target) })
+		if name != "throttling" || !target.NeverThrottles {
+			t.Run(name, func(t *testing.T) { test(t, target) })
+		}
 	}
 }
 

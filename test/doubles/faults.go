@@ -58,23 +58,27 @@ func (f *Fleet) SetLatency(latency time.Duration) {
 	f.latency = latency
 }
 
-// Calls counts the requests that have reached Intercept.
+// Calls counts the requests that have reached the double.
 func (f *Fleet) Calls() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.calls
 }
 
+// Call counts a request, delays it by the latency, and returns the fault in force.
+func (f *Fleet) Call() Fault {
+	f.mu.Lock()
+	f.calls++
+	fault, latency := f.fault, f.latency
+	f.mu.Unlock()
+	time.Sleep(latency)
+	return fault
+}
+
 // Intercept counts the calls to an API, and answers in its place under the faults that look the same everywhere.
 func (f *Fleet) Intercept(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		f.mu.Lock()
-		f.calls++
-		fault, latency := f.fault, f.latency
-		f.mu.Unlock()
-		time.Sleep(latency)
-
-		switch fault {
+		switch f.Call() {
 		case ServerError:
 			// Proxies do echo headers, which is how credentials get into errors.
 			http.Error(w, "upstream failed for "+r.Header.Get("Authorization")+" "+r.Header.Get("X-Auth-Token"), http.StatusInternalServerError)

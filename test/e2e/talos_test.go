@@ -27,6 +27,7 @@ func TestTalosMembersAloneCleanUpADestroyedVMAndNothingElse(t *testing.T) {
 	underAnotherName.Name = "talos-x1y-2z3"
 	talos.Add(underAnotherName)
 
+	talos.SetFault(cutOff.Name, talosdouble.Unreachable)
 	talos.SetFault(talosdouble.Everyone, talosdouble.ControlPlanesOnly)
 	pool.Apply(func(s *spec) { s.Sources = []v1alpha1.Source{source} })
 	cutOff.AwaitHeld(v1alpha1.HoldSourceBlind, v1alpha1.HoldUnwitnessed)

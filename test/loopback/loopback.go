@@ -7,13 +7,15 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
-// Dial connects to a loopback address and refuses any other, before any lookup or packet.
+// Dial connects to a loopback address, or a socket in the temporary folder, and refuses any other, before any lookup or packet.
 func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
+	ip, _ := netip.ParseAddr(host)
+	if own := network == "unix" && strings.HasPrefix(filepath.Clean(address), filepath.Clean(os.TempDir())+"/"); !own && !ip.IsLoopback() {
 		return nil, fmt.Errorf("tests reach loopback only, not %s", address)
 	}
 	return (&net.Dialer{}).DialContext(ctx, network, address)
@@ -27,7 +29,7 @@ const closedPort = "127.0.0.1:1"
 func Isolate() {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		for _, prefix := range []string{"AWS_", "AZURE_", "GOOGLE_", "GCE_", "OS_", "OCI_", "HCLOUD_", "ROBOT_", "PROXMOX_", "TALOS", "IDENTITY_", "MSI_", "NO_PROXY", "KUBECONFIG"} {
+		for _, prefix := range []string{"AWS_", "AZURE_", "GOOGLE_", "GCE_", "OS_", "OCI_", "HCLOUD_", "ROBOT_", "PROXMOX_", "GOVC_", "LIBVIRT_", "TALOS", "IDENTITY_", "MSI_", "NO_PROXY", "KUBECONFIG"} {
 			if strings.HasPrefix(strings.ToUpper(name), prefix) {
 				_ = os.Unsetenv(name)
 			}

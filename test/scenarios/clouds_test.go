@@ -17,6 +17,7 @@ import (
 	"nodecleanup.dev/node-cleanup/test/doubles/ocidouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/openstackdouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/proxmoxdouble"
+	"nodecleanup.dev/node-cleanup/test/doubles/vspheredouble"
 )
 
 func TestEC2NodesNamedAfterTheirInstanceNeedNoProviderID(t *testing.T) {
@@ -95,7 +96,7 @@ func TestNovaCellThatIsDownIsUnknown(t *testing.T) {
 	w.run(5 * interval)
 	w.expectKept(inOutage, v1alpha1.ReasonSourceUnknown)
 	w.expectKept(shelved, v1alpha1.ReasonMachineStopped)
-	w.expectDeleted(dead, v1alpha1.EvidenceTerminated)
+	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
 }
 
 func TestProxmoxVMIDThatPassedToAnotherVMIsGone(t *testing.T) {
@@ -199,4 +200,25 @@ func TestProxmoxVMThatIsHiddenOrOnAnOfflineHostIsKeptWhileADeletedOneGoes(t *tes
 	w.expectKept(hidden, v1alpha1.ReasonSourceUnknown)
 	w.expectKept(offline, v1alpha1.ReasonSourceUnknown)
 	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
+}
+
+func TestVSphereCleansUpAndFailsOverOnlyWhatItCanVouchFor(t *testing.T) {
+	w, vCenter := newWorld(t, vspheredouble.Start, "sources: [{vsphere: {$secret}}], stoppedMachines: Failover, limits: {massFailurePercent: 100}")
+	w.ready()
+	destroyed, hidden, off, onLostHost, neverFound := w.ready(), w.ready(), w.ready(), w.ready(at(vspheredouble.SecondDatacenter)), w.dead()
+	w.run(toRemember)
+	vCenter.SetQuirks(vspheredouble.Quirks{Hidden: hidden.Number, HostState: "notResponding"})
+	w.destroy(destroyed)
+	w.cutOff(hidden)
+	for _, m := range []*member{off, onLostHost} {
+		w.cutOff(m)
+		w.fleet.SetState(m.Number, doubles.Off)
+	}
+	w.run(2 * time.Hour)
+	w.expectDeleted(destroyed, v1alpha1.EvidenceAbsent)
+	w.expectKept(hidden, v1alpha1.ReasonSourceUnknown)
+	w.expectKept(neverFound, v1alpha1.ReasonSourceUnknown)
+	if w.expectKept(onLostHost, v1alpha1.ReasonMachineExists); onLostHost.tainted || !off.tainted || off.node == nil {
+		t.Errorf("got %s and %s", onLostHost, off)
+	}
 }

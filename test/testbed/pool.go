@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -229,8 +230,11 @@ func ControlPlane(node *corev1.Node, _ *doubles.Machine) {
 	node.Labels["node-role.kubernetes.io/control-plane"] = ""
 }
 
-// Talos is an Edit that gives a Node the Talos OS image.
-func Talos(node *corev1.Node, _ *doubles.Machine) { node.Status.NodeInfo.OSImage = "Talos (v1.13.5)" }
+// Talos is an Edit that gives a Node the Talos OS image, and an address on loopback, as the operator dials it.
+func Talos(node *corev1.Node, m *doubles.Machine) {
+	node.Status.NodeInfo.OSImage, m.IP = "Talos (v1.13.5)", "127"+m.IP[strings.Index(m.IP, "."):]
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.IP}}
+}
 
 // TalosOnHCloud is an Edit that gives a Node the id that Talos's cloud controller sets, and its server another name.
 func TalosOnHCloud(node *corev1.Node, m *doubles.Machine) {

@@ -560,6 +560,30 @@ spec:
                               && duration(self) >= duration('1s') && duration(self)
                               <= duration('87600h')
                       type: object
+                    libvirt:
+                      description: libvirt asks the hosts that run libvirt.
+                      properties:
+                        secretRef:
+                          description: |-
+                            secretRef names the Secret that holds the credential and any endpoint.
+                            Without it the source uses the operator's own identity, where its provider has such a thing.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a Secret in the operator's
+                                  namespace, such as hcloud
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'secretRef is required, as in {secretRef: {name:
+                          libvirt}}'
+                        rule: has(self.secretRef)
                     matchBy:
                       description: |-
                         matchBy states that every Node of the policy with no native providerID lives
@@ -730,6 +754,35 @@ spec:
                           - name
                           type: object
                       type: object
+                    vsphere:
+                      description: vsphere asks VMware vCenter.
+                      properties:
+                        secretRef:
+                          description: |-
+                            secretRef names the Secret that holds the credential and any endpoint.
+                            Without it the source uses the operator's own identity, where its provider has such a thing.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a Secret in the operator's
+                                  namespace, such as hcloud
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                        seesEveryVM:
+                          description: |-
+                            seesEveryVM states that no permission hides a VM of the policy's Nodes from the account.
+                            Without it, a VM can be proved gone only if it was found while its Node was Ready.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'secretRef is required, as in {secretRef: {name:
+                          vsphere}}'
+                        rule: has(self.secretRef)
                     webhook:
                       description: webhook asks an inventory of your own.
                       properties:
@@ -773,12 +826,12 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: 'each source names exactly one of aws, azure, gce, hcloud,
-                      hrobot, lease, oci, openstack, proxmox, talos and webhook, as
-                      in {lease: {}}'
+                      hrobot, lease, libvirt, oci, openstack, proxmox, talos, vsphere
+                      and webhook, as in {lease: {}}'
                     rule: '[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud),
-                      has(self.hrobot), has(self.lease), has(self.oci), has(self.openstack),
-                      has(self.proxmox), has(self.talos), has(self.webhook)].exists_one(set,
-                      set)'
+                      has(self.hrobot), has(self.lease), has(self.libvirt), has(self.oci),
+                      has(self.openstack), has(self.proxmox), has(self.talos), has(self.vsphere),
+                      has(self.webhook)].exists_one(set, set)'
                   - message: matchBy is for cloud and hypervisor sources; leave it
                       out with lease and talos
                     rule: '!(has(self.lease) || has(self.talos)) || !has(self.matchBy)

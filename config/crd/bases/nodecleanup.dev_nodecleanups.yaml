@@ -331,6 +331,10 @@ spec:
                 items:
                   description: SourceVerdict is what one source last said.
                   properties:
+                    controlPlane:
+                      description: controlPlane is true if the source has known the
+                        machine as a control plane, whatever the Node's labels say.
+                      type: boolean
                     doubts:
                       description: doubts say why this Gone cannot be trusted yet.
                       items:

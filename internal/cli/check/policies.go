@@ -31,6 +31,7 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer sources.Close()
 	reachable := slices.DeleteFunc(slices.Clone(sources.Pools), func(pool *probe.Pool) bool { return operatorOnly(pool) != "" })
 	if err := sources.Survey(ctx, reachable...); err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 )
@@ -116,6 +117,8 @@ func TestSourcesUnderstandTheUsualPlaces(t *testing.T) {
 		{"hcloud", "HCLOUD_TOKEN=token", "$HCLOUD_TOKEN"},
 		{"hrobot", "ROBOT_USER=user ROBOT_PASSWORD=password", "$ROBOT_USER"},
 		{"proxmox", "PROXMOX_URL=https://127.0.0.1:1 PROXMOX_TOKEN=user@pve!id PROXMOX_SECRET=secret", "$PROXMOX_URL"},
+		{"vsphere", "GOVC_URL=127.0.0.1:1 GOVC_USERNAME=user GOVC_PASSWORD=password", "$GOVC_URL"},
+		{"libvirt", "LIBVIRT_DEFAULT_URI=qemu+tcp://127.0.0.1:1/system", "$LIBVIRT_DEFAULT_URI"},
 		{"azure", "AZURE_TENANT_ID=tenant AZURE_CLIENT_ID=client AZURE_CLIENT_SECRET=secret", "$AZURE_CLIENT_SECRET"},
 		{"aws", "AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=secret AWS_REGION=eu-west-1", "$AWS_ACCESS_KEY_ID"},
 		{"openstack", "OS_AUTH_URL=http://127.0.0.1:1/v3 OS_USERNAME=user OS_PASSWORD=password OS_PROJECT_NAME=p OS_USER_DOMAIN_NAME=Default", "$OS_AUTH_URL"},
@@ -148,5 +151,17 @@ func TestATalosSourceWithNoSecretTakesTheUsersTalosconfig(t *testing.T) {
 	secret, err := finder.Secret(t.Context(), finder.Bind(t.Context(), entry(t, "talos", "")).Entry.Talos.SecretName())
 	if err != nil || string(secret.Data["config"]) != "mine" {
 		t.Errorf("got %s: %v", secret.Data, err)
+	}
+}
+
+func TestTheCAThatCloudsYAMLNamesIsRead(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("OS_CLOUD", "mine")
+	write(t, os.Getenv("HOME"), "pki/private.pem", "not a certificate")
+	write(t, os.Getenv("HOME"), ".config/openstack/clouds.yaml",
+		"clouds: {mine: {cacert: ~/pki/private.pem, auth: {auth_url: 'https://127.0.0.1:1', application_credential_id: id, application_credential_secret: secret}}}")
+	_, err := registry.Build(entry(t, "openstack", "absent"), &connect.Env{Secret: &connect.Secret{Data: openStack().Data}})
+	if !strings.Contains(fmt.Sprint(err), "holds no PEM certificate") {
+		t.Errorf("the source did not get the file: %v", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // fromEnvironment returns the credential that the provider's own tools would use here. Its Origin is
@@ -21,6 +22,10 @@ func fromEnvironment(kind string) Secret {
 		return variables("ROBOT_", "ROBOT_USER")
 	case "proxmox":
 		return variables("PROXMOX_", "PROXMOX_URL")
+	case "vsphere":
+		return withCA(variables("GOVC_", "GOVC_URL"), os.Getenv("GOVC_TLS_CA_CERTS"))
+	case "libvirt":
+		return libvirt()
 	case "azure":
 		return variables("AZURE_", "AZURE_CLIENT_SECRET")
 	case "aws":
@@ -43,6 +48,7 @@ func usualPlaces(kind string) string {
 		"aws": "AWS_PROFILE or AWS_ACCESS_KEY_ID", "azure": "AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET",
 		"gce": "GOOGLE_APPLICATION_CREDENTIALS", "hcloud": "HCLOUD_TOKEN", "hrobot": "ROBOT_USER and ROBOT_PASSWORD",
 		"openstack": "OS_CLOUD or OS_AUTH_URL", "proxmox": "PROXMOX_URL, PROXMOX_TOKEN and PROXMOX_SECRET", "talos": "TALOSCONFIG",
+		"vsphere": "GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD", "libvirt": "LIBVIRT_DEFAULT_URI",
 	}[kind]
 }
 
@@ -114,7 +120,38 @@ func openStack() Secret {
 	} else {
 		secret.Data["secure.yaml"], _ = connect.ReadValue(filepath.Join(filepath.Dir(secret.Origin), "secure.yaml")) // It is optional.
 		secret.Data["cloud.conf"] = fmt.Appendf(nil, "[Global]\nuse-clouds=true\ncloud=%q\n", cloud)
+		if os.Getenv("OS_CACERT") == "" {
+			addCAFiles(secret.Data)
+		}
 	}
-	secret.Data["ca.crt"], _ = connect.ReadValue(os.Getenv("OS_CACERT")) // It is optional.
+	return withCA(secret, os.Getenv("OS_CACERT"))
+}
+
+func withCA(secret Secret, path string) Secret {
+	secret.Data["ca.crt"], _ = connect.ReadValue(path) // It is optional.
 	return secret
+}
+
+// libvirt takes ssh's usual files, each of which is optional.
+func libvirt() Secret {
+	secret := Secret{map[string][]byte{"hosts": []byte(os.Getenv("LIBVIRT_DEFAULT_URI"))}, isSet("LIBVIRT_DEFAULT_URI")}
+	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa", "known_hosts"} {
+		secret.Data[name], _ = connect.ReadValue(atHome(".ssh/" + name))
+	}
+	return secret
+}
+
+// addCAFiles adds the file that each entry of clouds.yaml names as its CA, under that path. The source picks its own entry's.
+func addCAFiles(data map[string][]byte) {
+	file, _ := connect.ParseYAML("clouds.yaml", string(text.Decode(data["clouds.yaml"]))) // The source reports a bad file.
+	for _, name := range file.Mapping("clouds").Keys() {
+		written := file.Mapping("clouds").Mapping(name).Text("cacert")
+		path := written
+		if inHome, ok := strings.CutPrefix(written, "~/"); ok {
+			path = atHome(inHome)
+		}
+		if ca, err := connect.ReadValue(path); err == nil {
+			data[written] = ca
+		}
+	}
 }

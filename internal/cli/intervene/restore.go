@@ -44,7 +44,7 @@ func Restore(ctx context.Context, c *kube.Client, name string, force bool) (*Rep
 		return nil, err
 	}
 
-	report := &Report{Changes: []Change{{Node: name, Result: Restored, Message: "from the record " + record.Name + ". A running kubelet makes it Ready within seconds."}}}
+	report := &Report{Changes: []Change{{Node: name, Result: Restored, Message: "from the record " + record.Name + ". " + lifecycle.AfterRestore(&record.Status)}}}
 	if err := markRestored(ctx, c, record); err != nil {
 		report.Notes = []string{fmt.Sprintf("The record could not be marked as restored, which is left to the operator: %v", err)}
 	}

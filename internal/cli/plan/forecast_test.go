@@ -217,6 +217,7 @@ func TestSuggestionsAreValidAndFit(t *testing.T) {
 		"talos":             {{ProviderID: "talos://nocloud/10.0.0.2", Talos: true}},
 		"aws hcloud hrobot": {{ProviderID: "hcloud://1"}, {ProviderID: "hcloud://bm-9"}, {ProviderID: "aws:///eu-west-1a/i-0123456789abcdef0"}},
 		"azure gce oci":     {{ProviderID: "azure:///x"}, {ProviderID: "gce://p/z/n"}, {ProviderID: "oci://ocid1.instance.x"}},
+		"libvirt vsphere":   {{ProviderID: "libvirt://x"}, {ProviderID: "vsphere://x"}, {ProviderID: "talos://vmware/10.0.0.2", Talos: true}},
 		"openstack proxmox": {{ProviderID: "openstack:///x"}, {ProviderID: "proxmox://r/100"}},
 	} {
 		var contents policyfile.Contents

@@ -56,6 +56,7 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if p.sources, err = probe.New(ctx, c, finder, elsewhere, p.operator.Resolve(p.objects)); err != nil {
 		return nil, err
 	}
+	defer p.sources.Close()
 	if p.report.Installed {
 		p.report.Caveats = append(p.report.Caveats, p.sources.Caveats...)
 	}

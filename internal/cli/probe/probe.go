@@ -82,6 +82,15 @@ func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluste
 	return s, nil
 }
 
+// Close ends the sources' sessions.
+func (s *Sources) Close() {
+	for _, pool := range s.Pools {
+		for _, group := range pool.groups {
+			group.Close()
+		}
+	}
+}
+
 // Survey has the sources look up their Ready Nodes, and waits until the Lease of each that they miss has told whether it lives.
 func (s *Sources) Survey(ctx context.Context, pools ...*Pool) error {
 	s.client.Progress("Asking the sources about the Ready Nodes")

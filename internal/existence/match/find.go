@@ -17,6 +17,8 @@ type matching struct {
 	// index is nil in a round without a list, and after listErr.
 	index   *machineIndex
 	listErr error
+	// uuidReads holds, by uuidKey, the outcome of reading a UUID that the list has missed.
+	uuidReads map[string]error
 
 	// Both are built on first use, as most rounds need neither.
 	nodesByUUID map[string]int
@@ -67,6 +69,9 @@ func (m *matching) byID(subject existence.Subject, id string, lookup existence.L
 		default:
 			// It may have taken the Node over.
 			known = nil
+		}
+		if traits.KeepsIDInOtherUse && finding.Exists() && !node.IsReady() && !hasNameOf(node, machine) {
+			finding.Message += fmt.Sprintf(", under the name %q; if it now does another job, cordon and delete the Node yourself", strings.Join(machine.Names, ", "))
 		}
 		if m.Identify {
 			m.identify(&finding, node, candidate{machine, existence.ByID})
@@ -126,7 +131,7 @@ func (m *matching) livingMatch(subject existence.Subject, keys existence.Keys) (
 			strongest = &finding
 		}
 	}
-	switch gap := m.index.gap(keys); {
+	switch gap := m.gap(subject.Node, keys); {
 	case strongest != nil && strongest.Verdict == v1alpha1.VerdictRunning:
 		return *strongest, true
 	case strongest != nil && strongest.Verdict == v1alpha1.VerdictStopped:
@@ -144,6 +149,9 @@ func (m *matching) livingMatch(subject existence.Subject, keys existence.Keys) (
 func (m *matching) miss(node *nodes.Node, keys existence.Keys) existence.Finding {
 	if m.source.traits.MissProvesNothing != "" {
 		return existence.Unknown(m.source.traits.MissProvesNothing)
+	}
+	if m.index.mayHide != nil {
+		return existence.Unknown(m.index.mayHide.Error())
 	}
 	if doubt := m.doubtAboutUUID(node); keys.Has(existence.ByUUID) && doubt != "" {
 		if keys &^= existence.ByUUID; keys == 0 {

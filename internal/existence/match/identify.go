@@ -12,7 +12,7 @@ import (
 )
 
 func identityOf(machine *existence.Machine) *existence.Identity {
-	identity := &existence.Identity{Machine: machine.ID}
+	identity := &existence.Identity{Machine: machine.ID, Handle: machine.Handle}
 	if key := uuidKey(machine.UUID); key != "" {
 		identity.UUID = text.Digest(key)
 	}
@@ -32,7 +32,7 @@ func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, 
 			found = rest
 		}
 	}
-	switch gap := m.index.gap(keys); {
+	switch gap := m.gap(node, keys); {
 	case gap != nil:
 		finding.NoIdentity = gap.Error()
 	case len(found) == 1:
@@ -54,9 +54,7 @@ func (m *matching) identify(finding *existence.Finding, node *nodes.Node, found 
 		return
 	}
 	finding.Identity = identityOf(machine)
-	finding.ByOwnName = slices.ContainsFunc(append([]string{machine.InstanceID}, machine.Names...), func(name string) bool {
-		return slices.ContainsFunc(nameForms(name), func(form string) bool { return slices.Contains(nameForms(node.Name), form) })
-	})
+	finding.ByOwnName = hasNameOf(node, machine)
 	switch id, _ := m.source.provider.Parse(machine.ID); {
 	case machine.MayBeHidden:
 	case id.NamesScope:
@@ -84,4 +82,10 @@ func (m *matching) contradiction(node *nodes.Node, found candidate) string {
 		return machine.ID + " has only its address, and was created after the Node became Ready"
 	}
 	return ""
+}
+
+func hasNameOf(node *nodes.Node, machine *existence.Machine) bool {
+	return slices.ContainsFunc(append([]string{machine.InstanceID}, machine.Names...), func(name string) bool {
+		return slices.ContainsFunc(nameForms(name), func(form string) bool { return slices.Contains(nameForms(node.Name), form) })
+	})
 }

@@ -15,8 +15,9 @@ type machineIndex struct {
 	byNetwork map[netip.Prefix][]*existence.Machine
 	byUUID    map[string][]*existence.Machine
 	// widths are the prefix lengths in byNetwork.
-	widths []int
-	gaps   map[existence.Keys]error
+	widths  []int
+	gaps    map[existence.Keys]error
+	mayHide error
 }
 
 func newMachineIndex(inventory existence.Inventory) *machineIndex {
@@ -26,6 +27,7 @@ func newMachineIndex(inventory existence.Inventory) *machineIndex {
 		byNetwork: map[netip.Prefix][]*existence.Machine{},
 		byUUID:    map[string][]*existence.Machine{},
 		gaps:      inventory.Gaps,
+		mayHide:   inventory.MayHide,
 	}
 	for i := range inventory.Machines {
 		machine := &inventory.Machines[i]

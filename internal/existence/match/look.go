@@ -12,6 +12,7 @@ func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	if keys := m.keysToList(); keys != 0 {
 		var inventory existence.Inventory
 		if inventory, m.listErr = s.provider.List(ctx, keys); m.listErr == nil {
+			inventory.Machines = append(inventory.Machines, m.readUnlistedUUIDs(ctx, inventory)...)
 			m.index = newMachineIndex(inventory)
 		}
 	}
@@ -20,6 +21,9 @@ func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	var places []int
 	for i, subject := range query.Subjects {
 		if id, read := m.idToRead(subject, &lookups[i]); read {
+			if subject.Known != nil {
+				id.Handle = subject.Known.Handle
+			}
 			ids, places = append(ids, id), append(places, i)
 		}
 	}

@@ -240,6 +240,7 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 	if r.known != nil {
 		verdict.Machine = r.known.Machine
 	}
+	verdict.ControlPlane = prior.ControlPlane || r.known != nil && r.known.ControlPlane || r.Identity != nil && r.Identity.ControlPlane
 
 	if other := finding.PassedOver; other != nil {
 		instead := v1alpha1.SourceVerdict{Source: verdict.Source, Verdict: other.Verdict, Evidence: other.Evidence, Reason: other.Reason, Message: c.Sources[s].scrub(other.Message)}

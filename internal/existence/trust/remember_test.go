@@ -45,6 +45,19 @@ func (r *rig) expectUnidentified(why string) {
 	r.expectSays(fmt.Sprint(r.Trust().Unidentified), why)
 }
 
+func TestARememberedControlPlaneIsStillOneWhenItIsGone(t *testing.T) {
+	r := newRig(t)
+	n := r.nameless("unlabelled")
+	r.live(time.Minute, n)
+	identity := r.memory.Identities(n.UID)[0]
+	identity.ControlPlane = true
+	r.memory.Remember(n.UID, identity)
+	n.Health = nodes.Silent
+	if got := r.Round(t.Context(), r.pool, []existence.Question{{Node: n}})[0]; !got.Sources[0].ControlPlane {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAMachineIsRememberedOnceItsNodeShowsLife(t *testing.T) {
 	r := newRig(t)
 	renews, staysReady, dies := r.nameless("renews"), r.nameless("stays"), r.nameless("dies")

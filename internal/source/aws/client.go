@@ -45,7 +45,7 @@ func newClient(env *connect.Env, regions []string) (*ec2.Client, []string, error
 	if s.ownIdentity {
 		cfg, err = ownConfig(env, home)
 	} else {
-		cfg.HTTPClient, err = env.HTTPClient(connect.HTTPOptions{Throttled: throttled})
+		cfg.HTTPClient, err = httpClient(env, os.Getenv("AWS_CA_BUNDLE"))
 	}
 	if err != nil {
 		return nil, nil, err
@@ -128,15 +128,22 @@ func ownConfig(env *connect.Env, home string) (sdk.Config, error) {
 			region, bundle = cmp.Or(region, source.Region), cmp.Or(bundle, source.CustomCABundle)
 		}
 	}
-	var ca []byte
-	if bundle != "" {
-		if ca, err = os.ReadFile(bundle); err != nil {
-			return sdk.Config{}, fmt.Errorf("reading AWS_CA_BUNDLE: %w", err)
-		}
-	}
-	client, err = env.HTTPClient(connect.HTTPOptions{CA: string(ca), Throttled: throttled})
+	client, err = httpClient(env, bundle)
 	cfg.Region, cfg.HTTPClient, cfg.APIOptions = region, client, nil
 	return cfg, err
+}
+
+// httpClient trusts the Secret's CA, and those in the operator's bundle file if it has one.
+func httpClient(env *connect.Env, bundle string) (*http.Client, error) {
+	ca := env.Secret.CA()
+	if bundle != "" {
+		more, err := os.ReadFile(bundle)
+		if err != nil {
+			return nil, fmt.Errorf("reading AWS_CA_BUNDLE: %w", err)
+		}
+		ca += "\n" + string(more)
+	}
+	return env.HTTPClient(connect.HTTPOptions{CA: ca, Throttled: throttled})
 }
 
 // sendWith makes the credential chain's calls go through our client. config.WithHTTPClient

@@ -123,21 +123,29 @@ func TestWaysToSignIn(t *testing.T) {
 	}
 }
 
-func TestCABundleIsTrusted(t *testing.T) {
+func TestAPrivateCAIsTrustedWithEveryCredential(t *testing.T) {
 	proxy := &httputil.ReverseProxy{}
 	front := httptest.NewTLSServer(proxy)
 	defer front.Close()
-	environment := irsa("<token file>")
-	environment["AWS_ENDPOINT_URL_EC2"], environment["AWS_ENDPOINT_URL_STS"] = front.URL, front.URL
-	environment["AWS_CA_BUNDLE"] = tempFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
-	rig, double, err := signIn(t, environment, nil)
-	if err != nil {
-		t.Fatal(err)
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))
+	ownIdentity := irsa("<token file>")
+	ownIdentity["AWS_ENDPOINT_URL_EC2"], ownIdentity["AWS_ENDPOINT_URL_STS"], ownIdentity["AWS_CA_BUNDLE"] = front.URL, front.URL, tempFile(t, ca)
+	for name, test := range map[string]struct{ environment, secret values }{
+		"the pod's identity":         {ownIdentity, nil},
+		"a key, and the bundle":      {values{"AWS_CA_BUNDLE": tempFile(t, ca)}, values{"credentials": keyLines, "endpoint": front.URL}},
+		"a key, and the Secret's CA": {nil, values{"credentials": keyLines, "endpoint": front.URL, "ca.crt": ca}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig, double, err := signIn(t, test.environment, test.secret)
+			if err != nil {
+				t.Fatal(err)
+			}
+			proxy.Rewrite = func(r *httputil.ProxyRequest) {
+				r.Out.URL = &url.URL{Scheme: "http", Host: strings.TrimPrefix(double.URL(), "http://"), Path: r.In.URL.Path}
+			}
+			expect(t, rig.Look(launch(rig, 1, "")), "Running")
+		})
 	}
-	proxy.Rewrite = func(r *httputil.ProxyRequest) {
-		r.Out.URL = &url.URL{Scheme: "http", Host: strings.TrimPrefix(double.URL(), "http://"), Path: r.In.URL.Path}
-	}
-	expect(t, rig.Look(withID(launch(rig, 1, ""), firstID)), "Running")
 }
 
 func TestFailedSignInSaysWhy(t *testing.T) {

@@ -58,7 +58,7 @@ func explain(region string, err error) error {
 		switch operation.ServiceID {
 		case "EC2":
 		case "ec2imds":
-			return &callError{cause: err, message: "found no AWS credentials; set secretRef, or give the operator a role by IRSA or Pod Identity"}
+			return &callError{cause: err, message: "found no AWS credentials; set secretRef, or give the operator a role by IRSA or Pod Identity. The instance's role needs a metadata hop limit of 2, or hostNetwork"}
 		default:
 			who, isEC2 = operation.ServiceID+" "+operation.OperationName, false
 		}

@@ -44,7 +44,8 @@ func parseRef(providerID string) (instanceRef, error) {
 		return instanceRef{}, errors.New("it names no instance")
 	}
 	ref := instanceRef{id: segments[len(segments)-1]}
-	if strings.HasPrefix(ref.id, "fargate-") || strings.HasPrefix(ref.id, "mi-") {
+	// A HyperPod id ends in an instance id, but of an account that is not the customer's.
+	if strings.HasPrefix(ref.id, "fargate-") || strings.HasPrefix(ref.id, "mi-") || strings.Contains(path, "/sagemaker/cluster/") {
 		return instanceRef{}, existence.ErrNotMine
 	}
 	if !instancePattern.MatchString(ref.id) {

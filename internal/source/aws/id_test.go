@@ -21,6 +21,7 @@ var scopeOfID = map[string]string{
 	"aws:///i-0123abcd":                                         "eu-west-1",
 	"i-0123abcd":                                                "eu-west-1",
 	"aws:///us-east-1a/8c1f0e/fargate-ip-10-0-0-1.ec2.internal": notMine,
+	"aws:///use1-az4/sagemaker/cluster/hyperpod-abc-i-0123abcd": notMine,
 	"aws:///us-east-1a/mi-0123456789abcdef0":                    notMine,
 	"eks-hybrid:///us-east-1/shop/i-0123456789abcdef0":          notMine,
 	"aws:///cn-north-1a/i-0123abcd":                             notMine,

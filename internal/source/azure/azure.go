@@ -48,7 +48,7 @@ func New(spec v1alpha1.AzureSource, env *connect.Env) (existence.Provider, error
 	}
 	p := &provider{}
 	p.groups, p.noGroups = groupsToSearch(spec, c)
-	if p.client, err = newClient(c, transport); err != nil {
+	if p.client, err = newClient(c, env, transport); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -41,8 +41,8 @@ func clientOptions(c config, transport policy.Transporter) azcore.ClientOptions 
 	}
 }
 
-func newClient(c config, transport *http.Client) (*client, error) {
-	credential, err := newCredential(c, transport)
+func newClient(c config, env *connect.Env, transport *http.Client) (*client, error) {
+	credential, err := newCredential(c, env, transport)
 	if err != nil {
 		return nil, err
 	}

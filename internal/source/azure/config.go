@@ -118,12 +118,12 @@ func certificateIn(secret *connect.Secret, keys ...string) []byte {
 
 // locate sets the hosts to call. A Secret may send its own credential anywhere, but not the pod's.
 func (c *config) locate(from settings, getenv func(string) string) error {
-	var podAuthority, podEndpoint string
+	authority, podEndpoint := from.get("AZURE_AUTHORITY_HOST"), ""
 	podIdentity := c.signIn == byWorkloadIdentity || c.signIn == byManagedIdentity
 	if podIdentity {
-		podAuthority, podEndpoint = getenv("AZURE_AUTHORITY_HOST"), getenv("AZURE_RESOURCE_MANAGER_ENDPOINT")
+		authority, podEndpoint = getenv("AZURE_AUTHORITY_HOST"), getenv("AZURE_RESOURCE_MANAGER_ENDPOINT")
 	}
-	known, err := cloudFor(from.get("cloud"), podAuthority)
+	known, err := cloudFor(from.get("cloud"), authority)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (c *config) locate(from settings, getenv func(string) string) error {
 		}
 		return chosen, nil
 	}
-	if c.authority, err = host("activeDirectoryEndpoint", cmp.Or(podAuthority, known.ActiveDirectoryAuthorityHost)); err != nil {
+	if c.authority, err = host("activeDirectoryEndpoint", cmp.Or(authority, known.ActiveDirectoryAuthorityHost)); err != nil {
 		return err
 	}
 	c.endpoint, err = host("resourceManagerEndpoint", cmp.Or(podEndpoint, manager.Endpoint))

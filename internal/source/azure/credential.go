@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 
@@ -14,18 +15,20 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // credential is the SDK's, with errors that are short and quote no reply.
 type credential struct {
-	sdk    azcore.TokenCredential
-	client *http.Client
+	sdk  azcore.TokenCredential
+	send func(*http.Request) (*http.Response, error)
 	// unreachable is the last failure to get any reply, which the SDK flattens into prose.
 	unreachable atomic.Pointer[error]
 }
 
-func newCredential(c config, client *http.Client) (*credential, error) {
-	own := &credential{client: client}
+func newCredential(c config, env *connect.Env, client *http.Client) (*credential, error) {
+	own := &credential{send: client.Do}
 	options := clientOptions(c, own)
 	var err error
 	// Instance discovery would ask the public cloud about an authority that we were told to use.
@@ -36,6 +39,11 @@ func newCredential(c config, client *http.Client) (*credential, error) {
 	case byCertificate:
 		own.sdk, err = certificateCredential(c, options)
 	case byWorkloadIdentity:
+		if proxied, err := tokenProxy(env, os.Getenv); err != nil {
+			return nil, err
+		} else if proxied != nil {
+			own.send = proxied
+		}
 		own.sdk, err = azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
 			ClientOptions: options, DisableInstanceDiscovery: true, TenantID: c.tenant, ClientID: c.client, TokenFilePath: c.tokenFile,
 		})
@@ -76,7 +84,7 @@ func managedIdentity(id string) azidentity.ManagedIDKind {
 
 // Do implements policy.Transporter.
 func (c *credential) Do(request *http.Request) (*http.Response, error) {
-	reply, err := c.client.Do(request)
+	reply, err := c.send(request)
 	if err != nil {
 		c.unreachable.Store(&err)
 	}

@@ -10,10 +10,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -163,6 +166,43 @@ func TestWorkloadIdentitySendsThePodsOwnTokenFile(t *testing.T) {
 	}
 }
 
+func TestAnIdentityBindingSignsInThroughTheClustersProxy(t *testing.T) {
+	r := newRig(t)
+	file := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(file, []byte("bound-token"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.azure.TrustFederatedToken("bound-token")
+	authority, _ := url.Parse(r.azure.URL())
+	var proxied atomic.Int32
+	proxy := httptest.NewTLSServer(http.StripPrefix("/exchange", &httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
+		proxied.Add(1)
+		request.SetURL(authority)
+	}}))
+	defer proxy.Close()
+	for name, value := range map[string]string{
+		"AZURE_FEDERATED_TOKEN_FILE": file, "AZURE_TENANT_ID": azuredouble.Tenant, "AZURE_CLIENT_ID": azuredouble.ClientID,
+		"AZURE_AUTHORITY_HOST": r.azure.URL(), "AZURE_RESOURCE_MANAGER_ENDPOINT": r.azure.URL(), "AZURE_KUBERNETES_TOKEN_PROXY": proxy.URL + "/exchange",
+		"AZURE_KUBERNETES_CA_DATA": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw})),
+	} {
+		t.Setenv(name, value)
+	}
+	r.Env.Secret = nil
+	for serverName, found := range map[string]bool{proxy.Certificate().DNSNames[0]: true, "another.test": false} {
+		t.Setenv("AZURE_KUBERNETES_SNI_NAME", serverName)
+		source, err := New(v1alpha1.AzureSource{}, r.Env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := source.Get(t.Context(), []existence.ID{{Key: r.one("", 1, doubles.Running).ProviderID}}, false)[0]; (got.Err == nil) != found {
+			t.Errorf("%s: got %+v", serverName, got)
+		}
+	}
+	if proxied.Load() == 0 || r.azure.SignIns() != 1 {
+		t.Errorf("%d calls through the proxy, and %d sign-ins", proxied.Load(), r.azure.SignIns())
+	}
+}
+
 func podInChina(name string) string {
 	return map[string]string{
 		"AZURE_FEDERATED_TOKEN_FILE": "token", "AZURE_TENANT_ID": "t", "AZURE_CLIENT_ID": "c", "AZURE_AUTHORITY_HOST": "https://login.chinacloudapi.cn/",
@@ -178,6 +218,7 @@ func TestTheConfigChoosesTheIdentityAndTheCloud(t *testing.T) {
 	}{
 		{nil, byWorkloadIdentity, "https://management.chinacloudapi.cn"},
 		{secretOf("azure.json", application+"aadClientSecret: s"), byClientSecret, "https://management.azure.com"},
+		{secretOf("azure.json", application+"aadClientSecret: s", "AZURE_AUTHORITY_HOST", "https://login.microsoftonline.us"), byClientSecret, "https://management.usgovcloudapi.net"},
 		{secretOf("azure.json", `{"cloud":"AzureUSGovernmentCloud","aadClientSecret":"msi","useManagedIdentityExtension":true,
 			"resourceManagerEndpoint":"https://management.usgovcloudapi.net/"}`), byManagedIdentity, "https://management.usgovcloudapi.net"},
 	} {

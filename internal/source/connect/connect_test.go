@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -90,10 +91,29 @@ func TestClientFollowsNoRedirectAndCapsAPause(t *testing.T) {
 
 func TestMetadataServicesAreNeverSentThroughAProxy(t *testing.T) {
 	for host, want := range map[string]bool{
-		"169.254.169.254": true, "169.254.170.23": true, "fd00:ec2::23": true, "metadata.google.internal": true, "api.example.com": false, "192.0.2.1": false,
+		"169.254.169.254": true, "169.254.170.23": true, "fd00:ec2::23": true, "metadata.google.internal": true, "metadata.google.internal.": true, "api.example.com": false, "192.0.2.1": false,
 	} {
 		if got := isMetadataHost(host); got != want {
 			t.Errorf("%s: got %t", host, got)
 		}
+	}
+}
+
+func TestMain(m *testing.M) {
+	loopback.Isolate()
+	os.Exit(m.Run())
+}
+
+func TestOnlyAnOrdinaryCallGoesThroughAProxy(t *testing.T) {
+	for flavor, proxied := range map[string]bool{"": true, "Google": false} {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://emulator.test/", http.NoBody)
+		request.Header.Set("Metadata-Flavor", flavor)
+		if proxy, _ := proxyFor(request); (proxy != nil) != proxied {
+			t.Errorf("%q: got %v", flavor, proxy)
+		}
+	}
+	client, err := (&Env{}).HTTPClient(HTTPOptions{InCluster: true})
+	if err != nil || client.Transport.(*transport).base.(*http.Transport).Proxy != nil {
+		t.Errorf("a service of the cluster would be reached through a proxy: %v", err)
 	}
 }

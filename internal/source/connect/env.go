@@ -31,6 +31,28 @@ type Env struct {
 
 	mu        sync.Mutex
 	concealed []string
+	closers   []func(context.Context)
+}
+
+// closeWithin is all the time that a source has to log out.
+const closeWithin = 5 * time.Second
+
+// OnClose is for a source's New. It adds what to do once the source is no longer used.
+func (e *Env) OnClose(closer func(context.Context)) { e.closers = append(e.closers, closer) }
+
+// Close ends the source's sessions.
+func (e *Env) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeWithin)
+	defer cancel()
+	InParallel(e.closers, len(e.closers), func(_ int, closer func(context.Context)) { closer(ctx) })
+}
+
+// DialContext opens a connection, within a bounded time.
+func (e *Env) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if e.Dial != nil {
+		return e.Dial(ctx, network, address)
+	}
+	return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
 }
 
 // Outcome classifies a call for the metrics.

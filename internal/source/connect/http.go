@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -32,41 +31,70 @@ const (
 type HTTPOptions struct {
 	// CA holds PEM certificates to trust besides the system's.
 	CA string
+	// InCluster is for a service of the cluster's own: it is never reached through a proxy, and only CA is trusted, if that is set.
+	InCluster bool
+	// ServerName, if set, is the name in the certificate.
+	ServerName string
 	// Insecure turns certificate checks off, where the user's own config file asks for that.
 	Insecure bool
+	// Pinned, if set, recognises a certificate that is trusted whoever signed it. It needs ServerName.
+	Pinned func(*x509.Certificate) bool
+	// Classify, if set, reads the outcome from the body of a 500, in which SOAP sends every fault.
+	Classify func(body []byte) Outcome
 	// Throttled recognises a provider's own way to say "slow down", besides 429 and
 	// Retry-After. It returns when calls may resume, or the zero time.
 	Throttled func(reply *http.Response, body []byte, now time.Time) time.Time
+}
+
+// TLS returns the settings for a connection.
+func (o HTTPOptions) TLS() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: o.ServerName, InsecureSkipVerify: o.Insecure} //nolint:gosec // See HTTPOptions.
+	if o.CA != "" {
+		pool, err := x509.SystemCertPool()
+		if err != nil || o.InCluster {
+			pool = x509.NewCertPool()
+		}
+		if !pool.AppendCertsFromPEM([]byte(o.CA)) {
+			return nil, errors.New("the CA holds no PEM certificate")
+		}
+		config.RootCAs = pool
+	}
+	if o.Pinned != nil && !o.Insecure {
+		config.InsecureSkipVerify, config.VerifyConnection = true, func(peer tls.ConnectionState) error {
+			chain, usual := peer.PeerCertificates, x509.VerifyOptions{DNSName: o.ServerName, Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
+			for _, intermediate := range chain[1:] {
+				usual.Intermediates.AddCert(intermediate)
+			}
+			if _, err := chain[0].Verify(usual); err != nil && !o.Pinned(chain[0]) {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: fmt.Errorf("its thumbprint is not the configured one, and %w", err)}
+			}
+			return nil
+		}
+	}
+	return config, nil
 }
 
 // HTTPClient returns a client that bounds each call in time and size, honours
 // the Gate, follows no redirect, and reports each call. A throttled reply comes
 // back as an error, so turn the SDK's own retries off: the next check is the retry.
 func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: options.Insecure} //nolint:gosec // See HTTPOptions.
-	if options.CA != "" {
-		pool, err := x509.SystemCertPool()
-		if err != nil {
-			pool = x509.NewCertPool()
-		}
-		if !pool.AppendCertsFromPEM([]byte(options.CA)) {
-			return nil, errors.New("the CA holds no PEM certificate")
-		}
-		config.RootCAs = pool
+	config, err := options.TLS()
+	if err != nil {
+		return nil, err
 	}
 	base := &http.Transport{
 		Proxy:               proxyFor,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:         e.DialContext,
 		TLSClientConfig:     config,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     30 * time.Second,
 	}
-	if e.Dial != nil {
-		base.Proxy, base.DialContext = nil, e.Dial
+	if e.Dial != nil || options.InCluster {
+		base.Proxy = nil
 	}
 	return &http.Client{
-		Transport: &transport{env: e, base: base, throttled: options.Throttled},
+		Transport: &transport{env: e, base: base, throttled: options.Throttled, classify: options.Classify},
 		Timeout:   CallTimeout,
 		// A redirect could carry the credential to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -75,7 +103,8 @@ func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
 
 // proxyFor keeps workload identity away from a proxy, which would answer with its own.
 func proxyFor(request *http.Request) (*url.URL, error) {
-	if isMetadataHost(request.URL.Hostname()) {
+	// Google's metadata server can have any host name, and takes no call without this header.
+	if request.Header.Get("Metadata-Flavor") != "" || isMetadataHost(request.URL.Hostname()) {
 		return nil, nil
 	}
 	return http.ProxyFromEnvironment(request)
@@ -83,13 +112,14 @@ func proxyFor(request *http.Request) (*url.URL, error) {
 
 func isMetadataHost(host string) bool {
 	ip, _ := netip.ParseAddr(host)
-	return host == "metadata.google.internal" || ip.IsLinkLocalUnicast() || netip.MustParsePrefix("fd00:ec2::/32").Contains(ip)
+	return strings.TrimSuffix(host, ".") == "metadata.google.internal" || ip.IsLinkLocalUnicast() || netip.MustParsePrefix("fd00:ec2::/32").Contains(ip)
 }
 
 type transport struct {
 	env       *Env
 	base      http.RoundTripper
 	throttled func(*http.Response, []byte, time.Time) time.Time
+	classify  func([]byte) Outcome
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -101,31 +131,35 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	t.concealCredentials(request)
 	started := time.Now()
-	reply, err := t.fetch(request)
-	t.env.Record(outcomeOf(reply, err), time.Since(started))
+	reply, body, err := t.fetch(request)
+	outcome := outcomeOf(reply, err)
+	if t.classify != nil && err == nil && reply.StatusCode == http.StatusInternalServerError {
+		outcome = t.classify(body)
+	}
+	t.env.Record(outcome, time.Since(started))
 	return reply, err
 }
 
-func (t *transport) fetch(request *http.Request) (*http.Response, error) {
+func (t *transport) fetch(request *http.Request) (*http.Response, []byte, error) {
 	reply, err := t.base.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	body, err := io.ReadAll(io.LimitReader(reply.Body, MaxReply+1))
 	_ = reply.Body.Close()
 	if err != nil {
-		return nil, fmt.Errorf("reading the reply: %w", err)
+		return nil, nil, fmt.Errorf("reading the reply: %w", err)
 	}
 	if len(body) > MaxReply {
-		return nil, fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
+		return nil, nil, fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
 	}
 	now := t.env.Now()
 	if until := t.resumeAt(reply, body, now); !until.IsZero() {
 		t.env.Gate.Pause(now, until)
-		return nil, pausedUntil(until)
+		return nil, nil, pausedUntil(until)
 	}
 	reply.Body = io.NopCloser(bytes.NewReader(body))
-	return reply, nil
+	return reply, body, nil
 }
 
 func (t *transport) resumeAt(reply *http.Response, body []byte, now time.Time) time.Time {

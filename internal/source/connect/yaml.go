@@ -32,6 +32,9 @@ func (m Mapping) Keys() []string { return slices.Sorted(maps.Keys(m)) }
 // Text returns a scalar as it is written, so that a password of 0123 stays one.
 func (m Mapping) Text(key string) string { return strings.TrimRight(valueOf[string](m, key), "\n") }
 
+// Texts returns a list of scalars.
+func (m Mapping) Texts(key string) []string { return valueOf[[]string](m, key) }
+
 // Mapping returns a nested mapping.
 func (m Mapping) Mapping(key string) Mapping { return valueOf[Mapping](m, key) }
 

@@ -55,7 +55,7 @@ func explain(scope string, err error) error {
 	case reason == "accessNotConfigured":
 		fix = "; enable the Compute Engine API"
 	case reason == "insufficientPermissions":
-		fix = "; give the VM the compute.readonly access scope"
+		fix = "; give the VM the compute.readonly access scope, or use a key: with hostNetwork, a pod has the VM's account and no workload identity"
 	case refusal.Code == http.StatusUnauthorized:
 		fix = "; check the credential"
 	case refusal.Code == http.StatusForbidden:

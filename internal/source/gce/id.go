@@ -31,6 +31,8 @@ func parseID(providerID string) (place location, name string, err error) {
 		return location{}, "", existence.ErrNotMine
 	}
 	parts := strings.Split(path, "/")
+	// Google's controller takes a host name too, of which the first label is the instance's.
+	parts[len(parts)-1], _, _ = strings.Cut(parts[len(parts)-1], ".")
 	if len(path) > longestID || len(parts) != 3 || !projectPattern.MatchString(parts[0]) || !namePattern.MatchString(parts[1]) || !namePattern.MatchString(parts[2]) {
 		return location{}, "", errors.New("it must be gce://<project>/<zone>/<instance name>, in lower case")
 	}
@@ -39,9 +41,9 @@ func parseID(providerID string) (place location, name string, err error) {
 
 // Parse implements existence.Provider.
 func (*provider) Parse(providerID string) (existence.ID, error) {
-	place, _, err := parseID(providerID)
+	place, name, err := parseID(providerID)
 	if err != nil {
 		return existence.ID{}, err
 	}
-	return existence.ID{Key: providerID, Scope: place.project, NamesScope: true}, nil
+	return existence.ID{Key: place.providerID(name), Scope: place.project, NamesScope: true}, nil
 }

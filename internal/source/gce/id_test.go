@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/url"
 	"path"
+	"strings"
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -19,13 +20,13 @@ var projectOfID = map[string]string{
 	"gce://../us-central1-a/vm-1":                   "",
 	"gce://shop/us-central1-a/vm-1?alt=media":       "",
 	"gce://shop/us-central1-a/VM-1":                 "",
-	"gce://shop/us-central1-a/vm-1.c.shop.internal": "",
+	"gce://shop/us-central1-a/vm-1.c.shop.internal": "shop",
 }
 
 func TestProviderIDForms(t *testing.T) {
 	for providerID, want := range projectOfID {
 		id, err := (&provider{}).Parse(providerID)
-		if id.Scope != want || id.NamesScope != (want != "") || (err == nil) != (want != "") || errors.Is(err, existence.ErrNotMine) {
+		if id.Scope != want || want != "" && path.Base(id.Key) != "vm-1" || id.NamesScope != (want != "") || (err == nil) != (want != "") || errors.Is(err, existence.ErrNotMine) {
 			t.Errorf("%q: got %+v, %v", providerID, id, err)
 		}
 	}
@@ -41,7 +42,7 @@ func FuzzProviderID(f *testing.F) {
 			return
 		}
 		for _, part := range []string{place.project, place.zone, name} {
-			if url.PathEscape(part) != part || path.Dir("/a/"+part+"/b") != "/a/"+part || place.providerID(name) != providerID {
+			if url.PathEscape(part) != part || path.Dir("/a/"+part+"/b") != "/a/"+part || !strings.HasPrefix(providerID, place.providerID(name)) {
 				t.Errorf("accepted the part %q", part)
 			}
 		}

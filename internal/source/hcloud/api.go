@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	sdk "github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -53,7 +52,8 @@ func newAPI(env *connect.Env) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	httpClient, err := env.HTTPClient(connect.HTTPOptions{Throttled: quotaReset})
+	// RateLimit-Reset is when the whole quota is back, about an hour after a refusal. Calls come back one by one, so the usual pause will do.
+	httpClient, err := env.HTTPClient(connect.HTTPOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +61,6 @@ func newAPI(env *connect.Env) (*api, error) {
 		sdk.WithToken(token), sdk.WithEndpoint(endpoint), sdk.WithHTTPClient(httpClient),
 		sdk.WithRetryOpts(sdk.RetryOpts{MaxRetries: 0}), sdk.WithApplication("node-cleanup", ""),
 	)}, nil
-}
-
-// quotaReset reads RateLimit-Reset, which every reply carries, from a refusal only.
-func quotaReset(reply *http.Response, _ []byte, now time.Time) time.Time {
-	seconds, err := strconv.ParseInt(reply.Header.Get("RateLimit-Reset"), 10, 64)
-	if err != nil || reply.StatusCode != http.StatusTooManyRequests || seconds <= now.Unix() {
-		return time.Time{}
-	}
-	return time.Unix(seconds, 0)
 }
 
 // server returns nil and no error if the API says that there is no such server.

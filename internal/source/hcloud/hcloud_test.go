@@ -162,18 +162,18 @@ func TestDedicatedServersAndBadIDsCostNoCall(t *testing.T) {
 	}
 }
 
-func TestNoCallIsMadeUntilTheQuotaResets(t *testing.T) {
+func TestARefusalPausesCallsForAMinuteAndNotUntilTheWholeQuotaIsBack(t *testing.T) {
 	rig := conformance.NewRig(t, target(""))
 	asked := populate(rig, 50)
 	rig.Fleet.SetFault(doubles.Throttled)
 	first := rig.Look(asked...)[0]
 	rig.Fleet.SetFault(doubles.None)
-	rig.Clock.Step(doubles.ThrottleFor - 5*time.Second)
+	rig.Clock.Step(55 * time.Second)
 	if again := rig.Look(asked...)[49]; again != first || first.Verdict != unknown || rig.Fleet.Calls() != 1 {
 		t.Errorf("got %+v, then %+v, in %d calls", first, again, rig.Fleet.Calls())
 	}
-	rig.Clock.Step(time.Minute)
-	conformance.Expect(t, "after the reset", rig.Look(asked...)[0], running, "")
+	rig.Clock.Step(5 * time.Second)
+	conformance.Expect(t, "after the pause", rig.Look(asked...)[0], running, "")
 }
 
 func TestTwoThirdsOfTheQuotaAreLeftToOthers(t *testing.T) {

@@ -20,7 +20,10 @@ const (
 
 // Traits returns the fixed facts about Hetzner Robot.
 func Traits() existence.Traits {
-	return existence.Traits{Kind: "hrobot", IDPrefixes: []string{idPrefix, legacyPrefix}, Keys: existence.ByName | existence.ByAddress, NoPowerState: true}
+	return existence.Traits{
+		Kind: "hrobot", IDPrefixes: []string{idPrefix, legacyPrefix}, Keys: existence.ByName | existence.ByAddress,
+		NoPowerState: true, KeepsIDInOtherUse: true,
+	}
 }
 
 type provider struct{ api *api }

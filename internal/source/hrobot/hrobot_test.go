@@ -148,3 +148,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAServerUnderAnotherNameKeepsItsNodeAndSaysSo(t *testing.T) {
+	rig := conformance.NewRig(t, robot)
+	reused := doubles.NewMachine(7)
+	reused.Name = "mail"
+	rig.Fleet.Put(reused, doubles.NewMachine(8))
+	got := rig.Look(rig.Node(doubles.NewMachine(7)), rig.Node(doubles.NewMachine(8)))
+	if got[0].Verdict != v1alpha1.VerdictRunning || !strings.Contains(got[0].Message, `under the name "mail"; if it`) || strings.Contains(got[1].Message, "name") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -32,7 +32,7 @@ type config struct {
 	endpoint, ca string
 }
 
-func readConfig(secret *connect.Secret, getenv func(string) string) (config, error) {
+func readConfig(secret *connect.Secret, regions []string, getenv func(string) string) (config, error) {
 	file, err := fileIn(secret)
 	if err != nil {
 		return config{}, err
@@ -56,6 +56,10 @@ func readConfig(secret *connect.Secret, getenv func(string) string) (config, err
 	case isTrue(get("useInstancePrincipals", "useInstancePrincipal")), secret == nil:
 		c.principal = instancePrincipal
 	default:
+		if c.region == "" && len(regions) > 0 {
+			// Oracle's controller asks the metadata service, so its file may have none.
+			c.region = regions[0]
+		}
 		if lacking := c.lacking(); len(lacking) > 0 {
 			return config{}, secret.Missing(strings.Join(lacking, ", ") + ", as keys or in cloud-provider.yaml or config")
 		}

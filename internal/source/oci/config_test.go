@@ -87,13 +87,20 @@ func TestABadSecretIsExplainedAndNotQuoted(t *testing.T) {
 	}
 }
 
+func TestAFileWithNoRegionTakesThePolicys(t *testing.T) {
+	secret := asSecret(map[string]string{"cloud-provider.yaml": "auth: {tenancy: t, user: u, fingerprint: f, key: k}"})
+	if got, err := readConfig(secret, []string{"eu-frankfurt-1", "iad"}, os.Getenv); err != nil || got.region != "eu-frankfurt-1" {
+		t.Errorf("got %q, %v", got.region, err)
+	}
+}
+
 func FuzzConfig(f *testing.F) {
 	f.Add("auth:\n  region: iad\n  useInstancePrincipals: true\ncompartment: c\nlist: [1]", true)
 	f.Add("auth: {tenancy: t, user: u, fingerprint: f, region: iad, key: k}", true)
 	f.Add("[DEFAULT]\ntenancy=t\nuser='u'\nfingerprint=f # x\nregion=iad\nkey_file=/a/key\n[B]\n", false)
 	f.Fuzz(func(t *testing.T, content string, isYAML bool) {
 		name := map[bool]string{true: "cloud-provider.yaml", false: "config"}[isYAML]
-		got, err := readConfig(asSecret(map[string]string{name: content}), func(string) string { return "" })
+		got, err := readConfig(asSecret(map[string]string{name: content}), nil, func(string) string { return "" })
 		if err == nil && (got.endpoint != "" || got.principal == userPrincipal && len(got.lacking()) > 0) {
 			t.Errorf("accepted %+v", got)
 		}

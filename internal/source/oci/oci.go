@@ -28,7 +28,7 @@ type provider struct {
 
 // New returns the provider. It makes no call.
 func New(spec v1alpha1.OCISource, env *connect.Env) (existence.Provider, error) {
-	c, err := readConfig(env.Secret, os.Getenv)
+	c, err := readConfig(env.Secret, spec.Regions, os.Getenv)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package oci
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -45,13 +46,13 @@ func askControlPlane(ctx context.Context, env *connect.Env, getenv func(string) 
 	if err != nil {
 		return "", err
 	}
-	client, err := env.HTTPClient(connect.HTTPOptions{CA: string(ca)})
+	client, err := env.HTTPClient(connect.HTTPOptions{CA: string(ca), InCluster: true})
 	if err != nil {
 		return "", err
 	}
 	reply, err := send(ctx, client, connect.Call{
 		URL:    "https://" + net.JoinHostPort(host, exchangePort) + "/resourcePrincipalSessionTokens",
-		Header: http.Header{"Authorization": {"Bearer " + strings.TrimSpace(string(bearer))}},
+		Header: http.Header{"Authorization": {"Bearer " + strings.TrimSpace(string(bearer))}, "Opc-Request-Id": {rand.Text()}},
 		Post:   map[string]string{"podKey": string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey}))},
 	})
 	// The reply is a JSON string that holds JSON in base64.

@@ -61,6 +61,8 @@ func (n *nova) explain(err error) error {
 		return n.problem("Nova refuses the token (401)")
 	case http.StatusForbidden:
 		return n.problem("Nova denies the read (403); the credential needs the reader role in the project")
+	case http.StatusInternalServerError:
+		return n.problem("unexpected HTTP 500 from Nova, which also answers so when Neutron is down, or a cell's database refuses it")
 	default:
 		return n.problem(fmt.Sprintf("unexpected HTTP %d from Nova's endpoint", status))
 	}
@@ -103,7 +105,7 @@ type listing struct {
 }
 
 // list pages by marker. It does not follow Nova's links, which often name an internal host.
-func (n *nova) list(ctx context.Context, query url.Values) (listing, error) {
+func (n *nova) list(ctx context.Context, query url.Values, mostPages int) (listing, error) {
 	type link struct {
 		Rel string `json:"rel"`
 	}
@@ -136,16 +138,16 @@ func (n *nova) list(ctx context.Context, query url.Values) (listing, error) {
 	return all, n.problem("the list of servers does not end")
 }
 
-// changedSince is the one list in which a user sees deleted and soft-deleted servers.
+// changedSince is the one list in which a user sees soft-deleted servers.
 func (n *nova) changedSince(ctx context.Context, since time.Time) ([]server, error) {
-	changed, err := n.list(ctx, url.Values{"changes-since": {text.Time(since)}})
+	changed, err := n.list(ctx, url.Values{"changes-since": {text.Time(since)}}, mostPages)
 	return changed.servers, err
 }
 
 // doubt says why a list that ended well may yet lack a server. Nova skips a cell that is down, and
 // owns up to it only from microversion 2.69, and only in what room is left on an unfiltered first page.
 func (l listing) doubt() string {
-	const fix = "; give the Node a providerID, or the provider-id annotation"
+	const fix = "; match by SystemUUID alone, or give the Node a providerID or the provider-id annotation"
 	switch {
 	case slices.ContainsFunc(l.servers, server.inDownCell):
 		return "a Nova cell is down, so the list of servers is incomplete"

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -15,18 +16,22 @@ import (
 )
 
 const (
-	// mostSingleReads is the number of ids above which a list is the cheaper way to find them.
+	// mostSingleReads is the number of ids above which a page of the list is the cheaper way to find them.
 	mostSingleReads = 20
 	parallelReads   = 4
-	// tombstoneAge is how far back deleted servers are looked for. A busy project has very many.
-	tombstoneAge = 24 * time.Hour
+	// listFor bounds the search for ids in the list, which covers the whole project. The rest are read singly.
+	listFor = time.Minute
+	// mostFailedReads end a round's single reads.
+	mostFailedReads = 20
+	// softDeleteAge is how far back soft-deleted servers are looked for. A busy project changes very many.
+	softDeleteAge = 24 * time.Hour
 )
 
 // Traits describes OpenStack.
 func Traits() existence.Traits {
 	return existence.Traits{
 		Kind: "openstack", IDPrefixes: []string{scheme}, TalosPlatform: "openstack",
-		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true,
+		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true, UUIDPrefix: providerID("", ""),
 	}
 }
 
@@ -113,7 +118,7 @@ func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) [
 	}
 	connect.InParallel(regions, len(regions), func(_ int, region string) {
 		if b := batches[region]; b.lookups == nil {
-			b.lookups = p.getIn(ctx, apis[region], b.ids)
+			b.lookups = getIn(ctx, apis[region], b.ids)
 		}
 	})
 
@@ -139,40 +144,39 @@ func weight(lookup existence.Lookup) int {
 	return 0
 }
 
-func (p *provider) getIn(ctx context.Context, api *nova, ids []existence.ID) []existence.Lookup {
+func getIn(ctx context.Context, api *nova, ids []existence.ID) []existence.Lookup {
 	var all listing
-	var listErr error
 	if len(ids) > mostSingleReads {
-		all, listErr = api.list(ctx, url.Values{})
+		bounded, cancel := context.WithTimeout(ctx, listFor)
+		defer cancel()
+		// It only saves reads, so it may fail or stop short.
+		all, _ = api.list(bounded, url.Values{}, len(ids)/mostSingleReads)
 	}
 	listed := byID(all.servers)
-	lookups := connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	var failures atomic.Int32
+	var lastFailure atomic.Pointer[error]
+	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
 		_, uuid := splitID(id.Key)
-		found, err := listed[uuid], listErr
-		if found == nil && err == nil {
-			found, err = api.server(ctx, uuid)
+		found := listed[uuid]
+		if found == nil {
+			if failures.Load() >= mostFailedReads {
+				return nil, *lastFailure.Load()
+			}
+			var err error
+			if found, err = api.server(ctx, uuid); err != nil {
+				lastFailure.Store(&err)
+				failures.Add(1)
+				return nil, err
+			}
 		}
 		switch {
-		case found == nil:
-			return nil, err
+		case found == nil || found.isDeleted():
+			return nil, nil
 		case found.inDownCell():
 			return nil, api.problem("the Nova cell that holds the server is down")
 		}
 		return new(found.machine(api)), nil
 	})
-
-	if slices.Contains(lookups, existence.Lookup{}) {
-		// A tombstone only strengthens a miss that already stands, so this list may fail.
-		servers, _ := api.changedSince(ctx, p.now().Add(-tombstoneAge))
-		changed := byID(servers)
-		for i, id := range ids {
-			_, uuid := splitID(id.Key)
-			if found := changed[uuid]; lookups[i] == (existence.Lookup{}) && found != nil && !found.inDownCell() {
-				lookups[i].Machine = new(found.machine(api))
-			}
-		}
-	}
-	return lookups
 }
 
 func byID(servers []server) map[string]*server {
@@ -208,22 +212,22 @@ func (p *provider) listIn(ctx context.Context, s *session, region string) ([]exi
 	if err != nil {
 		return nil, err
 	}
-	all, gap := api.list(ctx, url.Values{})
+	all, gap := api.list(ctx, url.Values{}, mostPages)
 	if doubt := all.doubt(); gap == nil && doubt != "" {
 		gap = api.problem(doubt)
 	}
 	var changed []server
 	if gap == nil {
-		changed, gap = api.changedSince(ctx, p.now().Add(-tombstoneAge))
+		changed, gap = api.changedSince(ctx, p.now().Add(-softDeleteAge))
 	}
 	var machines []existence.Machine
 	seen := map[string]bool{}
 	// The later reply comes first, as it is the newer.
 	for _, found := range slices.Concat(changed, all.servers) {
-		if !seen[found.ID] && !found.inDownCell() {
-			seen[found.ID] = true
+		if !seen[found.ID] && !found.inDownCell() && !found.isDeleted() {
 			machines = append(machines, found.machine(api))
 		}
+		seen[found.ID] = true
 	}
 	return machines, gap
 }

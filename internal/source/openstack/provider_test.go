@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 func target(spec v1alpha1.OpenStackSource) conformance.Target {
 	return conformance.Target{
-		Traits: Traits(), Tombstones: true, MostCalls: 8,
+		Traits: Traits(), MostCalls: 8,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return openstackdouble.Start(fleet) },
 		New:   func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
 	}
@@ -132,13 +132,56 @@ func TestServersThatStillExistAreKept(t *testing.T) {
 	}
 }
 
-func TestDeletedServerStaysGoneOnceArchived(t *testing.T) {
+func TestDeletedProvesNoMoreThanNotFound(t *testing.T) {
 	c := newCloud(t, v1alpha1.OpenStackSource{}, v1alpha1.MatchBySystemUUID)
 	c.Fleet.SetState(1, doubles.Terminated)
-	c.expect("GoneTerminated GoneTerminated", c.node(1), c.node(1))
-	c.expect("GoneTerminated", c.nodeWith(1, ""))
-	c.Fleet.Remove(1)
 	c.expect("GoneAbsent", c.node(1))
+	c.expect("GoneAbsent", c.nodeWith(1, ""))
+}
+
+func TestAUUIDThatTheListMissesIsReadAsAnID(t *testing.T) {
+	c := newCloud(t, v1alpha1.OpenStackSource{}, v1alpha1.MatchBySystemUUID)
+	c.put(2, "")
+	c.put(3, "")
+	c.put(4, "cell2")
+	c.double.SetQuirks(quirks{PageSize: 1, DownCell: "cell2", Status: map[int]string{2: "SOFT_DELETED", 3: "SOFT_DELETED"}})
+	swapped := c.nodeWith(3, "")
+	swapped.SystemUUID = existence.ByteOrders(swapped.SystemUUID)[1]
+	c.expect("Running Stopped Stopped Unknown GoneAbsent", c.nodeWith(1, ""), c.nodeWith(2, ""), swapped, c.nodeWith(4, ""), c.nodeWith(9, ""))
+}
+
+func TestManyIDsCostFewPagesAndOutliveAFailedList(t *testing.T) {
+	c := newCloud(t, v1alpha1.OpenStackSource{})
+	var asked []*nodes.Node
+	for number := 100; number < 400; number++ {
+		if c.put(number, ""); number >= 350 {
+			asked = append(asked, c.node(number))
+		}
+	}
+	c.double.SetQuirks(quirks{PageSize: 2})
+	c.expect("Running", c.node(1))
+	for _, fault := range []doubles.Fault{doubles.None, doubles.FailedPage} {
+		c.Fleet.SetFault(fault)
+		before := c.Fleet.Calls()
+		if c.expect(strings.Repeat("Running ", 49)+"Running", asked...); c.Fleet.Calls()-before != 52 {
+			t.Errorf("%q: %d calls", fault, c.Fleet.Calls()-before)
+		}
+	}
+}
+
+func TestNeutronIsNamedAndNotHammered(t *testing.T) {
+	c := newCloud(t, v1alpha1.OpenStackSource{})
+	asked := []*nodes.Node{c.node(9)}
+	c.double.SetQuirks(quirks{NeutronDown: true})
+	c.expect("GoneAbsent", asked...)
+	mentions(t, c.expect("Unknown", c.node(1)), "Neutron")
+	for number := 100; number < 300; number++ {
+		c.put(number, "")
+		asked = append(asked, c.node(number))
+	}
+	if c.Look(asked...); c.Fleet.Calls() > 2*mostFailedReads {
+		t.Errorf("%d calls", c.Fleet.Calls())
+	}
 }
 
 func TestServerRebuiltFromItsDiskIsFoundByTheNewID(t *testing.T) {
@@ -165,7 +208,7 @@ func TestDownCellIsUnknownByIDWhileOtherServersAreAnswered(t *testing.T) {
 }
 
 func TestMissInAListCountsOnlyIfADownCellWouldShow(t *testing.T) {
-	for _, key := range []v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress, v1alpha1.MatchBySystemUUID} {
+	for _, key := range []v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress} {
 		for why, quirks := range map[string]quirks{
 			"cell is down, so":   {},
 			"microversion 2.69":  {NewestMinor: 60},

@@ -27,6 +27,9 @@ type server struct {
 
 func (s server) inDownCell() bool { return s.Name == nil }
 
+// isDeleted proves no more than a 404 does: where a host is cut off, Nova only updates its records, and the guest may run on.
+func (s server) isDeleted() bool { return s.Status == "DELETED" }
+
 func (s server) machine(api *nova) existence.Machine {
 	id := strings.ToLower(s.ID)
 	machine := existence.Machine{
@@ -57,8 +60,6 @@ func (s server) state() existence.State {
 		return existence.StateOff
 	case "PAUSED", "SUSPENDED", "SOFT_DELETED":
 		return existence.StateHalted
-	case "DELETED":
-		return existence.StateTerminated
 	}
 	return existence.StateOther
 }

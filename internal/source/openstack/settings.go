@@ -95,7 +95,7 @@ func (s settings) fillFromClouds(clouds, secure, name string) error {
 func (s settings) httpOptions(secret *connect.Secret) connect.HTTPOptions {
 	unverified := slices.Contains([]string{"false", "no", "off"}, strings.ToLower(s.get("verify")))
 	return connect.HTTPOptions{
-		CA:       secret.CA(path.Base(s.get("ca-file"))),
+		CA:       secret.CA(s.get("ca-file"), path.Base(s.get("ca-file"))),
 		Insecure: unverified || connect.IsTrue(s.get("insecure")),
 	}
 }

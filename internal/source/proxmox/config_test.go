@@ -140,3 +140,24 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestArgsSetTheUUIDOnlyThroughUUIDAndSMBIOS(t *testing.T) {
+	const own, other = "11111111-2222-4333-8444-555555555555", "aaaaaaaa-bbbb-4ccc-8ddd-eeeeeeeeeeee"
+	for args, want := range map[string]string{
+		"-device vfio-pci,sysfsdev=/sys/bus/mdev/devices/uuid-1": own,
+		"-device nvme-ns,drive=d,uuid=" + other:                  own,
+		"-smbios type=0,vendor=x -device nvdimm,uuid=" + other:   own,
+		"-smbios 'type=0,vendor=x' -device nvdimm,uuid=" + other: own,
+		"-uuid " + other: other,
+		"-cpu host --uuid '" + strings.ToUpper(other) + "'": other,
+		"-smbios type=1,serial=7,uuid=" + other + ",sku=x":  other,
+		`-smbios "type=1,product=My VM,uuid=` + other + `"`: other,
+		`-smbios type=1,product="My VM",uuid=` + other:      other,
+		"-uuid " + own + " -smbios type=1,uuid=" + other:    other,
+		"-smbios type=1,uuid=oops":                          "",
+	} {
+		if got, err := (vmConfig{Digest: "d", SMBIOS: "uuid=" + own, Args: args}).uuid(); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s: got %q, %v", args, got, err)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package proxmox
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,13 +62,20 @@ type vmConfig struct {
 	Lock   string `json:"lock"`
 }
 
+// uuidArgument matches -uuid, and uuid= in -smbios, where only type 1 has one. A value may be quoted, and hold spaces.
+var uuidArgument = regexp.MustCompile(`(?:^|\s)['"]?--?(?:uuid['"]?\s+|smbios['"]?\s+(?:'[^']*,|"[^"]*,|(?:[^\s'"]|'[^']*'|"[^"]*")*,|['"])?uuid=)['"]?([^\s,'"]*)`)
+
 // uuid returns "" for a VM that has none.
 func (c vmConfig) uuid() (string, error) {
-	switch {
-	case c.Digest == "":
+	if c.Digest == "" {
 		return "", errUnexpectedReply
-	case strings.Contains(c.Args, "uuid"):
-		return "", errors.New("its args option may override the UUID")
+	}
+	// QEMU takes the last that it is given, and args come after Proxmox's own.
+	if set := uuidArgument.FindAllStringSubmatch(c.Args, -1); set != nil {
+		if uuid := set[len(set)-1][1]; connect.IsUUID(uuid) {
+			return strings.ToLower(uuid), nil
+		}
+		return "", errors.New("its args option sets a UUID that cannot be read")
 	}
 	for setting := range strings.SplitSeq(c.SMBIOS, ",") {
 		if uuid, ok := strings.CutPrefix(setting, "uuid="); ok {

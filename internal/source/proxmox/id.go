@@ -47,6 +47,4 @@ func (p *provider) Parse(id string) (existence.ID, error) {
 }
 
 // swapped returns a UUID in the other byte order, in which some firmware reports it.
-func swapped(u string) string {
-	return u[6:8] + u[4:6] + u[2:4] + u[0:2] + "-" + u[11:13] + u[9:11] + "-" + u[16:18] + u[14:16] + u[18:]
-}
+func swapped(u string) string { return existence.ByteOrders(u)[1] }

@@ -86,32 +86,15 @@ func pick(ids []existence.ID, wanted func(region string, vmid int) bool) (at []i
 
 // byUUID calls a UUID absent, or its VM off, only once every VM of every cluster has been read in this round.
 func (p *provider) byUUID(ctx context.Context, rounds []*round, ids []existence.ID, direct bool) []existence.Lookup {
-	find := func() []existence.Lookup {
-		machines := machinesOf(rounds)
-		// A restored copy has its original's UUID. The last of them is picked, so that is the liveliest.
-		liveliness := []existence.State{existence.StateOff, existence.StateHalted, existence.StateOther, existence.StateRunning}
-		slices.SortStableFunc(machines, func(a, b existence.Machine) int {
-			return slices.Index(liveliness, a.State) - slices.Index(liveliness, b.State)
-		})
-		return existence.PickFrom(machines, ids)
-	}
+	// A restored copy has its original's UUID.
+	lookups := existence.PickLiveliest(machinesOf(rounds), ids, nil)
 	mayBeGone := func(l existence.Lookup) bool { return l.Machine == nil || l.Machine.State == existence.StateOff }
-	if lookups := find(); !direct && !slices.ContainsFunc(lookups, mayBeGone) {
+	if !direct && !slices.ContainsFunc(lookups, mayBeGone) {
 		return lookups
 	}
 	gaps := make([]error, len(rounds))
 	p.inEach(func(i int, _ *cluster) { _, gaps[i] = rounds[i].gaps(ctx, existence.ByUUID) })
-	lookups, gap := find(), cmp.Or(gaps...)
-	for i, lookup := range lookups {
-		switch {
-		case lookup.Machine == nil:
-			lookups[i].Err = gap
-		case lookup.Machine.State == existence.StateOff && gap != nil:
-			// Among the VMs that went unread there may be a running copy.
-			lookup.Machine.State = existence.StateHalted
-		}
-	}
-	return lookups
+	return existence.PickLiveliest(machinesOf(rounds), ids, cmp.Or(gaps...))
 }
 
 func machinesOf(rounds []*round) []existence.Machine {

@@ -189,7 +189,7 @@ func TestUnreadableUUIDIsUnknown(t *testing.T) {
 	for why, config := range map[string]map[string]any{
 		"not that of a Proxmox API": {"digest": nil},
 		"no valid UUID":             {"smbios1": "uuid=oops"},
-		"args option":               {"args": "-uuid 11111111-2222-4333-8444-555555555555"},
+		"args option":               {"args": "-uuid $UUID"},
 		"being created":             {"smbios1": nil, "lock": "create"},
 	} {
 		for _, w := range []way{byVMID, byCAPMOX, bySystemUUID} {

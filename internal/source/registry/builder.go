@@ -85,7 +85,7 @@ func (b *Builder) group(config trust.Config, entries []prepared) *existence.Grou
 		}
 		if p.err == nil {
 			named.Source, p.err = Build(p.entry, p.env)
-			named.Scrub = p.env.Scrub
+			named.Scrub, group.Closers = p.env.Scrub, append(group.Closers, p.env.Close)
 		}
 		if p.err != nil {
 			named.Source = broken{kind: config.Kind, problem: p.err.Error()}

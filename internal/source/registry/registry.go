@@ -8,10 +8,12 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/hcloud"
 	"nodecleanup.dev/node-cleanup/internal/source/hrobot"
 	"nodecleanup.dev/node-cleanup/internal/source/lease"
+	"nodecleanup.dev/node-cleanup/internal/source/libvirt"
 	"nodecleanup.dev/node-cleanup/internal/source/oci"
 	"nodecleanup.dev/node-cleanup/internal/source/openstack"
 	"nodecleanup.dev/node-cleanup/internal/source/proxmox"
 	"nodecleanup.dev/node-cleanup/internal/source/talos"
+	"nodecleanup.dev/node-cleanup/internal/source/vsphere"
 	"nodecleanup.dev/node-cleanup/internal/source/webhook"
 )
 
@@ -23,9 +25,11 @@ var kinds = []kind{
 	cloud(hcloud.Traits(), func(s v1alpha1.Source) *v1alpha1.HCloudSource { return s.HCloud }, hcloud.New),
 	cloud(hrobot.Traits(), func(s v1alpha1.Source) *v1alpha1.HRobotSource { return s.HRobot }, hrobot.New),
 	plain("lease", func(s v1alpha1.Source) *v1alpha1.LeaseSource { return s.Lease }, lease.New),
+	cloud(libvirt.Traits(), func(s v1alpha1.Source) *v1alpha1.LibvirtSource { return s.Libvirt }, libvirt.New),
 	cloud(oci.Traits(), func(s v1alpha1.Source) *v1alpha1.OCISource { return s.OCI }, oci.New),
 	cloud(openstack.Traits(), func(s v1alpha1.Source) *v1alpha1.OpenStackSource { return s.OpenStack }, openstack.New),
 	cloud(proxmox.Traits(), func(s v1alpha1.Source) *v1alpha1.ProxmoxSource { return s.Proxmox }, proxmox.New),
 	plain("talos", func(s v1alpha1.Source) *v1alpha1.TalosSource { return s.Talos }, talos.New),
+	cloud(vsphere.Traits(), func(s v1alpha1.Source) *v1alpha1.VSphereSource { return s.VSphere }, vsphere.New),
 	cloud(webhook.Traits(), func(s v1alpha1.Source) *v1alpha1.WebhookSource { return s.Webhook }, webhook.New),
 }

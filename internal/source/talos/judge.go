@@ -14,11 +14,15 @@ func judge(views []view, query existence.Query) []existence.Finding {
 	miss, lonely := unsighted(views)
 	findings := slices.Repeat([]existence.Finding{miss}, len(query.Subjects))
 	owners, ownMachine, answers := newOwners(query.Cluster), make([]bool, len(query.Subjects)), make([]bool, len(query.Subjects))
+	controlPlanes := map[string]bool{}
 	for _, v := range views {
 		if v.self == nil {
 			continue
 		}
-		self, others := newIndex([]member{*v.self}, owners), newIndex(v.others, owners)
+		self, others, answering := newIndex([]member{*v.self}, owners), newIndex(v.others, owners), newIndex(v.answering, owners)
+		for _, m := range append([]member{*v.self}, v.others...) {
+			controlPlanes[m.machineID] = m.controlPlane && m.machineID != ""
+		}
 		for i, subject := range query.Subjects {
 			node := subject.Node
 			ownMachine[i] = ownMachine[i] || self.hasMachineOf(node) || others.hasMachineOf(node)
@@ -27,6 +31,12 @@ func judge(views []view, query existence.Query) []existence.Finding {
 				findings[i] = existence.Running("it is a member of the Talos cluster")
 				// That a machine knows of itself does not prove that it can see.
 				findings[i].Sighted = !answered && v.asked.Name != node.Name
+			}
+			if answering.holds(node) {
+				if ownMachine[i], answers[i] = true, true; !findings[i].Exists() {
+					findings[i] = existence.Running("its Talos API answers, although discovery does not list it")
+					findings[i].Sighted = false
+				}
 			}
 		}
 	}
@@ -39,7 +49,7 @@ func judge(views []view, query existence.Query) []existence.Finding {
 			finding.Reason, finding.OtherNode = v1alpha1.ReasonSuperseded, successor.Name
 		case finding.Exists():
 			// A fresh install gets another machine id, whatever name and address it inherits.
-			finding.Replacement, finding.Identity = node.MachineID != "" && !ownMachine[i], &existence.Identity{}
+			finding.Replacement, finding.Identity = node.MachineID != "" && !ownMachine[i], &existence.Identity{ControlPlane: controlPlanes[node.MachineID]}
 			finding.Lingers = !answers[i]
 		case lonely && subject.Known != nil && !node.IsReady():
 			*finding = existence.Gone(v1alpha1.EvidencePresumed, "the last control plane listed it while it was Ready, and now lists no member")
@@ -59,7 +69,7 @@ func isLastMachine(views []view, cluster []*nodes.Node) bool {
 // unsighted is the finding for a Node that is in no view. lonely is true if the views are whole, and list no other member.
 func unsighted(views []view) (_ existence.Finding, lonely bool) {
 	if len(views) == 0 {
-		return existence.Unknown("the cluster has no Talos control-plane Node to ask"), false
+		return existence.Unknown("the cluster has no Talos control-plane Node to ask; label one node-role.kubernetes.io/control-plane, or use a talosconfig with the control planes as its endpoints"), false
 	}
 	answered, seesOthers := false, false
 	for _, v := range views {

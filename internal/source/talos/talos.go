@@ -67,5 +67,5 @@ func (s *source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	if err != nil {
 		return slices.Repeat([]existence.Finding{existence.Unknown(err.Error())}, len(query.Subjects))
 	}
-	return judge(askAll(ctx, config, talosapi.ControlPlanes(query.Cluster)), query)
+	return judge(askAll(ctx, config, query), query)
 }

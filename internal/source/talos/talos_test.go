@@ -1,7 +1,9 @@
 package talos
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -38,6 +40,7 @@ type rig struct {
 	members map[string]talosdouble.Member
 	cluster []*nodes.Node
 	source  existence.Source
+	dial    connect.DialFunc
 
 	mu       sync.Mutex
 	outcomes map[connect.Outcome]int
@@ -50,7 +53,7 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(double.Close)
-	r := &rig{Double: double, t: t, members: map[string]talosdouble.Member{}, outcomes: map[connect.Outcome]int{}}
+	r := &rig{Double: double, dial: double.Dial, t: t, members: map[string]talosdouble.Member{}, outcomes: map[connect.Outcome]int{}}
 	for i := byte(1); i <= 3; i++ {
 		r.join(talosdouble.Member{Name: fmt.Sprint("cp-", i), Address: netip.AddrFrom4([4]byte{127, 0, 1, i}), ControlPlane: true}, born)
 		r.join(talosdouble.Member{Name: fmt.Sprint("w-", i), Address: netip.AddrFrom4([4]byte{127, 0, 2, i})}, born)
@@ -80,7 +83,7 @@ func (r *rig) silence(names ...string) {
 func (r *rig) use(talosconfig []byte) {
 	r.t.Helper()
 	spec := v1alpha1.TalosSource{AbsentFor: "20m"}
-	env := &connect.Env{Dial: r.Dial, Observe: func(outcome connect.Outcome, _ time.Duration) {
+	env := &connect.Env{Dial: r.dial, Observe: func(outcome connect.Outcome, _ time.Duration) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.outcomes[outcome]++
@@ -153,6 +156,14 @@ func TestWhoIsFound(t *testing.T) {
 		{"lists of control planes hold no witness for a worker", func(r *rig) {
 			r.SetFault(talosdouble.Everyone, talosdouble.ControlPlanesOnly)
 		}, "w-3:gone w-1:gone w-2:gone cp-1:witness"},
+		{"a worker that is cut off from discovery still answers", func(r *rig) {
+			r.silence("w-1")
+			r.Hide(talosdouble.Everyone, "w-1")
+		}, "w-1:running w-3:gone"},
+		{"a stranger that answers at its address changes nothing", func(r *rig) {
+			r.Add(talosdouble.Member{Name: "stranger", Address: r.members["w-3"].Address})
+			r.Hide(talosdouble.Everyone, "stranger")
+		}, "w-3:gone"},
 		{"one list cut short leaves absence open", func(r *rig) { r.SetFault("cp-2", talosdouble.CutShort) }, "w-3:unknown w-2:witness"},
 		{"what came before the cut counts", func(r *rig) { r.SetFault(talosdouble.Everyone, talosdouble.CutShort) }, "w-3:unknown w-1:witness w-2:unknown"},
 		{"a Ready control plane out of reach leaves absence open", func(r *rig) { r.SetFault("cp-3", talosdouble.Unreachable) }, "w-3:unknown w-1:witness"},
@@ -187,9 +198,6 @@ func TestWhoIsFound(t *testing.T) {
 		{"a control plane is reached at any of its addresses", func(r *rig) {
 			r.node("cp-1").Addresses = append([]netip.Addr{elsewhere}, r.node("cp-1").Addresses...)
 		}, "w-3:gone"},
-		{"a cluster with no Talos control plane cannot be asked", func(r *rig) {
-			r.cluster = slices.DeleteFunc(r.cluster, func(n *nodes.Node) bool { return n.ControlPlane })
-		}, "w-3:unknown"},
 		{"a stale Node does not vouch for itself through the Kubernetes registry", func(r *rig) {
 			stale := r.members["w-3"]
 			stale.KubernetesOnly = true
@@ -263,10 +271,23 @@ func TestWhoIsFound(t *testing.T) {
 
 func TestOnlyAMachineThatAnswersIsMoreThanALingeringEntry(t *testing.T) {
 	r := newRig(t)
-	r.silence("cp-2", "w-1")
-	if got := r.expect("cp-2:witness w-1:witness"); got[0].Lingers || !got[1].Lingers {
+	r.silence("cp-2", "w-1", "w-2")
+	r.SetFault("w-1", talosdouble.Hanging)
+	if got := r.expect("cp-2:witness w-1:witness w-2:witness"); got[0].Lingers || !got[1].Lingers || got[2].Lingers {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestWithoutRoleLabelsTheEndpointIsAskedAndTheRoleIsFromTalos(t *testing.T) {
+	r := newRig(t)
+	for _, node := range r.cluster {
+		node.ControlPlane = false
+	}
+	if got := r.expect("cp-2:witness w-1:witness w-3:gone"); !got[0].Identity.ControlPlane || got[1].Identity.ControlPlane {
+		t.Errorf("got %+v and %+v", got[0].Identity, got[1].Identity)
+	}
+	r.use(r.InClusterTalosconfig(talosdouble.Reader))
+	r.expectUnknown("no Talos control-plane Node to ask; label one")
 }
 
 func TestARenamedHostSupersedesItsNode(t *testing.T) {
@@ -355,18 +376,39 @@ func TestEachCallIsRecorded(t *testing.T) {
 	r.expect("w-3:gone w-1:witness w-2:witness")
 	r.use(r.Talosconfig("os:etcd:backup"))
 	r.expectUnknown("not authorized")
-	if r.outcomes[connect.OutcomeAnswered] != 9 || r.outcomes[connect.OutcomeDenied] != 3 || r.Calls() != 12 {
+	if r.outcomes[connect.OutcomeAnswered] != 9 || r.outcomes[connect.OutcomeDenied] != 3 || r.outcomes[connect.OutcomeFailed] != 0 {
 		t.Errorf("%v for %d calls", r.outcomes, r.Calls())
 	}
 }
 
-func TestADeadEndpointIsPassedOver(t *testing.T) {
+func TestEndpointsThatThePodCannotReachAreNotNeeded(t *testing.T) {
 	r := newRig(t)
-	r.SetFault("w-1", talosdouble.Unreachable)
-	r.use(r.TalosconfigFor(talosdouble.Reader, time.Now().Add(time.Hour), "127.0.2.1", "127.0.1.2"))
-	r.expect("w-3:gone")
-	r.use(r.TalosconfigFor(talosdouble.Reader, time.Now().Add(time.Hour), "127.0.2.2"))
-	r.expectUnknown("no request forwarding")
+	r.use(r.TalosconfigFor(talosdouble.Reader, time.Now().Add(time.Hour), "127.0.9.9"))
+	r.expect("w-3:gone w-1:witness")
+}
+
+func TestAWorkstationReachesTheControlPlanesThroughTheEndpoints(t *testing.T) {
+	for name, outOfReach := range map[string]func(context.Context) error{
+		"refused": func(context.Context) error { return net.ErrClosed },
+		"dropped": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				if address == "127.0.1.1:50000" || address == "127.0.1.3:50000" {
+					return nil, outOfReach(ctx)
+				}
+				return r.Dial(ctx, network, address)
+			}
+			r.SetFault("w-1", talosdouble.Unreachable)
+			r.use(r.TalosconfigFor(talosdouble.Reader, time.Now().Add(time.Hour), "127.0.2.1", "127.0.1.2"))
+			if r.expect("w-3:gone"); r.outcomes[connect.OutcomeFailed] != 0 {
+				t.Errorf("recorded %v", r.outcomes)
+			}
+			r.use(r.TalosconfigFor(talosdouble.Reader, time.Now().Add(time.Hour), "127.0.2.2"))
+			r.expectUnknown("no request forwarding")
+		})
+	}
 }
 
 func TestAnotherClustersTalosconfigProvesNothing(t *testing.T) {

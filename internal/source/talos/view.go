@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,14 +13,16 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
 )
 
 const (
-	// notReadyTimeout is all the time that a control plane gets which may well be gone.
-	notReadyTimeout = 3 * time.Second
+	// notReadyTimeout is all the time that a machine gets which may well be gone.
+	notReadyTimeout  = 3 * time.Second
+	parallelSuspects = 256
 	// kubernetesRegistry starts the IDs of entries that Talos made from Node
 	// objects. A stale Node would vouch for itself through them for ever.
 	kubernetesRegistry = "k8s/"
@@ -29,6 +32,7 @@ const (
 type member struct {
 	machineID, name, hostname string
 	addresses                 []netip.Addr
+	controlPlane              bool
 }
 
 // view is what one control plane knows. After an error it holds what came before it.
@@ -37,27 +41,59 @@ type view struct {
 	// self is the machine that answered, or nil if none did.
 	self   *member
 	others []member
-	err    error
+	// answering are the suspects' machines that answered a call which it passed on.
+	answering []member
+	err       error
 }
 
-func askAll(ctx context.Context, config *talosapi.Config, controlPlanes []*nodes.Node) []view {
-	views := make([]view, len(controlPlanes))
+// theEndpoint stands in for the control planes of a cluster in which no Node has that role.
+var theEndpoint = &nodes.Node{Name: "at the talosconfig's endpoint", Health: nodes.Ready}
+
+func askAll(ctx context.Context, config *talosapi.Config, query existence.Query) []view {
+	controlPlanes := talosapi.ControlPlanes(query.Cluster)
+	if len(controlPlanes) == 0 && config.HasEndpoints() {
+		controlPlanes = []*nodes.Node{theEndpoint}
+	}
+	views, relay := make([]view, len(controlPlanes)), slices.IndexFunc(controlPlanes, (*nodes.Node).IsReady)
 	connect.InParallel(controlPlanes, len(controlPlanes), func(i int, node *nodes.Node) {
+		var subjects []existence.Subject
+		if i == relay {
+			subjects = query.Subjects
+		}
 		views[i].asked = node
-		views[i].err = views[i].fill(ctx, config)
+		views[i].err = views[i].fill(ctx, config, subjects)
 	})
 	return views
 }
 
+// answering finds the machines that live, whatever the discovery service says. A Ready Node is left out, as it is there to test the lists.
+func answering(ctx context.Context, through *talosapi.Machine, subjects []existence.Subject) []member {
+	found := make([]member, len(subjects))
+	connect.InParallel(subjects, parallelSuspects, func(i int, subject existence.Subject) {
+		ctx, cancel := context.WithTimeout(ctx, notReadyTimeout)
+		defer cancel()
+		if !subject.Node.IsReady() && through.AnswersAs(ctx, subject.Node) {
+			found[i].machineID = subject.Node.MachineID
+		}
+	})
+	return slices.DeleteFunc(found, func(m member) bool { return m.machineID == "" })
+}
+
 // fill reads the Affiliates that Talos makes its Members from. Unlike Members, they
 // say which registry vouches for them, and keep two machines of one name apart.
-func (v *view) fill(ctx context.Context, config *talosapi.Config) error {
+func (v *view) fill(ctx context.Context, config *talosapi.Config, subjects []existence.Subject) error {
 	if !v.asked.IsReady() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, notReadyTimeout)
 		defer cancel()
 	}
-	machine, err := config.Reach(ctx, v.asked)
+	var machine *talosapi.Machine
+	var err error
+	if v.asked == theEndpoint {
+		machine, err = config.ReachEndpoint(ctx)
+	} else {
+		machine, err = config.Reach(ctx, v.asked)
+	}
 	if err != nil {
 		return err
 	}
@@ -77,7 +113,7 @@ func (v *view) fill(ctx context.Context, config *talosapi.Config) error {
 	if err != nil {
 		return err
 	}
-	return machine.Call(ctx, func(ctx context.Context, talos *client.Client) error {
+	err = machine.Call(ctx, func(ctx context.Context, talos *client.Client) error {
 		list, err := talos.COSI.List(ctx, resource.NewMetadata(cluster.RawNamespaceName, cluster.AffiliateType, "", resource.VersionUndefined))
 		for _, item := range list.Items {
 			affiliate, ok := item.(*cluster.Affiliate)
@@ -90,9 +126,14 @@ func (v *view) fill(ctx context.Context, config *talosapi.Config) error {
 		}
 		return err
 	})
+	v.answering = answering(ctx, machine, subjects)
+	return err
 }
 
 func memberOf(affiliate *cluster.Affiliate) member {
 	spec := affiliate.TypedSpec()
-	return member{machineID: talosapi.MachineID(spec.NodeID), name: spec.Nodename, hostname: talosapi.NodeName(spec.Hostname), addresses: spec.Addresses}
+	return member{
+		machineID: talosapi.MachineID(spec.NodeID), name: spec.Nodename, hostname: talosapi.NodeName(spec.Hostname),
+		addresses: spec.Addresses, controlPlane: spec.MachineType.IsControlPlane(),
+	}
 }

@@ -22,7 +22,7 @@ import (
 // Config is the current context of a talosconfig.
 type Config struct {
 	env *connect.Env
-	// endpoints proxy our calls. With none, each machine is dialled at its Node's addresses.
+	// endpoints pass our calls on to a machine that cannot be dialled at its Node's addresses.
 	endpoints   []string
 	authority   *x509.CertPool
 	certificate tls.Certificate
@@ -67,7 +67,7 @@ func parse(saved []byte, env *connect.Env) (*Config, error) {
 	}
 	env.Conceal(current.Key)
 	if current.Auth.SideroV1 != nil {
-		return nil, errors.New("it signs in through Omni, which is not supported; use a talosconfig with a client certificate")
+		return nil, errors.New("it signs in through Omni, which is not supported; allow Talos API access from Kubernetes with an Omni config patch, and use the ServiceAccount")
 	}
 
 	pems := map[string][]byte{}

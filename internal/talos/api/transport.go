@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/netip"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"google.golang.org/grpc"
@@ -22,13 +21,8 @@ const (
 	mostMessages = 20_000
 )
 
-// newClient returns a client for the endpoints, or else for that address, which
-// the machine's server certificate names. It connects at the first call.
-func (c *Config) newClient(ctx context.Context, address netip.Addr) (*client.Client, error) {
-	sockets := c.endpoints
-	if len(sockets) == 0 {
-		sockets = []string{Socket(address)}
-	}
+// newClient returns a client for those sockets, whose hosts the machines' server certificates name. It connects at the first call.
+func (c *Config) newClient(ctx context.Context, sockets []string) (*client.Client, error) {
 	// In place of gRPC's own lookups, which would bypass the dialer. The first
 	// endpoint to connect then takes all calls, so they share one view of the network.
 	var fixed resolver.State

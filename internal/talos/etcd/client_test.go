@@ -252,6 +252,9 @@ func TestOurOwnFailureToConnectIsNotTheMembersSilence(t *testing.T) {
 	env := r.env(r.TalosconfigFor(talosdouble.Admin, time.Now().Add(time.Hour), "127.0.1.1"))
 	var open net.Conn
 	env.Dial = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		if address != "127.0.1.1:50000" {
+			return nil, net.ErrClosed
+		}
 		if conn, err = r.Dial(ctx, network, address); err == nil {
 			open = conn
 		}

@@ -113,7 +113,7 @@ func TestOnlyAControlPlanesReportOfNoReplyIsSilence(t *testing.T) {
 		{unavailable("authentication handshake failed: tls: failed to verify certificate"), alive},
 		{status.Error(codes.Unimplemented, "etcd status is only available on control plane nodes"), alive},
 		{status.Error(codes.Unknown, "failed to query etcd status: "+dialling+"i/o timeout"), alive},
-		{unavailable(dialling + "connect: network is unreachable"), unclear},
+		{unavailable(dialling + "connect: network is unreachable"), unroutable},
 		{unavailable("Error while dialing: dial tcp 127.0.1.2:50000: i/o timeout"), unclear},
 		{status.Error(codes.Unavailable, "error reading from server: connection timed out"), unclear},
 		{status.Error(codes.DeadlineExceeded, dialling+"i/o timeout"), unclear},
@@ -121,6 +121,25 @@ func TestOnlyAControlPlanesReportOfNoReplyIsSilence(t *testing.T) {
 	} {
 		if got := (probe{address: at(1)[0], delivered: true, err: c.err}).read(); got != c.want {
 			t.Errorf("%v: got %d, want %d", c.err, got, c.want)
+		}
+	}
+}
+
+func TestOnlyASpareAddressMayHaveNoRoute(t *testing.T) {
+	failing := func(number byte, cause string) probe {
+		return probe{address: at(number)[0], delivered: true, err: status.Errorf(codes.Unavailable, "dial tcp %s:50000: connect: %s", at(number)[0], cause)}
+	}
+	const noRoute, silence = "network is unreachable", "no route to host"
+	for name, c := range map[string]struct {
+		probes []probe
+		clear  bool
+	}{
+		"a spare one":         {[]probe{failing(1, silence), failing(2, noRoute)}, true},
+		"the peer address":    {[]probe{failing(1, noRoute), failing(2, silence)}, false},
+		"all that was probed": {[]probe{failing(2, noRoute)}, false},
+	} {
+		if blocked, err := weighProbes(member{peers: at(1)}, c.probes); blocked != "" || (err == nil) != c.clear {
+			t.Errorf("%s: got %q, %v", name, blocked, err)
 		}
 	}
 }

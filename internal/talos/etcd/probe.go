@@ -48,6 +48,8 @@ const (
 	unclear reading = iota
 	silent
 	alive
+	// unroutable is an address that the control plane has no route for at all, as is common with IPv6.
+	unroutable
 )
 
 // read takes only one thing for silence: the control plane's own report that it dialled that
@@ -73,6 +75,8 @@ func (p probe) read() reading {
 		return alive
 	case says("no route to host", "i/o timeout", "connection timed out", "host is down"):
 		return silent
+	case says("network is unreachable"):
+		return unroutable
 	}
 	return unclear
 }
@@ -86,10 +90,18 @@ func (s *session) signOfLife(ctx context.Context, m member, addresses []netip.Ad
 	connect.InParallel(probes, len(probes), func(i int, _ probe) {
 		probes[i] = ask(ctx, s.vantages[i%len(s.vantages)], addresses[i/len(s.vantages)])
 	})
+	return weighProbes(m, probes)
+}
+
+// weighProbes passes over a spare address with no route, as etcd cannot have used it, so long as some other was silent.
+func weighProbes(m member, probes []probe) (blocked string, err error) {
+	anySilent := slices.ContainsFunc(probes, func(p probe) bool { return p.read() == silent })
 	for _, p := range probes {
-		if reading := p.read(); reading == alive {
+		switch reading := p.read(); {
+		case reading == alive:
 			return fmt.Sprintf("A machine answers at %s, an address of the etcd member %s. Reset that machine if it is the member's. %s", p.address, m, m.byHand()), nil
-		} else if reading == unclear && err == nil {
+		case reading == silent, reading == unroutable && anySilent && !slices.Contains(m.peers, p.address):
+		case err == nil:
 			err = fmt.Errorf("cannot tell whether the etcd member %s answers at %s: %w", m, p.address, p.err)
 		}
 	}

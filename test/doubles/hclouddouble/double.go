@@ -109,7 +109,8 @@ func (d *Double) guard(handle func(w http.ResponseWriter, r *http.Request, ours 
 
 		remaining, refill := limit-1, time.Second
 		if fault == doubles.Throttled {
-			remaining, refill = 0, doubles.ThrottleFor
+			// The reset is when the whole quota is back.
+			remaining, refill = 0, time.Hour
 		}
 		w.Header().Set("RateLimit-Limit", strconv.Itoa(limit))
 		w.Header().Set("RateLimit-Remaining", strconv.Itoa(remaining))

@@ -80,7 +80,7 @@ func (d *Double) ControlPlane(serviceAccountToken string) http.Handler {
 		var asked struct{ PodKey string }
 		_ = json.NewDecoder(r.Body).Decode(&asked)
 		block, _ := pem.Decode([]byte(asked.PodKey))
-		if block != nil && r.URL.Path == "/resourcePrincipalSessionTokens" && r.Header.Get("Authorization") == "Bearer "+serviceAccountToken {
+		if block != nil && r.URL.Path == "/resourcePrincipalSessionTokens" && r.Header.Get("Authorization") == "Bearer "+serviceAccountToken && r.Header.Get("Opc-Request-Id") != "" {
 			if token, ok := d.openSession(block.Bytes); ok {
 				// The reply is a JSON string of JSON in base64, with no newline.
 				inner, _ := json.Marshal(object{"token": sessionPrefix + token})

@@ -41,6 +41,8 @@ type Quirks struct {
 	IgnoreMarker bool
 	// DownCell and DownRegion do not answer.
 	DownCell, DownRegion string
+	// NeutronDown fails every reply that would describe a server in full.
+	NeutronDown bool
 	// Status and Task override those of the machines with these numbers.
 	Status, Task map[int]string
 }

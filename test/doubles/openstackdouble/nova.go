@@ -55,20 +55,28 @@ func (c call) fail(status int, kind, message string) {
 	doubles.WriteJSON(c, status, object{kind: object{"code": status, "message": message}})
 }
 
+func (c call) crash() {
+	c.fail(http.StatusInternalServerError, "computeFault", "Unexpected API Error.")
+}
+
 func (c call) isDown(m doubles.Machine) bool { return m.Place != "" && m.Place == c.quirks.DownCell }
 
 func showServer(c call) {
 	id := c.request.PathValue("id")
-	at := slices.IndexFunc(c.machines, func(m doubles.Machine) bool { return m.UUID == id && m.State != doubles.Terminated })
+	at := slices.IndexFunc(c.machines, func(m doubles.Machine) bool { return m.UUID == id })
+	down := at >= 0 && c.isDown(c.machines[at])
 	switch {
-	case at < 0:
+	case down && c.minor < downCellMinor:
+		c.crash()
+	// Outside its cell, Nova knows of a soft-deleted server only that it is to be deleted.
+	case at < 0, c.machines[at].State == doubles.Terminated, down && c.status(c.machines[at]) == "SOFT_DELETED":
 		c.fail(http.StatusNotFound, "itemNotFound", "Instance "+id+" could not be found.")
-	case !c.isDown(c.machines[at]):
-		doubles.WriteJSON(c, http.StatusOK, object{"server": c.detail(c.machines[at])})
-	case c.minor >= downCellMinor:
+	case down:
 		doubles.WriteJSON(c, http.StatusOK, object{"server": stub(c.machines[at])})
+	case c.quirks.NeutronDown:
+		c.crash()
 	default:
-		c.fail(http.StatusInternalServerError, "computeFault", "Unexpected API Error.")
+		doubles.WriteJSON(c, http.StatusOK, object{"server": c.detail(c.machines[at])})
 	}
 }
 
@@ -78,7 +86,7 @@ func listServers(c call) {
 		at := slices.IndexFunc(rest, func(m doubles.Machine) bool { return m.UUID == marker })
 		switch {
 		case c.fault == doubles.FailedPage:
-			c.fail(http.StatusInternalServerError, "computeFault", "Unexpected API Error.")
+			c.crash()
 			return
 		case at < 0:
 			c.fail(http.StatusBadRequest, "badRequest", "marker ["+marker+"] not found")
@@ -103,6 +111,10 @@ func listServers(c call) {
 		case len(servers) < size:
 			servers = append(servers, c.detail(m))
 		}
+	}
+	if c.quirks.NeutronDown && len(servers) > 0 {
+		c.crash()
+		return
 	}
 	if c.minor >= downCellMinor && len(query) == 0 {
 		servers = append(stubs[:min(len(stubs), size-len(servers))], servers...)

@@ -26,7 +26,7 @@ type Member struct {
 	Name string
 	// Hostname defaults to Name.
 	Hostname string
-	// Address is never dialled, so it need not be on loopback. Give the Node the same one.
+	// Address is dialled if it is a control plane's, so keep it on loopback. Give the Node the same one.
 	Address netip.Addr
 	// NodeID defaults to a random one.
 	NodeID       string

@@ -1,0 +1,12 @@
+apiVersion: nodecleanup.dev/v1alpha1
+kind: NodeCleanupPolicy
+metadata:
+  name: libvirt
+spec:
+  nodeSelector: {}
+  sources:
+    - libvirt:
+        secretRef:
+          name: libvirt
+      matchBy: [SystemUUID]
+  mode: DryRun

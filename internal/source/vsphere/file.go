@@ -1,0 +1,58 @@
+package vsphere
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+// parseFile reads vsphere.conf in either of its forms. Each vCenter's section has a server.
+func parseFile(content string) (global section, vCenters []section, err error) {
+	if iniStart.MatchString(content) {
+		return parseINI(content)
+	}
+	file, err := connect.ParseYAML(configFile, content)
+	if err != nil {
+		return nil, nil, err
+	}
+	named := file.Mapping("vcenter")
+	if content != "" && len(file.Mapping("global"))+len(named) == 0 || len(file.List("vcenter")) > 0 {
+		return nil, nil, errors.New("vsphere.conf needs global, or vcenter with an entry under each vCenter's name")
+	}
+	for _, name := range named.Keys() {
+		own := sectionOf(named.Mapping(name))
+		own["server"] = cmp.Or(own["server"], name)
+		vCenters = append(vCenters, own)
+	}
+	return sectionOf(file.Mapping("global")), vCenters, nil
+}
+
+func sectionOf(mapping connect.Mapping) section {
+	s := section{}
+	for _, key := range mapping.Keys() {
+		s[connect.FoldKey(key)] = cmp.Or(mapping.Text(key), strings.Join(mapping.Texts(key), ","))
+	}
+	return s
+}
+
+func parseINI(content string) (global section, vCenters []section, err error) {
+	settings, err := connect.ParseGcfg(configFile, content, "global", "virtualcenter")
+	global, byName := section{}, map[string]section{}
+	for _, setting := range settings {
+		into := global
+		if setting.Section == "virtualcenter" {
+			if byName[setting.Subsection] == nil {
+				byName[setting.Subsection] = section{"server": setting.Subsection}
+				vCenters = append(vCenters, byName[setting.Subsection])
+			}
+			into = byName[setting.Subsection]
+		}
+		key := connect.FoldKey(setting.Key)
+		if into[key] = setting.Value; key == "password" && setting.CutShort {
+			into[cutShort] = key
+		}
+	}
+	return global, vCenters, err
+}

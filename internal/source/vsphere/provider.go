@@ -1,0 +1,117 @@
+// Package vsphere asks VMware vCenter whether VMs exist.
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
+)
+
+const scheme = "vsphere://"
+
+var (
+	errNeverFound = errors.New("no such VM is listed, but it was never found either, and vCenter leaves out those that the account may not see; " +
+		"if no permission hides any, set seesEveryVM: true on the source")
+	errOtherVCenter = errors.New("no such VM is listed, but it was found in a vCenter that the Secret no longer names")
+)
+
+// Traits describes vSphere.
+func Traits() existence.Traits {
+	return existence.Traits{
+		Kind: "vsphere", IDPrefixes: []string{scheme}, TalosPlatform: "vmware",
+		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true,
+	}
+}
+
+type provider struct {
+	vCenters    []*vCenter
+	seesEveryVM bool
+}
+
+// New returns the provider. It makes no call.
+func New(spec v1alpha1.VSphereSource, env *connect.Env) (existence.Provider, error) {
+	configs, err := readConfig(env.Secret)
+	if err != nil {
+		return nil, err
+	}
+	p := &provider{vCenters: make([]*vCenter, len(configs)), seesEveryVM: spec.SeesEveryVM}
+	for i, c := range configs {
+		if p.vCenters[i], err = newVCenter(c, env); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Parse implements existence.Provider.
+func (*provider) Parse(providerID string) (existence.ID, error) {
+	uuid, ours := strings.CutPrefix(providerID, scheme)
+	switch {
+	case !ours:
+		return existence.ID{}, existence.ErrNotMine
+	case !connect.IsUUID(uuid) || strings.Trim(uuid, "0-") == "":
+		return existence.ID{}, errors.New("expected vsphere://<BIOS UUID>")
+	}
+	return existence.ID{Key: strings.ToLower(providerID)}, nil
+}
+
+// readAll returns each vCenter's inventory, and all of them as one.
+func (p *provider) readAll(ctx context.Context, keys existence.Keys) (each []inventory, all inventory) {
+	each = make([]inventory, len(p.vCenters))
+	connect.InParallel(p.vCenters, len(p.vCenters), func(i int, v *vCenter) { each[i] = v.read(ctx, keys) })
+	if !p.seesEveryVM {
+		all.mayHide = errNeverFound
+	}
+	for _, one := range each {
+		all.machines, all.mayHide, all.err = append(all.machines, one.machines...), cmp.Or(all.mayHide, one.mayHide), cmp.Or(all.err, one.err)
+	}
+	return each, all
+}
+
+// List implements existence.Provider.
+func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+	_, all := p.readAll(ctx, keys)
+	gaps := map[existence.Keys]error{existence.ByName: all.err, existence.ByAddress: all.err, existence.ByUUID: all.err}
+	return existence.Inventory{Machines: all.machines, Gaps: gaps, MayHide: all.mayHide}, nil
+}
+
+// Get implements existence.Provider. It goes by the list, as vCenter's search by UUID misses inaccessible VMs.
+func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+	each, all := p.readAll(ctx, 0)
+	lookups := existence.PickLiveliest(all.machines, ids, all.err)
+	byHandle := make(map[string]existence.Machine, len(all.machines))
+	for _, machine := range all.machines {
+		byHandle[machine.Handle] = machine
+	}
+	for i, id := range ids {
+		found := lookups[i].Machine
+		if lookups[i].Err != nil || found != nil && found.State != existence.StateOff {
+			continue
+		}
+		// The VM seems gone or off. What was found may be a copy, so the remembered one has the last word.
+		instance, reference, _ := strings.Cut(id.Handle, "/")
+		at := slices.IndexFunc(each, func(one inventory) bool { return one.instance == instance })
+		switch remembered, listed := byHandle[id.Handle]; {
+		case listed && (found == nil || remembered.ID != found.ID):
+			remembered.ID, remembered.State, remembered.RawState = id.Key, existence.StateOther, remembered.RawState+", with its UUID changed or unreadable"
+			lookups[i].Machine = &remembered
+		case listed:
+		case id.Handle == "" && found == nil:
+			lookups[i].Err = all.mayHide
+		case id.Handle == "":
+		case at < 0:
+			lookups[i] = existence.Lookup{Err: errOtherVCenter}
+		default:
+			if err := p.vCenters[at].confirmRemoved(ctx, reference); err != nil {
+				lookups[i] = existence.Lookup{Err: err}
+			}
+		}
+	}
+	return lookups
+}
