@@ -57,3 +57,20 @@ func TestPickFromFindsByIDAndAlias(t *testing.T) {
 	machines := []existence.Machine{{ID: "a"}, {ID: "b", Aliases: []string{"legacy"}}}
 	expectLookups(t, existence.PickFrom(machines, idsOf("legacy", "c", "a", "a")), "b", "miss", "a", "a")
 }
+
+func TestTheLiveliestCopySpeaksForAllAndAGapLeavesTheRestOpen(t *testing.T) {
+	for _, gap := range []error{nil, errors.New("a host is down")} {
+		machines := []existence.Machine{{ID: "copied", State: existence.StateRunning}, {ID: "copied", State: existence.StateOff}, {ID: "off", State: existence.StateOff}}
+		got := existence.PickLiveliest(machines, []existence.ID{{Key: "copied"}, {Key: "off"}, {Key: "missing"}}, gap)
+		if got[0].Machine.State != existence.StateRunning || (got[1].Machine.State == existence.StateOff) != (gap == nil) || got[2] != (existence.Lookup{Err: gap}) {
+			t.Errorf("with the gap %v: got %+v", gap, got)
+		}
+	}
+}
+
+func TestAUUIDHasTwoByteOrders(t *testing.T) {
+	want := []string{"00112233-4455-6677-8899-aabbccddeeff", "33221100-5544-7766-8899-aabbccddeeff"}
+	if got := existence.ByteOrders("00112233-4455-6677-8899-AABBCCDDEEFF"); !slices.Equal(got, want) || existence.ByteOrders("vm-1") != nil {
+		t.Errorf("got %v", got)
+	}
+}

@@ -46,6 +46,10 @@ func ParseGcfg(file, content string, sections ...string) ([]Setting, error) {
 			continue
 		}
 		key, raw := strings.TrimSpace(line[:end]), line[end+1:]
+		if !strings.HasSuffix(strings.ToLower(key), "password") {
+			// Text from a web page may have a no-break space here.
+			raw = strings.TrimSpace(raw)
+		}
 		value, ending := scanValue(raw)
 		for ending == continued && i+1 < len(lines) && i-number < mostContinuations {
 			i++

@@ -34,7 +34,7 @@ var goodSecrets = map[string]values{
 	},
 	`dom\me:p#w@b.test:443[A B] true dom\me:own@c.test:443[] true dom\me:p#w@a.test:443[] true`: {
 		"vsphere.conf": "; ours\n[Global]\nuser = \"dom\\\\me\"\npassword = \"p#w\"\ninsecure-flag = \"1\"\nserver = a.test\n\n[VirtualCenter \"b.test\"]\ndatacenters = \"A, B\"\n" +
-			"[virtualcenter \"tenant\"]\nserver = c.test\npassword = own\n[Workspace]\nserver = ignored.test\n",
+			"[virtualcenter \"tenant\"]\nserver =\u00a0c.test\npassword = own\n[Workspace]\nserver = ignored.test\n",
 	},
 }
 
