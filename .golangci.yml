@@ -93,8 +93,12 @@ linters:
           list-mode: lax
           files: ["**/internal/notify/**", "!$test"]
           deny:
-            - {pkg: nodecleanup.dev/node-cleanup/internal/cli, desc: imports run one way}
-            - {pkg: nodecleanup.dev/node-cleanup/internal/controller, desc: imports run one way}
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/source/connect
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/text
         source:
           list-mode: lax
           files: ["**/internal/source/**", "!$test"]
@@ -117,6 +121,8 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/controller
             - nodecleanup.dev/node-cleanup/internal/engine$
             - nodecleanup.dev/node-cleanup/internal/kube
+            - nodecleanup.dev/node-cleanup/internal/notify
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/source
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/existence$

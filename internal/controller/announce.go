@@ -137,9 +137,10 @@ func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, objec
 	if meta.IsStatusConditionFalse(before.Conditions, v1alpha1.ConditionSourcesTrusted) {
 		o.toldBlind.Store(object.Name, true)
 	}
-	if trusted.Status == metav1.ConditionTrue {
+	switch trusted.Status {
+	case metav1.ConditionTrue:
 		o.toldBlind.Delete(object.Name)
-	} else if trusted.Status == metav1.ConditionFalse {
+	case metav1.ConditionFalse:
 		if _, told := o.toldBlind.LoadOrStore(object.Name, true); !told {
 			o.notify(object.Name, notify.Event{Kind: notify.SourceBlind, At: trusted.LastTransitionTime.UTC(), Reason: v1alpha1.ReasonSourceBlind, Message: trusted.Message})
 		}

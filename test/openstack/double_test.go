@@ -50,7 +50,7 @@ func TestTheDoubleAnswersAsNovaDoes(t *testing.T) {
 	defer double.Close()
 	imitation := account{&gophercloud.ServiceClient{Type: "compute", Endpoint: strings.TrimSuffix(double.AuthURL(), "identity") + openstackdouble.Region + "/v2.1/"}, t}
 	imitation.ProviderClient = &gophercloud.ProviderClient{TokenID: double.Credentials()[1]}
-	imitation.HTTPClient.Transport = &http.Transport{DialContext: loopback.Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} //nolint:gosec // It is our own double.
+	imitation.HTTPClient.Transport = &http.Transport{DialContext: loopback.Dial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 
 	quirks := openstackdouble.Quirks{PageSize: 25, NewestMinor: 93, Status: map[int]string{}}
 	paths := []string{"servers/detail", "servers/detail?changes-since=2020-01-01T00:00:00Z", "servers/" + doubles.NewMachine(9).UUID, "servers/detail?marker=" + doubles.NewMachine(9).UUID}

@@ -232,7 +232,7 @@ func ControlPlane(node *corev1.Node, _ *doubles.Machine) {
 
 // Talos is an Edit that gives a Node the Talos OS image, and an address on loopback, as the operator dials it.
 func Talos(node *corev1.Node, m *doubles.Machine) {
-	node.Status.NodeInfo.OSImage, m.IP = "Talos (v1.13.5)", "127"+m.IP[strings.Index(m.IP, "."):]
+	node.Status.NodeInfo.OSImage, m.IP = "Talos (v1.13.5)", "127"+strings.TrimLeft(m.IP, "0123456789")
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.IP}}
 }
 

@@ -39,7 +39,7 @@ func newCredential(c config, env *connect.Env, client *http.Client) (*credential
 	case byCertificate:
 		own.sdk, err = certificateCredential(c, options)
 	case byWorkloadIdentity:
-		if proxied, err := tokenProxy(env, os.Getenv); err != nil {
+		if proxied, err := tokenProxy(env, os.Getenv); err != nil { //nolint:bodyclose // It returns a function, and no reply.
 			return nil, err
 		} else if proxied != nil {
 			own.send = proxied

@@ -27,7 +27,7 @@ func (d *daemon) visit(ctx context.Context, work func(*golibvirt.Libvirt) error)
 	err := d.connect(ctx, work)
 	refusal, _ := errors.AsType[golibvirt.Error](err)
 	_, isDenied := errors.AsType[denied](err)
-	switch code := golibvirt.ErrorNumber(refusal.Code); { //nolint:gosec // The codes are small.
+	switch code := golibvirt.ErrorNumber(refusal.Code); {
 	case err == nil:
 		outcome = connect.OutcomeAnswered
 		return nil

@@ -78,7 +78,7 @@ log_outputs = "3:file:%[3]s/log"
 		errs = append(errs, os.Chown(d.dir, nobody, nobody))
 	}
 	for name, content := range server {
-		errs = append(errs, os.WriteFile(filepath.Join(d.dir, name), content, 0o644)) //nolint:gosec // The folder is private.
+		errs = append(errs, os.WriteFile(filepath.Join(d.dir, name), content, 0o644))
 	}
 	err := errors.Join(append(errs, d.process.Start())...)
 	if err != nil {
