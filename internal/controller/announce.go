@@ -92,6 +92,8 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	switch {
 	case status.Phase == v1alpha1.PhaseRestored, status.Reason == v1alpha1.ReasonMachineReplaced, status.Reason == v1alpha1.ReasonWriteFailed:
 		// These have announcements of their own.
+	case status.Phase == v1alpha1.PhaseDraining && entered && status.Drain.EvictedAt != nil && status.Drain.EvictedAt.Equal(&status.Drain.StartedAt) && *status.Drain.Attachments == 0:
+		// There is nothing to drain, and the delete's event follows at once.
 	case slices.Contains(warnings, status.Reason):
 		o.event(node, corev1.EventTypeWarning, string(status.Reason), status.Message)
 	case status.Phase == v1alpha1.PhaseHeld, entered && status.Phase == v1alpha1.PhaseFailedOver:

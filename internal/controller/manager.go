@@ -27,8 +27,10 @@ type Options struct {
 	// Namespace is the only one from which Secrets are read.
 	Namespace string
 	DryRun    bool
-	Version   string
-	Clock     clock.Clock
+	// MostRecords bounds the records of deleted Nodes. Zero is no bound.
+	MostRecords int
+	Version     string
+	Clock       clock.Clock
 	// Dial is nil outside tests.
 	Dial connect.DialFunc
 

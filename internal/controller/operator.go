@@ -112,7 +112,7 @@ func (o *operator) startEngine(ctx context.Context) error {
 	o.nodeQueue, o.policyQueue = priorityqueue.New[nodes.Key]("node"), priorityqueue.New[string]("policy")
 	o.engine.Store(engine.Start(ctx, engine.Config{
 		Cluster: o.cluster, Sources: o.sources, Etcd: fencedEtcd{o.sources, o.mayWrite}, Memory: o.sources.Memory,
-		Scheduler: scheduler{o.Clock, o.nodeQueue}, GatherFor: gatherFor,
+		Scheduler: scheduler{o.Clock, o.nodeQueue}, GatherFor: gatherFor, MostRecords: o.MostRecords,
 		Observer: engine.Observer{RecordWritten: o.announce, Event: o.announceEvent, HealthChanged: o.enqueuePolicies},
 	}, records))
 	if err := o.refreshPolicies(ctx); err != nil {

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -14,10 +16,14 @@ import (
 // scheduler is the engine.Scheduler of the operator.
 type scheduler struct {
 	clock.Clock
-	queue workqueue.TypedInterface[nodes.Key]
+	queue priorityqueue.PriorityQueue[nodes.Key]
 }
 
 func (s scheduler) Enqueue(key nodes.Key) { s.queue.Add(key) }
+
+func (s scheduler) EnqueueLast(key nodes.Key) {
+	s.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, key)
+}
 
 func (s scheduler) Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func()) {
 	woken := make(chan struct{}, 1)

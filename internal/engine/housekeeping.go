@@ -41,6 +41,7 @@ func (e *Engine) keepHouse(ctx context.Context) time.Time {
 	}
 	h.wanted.Store(false)
 	e.recount()
+	e.limitRecords()
 	h.dueAt = e.saveMemory(ctx)
 	if e.Observer.HealthChanged != nil {
 		e.Observer.HealthChanged()

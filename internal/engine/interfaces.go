@@ -84,6 +84,8 @@ type Scheduler interface {
 	Now() time.Time
 	// Enqueue has Reconcile called soon. Calls for one key never overlap.
 	Enqueue(key nodes.Key)
+	// EnqueueLast is Enqueue for a pass that only keeps the books, and may wait for all others.
+	EnqueueLast(key nodes.Key)
 	// Repeat calls step until the context ends: soon after each wake, and at the time that step last returned
 	// unless that is zero. The calls never overlap.
 	Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func())

@@ -2,10 +2,13 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
@@ -17,6 +20,7 @@ type limits struct {
 	// A stale count may hold Nodes for a second too long. An unsafe one may fail to hold them.
 	stale, unsafe bool
 	deletions     lifecycle.Deletions
+	recordsFrom   time.Time
 }
 
 func (l *limits) outdate(unsafe bool) {
@@ -56,6 +60,31 @@ func (e *Engine) recountLocked() {
 	}
 }
 
+// limitRecords has the oldest records of deleted Nodes removed, if there are too many.
+func (e *Engine) limitRecords() {
+	if e.MostRecords == 0 {
+		return
+	}
+	deleted := slices.DeleteFunc(e.Cluster.Records(""), func(r v1alpha1.NodeCleanup) bool { return r.Status.DeletedAt == nil })
+	if len(deleted) <= e.MostRecords {
+		return
+	}
+	times := make([]time.Time, len(deleted))
+	for i := range deleted {
+		times[i] = deleted[i].Status.DeletedAt.Time
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	from := times[len(times)-e.MostRecords]
+	e.limits.mu.Lock()
+	e.limits.recordsFrom = from
+	e.limits.mu.Unlock()
+	for i := range deleted {
+		if deleted[i].Status.DeletedAt.Time.Before(from) {
+			e.Scheduler.EnqueueLast(nodes.KeyOf(&deleted[i]))
+		}
+	}
+}
+
 // decideWithinLimits runs the state machine and books its outcome in one step, so that two Nodes never take the same place under a limit.
 func (e *Engine) decideWithinLimits(uid types.UID, snapshot lifecycle.Snapshot) lifecycle.Decision {
 	l := &e.limits
@@ -65,6 +94,7 @@ func (e *Engine) decideWithinLimits(uid types.UID, snapshot lifecycle.Snapshot) 
 		e.recountLocked()
 	}
 	snapshot.Now, snapshot.ClusterState, snapshot.Deletions = e.now(), l.cluster, &l.deletions
+	snapshot.RecordsFrom = l.recordsFrom
 	decision, wasLeaving := lifecycle.Decide(snapshot), l.deletions.Leaving(uid)
 	if decision.Need == lifecycle.NeedNothing {
 		l.deletions.Note(uid, snapshot.Node, decision.Status, snapshot.Now)

@@ -12,7 +12,7 @@ func (e *Engine) NodeChanged(old, node *nodes.Node) {
 	case node == nil:
 		e.Memory.Drop(old.UID)
 		e.states.with(old.Key(), func(state *nodeState) { state.departed = old })
-		e.Scheduler.Enqueue(old.Key())
+		e.Scheduler.EnqueueLast(old.Key())
 		e.clusterChanged(old.IsReady() || old.ControlPlane)
 		if old.IsReady() {
 			e.requestIdentify()

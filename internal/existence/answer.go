@@ -19,6 +19,10 @@ type Question struct {
 	RoundsApart time.Duration
 	// SurveySince makes absence rest on a survey that is no older than this.
 	SurveySince time.Time
+	// Early is true if more checks have to follow before anything can be done. What costs a list is then left to those, which many Nodes can share.
+	Early bool
+	// ListedSince, if set, lets a list that was made since then answer for a deleted Node.
+	ListedSince time.Time
 	// Deleted is true if only a sighting matters, as the Node is gone already.
 	Deleted bool
 }

@@ -79,6 +79,8 @@ type Pool struct {
 	Cluster []*nodes.Node
 	// Own says whether the policy governs the Node.
 	Own func(*nodes.Node) bool
+	// Shares, if set, says whether another policy governs the Node, and has the source with that digest.
+	Shares func(node *nodes.Node, source string) bool
 	// GraceWindow and Interval are the policy's.
 	GraceWindow, Interval time.Duration
 	// OffIsGone is stoppedMachines: Delete, and OffFailsOver is stoppedMachines: Failover.

@@ -44,6 +44,8 @@ type Traits struct {
 	UUIDIsID bool
 	// UUIDPrefix, if set, makes a providerID of a system UUID. A read of that settles what a list has missed.
 	UUIDPrefix string
+	// ListsEveryID is true if List returns every machine that an id can name, and a Get of most of them is that very list.
+	ListsEveryID bool
 	// ReusesIDs is true if an id can pass to a new machine, which only Machine.UUID then tells apart.
 	ReusesIDs bool
 	// KeepsIDInOtherUse is true if a machine keeps its id when it leaves the cluster for another job, of which a new name is the only sign.

@@ -103,6 +103,12 @@ type Query struct {
 	// Identify asks which machine each subject is. They are all Ready.
 	Identify bool
 	Recall   *Recall
+	// At is when it was asked.
+	At time.Time
+	// Survey is true if the subjects are all of a policy's Ready Nodes. Shares then says whether
+	// a Node belongs to another policy with the same source, whose survey can use the same calls.
+	Survey bool
+	Shares func(*nodes.Node) bool
 }
 
 // Subject is a Node to look up, and the keys to use.
@@ -111,6 +117,8 @@ type Subject struct {
 	By   Keys
 	// Known is what the source, or another of its kind, found while the Node was Ready. It is nil if there is nothing.
 	Known *Identity
+	// ListedSince, if set, lets an answer rest on what the provider has shown since then.
+	ListedSince time.Time
 }
 
 // Finding is what a source saw of one Node's machine.

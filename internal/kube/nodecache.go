@@ -6,9 +6,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -32,13 +35,23 @@ func NewNodeCache(now func() time.Time) *NodeCache {
 func (c *NodeCache) Run(ctx context.Context, clientset kubernetes.Interface) {
 	// The typed client speaks protobuf, which decodes several times faster than JSON.
 	api := clientset.CoreV1().Nodes()
-	watcher := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return api.List(ctx, options)
-		},
-		WatchFuncWithContext: api.Watch,
-	}
+	watcher := &cache.ListWatch{ListWithContextFunc: listSummaries(api), WatchFuncWithContext: api.Watch}
 	cache.NewReflectorWithOptions(watcher, &corev1.Node{}, c, cache.ReflectorOptions{Name: "nodes"}).RunWithContext(ctx)
+}
+
+// listSummaries serves where the API server cannot stream a list. The reflector's own would hold every Node whole.
+func listSummaries(api typedcorev1.NodeInterface) cache.ListWithContextFunc {
+	return func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		all := &metainternalversion.List{}
+		page := func(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
+			list, err := api.List(ctx, options)
+			if err == nil {
+				all.ResourceVersion = list.ResourceVersion
+			}
+			return list, err
+		}
+		return all, Each(ctx, page, metav1.ListOptions{}, func(node *corev1.Node) { all.Items = append(all.Items, summary{nodes.From(node)}) })
+	}
 }
 
 // capSince dates a transition that lies in the future to when we first saw it.
@@ -50,10 +63,14 @@ func (c *NodeCache) capSince(node *nodes.Node) *nodes.Node {
 	return node.SeenAt(now.Truncate(time.Microsecond))
 }
 
-// summary lets a reflector hold a summary while it streams the first list.
+// summary lets a reflector hold a summary while it reads a list.
 type summary struct{ node *nodes.Node }
 
 func (s summary) GetObjectMeta() metav1.Object { return &metav1.ObjectMeta{Name: s.node.Name} }
+
+func (s summary) DeepCopyObject() runtime.Object { return s }
+
+func (summary) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
 func summarise(object any) *nodes.Node {
 	if s, ok := object.(summary); ok {

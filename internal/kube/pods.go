@@ -22,6 +22,7 @@ import (
 // Workload lists what is still bound to a Node. DaemonSet and mirror pods, and those that are terminating already, are not evictable.
 func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
 	workload := &lifecycle.Workload{}
+	var byGuard [3][]metav1.ObjectMeta
 	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()}
 	err := Each(ctx, c.Clientset.CoreV1().Pods(metav1.NamespaceAll).List, onNode, func(pod *corev1.Pod) {
 		if len(pod.Finalizers) > 0 {
@@ -38,13 +39,25 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 		if pod.DeletionTimestamp != nil {
 			workload.Terminating = append(workload.Terminating, "the pod "+pod.Namespace+"/"+pod.Name)
 		} else {
-			workload.Evictable = append(workload.Evictable, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
+			byGuard[guardOf(pod)] = append(byGuard[guardOf(pod)], metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods on %s: %w", node.Name, err)
 	}
+	workload.Evictable = slices.Concat(byGuard[:]...)
 	return workload, c.addVolumes(ctx, node, workload)
+}
+
+// guardOf ranks pods by how firmly a budget holds them. In that order, one that refuses a pod also refuses its later ones.
+func guardOf(pod *corev1.Pod) int {
+	switch {
+	case pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodUnknown:
+		return 0
+	case !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }):
+		return 1
+	}
+	return 2
 }
 
 // isStateful says whether a second copy of the pod could write to what the first still writes to.
@@ -60,7 +73,7 @@ func isStateful(pod *corev1.Pod) bool {
 	})
 }
 
-// Evict asks once for each pod's eviction, and says what refused.
+// Evict asks once for each pod's eviction, unless its budget has just refused another's, and says what refused.
 func (c *Client) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
 	return c.evict(ctx, pods)
 }
@@ -71,8 +84,11 @@ func (c *Client) TryEvictions(ctx context.Context, _ *nodes.Node, pods []metav1.
 }
 
 func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...string) (refused []string, err error) {
-	refusals := refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}}
+	refusals := refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}, firm: map[string]bool{}}
 	for _, pod := range pods {
+		if refusals.addIfGuarded(pod) {
+			continue
+		}
 		eviction := &policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},

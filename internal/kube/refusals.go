@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -19,6 +21,8 @@ type refusals struct {
 	// budgets are by namespace, and listed once.
 	budgets map[string][]*policyv1.PodDisruptionBudget
 	pods    map[string][]string
+	// firm holds, by namespace and cause, whether it was a budget that refused.
+	firm map[string]bool
 }
 
 // add names the budgets that cover a pod, which the API server does not when there are several.
@@ -30,18 +34,33 @@ func (r refusals) add(ctx context.Context, c *Client, pod metav1.ObjectMeta, cau
 			r.budgets[pod.Namespace] = append(r.budgets[pod.Namespace], budget)
 		})
 	}
+	by := cmp.Or(r.guards(pod), fmt.Sprintf("the API server (%s)", text.Clip(text.Line(cause.Error()), 200)))
+	r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+	// Any other refusal, such as a webhook's, may be about this pod alone.
+	r.firm[pod.Namespace+by] = apierrors.HasStatusCause(cause, policyv1.DisruptionBudgetCause)
+}
+
+// addIfGuarded counts a pod as refused if its budget has refused another.
+func (r refusals) addIfGuarded(pod metav1.ObjectMeta) bool {
+	by := r.guards(pod)
+	if r.firm[pod.Namespace+by] {
+		r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+	}
+	return r.firm[pod.Namespace+by]
+}
+
+// guards names those of the listed budgets that cover a pod, or is empty.
+func (r refusals) guards(pod metav1.ObjectMeta) string {
 	var covering []string
 	for _, budget := range r.budgets[pod.Namespace] {
 		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
 			covering = append(covering, budget.Name)
 		}
 	}
-	slices.Sort(covering)
-	by := "PodDisruptionBudget " + strings.Join(covering, " and ")
-	if len(covering) == 0 {
-		by = fmt.Sprintf("the API server (%s)", text.Clip(text.Line(cause.Error()), 200))
+	if slices.Sort(covering); len(covering) == 0 {
+		return ""
 	}
-	r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+	return "PodDisruptionBudget " + strings.Join(covering, " and ")
 }
 
 func (r refusals) describe() (refused []string) {

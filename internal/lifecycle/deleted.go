@@ -134,7 +134,10 @@ func (s *step) expiry() time.Time {
 	if s.Policy != nil {
 		keep = s.Policy.KeepRecordsFor
 	}
-	expiry := timeOf(s.Status.DeletedAt).Add(keep)
+	expiry := timeOf(s.Status.DeletedAt)
+	if !expiry.Before(s.RecordsFrom) {
+		expiry = expiry.Add(keep)
+	}
 	if s.Status.RestoredAt != nil {
 		return latest(expiry, s.Status.RestoredAt.Add(restoreWindow))
 	}
@@ -170,6 +173,10 @@ func (s *step) follow() {
 	if s.Action == ActionNone && s.Now.Before(deletedAt.Add(span)) {
 		if s.askAt(next, false); s.Ask != nil {
 			s.Ask = &existence.Question{Node: s.Departed, Prior: status.Sources, Deleted: true}
+			if !status.DeletedByOther && !s.returned() {
+				// A recent list will do, or any since the last look, so a busy pool's deleted Nodes cost almost no calls.
+				s.Ask.ListedSince = latest(s.Now.Add(-max(s.Now.Sub(last), 3*interval)), deletedAt).Add(time.Nanosecond)
+			}
 		}
 	}
 }

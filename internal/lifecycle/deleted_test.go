@@ -149,6 +149,7 @@ func TestHowLongARecordIsKept(t *testing.T) {
 		"keepRecordsFor":               {keep2h, 2*hour + 10*minute},
 		"a week if the policy is gone": {all(keep2h, after(hour, noPolicy)), 168*hour + 10*minute},
 		"a day after a restore":        {all(keep2h, after(hour, restoreNode)), 25 * hour},
+		"even if there are too many":   {all(after(hour, restoreNode), after(2*hour, func(f *fixture) { f.recordsFrom = f.now })), 25 * hour},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, test.given, after(test.goes-second))

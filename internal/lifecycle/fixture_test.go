@@ -33,6 +33,8 @@ type fixture struct {
 	policy     *v1alpha1.NodeCleanupPolicy
 	rivals     []string
 	dryRunFlag bool
+	// recordsFrom is the oldest deletion that --max-records leaves room for.
+	recordsFrom time.Time
 
 	lease                   nodes.Lease
 	missingRights           []string
@@ -121,7 +123,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 	}
 	s := lifecycle.Snapshot{
 		Now: f.now, Rivals: f.rivals, Findable: !f.unfindable, Deletions: &f.deletions, AskedAt: f.lastAnswer.At, GoneAt: f.lastAnswer.GoneAt,
-		NoSourceFix: func(*nodes.Node) string { return "Add a source." },
+		NoSourceFix: func(*nodes.Node) string { return "Add a source." }, RecordsFrom: f.recordsFrom,
 	}
 	s.Asking = f.question != nil && f.sourceHangs
 	if f.question != nil && !f.sourceHangs {

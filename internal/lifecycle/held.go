@@ -16,6 +16,8 @@ import (
 const (
 	// answerLasts is how long after it came in an answer may still set off a step.
 	answerLasts = 30 * time.Second
+	// approvalsApart is the least time between the rounds that approvals bring on, as a person is waiting.
+	approvalsApart = time.Second
 	// probeLasts is what it can take to find that an etcd member does not answer.
 	probeLasts = time.Minute
 )
@@ -74,7 +76,9 @@ func (s *step) awaitAnswer() {
 	_, _, until := s.reasonToWait()
 	outdated := !slices.Equal(namesOf(holds), s.Status.Holds) || s.in(v1alpha1.PhaseConfirming) && !s.surveyPending() && until.IsZero()
 	if outdated || s.Answer != nil || s.AskedAt.IsZero() {
-		s.askAt(s.Now, false)
+		if s.askAt(s.Now, false); s.Ask != nil && outdated && len(s.approved) > 0 {
+			s.Ask.RoundsApart = approvalsApart
+		}
 		return
 	}
 	s.askAt(s.nextCheck(), false)

@@ -72,6 +72,8 @@ func (s *step) askAt(at time.Time, direct bool) {
 		s.wakeBy(at)
 	default:
 		s.Ask = &existence.Question{Node: s.Node, Prior: s.Status.Sources, Direct: direct, SurveySince: timeOf(s.Status.FirstGoneAt)}
+		// After an Unknown the whole question is put at once, or a count would start that only its last check resets.
+		s.Ask.Early = s.Status.Confirmations+1 < s.Policy.Spec.Confirmations && s.Status.Verdict != v1alpha1.VerdictUnknown
 		if times := s.times(); times != s.Policy.Times {
 			s.Ask.RoundsApart = times.Interval / 5
 		}

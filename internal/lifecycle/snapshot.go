@@ -34,6 +34,8 @@ type Snapshot struct {
 
 	ClusterState *ClusterState
 	Deletions    *Deletions
+	// RecordsFrom is the time of the oldest deletion whose record there is room for.
+	RecordsFrom time.Time
 
 	// Answer has just come in. Asking is true while one is awaited.
 	Answer *existence.Answer

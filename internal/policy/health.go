@@ -30,6 +30,9 @@ type Reach struct {
 func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bool, recall *existence.Recall) Reach {
 	var reach Reach
 	for _, node := range cluster {
+		if !p.Selects(node) {
+			continue
+		}
 		winner, rivals := s.Governing(node)
 		if winner == nil || winner.Name != p.Name && !slices.Contains(rivals, p.Name) {
 			continue

@@ -162,7 +162,14 @@ func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
 	return existence.Pool{
 		Cluster: cluster, GraceWindow: p.GraceWindow, Interval: p.Interval,
 		OffIsGone: p.Spec.StoppedMachines == v1alpha1.Delete, OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
+		Shares: func(node *nodes.Node, source string) bool {
+			winner, rivals := s.Governing(node)
+			return winner != nil && winner.Name != p.Name && !slices.Contains(rivals, p.Name) && slices.Contains(winner.SourceDigests, source)
+		},
 		Own: func(node *nodes.Node) bool {
+			if !p.Selects(node) {
+				return false
+			}
 			winner, rivals := s.Governing(node)
 			return winner != nil && (winner.Name == p.Name || slices.Contains(rivals, p.Name))
 		},

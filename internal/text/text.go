@@ -78,7 +78,12 @@ func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Digest returns a short, stable name for its parts. Digests are stored, so it must not change.
 func Digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	// Most fit the buffer, which stays on the stack. There is a digest for each Node in each survey.
+	joined := make([]byte, 0, 256)
+	for _, part := range parts {
+		joined = append(append(joined, part...), 0)
+	}
+	sum := sha256.Sum256(joined[:max(len(joined)-1, 0)])
 	return hex.EncodeToString(sum[:6])
 }
 

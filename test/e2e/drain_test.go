@@ -3,14 +3,18 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/testbed"
@@ -68,6 +72,35 @@ func TestARecordNamesABudgetOnceAndAVolumeByItsClaim(t *testing.T) {
 	message := cutOff.AwaitHeld(v1alpha1.HoldStorage, v1alpha1.HoldDisruptionBudget).Message
 	if testbed.Contains(t, message, "the attached volume of the claim default/"+claim, "and 38 more go"); strings.Count(message, "PodDisruptionBudget") != 1 {
 		t.Errorf("got %s", message)
+	}
+}
+
+func TestEachBudgetIsAskedOnce(t *testing.T) {
+	member := newPool(t).Live("busy")
+	for i := range 40 {
+		app := fmt.Sprint(member.Name, "-", i%2)
+		if pod := member.Pod(fmt.Sprint("web-", i), func(p *corev1.Pod) { p.Labels["app"] = app }); i < 2 {
+			member.Guard(fmt.Sprint("web-", i), pod)
+		}
+	}
+	free := member.Pod("x-free")
+	evictions, config := 0, rest.CopyConfig(bed.Operator)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/eviction") {
+				evictions++
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	api, err := kube.Connect(config)
+	testbed.Must(t, err)
+	node := &nodes.Node{Name: member.Name}
+	workload, err := api.Workload(t.Context(), node)
+	testbed.Must(t, err)
+	refused, err := api.Evict(t.Context(), node, workload.Evictable)
+	if err != nil || evictions != 3 || len(refused) != 2 || !member.Evicted(free) {
+		t.Errorf("want one request for each budget, and the unguarded pod evicted: got %d, %q, %v", evictions, refused, err)
 	}
 }
 

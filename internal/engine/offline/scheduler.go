@@ -28,6 +28,9 @@ func (s *Scheduler) Enqueue(key nodes.Key) {
 	s.wake[key]()
 }
 
+// EnqueueLast implements engine.Scheduler. Passes take no time here, so none has to wait.
+func (s *Scheduler) EnqueueLast(key nodes.Key) { s.Enqueue(key) }
+
 // Repeat implements engine.Scheduler. Of two reminders it keeps the earlier, as a work queue does.
 func (s *Scheduler) Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func()) {
 	var due time.Time

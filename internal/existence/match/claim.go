@@ -14,16 +14,20 @@ import (
 
 // Source is the existence.Source for a cloud or hypervisor.
 type Source struct {
-	provider existence.Provider
-	traits   existence.Traits
-	matchBy  existence.Keys
+	view    *View
+	traits  existence.Traits
+	matchBy existence.Keys
 	// platforms are the Talos platforms that have a source of their own.
 	platforms []string
 }
 
-// New returns the Source for a provider. known lists all providers, so that their Nodes are left to them.
+// New returns the Source for a provider, which may be a View. known lists all providers, so that their Nodes are left to them.
 func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha1.MatchKey, known []existence.Traits) (*Source, error) {
-	source := &Source{provider: provider, traits: traits}
+	view, shared := provider.(*View)
+	if !shared {
+		view = NewView(provider)
+	}
+	source := &Source{view: view, traits: traits}
 	keyOf := map[v1alpha1.MatchKey]existence.Keys{v1alpha1.MatchByName: existence.ByName, v1alpha1.MatchByAddress: existence.ByAddress, v1alpha1.MatchBySystemUUID: existence.ByUUID}
 	for _, key := range matchBy {
 		if !traits.Keys.Has(keyOf[key]) {
@@ -68,7 +72,7 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 }
 
 func (s *Source) claimByID(node *nodes.Node) (existence.Claim, bool) {
-	id, err := s.provider.Parse(node.ProviderID)
+	id, err := s.view.Parse(node.ProviderID)
 	switch {
 	case errors.Is(err, existence.ErrNotMine):
 		return existence.Claim{}, false

@@ -55,7 +55,7 @@ func (m *matching) identify(finding *existence.Finding, node *nodes.Node, found 
 	}
 	finding.Identity = identityOf(machine)
 	finding.ByOwnName = hasNameOf(node, machine)
-	switch id, _ := m.source.provider.Parse(machine.ID); {
+	switch id, _ := m.source.view.Parse(machine.ID); {
 	case machine.MayBeHidden:
 	case id.NamesScope:
 		finding.Identity.Witness = existence.InAnyCase

@@ -22,7 +22,7 @@ type machineIndex struct {
 
 func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	index := &machineIndex{
-		byID:      make(map[string]*existence.Machine, len(inventory.Machines)),
+		byID:      byID(inventory.Machines),
 		byName:    map[string][]*existence.Machine{},
 		byNetwork: map[netip.Prefix][]*existence.Machine{},
 		byUUID:    map[string][]*existence.Machine{},
@@ -31,12 +31,6 @@ func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	}
 	for i := range inventory.Machines {
 		machine := &inventory.Machines[i]
-		for _, id := range append([]string{machine.ID}, machine.Aliases...) {
-			// A destroyed machine may be listed beside the one that now has its id.
-			if index.byID[id] == nil || machine.State != existence.StateTerminated {
-				index.byID[id] = machine
-			}
-		}
 		for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
 			for _, form := range nameForms(name) {
 				index.byName[form] = append(index.byName[form], machine)
@@ -50,6 +44,19 @@ func newMachineIndex(inventory existence.Inventory) *machineIndex {
 		}
 		if key := uuidKey(machine.UUID); key != "" {
 			index.byUUID[key] = append(index.byUUID[key], machine)
+		}
+	}
+	return index
+}
+
+func byID(machines []existence.Machine) map[string]*existence.Machine {
+	index := make(map[string]*existence.Machine, len(machines))
+	for i := range machines {
+		for _, id := range append([]string{machines[i].ID}, machines[i].Aliases...) {
+			// A destroyed machine may be listed beside the one that now has its id.
+			if index[id] == nil || machines[i].State != existence.StateTerminated {
+				index[id] = &machines[i]
+			}
 		}
 	}
 	return index

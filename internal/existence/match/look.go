@@ -6,12 +6,14 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
 
-// Look implements existence.Source, with at most one List and one Get.
+// Look implements existence.Source, with at most one List and one Get for the subjects.
 func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Finding {
+	s.view.turn.Lock()
+	defer s.view.turn.Unlock()
 	m := &matching{source: s, Query: query}
 	if keys := m.keysToList(); keys != 0 {
 		var inventory existence.Inventory
-		if inventory, m.listErr = s.provider.List(ctx, keys); m.listErr == nil {
+		if inventory, m.listErr = s.view.list(ctx, query, keys); m.listErr == nil {
 			inventory.Machines = append(inventory.Machines, m.readUnlistedUUIDs(ctx, inventory)...)
 			m.index = newMachineIndex(inventory)
 		}
@@ -19,16 +21,17 @@ func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	lookups := make([]existence.Lookup, len(query.Subjects))
 	var ids []existence.ID
 	var places []int
+	var toRead []existence.Subject
 	for i, subject := range query.Subjects {
 		if id, read := m.idToRead(subject, &lookups[i]); read {
 			if subject.Known != nil {
 				id.Handle = subject.Known.Handle
 			}
-			ids, places = append(ids, id), append(places, i)
+			ids, places, toRead = append(ids, id), append(places, i), append(toRead, subject)
 		}
 	}
 	if len(ids) > 0 {
-		for i, lookup := range s.provider.Get(ctx, ids, query.Direct) {
+		for i, lookup := range m.read(ctx, ids, toRead) {
 			// A machine that the list shows exists, whatever a read says.
 			if listed := lookups[places[i]].Machine; lookup.Machine != nil || listed == nil {
 				lookups[places[i]] = lookup
@@ -61,7 +64,7 @@ func (m *matching) keysToList() (keys existence.Keys) {
 func (m *matching) idToRead(subject existence.Subject, lookup *existence.Lookup) (id existence.ID, read bool) {
 	switch {
 	case subject.By == existence.ByID:
-		id, lookup.Err = m.source.provider.Parse(subject.Node.ProviderID)
+		id, lookup.Err = m.source.view.Parse(subject.Node.ProviderID)
 		if m.index != nil && lookup.Err == nil {
 			lookup.Machine = m.index.byID[id.Key]
 		}
@@ -72,6 +75,6 @@ func (m *matching) idToRead(subject existence.Subject, lookup *existence.Lookup)
 		lookup.Machine = m.index.byID[subject.Known.Machine]
 	}
 	// An inventory may list ids that it cannot be asked for. Its list then has to do.
-	id, err := m.source.provider.Parse(subject.Known.Machine)
+	id, err := m.source.view.Parse(subject.Known.Machine)
 	return id, err == nil && (lookup.Machine == nil || m.Direct)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -16,7 +17,20 @@ func (s *Source) Takeovers(ctx context.Context, query existence.Query) []existen
 	if keys == 0 {
 		return takeovers
 	}
-	inventory, err := s.provider.List(ctx, keys)
+	s.view.turn.Lock()
+	defer s.view.turn.Unlock()
+	for _, subject := range query.Subjects {
+		// An earlier list that has the machine is from before its end.
+		if claim, _ := s.Claim(subject.Node); s.view.sighting(existence.ID{Key: claim.Key}, subject.ListedSince) != nil {
+			s.view.listedAt = time.Time{}
+		}
+	}
+	toList := keys
+	if s.traits.ListsEveryID {
+		// The survey that follows can then use this list.
+		toList = s.traits.Keys
+	}
+	inventory, err := s.view.list(ctx, query, toList)
 	if _, none := errors.AsType[existence.CannotList](err); none {
 		return takeovers
 	} else if err != nil {
@@ -25,7 +39,7 @@ func (s *Source) Takeovers(ctx context.Context, query existence.Query) []existen
 	m := &matching{source: s, Query: query, index: newMachineIndex(inventory)}
 	gap, listed := m.index.gap(keys), map[string]bool{}
 	for i := 0; gap != nil && i < len(inventory.Machines); i++ {
-		id, _ := s.provider.Parse(inventory.Machines[i].ID)
+		id, _ := s.view.Parse(inventory.Machines[i].ID)
 		listed[id.Scope], listed[""] = true, true
 	}
 	for i, subject := range query.Subjects {

@@ -27,7 +27,7 @@ func (m *matching) readUnlistedUUIDs(ctx context.Context, inventory existence.In
 		}
 		done[key] = true
 		for _, form := range existence.ByteOrders(subject.Node.SystemUUID) {
-			if id, err := m.source.provider.Parse(prefix + form); err == nil {
+			if id, err := m.source.view.Parse(prefix + form); err == nil {
 				ids, keys = append(ids, id), append(keys, key)
 			}
 		}
@@ -36,7 +36,7 @@ func (m *matching) readUnlistedUUIDs(ctx context.Context, inventory existence.In
 		return nil
 	}
 	m.uuidReads = map[string]error{}
-	for i, lookup := range m.source.provider.Get(ctx, ids, m.Direct) {
+	for i, lookup := range m.source.view.Get(ctx, ids, m.Direct) {
 		if m.uuidReads[keys[i]] = cmp.Or(m.uuidReads[keys[i]], lookup.Err); lookup.Machine != nil {
 			found = append(found, *lookup.Machine)
 		}

@@ -29,6 +29,8 @@ type Config struct {
 	Memory *existence.Memory
 	Leases nodes.LeaseReader
 	Now    func() time.Time
+	// SettledAt, if set, is when the sources' answers stop changing, as in a forecast. A clean survey from after then stands for all later ones.
+	SettledAt time.Time
 }
 
 // Checker implements existence.Checker.
@@ -39,7 +41,11 @@ type Checker struct {
 
 	survey       survey
 	surveyWanted atomic.Bool
-	inquiries    inquiries
+	// wantedAt is when that was last asked for.
+	wantedAt  atomic.Pointer[time.Time]
+	inquiries inquiries
+	// witnessesFrom is where in the cluster the search for witnesses starts.
+	witnessesFrom atomic.Int64
 	// lostToken marks a Node whose refuted verdicts may have been lost.
 	lostToken string
 	trust     atomic.Pointer[existence.Trust]
@@ -117,14 +123,14 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		}
 		if decisive.Evidence != v1alpha1.EvidenceTerminated {
 			absent = append(absent, q)
-			if question.SurveySince.After(surveySince) {
+			if !question.Early && question.SurveySince.After(surveySince) {
 				surveySince = question.SurveySince
 			}
 		}
 	}
 
 	if len(absent) > 0 && (c.survey.at.Before(surveySince) || c.surveyWanted.Load()) {
-		c.Survey(ctx, pool)
+		c.surveyAfter(ctx, pool, surveySince)
 	}
 	for _, q := range absent {
 		for s := range c.Sources {
@@ -163,7 +169,7 @@ func (c *Checker) eachSource(do func(s int)) {
 // askSource asks one source about the suspects and, in the same Look, about their witnesses.
 func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, recall *existence.Recall, questions []existence.Question) []result {
 	results := make([]result, len(questions))
-	query := existence.Query{Recall: recall}
+	query := existence.Query{Recall: recall, At: c.Now()}
 	var asked []int
 	for q, question := range questions {
 		claim, mine := c.Sources[s].claim(question.Node)
@@ -174,20 +180,26 @@ func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, rec
 		case claim.Problem != "":
 			results[q].Finding = existence.Unknown(claim.Problem)
 		default:
-			query.Subjects = append(query.Subjects, existence.Subject{Node: question.Node, By: claim.By, Known: c.knownFor(recall, question)})
+			query.Subjects = append(query.Subjects, existence.Subject{Node: question.Node, By: claim.By, Known: c.knownFor(recall, question), ListedSince: question.ListedSince})
 			query.Direct = query.Direct || question.Direct
 			asked = append(asked, q)
 		}
 	}
 
-	added := map[witnessClass][]int{}
+	var classes []witnessClass
+	wanted, added := map[witnessClass]int{}, map[witnessClass][]int{}
 	for i, q := range asked {
 		if known := query.Subjects[i].Known; known != nil && known.Source == c.Sources[s].Digest {
 			results[q].known = known
 		}
-		if class := c.classOf(s, questions[q], results[q]); !questions[q].Deleted && added[class] == nil {
-			added[class] = c.addWitnesses(s, pool, class, &query)
+		class, count := c.classOf(s, questions[q], results[q]), c.witnessesFor(s, questions[q], results[q])
+		if count > 0 && wanted[class] == 0 {
+			classes = append(classes, class)
 		}
+		wanted[class] = max(wanted[class], count)
+	}
+	for _, class := range classes {
+		added[class] = c.addWitnesses(s, pool, class, wanted[class], &query)
 	}
 
 	findings := c.Sources[s].look(ctx, pool, query)

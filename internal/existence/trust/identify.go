@@ -88,7 +88,7 @@ func (c *Checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
 			pause /= 10
 		}
 		c.inquiries.notBefore = c.Now().Add(pause)
-		c.identify(existence.WithSpareQuota(ctx), pool, batch)
+		c.identify(existence.WithSpareQuota(ctx), pool, batch, time.Time{})
 	}
 	if at := c.inquiries.pollAt; !at.IsZero() && !c.Now().Before(at) {
 		c.confirmChanges(ctx, pool)
@@ -130,17 +130,19 @@ func sameKeys(a, b *nodes.Node) bool {
 }
 
 // identify looks Ready Nodes up, and has the memory follow. It returns each source's results, which are NotMine for a Node that it cannot look up.
-func (c *Checker) identify(ctx context.Context, pool existence.Pool, batch []*nodes.Node) [][]result {
+// surveySince is zero unless the batch is a survey.
+func (c *Checker) identify(ctx context.Context, pool existence.Pool, batch []*nodes.Node, surveySince time.Time) [][]result {
 	recall, results := c.Memory.Recall(pool.Cluster), make([][]result, len(c.Sources))
 	c.eachSource(func(s int) {
 		results[s] = make([]result, len(batch))
-		query := existence.Query{Identify: true, Recall: recall}
+		query := existence.Query{Identify: true, Recall: recall, At: c.Now(), Survey: !surveySince.IsZero()}
+		query.Shares = func(node *nodes.Node) bool { return pool.Shares != nil && pool.Shares(node, c.Sources[s].Digest) }
 		var asked []int
 		for i, node := range batch {
 			claim, mine := c.Sources[s].claim(node)
 			results[s][i] = result{claim: claim, Finding: existence.Finding{Verdict: v1alpha1.VerdictNotMine, NoIdentity: claim.Problem}}
 			if mine && claim.Problem == "" {
-				query.Subjects, asked = append(query.Subjects, existence.Subject{Node: node, By: claim.By, Known: c.known(recall, node)}), append(asked, i)
+				query.Subjects, asked = append(query.Subjects, existence.Subject{Node: node, By: claim.By, Known: c.known(recall, node), ListedSince: surveySince}), append(asked, i)
 			}
 		}
 		for i, finding := range c.Sources[s].look(ctx, pool, query) {

@@ -31,11 +31,11 @@ type miss struct {
 }
 
 // findReplacements looks for the Nodes that were missed by id under their other keys.
-func (c *Checker) findReplacements(ctx context.Context, pool existence.Pool) {
-	var query existence.Query
+func (c *Checker) findReplacements(ctx context.Context, pool existence.Pool, since time.Time) {
+	query := existence.Query{At: c.Now()}
 	for _, node := range pool.Cluster {
 		if miss := c.survey.missed[node.UID]; miss != nil && miss.claim.By == existence.ByID {
-			query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: existence.ByName | existence.ByUUID})
+			query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: existence.ByName | existence.ByUUID, ListedSince: since})
 		}
 	}
 	for s := range c.Sources {
@@ -63,6 +63,10 @@ func (c *Checker) followMisses(ctx context.Context, pool existence.Pool) {
 		if leases, err := c.Leases(ctx, names); err == nil {
 			c.settleMisses(pool, leases)
 		}
+	}
+	if len(c.survey.missed)+len(c.survey.unread) == 0 {
+		// Those that were missed had only just died.
+		c.survey.unclean = 0
 	}
 	for uid, miss := range c.survey.missed {
 		switch {

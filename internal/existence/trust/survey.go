@@ -50,7 +50,10 @@ func (s *survey) failureIn(scope string) string {
 }
 
 // RequestSurvey brings the next survey forward. It may be called from any goroutine.
-func (c *Checker) RequestSurvey() { c.surveyWanted.Store(true) }
+func (c *Checker) RequestSurvey() {
+	c.wantedAt.Store(new(c.Now()))
+	c.surveyWanted.Store(true)
+}
 
 // NextSurveyStep is when SurveyStep has work to do.
 func (c *Checker) NextSurveyStep(interval time.Duration) time.Time {
@@ -85,8 +88,17 @@ func (c *Checker) SurveyStep(ctx context.Context, pool existence.Pool) {
 
 // Survey looks up all of the policy's Ready Nodes.
 func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
-	c.surveyWanted.Store(false)
-	if c.ByHeartbeat() {
+	c.surveyAfter(ctx, pool, time.Time{})
+}
+
+// surveyAfter may use what the provider has just shown another policy, unless that is from before since, or from before the cause of this survey.
+func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since time.Time) {
+	settled := !c.surveyWanted.Swap(false) && !c.SettledAt.IsZero() && c.survey.at.After(c.SettledAt) && c.survey.unclean == 0
+	since = slices.MaxFunc([]time.Time{since, c.Now().Add(-pool.Interval / 5), c.survey.at.Add(time.Nanosecond)}, time.Time.Compare)
+	if wanted := c.wantedAt.Load(); wanted != nil && !c.survey.at.IsZero() && wanted.After(since) {
+		since = *wanted
+	}
+	if c.ByHeartbeat() || settled {
 		c.survey.at = c.Now()
 		return
 	}
@@ -106,7 +118,7 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 		}
 	}
 
-	results := c.identify(ctx, pool, ready)
+	results := c.identify(ctx, pool, ready, since)
 	for i, node := range ready {
 		c.classify(&next, node, func(s int) result { return results[s][i] })
 	}
@@ -128,7 +140,7 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 	slices.Sort(next.onlyByID)
 	c.survey = next
 	if next.seen > 0 {
-		c.findReplacements(ctx, pool)
+		c.findReplacements(ctx, pool, since)
 	}
 	c.followMisses(ctx, pool)
 }

@@ -155,7 +155,7 @@ func TestTheScheduleOfSurveys(t *testing.T) {
 	r.missing("missed")
 	r.cloud.Gets = nil
 	const poll = nodes.DefaultLeaseDuration / 4
-	expectPauses("following a Lease", poll, poll, poll, poll, poll, interval-5*poll)
+	expectPauses("following a Lease", poll, poll, poll, poll, poll, time.Hour-5*poll)
 	if len(r.cloud.Gets) != 1 {
 		t.Errorf("following a Lease cost the calls %v", r.cloud.Gets)
 	}

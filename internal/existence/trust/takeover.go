@@ -12,16 +12,17 @@ import (
 )
 
 // ruleOutTakeovers keeps a Gone by id from counting if another machine took the Node over while nobody
-// watched, as the id then names the machine before, or if that cannot be ruled out. It costs one list for each outage.
+// watched, as the id then names the machine before, or if that cannot be ruled out. It takes a list from after the first Gone, once in each outage.
 func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, recall *existence.Recall, questions []existence.Question, results [][]result) {
 	// Every Node that a read has missed is looked for in a list that is made anyway.
 	var missed []int
-	query, unchecked := existence.Query{Cluster: pool.Cluster, Recall: recall}, false
+	query, unchecked := existence.Query{Cluster: pool.Cluster, Recall: recall, At: c.Now()}, false
 	for q, question := range questions {
 		goneByID := slices.ContainsFunc(results, func(r []result) bool { return r[q].Verdict == v1alpha1.VerdictGone && r[q].claim.By == existence.ByID })
 		found := slices.ContainsFunc(results, func(r []result) bool { return r[q].Exists() })
-		if goneByID && !found && !question.Deleted {
-			missed, query.Subjects = append(missed, q), append(query.Subjects, existence.Subject{Node: question.Node, By: existence.ByID, Known: c.known(recall, question.Node)})
+		if goneByID && !found && !question.Deleted && !question.Early {
+			subject := existence.Subject{Node: question.Node, By: existence.ByID, Known: c.known(recall, question.Node), ListedSince: question.SurveySince}
+			missed, query.Subjects = append(missed, q), append(query.Subjects, subject)
 			unchecked = unchecked || !c.checkedForTakeover(question.Node)
 		}
 	}

@@ -35,23 +35,44 @@ func (c *Checker) foundBefore(s int, question existence.Question, r result) bool
 
 // isOwnWitness says whether a remembered machine is missed in the very scope in which it was found.
 func (c *Checker) isOwnWitness(s int, node *nodes.Node, r result) bool {
-	if r.known == nil || !r.OfKnown {
+	return r.OfKnown && c.vouchesForItself(s, node, r.known)
+}
+
+func (c *Checker) vouchesForItself(s int, node *nodes.Node, known *existence.Identity) bool {
+	if known == nil {
 		return false
 	}
 	// The pod's own identity may be another after a restart, and nothing here would show that.
-	sameCredential := r.known.FoundWith == c.Version && (c.Sources[s].HasSecret || c.survey.foundBy(s, node.UID))
-	return r.known.Witness == existence.InAnyCase || r.known.Witness == existence.SameCredential && sameCredential
+	sameCredential := known.FoundWith == c.Version && (c.Sources[s].HasSecret || c.survey.foundBy(s, node.UID))
+	return known.Witness == existence.InAnyCase || known.Witness == existence.SameCredential && sameCredential
 }
+
+// witnessesFor says how many Ready Nodes to look up beside a suspect.
+func (c *Checker) witnessesFor(s int, question existence.Question, r result) int {
+	ownWitness := r.claim.By == existence.ByID && c.vouchesForItself(s, question.Node, r.known)
+	switch {
+	case question.Deleted, ownWitness && !question.Direct:
+		return 0
+	case ownWitness:
+		// The survey has found all the others. This one shows a source that has gone blind since.
+		return 1
+	case r.claim.Proof == existence.ByID, c.ByHeartbeat():
+		return costlyWitnesses
+	}
+	return freeWitnesses
+}
+
+// witnessStride moves the choice of witnesses far away from one that failed. In a rolling replacement its
+// neighbours die next, and each would bring on a survey that keeps every Node waiting. It is a prime.
+const witnessStride = 7919
 
 // addWitnesses adds a class's witnesses to the query, and returns their places in it.
 // Those that the last survey found come first.
-func (c *Checker) addWitnesses(s int, pool existence.Pool, class witnessClass, query *existence.Query) []int {
-	wanted := freeWitnesses
-	if class.by == existence.ByID || c.ByHeartbeat() {
-		wanted = costlyWitnesses
-	}
+func (c *Checker) addWitnesses(s int, pool existence.Pool, class witnessClass, wanted int, query *existence.Query) []int {
 	var proven, untried []*nodes.Node
-	for _, node := range pool.Cluster {
+	start := int(c.witnessesFrom.Load())
+	for i := range pool.Cluster {
+		node := pool.Cluster[(start+i)%len(pool.Cluster)]
 		found := c.survey.foundBy(s, node.UID)
 		if !node.IsReady() || !found && len(untried) == wanted || !c.mayWitness(s, pool, class, node) {
 			continue
@@ -62,7 +83,7 @@ func (c *Checker) addWitnesses(s int, pool existence.Pool, class witnessClass, q
 			break
 		}
 	}
-	places := []int{}
+	var places []int
 	for _, node := range append(proven, untried[:min(len(untried), wanted-len(proven))]...) {
 		places = append(places, len(query.Subjects))
 		query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: class.by})
@@ -89,6 +110,7 @@ func (c *Checker) witnessesAmong(s int, added map[witnessClass][]int, query exis
 			}
 			if c.contradictsSurvey(s, query.Subjects[i], finding) {
 				c.RequestSurvey()
+				c.witnessesFrom.Add(witnessStride)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -28,6 +29,8 @@ type Env struct {
 	// Observe, if set, is told of every call to the provider.
 	Observe func(outcome Outcome, took time.Duration)
 	Leases  nodes.LeaseReader
+	// Provider is set once it has been built, for the other policies that have the same source.
+	Provider existence.Provider
 
 	mu        sync.Mutex
 	concealed []string

@@ -21,8 +21,6 @@ import (
 const (
 	// CallTimeout bounds one call, its reply included.
 	CallTimeout = 30 * time.Second
-	// MaxReply bounds one reply, after decompression.
-	MaxReply = 32 << 20
 	// defaultPause follows a 429 that names no time.
 	defaultPause = time.Minute
 )
@@ -41,6 +39,8 @@ type HTTPOptions struct {
 	Pinned func(*x509.Certificate) bool
 	// Classify, if set, reads the outcome from the body of a 500, in which SOAP sends every fault.
 	Classify func(body []byte) Outcome
+	// EntryTag starts each entry of a list, if the replies are XML.
+	EntryTag string
 	// Throttled recognises a provider's own way to say "slow down", besides 429 and
 	// Retry-After. It returns when calls may resume, or the zero time.
 	Throttled func(reply *http.Response, body []byte, now time.Time) time.Time
@@ -94,7 +94,7 @@ func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
 		base.Proxy = nil
 	}
 	return &http.Client{
-		Transport: &transport{env: e, base: base, throttled: options.Throttled, classify: options.Classify},
+		Transport: &transport{env: e, base: base, HTTPOptions: options},
 		Timeout:   CallTimeout,
 		// A redirect could carry the credential to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -116,10 +116,9 @@ func isMetadataHost(host string) bool {
 }
 
 type transport struct {
-	env       *Env
-	base      http.RoundTripper
-	throttled func(*http.Response, []byte, time.Time) time.Time
-	classify  func([]byte) Outcome
+	env  *Env
+	base http.RoundTripper
+	HTTPOptions
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -133,8 +132,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	started := time.Now()
 	reply, body, err := t.fetch(request)
 	outcome := outcomeOf(reply, err)
-	if t.classify != nil && err == nil && reply.StatusCode == http.StatusInternalServerError {
-		outcome = t.classify(body)
+	if t.Classify != nil && err == nil && reply.StatusCode == http.StatusInternalServerError {
+		outcome = t.Classify(body)
 	}
 	t.env.Record(outcome, time.Since(started))
 	return reply, err
@@ -145,13 +144,9 @@ func (t *transport) fetch(request *http.Request) (*http.Response, []byte, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	body, err := io.ReadAll(io.LimitReader(reply.Body, MaxReply+1))
-	_ = reply.Body.Close()
+	body, err := readReply(reply, t.EntryTag)
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading the reply: %w", err)
-	}
-	if len(body) > MaxReply {
-		return nil, nil, fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
+		return nil, nil, err
 	}
 	now := t.env.Now()
 	if until := t.resumeAt(reply, body, now); !until.IsZero() {
@@ -167,8 +162,8 @@ func (t *transport) resumeAt(reply *http.Response, body []byte, now time.Time) t
 		return time.Time{}
 	}
 	var own time.Time
-	if t.throttled != nil {
-		own = t.throttled(reply, body, now)
+	if t.Throttled != nil {
+		own = t.Throttled(reply, body, now)
 	}
 	asked := retryAfter(reply.Header.Get("Retry-After"), now)
 	switch {

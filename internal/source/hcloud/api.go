@@ -92,7 +92,7 @@ func (a *api) page(ctx context.Context, number int) (page, error) {
 
 // checkPage holds a reply to all that scan relies on.
 func checkPage(number int, servers []server, paging *sdk.Pagination) (page, error) {
-	if servers == nil || paging == nil || paging.PerPage < 1 || slices.ContainsFunc(servers, func(s server) bool { return s.ID < 1 }) {
+	if servers == nil || paging == nil || paging.PerPage < 1 || len(servers) > perPage || slices.ContainsFunc(servers, func(s server) bool { return s.ID < 1 }) {
 		return page{}, errNotAPI
 	}
 	more := paging.NextPage != 0 || paging.TotalEntries > (number-1)*paging.PerPage+len(servers)

@@ -27,6 +27,7 @@ func Traits() existence.Traits {
 		IDPrefixes:    []string{idPrefix},
 		TalosPlatform: "hcloud",
 		Keys:          existence.ByName | existence.ByAddress,
+		ListsEveryID:  true,
 	}
 }
 
@@ -74,7 +75,8 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 
 // lookUp reads the servers one by one or lists them all, whichever takes fewer calls.
 func (p *provider) lookUp(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	if len(ids) <= fewIDs {
+	// Most ids of a direct round are missing, and each of those has to be read by itself.
+	if direct || len(ids) <= fewIDs {
 		return p.readEach(ctx, ids)
 	}
 	first, err := p.api.page(ctx, 1)
@@ -88,24 +90,7 @@ func (p *provider) lookUp(ctx context.Context, ids []existence.ID, direct bool) 
 	if err != nil {
 		return existence.FailAll(ids, err)
 	}
-	lookups := existence.PickFrom(machinesOf(servers, anyNetwork), ids)
-	if direct {
-		p.confirmMisses(ctx, ids, lookups)
-	}
-	return lookups
-}
-
-func (p *provider) confirmMisses(ctx context.Context, ids []existence.ID, lookups []existence.Lookup) {
-	var missed []existence.ID
-	var at []int
-	for i, lookup := range lookups {
-		if isMiss(lookup) {
-			missed, at = append(missed, ids[i]), append(at, i)
-		}
-	}
-	for i, lookup := range p.readEach(ctx, missed) {
-		lookups[at[i]] = lookup
-	}
+	return existence.PickFrom(machinesOf(servers, anyNetwork), ids)
 }
 
 func (p *provider) readEach(ctx context.Context, ids []existence.ID) []existence.Lookup {

@@ -53,7 +53,7 @@ func TestCallsForARound(t *testing.T) {
 		{servers: 5000, asked: 20, destroyed: 17, calls: 1 + 20},
 		{servers: 5000, asked: 500, calls: 106},
 		{servers: 5000, asked: 500, destroyed: 500, calls: 96},
-		{servers: 5000, asked: 500, destroyed: 30, direct: true, calls: 106 + 30},
+		{servers: 5000, asked: 500, destroyed: 30, direct: true, calls: 500},
 		{servers: 50, asked: 50, calls: 1},
 	} {
 		rig := conformance.NewRig(t, target(""))
@@ -93,16 +93,6 @@ func TestDeletionsDuringAListHideNoLiveServer(t *testing.T) {
 		conformance.Expect(t, all[i].Name, got[i], running, "")
 	}
 	conformance.Expect(t, "destroyed", got[1599], gone, absent)
-}
-
-func TestADirectReadOverrulesTheList(t *testing.T) {
-	rig := conformance.NewRig(t, target(""))
-	asked := populate(rig, 10)
-	rig.Fleet.Remove(1, 2)
-	rig.Env.Observe = func(connect.Outcome, time.Duration) { rig.Fleet.Put(doubles.NewMachine(1)) }
-	got := rig.LookDirect(asked...)
-	conformance.Expect(t, "missing from the list only", got[0], running, "")
-	conformance.Expect(t, "destroyed", got[1], gone, absent)
 }
 
 func TestTalosNodesAreFoundByAddressWithNoMatchBy(t *testing.T) {

@@ -23,6 +23,8 @@ const (
 	// Each lane but one costs a call, which a short lane is not worth.
 	pagesPerLane = 10
 	mostPages    = 2000
+	// mostPagesUntold may follow the end that the first page named. An endless list must not use up the quota.
+	mostPagesUntold = 100
 )
 
 // page is one reply of the list. Its servers are in order of id.
@@ -75,32 +77,36 @@ func scan(ctx context.Context, first page, read pageReader) ([]server, error) {
 	if err := inParallel(ctx, lanes[:len(lanes)-1], s.closeSeam); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(s.seen, func(a, b server) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(s.seen, func(a, b server) bool { return a.ID == b.ID }), nil
+	seen := slices.Concat(s.pages...)
+	slices.SortFunc(seen, func(a, b server) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(seen, func(a, b server) bool { return a.ID == b.ID }), nil
 }
 
 type scanner struct {
-	read pageReader
-	mu   sync.Mutex
-	seen []server
+	read  pageReader
+	mu    sync.Mutex
+	pages [][]server
 }
 
 func (s *scanner) collect(ctx context.Context, number int) (page, error) {
 	got, err := s.read(ctx, number)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.seen = append(s.seen, got.servers...)
+	s.pages = append(s.pages, got.servers)
 	return got, err
 }
 
 // findEnd reads on from that page, as the list may have grown or not told its length.
 func (s *scanner) findEnd(ctx context.Context, from int) (last int, err error) {
-	for number := from; number <= mostPages; number++ {
+	if from > mostPages {
+		return 0, fmt.Errorf("the list of servers has more than %d pages", mostPages)
+	}
+	for number := from; number <= from+mostPagesUntold; number++ {
 		if got, err := s.collect(ctx, number); err != nil || !got.more {
 			return number, err
 		}
 	}
-	return 0, fmt.Errorf("the list of servers has more than %d pages", mostPages)
+	return 0, fmt.Errorf("the list of servers does not end: it runs on for more than %d pages past the end that it named", mostPagesUntold)
 }
 
 func (s *scanner) readLane(ctx context.Context, l *lane) error {

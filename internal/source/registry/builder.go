@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,14 +31,22 @@ type Builder struct {
 	Wrap    func(name string, source existence.Source) existence.Source
 	Dial    connect.DialFunc
 	Observe func(kind string, outcome connect.Outcome, took time.Duration)
+	// SettledAt is that of trust.Config.
+	SettledAt time.Time
 
-	mu    sync.Mutex
-	gates map[string]versionedGate
+	mu     sync.Mutex
+	gates  map[string]versionedGate
+	shared map[string]*sharedEnv
 }
 
 type versionedGate struct {
 	version string
 	gate    *connect.Gate
+}
+
+type sharedEnv struct {
+	*connect.Env
+	users int
 }
 
 type prepared struct {
@@ -63,7 +72,7 @@ func (b *Builder) Groups(ctx context.Context, p *policy.Policy, existing existen
 
 	groups := make(existence.Groups, len(kinds))
 	for i, kind := range kinds {
-		config := trust.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Now: b.Now}
+		config := trust.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Now: b.Now, SettledAt: b.SettledAt}
 		for _, p := range byKind[kind] {
 			settings, _ := json.Marshal(p.entry) // An API type always encodes.
 			config.Version = text.Digest(config.Version, string(settings), p.version.data)
@@ -84,8 +93,9 @@ func (b *Builder) group(config trust.Config, entries []prepared) *existence.Grou
 			named.Name = fmt.Sprintf("%s-%d", config.Kind, i+1)
 		}
 		if p.err == nil {
-			named.Source, p.err = Build(p.entry, p.env)
-			named.Scrub, group.Closers = p.env.Scrub, append(group.Closers, p.env.Close)
+			env, release := b.share(p)
+			named.Source, p.err = Build(p.entry, env)
+			named.Scrub, group.Closers = env.Scrub, append(group.Closers, release)
 		}
 		if p.err != nil {
 			named.Source = broken{kind: config.Kind, problem: p.err.Error()}
@@ -98,6 +108,31 @@ func (b *Builder) group(config trust.Config, entries []prepared) *existence.Grou
 	}
 	group.Checker = trust.New(config)
 	return group
+}
+
+// share gives all sources with the same settings and credential one Env, and so one client, session and view. The last release closes it.
+func (b *Builder) share(p prepared) (_ *connect.Env, release func()) {
+	p.entry.MatchBy = nil
+	settings, _ := json.Marshal(p.entry) // An API type always encodes.
+	key := string(settings) + p.version.data
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.shared == nil {
+		b.shared = map[string]*sharedEnv{}
+	}
+	env := cmp.Or(b.shared[key], &sharedEnv{Env: p.env})
+	b.shared[key], env.users = env, env.users+1
+	return env.Env, sync.OnceFunc(func() {
+		b.mu.Lock()
+		env.users--
+		last := env.users == 0
+		if last {
+			delete(b.shared, key)
+		}
+		if b.mu.Unlock(); last {
+			env.Close()
+		}
+	})
 }
 
 // secretVersion tells one credential from the next.

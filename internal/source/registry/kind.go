@@ -40,11 +40,14 @@ func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, 
 	k := plain(traits.Kind, field, nil)
 	k.traits = traits
 	k.build = func(entry v1alpha1.Source, env *connect.Env, known []existence.Traits) (existence.Source, error) {
-		provider, err := build(*field(entry), env)
-		if err != nil {
-			return nil, err
+		if env.Provider == nil {
+			provider, err := build(*field(entry), env)
+			if err != nil {
+				return nil, err
+			}
+			env.Provider = match.NewView(provider)
 		}
-		return match.New(provider, traits, entry.MatchBy, known)
+		return match.New(env.Provider, traits, entry.MatchBy, known)
 	}
 	return k
 }

@@ -34,7 +34,7 @@ type vCenter struct {
 
 func newVCenter(c config, env *connect.Env) (*vCenter, error) {
 	env.Conceal(c.password)
-	options := connect.HTTPOptions{CA: c.ca, Insecure: c.insecure, ServerName: c.server, Classify: classify}
+	options := connect.HTTPOptions{CA: c.ca, Insecure: c.insecure, ServerName: c.server, Classify: classify, EntryTag: "<objects"}
 	if c.thumbprint != "" {
 		options.Pinned = func(certificate *x509.Certificate) bool {
 			return c.thumbprint == plainThumbprint(soap.ThumbprintSHA256(certificate)) || c.thumbprint == plainThumbprint(soap.ThumbprintSHA1(certificate))
