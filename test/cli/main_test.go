@@ -45,6 +45,8 @@ func TestCommands(t *testing.T) {
 		t.Run("the plugin works through kubectl", pool.plugin)
 		t.Run("release undoes only our marks", pool.release)
 		t.Run("check and explain point to plan", pool.notInstalled)
+		t.Run("a huge file is refused within the pod's memory", hugeFiles)
+		t.Run("so is a huge reply", pool.hugeReplies)
 		t.Run("a silent provider ends at the time-out", pool.timeOut)
 	})
 

@@ -176,8 +176,8 @@ func (barePool) planWithLease(t *testing.T) {
 
 	policy := policyManifest("all", "{nodeSelector: {}, mode: Automatic, sources: [{lease: {silentFor: 4h}}]}")
 	plan := decode[planned](call{stdin: policy}.run(t, 0, "plan", "-f", "-", "-o", "json"))
-	// It has been silent for three of the four hours.
-	if after := plan.expect(t, "gone", "Deleted"); after > 65*time.Minute || after < 60*time.Minute {
+	// It has been silent for three of the four hours, and two of its checks may each wait half a minute for their round.
+	if after := plan.expect(t, "gone", "Deleted"); after > 66*time.Minute || after < 60*time.Minute {
 		t.Errorf("the delete is %s away, not an hour and a grace window", after)
 	}
 	plan.expect(t, "off", "Held", "DisruptionBudget")

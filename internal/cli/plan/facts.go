@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,6 +26,27 @@ type facts struct {
 
 func (p *planner) newFacts() *facts {
 	return &facts{p, map[types.UID]*lifecycle.Workload{}, map[types.UID][]string{}, map[types.UID]lifecycle.EtcdMember{}}
+}
+
+// readAhead reads those Nodes' workloads side by side. It stops at an error, which Workload then meets and reports.
+func (f *facts) readAhead(ctx context.Context, gone []*nodes.Node) {
+	f.Progress("Looking at what is left on the Nodes")
+	workloads := make([]*lifecycle.Workload, len(gone))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i, node := range gone {
+		group.Go(func() error {
+			workload, err := f.Client.Workload(ctx, node)
+			if err == nil {
+				workloads[i] = workload
+			}
+			return err
+		})
+	}
+	_ = group.Wait()
+	for i, node := range gone {
+		f.workloads[node.UID] = workloads[i]
+	}
 }
 
 func (f *facts) MissingRights(context.Context) ([]string, error) { return f.missing, nil }

@@ -69,6 +69,7 @@ type forecast struct {
 	outcomes map[types.UID]Outcome
 	// The outcomes of open Nodes may yet change with time, and those of waiting ones with another Node's deletion. All others are final.
 	open, waiting map[types.UID]bool
+	queue         queue
 	leftEtcd      map[types.UID]bool
 	err           error
 }
@@ -83,6 +84,8 @@ func (w *world) forecast(ctx context.Context, policies policy.Set) (map[types.UI
 	}
 	clock := offline.NewClock(w.now)
 	sources := w.replay(clock.Now)
+	// Within an hour every machine that can be remembered is.
+	sources.SettledAt = w.now.Add(time.Hour)
 	cluster := offline.NewCluster(w.known, sources.Leases, w.nodes, w.records)
 	scheduler := offline.NewScheduler(ctx, clock, func(key nodes.Key) time.Time { return f.step(ctx, key) })
 	f.Engine = engine.Start(ctx, engine.Config{Cluster: cluster, Sources: sources, Etcd: f, Scheduler: scheduler, Memory: sources.Memory}, w.records)
@@ -102,9 +105,17 @@ func (f *forecast) step(ctx context.Context, key nodes.Key) time.Time {
 	f.outcomes[key.UID], f.err = outcome, result.Err
 	delete(f.waiting, key.UID)
 	if f.open[key.UID] = true; !f.settled(result) {
+		if f.mustQueue(key, result.Status) {
+			delete(f.open, key.UID)
+			return time.Time{}
+		}
 		return result.WakeAt
 	}
 	delete(f.open, key.UID)
+	if next, ok := f.queue.leave(key); ok {
+		f.open[next.UID] = true
+		f.Scheduler.Enqueue(next)
+	}
 	if outcome.Fate == Deleted {
 		maps.Copy(f.open, f.waiting)
 		clear(f.waiting)
@@ -112,6 +123,14 @@ func (f *forecast) step(ctx context.Context, key nodes.Key) time.Time {
 		f.waiting[key.UID] = true
 	}
 	return result.WakeAt
+}
+
+// mustQueue says whether the rate limit holds the Node behind two hours' worth of others.
+func (f *forecast) mustQueue(key nodes.Key, status *v1alpha1.NodeCleanupStatus) bool {
+	if status == nil || !slices.Equal(status.Holds, []v1alpha1.Hold{v1alpha1.HoldRateLimited}) {
+		return false
+	}
+	return !f.queue.join(key, status.Policy, 2*int(*f.Policies().Named(status.Policy).Spec.Limits.DeletionsPerHour))
 }
 
 // settled says whether time alone will change nothing more.

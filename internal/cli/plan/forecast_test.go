@@ -249,9 +249,9 @@ func TestASuggestionSaysWhatItPutsAtRisk(t *testing.T) {
 	}
 }
 
-// BenchmarkForecast has a backlog that takes the rate limit 20 hours.
+// BenchmarkForecast has a backlog that takes the rate limit 100 hours.
 func BenchmarkForecast(b *testing.B) {
-	w, policies := newWorld(1000), policyOf(spec{Mode: v1alpha1.ModeAutomatic})
+	w, policies := newWorld(5000), policyOf(spec{Mode: v1alpha1.ModeAutomatic})
 	for b.Loop() {
 		if outcomes, err := w.forecast(b.Context(), policies); err != nil || outcomes["n999"].Fate != Deleted {
 			b.Fatal(outcomes["n999"], err)
@@ -260,3 +260,22 @@ func BenchmarkForecast(b *testing.B) {
 }
 
 func micro(t time.Time) *metav1.MicroTime { return &metav1.MicroTime{Time: t} }
+
+func TestALongQueueBehindTheRateLimitMovesAtItsFullPace(t *testing.T) {
+	const dead, perHour = 600, 10
+	outcomes, err := newWorld(dead).forecast(t.Context(), policyOf(spec{Mode: v1alpha1.ModeAutomatic, Limits: v1alpha1.Limits{DeletionsPerHour: new(int32(perHour))}}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	byHour := map[time.Duration]int{}
+	for uid, outcome := range outcomes {
+		if byHour[outcome.At.Sub(start).Truncate(time.Hour)]++; outcome.Fate != Deleted {
+			t.Fatalf("%s: got %+v", uid, outcome)
+		}
+	}
+	for hour := range time.Duration(dead / perHour) {
+		if got := byHour[hour*time.Hour]; got != perHour {
+			t.Errorf("hour %d has %d deletes", hour, got)
+		}
+	}
+}

@@ -143,11 +143,15 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (map[types.UI
 		return nil, err
 	}
 	said := map[types.UID][]v1alpha1.SourceVerdict{}
+	records := make(map[types.UID]*v1alpha1.NodeCleanup, len(p.records))
+	for i := range p.records {
+		records[p.records[i].Spec.NodeUID] = &p.records[i]
+	}
 	for _, pool := range p.sources.Pools {
 		var questions []existence.Question
 		for _, node := range suspects {
 			question := existence.Question{Node: node}
-			if record := kube.RecordOf(node, p.records); record != nil && record.Status.Basis == lifecycle.BasisOf(node, pool.SourcesDigest) {
+			if record := records[node.UID]; record != nil && record.Status.Basis == lifecycle.BasisOf(node, pool.SourcesDigest) {
 				question.Prior = record.Status.Sources
 			}
 			if governing, _ := p.sources.Policies.Governing(node); governing == pool.Policy {
@@ -169,8 +173,12 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (map[types.UI
 
 // foresee fills in the Nodes' outcomes.
 func (p *planner) foresee(ctx context.Context, suspects []*nodes.Node, said map[types.UID][]v1alpha1.SourceVerdict) error {
+	known := p.newFacts()
+	known.readAhead(ctx, slices.DeleteFunc(slices.Clone(suspects), func(node *nodes.Node) bool {
+		return existence.Decisive(said[node.UID]).Verdict != v1alpha1.VerdictGone
+	}))
 	p.Progress("Working out what would happen")
-	p.now, p.known, p.replay = time.Now().Truncate(time.Microsecond), p.newFacts(), p.sources.Replay
+	p.now, p.known, p.replay = time.Now().Truncate(time.Microsecond), known, p.sources.Replay
 	p.report.At, p.report.Ready = p.now.UTC().Truncate(time.Second), len(p.nodes)-len(suspects)
 	policies := p.sources.Policies
 	outcomes, err := p.forecast(ctx, policies)

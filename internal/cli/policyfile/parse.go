@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
@@ -16,6 +17,9 @@ import (
 
 // parse returns a file's documents, without the empty ones.
 func parse(file []byte) ([]any, error) {
+	if err := checkValues(file); err != nil {
+		return nil, err
+	}
 	encoded, isJSON := splitJSON(file)
 	if !isJSON {
 		var err error
@@ -27,7 +31,7 @@ func parse(file []byte) ([]any, error) {
 	for _, one := range encoded {
 		var document any
 		repeated, err := strictjson.UnmarshalStrict(one, &document)
-		if err = errors.Join(append(repeated, err)...); err != nil {
+		if err = errors.Join(append(repeated[:min(len(repeated), mostProblems)], err)...); err != nil {
 			return nil, err
 		}
 		if document != nil {
@@ -50,6 +54,7 @@ func splitJSON(file []byte) (documents []json.RawMessage, ok bool) {
 // splitYAML converts each document to JSON, as kubectl does.
 func splitYAML(file []byte) (documents []json.RawMessage, err error) {
 	reader, linesBefore := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file))), 0
+	var expanded expansion
 	for {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -57,8 +62,13 @@ func splitYAML(file []byte) (documents []json.RawMessage, err error) {
 		} else if err != nil {
 			return nil, errors.New("a line that starts with --- must hold nothing else")
 		}
+		if err := expanded.add(document); err != nil {
+			return nil, err
+		}
 		converted, err := yaml.YAMLToJSONStrict(document)
-		if err != nil {
+		if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, errTooDeep
+		} else if err != nil {
 			return nil, syntaxError(bytes.TrimSuffix(document, []byte("\n")), linesBefore)
 		}
 		// The reader drops the line that ends a document.

@@ -16,11 +16,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-const (
-	policyKind = "NodeCleanupPolicy"
-	// largestFile leaves room for a whole rendered chart.
-	largestFile = 16 << 20
-)
+const policyKind = "NodeCleanupPolicy"
 
 // Contents is what some manifests hold. The zero value is empty.
 type Contents struct {

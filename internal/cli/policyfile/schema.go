@@ -25,6 +25,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/config/crd"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // schema is the policy's CRD, with the API server's own code to apply it.
@@ -79,12 +80,23 @@ func (s *schema) admit(ctx context.Context, object map[string]any) (*v1alpha1.No
 		slices.Sort(problems)
 	}
 	if len(problems) > 0 {
-		return nil, errors.New(strings.TrimSpace("the policy "+meta.Name) + " is invalid: " + strings.Join(problems, "; "))
+		return nil, errors.New(strings.TrimSpace("the policy "+text.Clip(meta.Name, 253)) + " is invalid: " + firstProblems(problems))
 	}
 	policy := &v1alpha1.NodeCleanupPolicy{}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object, policy)
 	policy.ObjectMeta = meta
 	return policy, err
+}
+
+func firstProblems(all []string) string {
+	var shown []string
+	for _, problem := range all[:min(len(all), mostProblems)] {
+		shown = append(shown, text.Clip(problem, longestProblem))
+	}
+	if more := len(all) - len(shown); more > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(shown, "; ")
 }
 
 func (s *schema) validate(ctx context.Context, object map[string]any, meta *metav1.ObjectMeta) field.ErrorList {
