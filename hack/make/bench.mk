@@ -1,4 +1,4 @@
 .PHONY: bench
 bench: build ## Measure node-cleanup beside the upstream controller. BENCH_FLAGS=-help lists the options.
-	go build -ldflags '-s -w' -o $(BIN)/bench-peer ./test/bench/peer
+	$(GO_BUILD) -ldflags '-s -w' -o $(BIN)/bench-peer ./test/bench/peer
 	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go run ./test/bench -peer $(BIN)/bench-peer $(BENCH_FLAGS)

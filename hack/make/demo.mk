@@ -11,4 +11,4 @@ demo-shell: $(BIN)/demo ## Keep that cluster up, to break its machines and try k
 $(BIN)/demo:
 	@echo "Building the demo (a few minutes the first time)"
 	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && trap 'exit 130' INT TERM HUP && \
-		GOTMPDIR=$$work go build -ldflags '-s -w' -o $@ ./test/demo
+		GOTMPDIR=$$work $(GO_BUILD) -ldflags '-s -w' -o $@ ./test/demo

@@ -96,10 +96,11 @@ func missingFrom(dir string) string {
 }
 
 func build(ctx context.Context, module, dir string, progress io.Writer) error {
-	_, _ = fmt.Fprintf(progress, "Building Kubernetes and etcd into %s. This happens once, and takes about 10 minutes on two cores.\n", dir)
-	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", versionFlags, "-o", dir+string(filepath.Separator), "tool")
+	_, _ = fmt.Fprintf(progress, "Building Kubernetes and etcd into %s. This happens once, and takes about 5 minutes on two cores.\n", dir)
+	// With the Makefile's flags, what the operator also imports is compiled once.
+	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags", versionFlags, "-o", dir+string(filepath.Separator), "tool")
 	command.Dir = module
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOGC=400", "GOMEMLIMIT=2GiB")
 
 	done := make(chan error, 1)
 	go func() {

@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
-
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -28,7 +27,7 @@ func Traits() existence.Traits {
 }
 
 type provider struct {
-	client *ec2.Client
+	client *ec2Client
 	// regions are searched for a Node whose id names no zone.
 	regions []string
 	vpcs    []string
@@ -57,7 +56,7 @@ func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Invent
 	}
 	machines, failures := make([][]existence.Machine, len(p.regions)), make([]error, len(p.regions))
 	connect.InParallel(p.regions, parallel, func(i int, region string) {
-		machines[i], failures[i] = p.describe(ctx, region, ec2.DescribeInstancesInput{MaxResults: new(pageSize)})
+		machines[i], failures[i] = p.describe(ctx, region, url.Values{"MaxResults": {pageSize}})
 	})
 	inventory := existence.Inventory{Machines: slices.Concat(machines...)}
 	if err := errors.Join(failures...); err != nil {

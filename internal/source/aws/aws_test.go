@@ -143,10 +143,11 @@ func TestTalosIDMatchesByAddressInTheClustersVPC(t *testing.T) {
 
 func TestFailedPageIsUnknown(t *testing.T) {
 	rig, _ := newRig(t, v1alpha1.AWSSource{}, v1alpha1.MatchByName)
-	for number := 1; number <= int(pageSize)+1; number++ {
+	const onePage = 500
+	for number := 1; number <= onePage+1; number++ {
 		launch(rig, number, "")
 	}
-	asked := []*nodes.Node{withID(launch(rig, 1, ""), ""), withID(launch(rig, int(pageSize)+1, ""), ""), withID(rig.Node(machineIn(9999, "")), "")}
+	asked := []*nodes.Node{withID(launch(rig, 1, ""), ""), withID(launch(rig, onePage+1, ""), ""), withID(rig.Node(machineIn(9999, "")), "")}
 	expect(t, rig.Look(asked...), "Running Running Presumed")
 	rig.Fleet.SetFault(doubles.FailedPage)
 	expect(t, rig.Look(asked...), "Running Unknown Unknown")

@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
@@ -27,7 +26,7 @@ import (
 const fallbackRegion = "us-east-1"
 
 // newClient returns the EC2 client, and the regions to search: those given, else the credential's own, if it has one.
-func newClient(env *connect.Env, regions []string) (*ec2.Client, []string, error) {
+func newClient(env *connect.Env, regions []string) (*ec2Client, []string, error) {
 	s := settings{ownIdentity: true}
 	var err error
 	if env.Secret != nil {
@@ -71,8 +70,10 @@ func newClient(env *connect.Env, regions []string) (*ec2.Client, []string, error
 		client := sts.NewFromConfig(cfg, func(o *sts.Options) { o.BaseEndpoint = endpointOr(s.stsEndpoint, o.BaseEndpoint) })
 		cfg.Credentials = sdk.NewCredentialsCache(role.assume(client, tokenFile), renewEarly)
 	}
-	cfg.Credentials = labelled(cfg.Credentials, env)
-	return ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.BaseEndpoint = endpointOr(s.endpoint, o.BaseEndpoint) }), regions, nil
+	return &ec2Client{
+		http: cfg.HTTPClient.(*http.Client), credentials: labelled(cfg.Credentials, env),
+		endpoint: cmp.Or(s.endpoint, configuredEndpoint(cfg)), variant: sts.NewFromConfig(cfg).Options().EndpointOptions,
+	}, regions, nil
 }
 
 // labelled keeps a failure to get credentials from passing for one of EC2's: not every provider names itself in its errors.
@@ -143,7 +144,7 @@ func httpClient(env *connect.Env, bundle string) (*http.Client, error) {
 		}
 		ca += "\n" + string(more)
 	}
-	return env.HTTPClient(connect.HTTPOptions{CA: ca, Throttled: throttled})
+	return env.HTTPClient(connect.HTTPOptions{CA: ca, Throttled: throttled, EntryTag: "<item"})
 }
 
 // sendWith makes the credential chain's calls go through our client. config.WithHTTPClient

@@ -47,7 +47,7 @@ func mayBeOutage(err error) bool {
 }
 
 func explain(region string, err error) error {
-	// The innermost operation is the one that failed: EC2 wraps the calls that fetch its credentials.
+	// The innermost operation is the one that failed, as one credential may need another.
 	who, cause, isEC2 := "EC2 in "+region, err, true
 	for {
 		operation, ok := errors.AsType[*smithy.OperationError](cause)
@@ -56,7 +56,6 @@ func explain(region string, err error) error {
 		}
 		cause = operation.Err
 		switch operation.ServiceID {
-		case "EC2":
 		case "ec2imds":
 			return &callError{cause: err, message: "found no AWS credentials; set secretRef, or give the operator a role by IRSA or Pod Identity. The instance's role needs a metadata hop limit of 2, or hostNetwork"}
 		default:
@@ -64,8 +63,8 @@ func explain(region string, err error) error {
 		}
 	}
 
-	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](cause); unsent {
-		return &callError{cause: err, message: fmt.Sprintf("%s: %v", who, connect.WithoutURL(cause)), outage: isEC2 && !errors.Is(err, connect.ErrThrottled)}
+	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](cause); ok {
+		return &callError{cause: err, message: fmt.Sprintf("%s: %v", who, connect.WithoutURL(unsent.Err)), outage: isEC2 && !errors.Is(err, connect.ErrThrottled)}
 	}
 	status := 0
 	if reply, ok := errors.AsType[statusError](cause); ok {

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -93,12 +92,12 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 	return found
 }
 
-func filterFor(refs []instanceRef) ec2.DescribeInstancesInput {
-	filter := types.Filter{Name: new("instance-id")}
-	for _, ref := range refs {
-		filter.Values = append(filter.Values, ref.id)
+func filterFor(refs []instanceRef) url.Values {
+	ids := make([]string, len(refs))
+	for i, ref := range refs {
+		ids[i] = ref.id
 	}
-	return ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: new(pageSize)}
+	return withList(url.Values{"MaxResults": {pageSize}, "Filter.1.Name": {"instance-id"}}, "Filter.1.Value", ids)
 }
 
 // askByID is the direct read. One bad id fails the whole call, so it asks again without those that the error names.
@@ -106,7 +105,7 @@ func (p *provider) askByID(ctx context.Context, region string, ids []string) ans
 	found := answers{}
 	for len(ids) > 0 {
 		batch := ids[:min(len(ids), batchSize)]
-		machines, err := p.describe(ctx, region, ec2.DescribeInstancesInput{InstanceIds: batch})
+		machines, err := p.describe(ctx, region, withList(url.Values{}, "InstanceId", batch))
 		if err == nil {
 			found.add(machines)
 			ids = ids[len(batch):]

@@ -298,12 +298,12 @@ func TestOnlyASettledVMWithNoSavedMemoryIsOff(t *testing.T) {
 		"Succeeded PowerState/deallocated HibernationState/Hibernated": existence.StateHalted,
 	} {
 		fields := strings.Fields(codes)
-		var reply armcompute.VirtualMachine
-		if err := reply.UnmarshalJSON([]byte(`{"properties":{"provisioningState":"` + fields[0] +
-			`","instanceView":{"statuses":[null,{"code":"` + strings.Join(fields[1:], `"},{"code":"`) + `"}]}}}`)); err != nil {
+		var reply vmReply
+		if err := json.Unmarshal([]byte(`{"properties":{"provisioningState":"`+fields[0]+
+			`","instanceView":{"statuses":[null,{"code":"`+strings.Join(fields[1:], `"},{"code":"`)+`"}]}}}`), &reply); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := fromVM(&reply).state(); got != want {
+		if got, _ := reply.vm().state(); got != want {
 			t.Errorf("%s: got %d, want %d", codes, got, want)
 		}
 	}

@@ -1,10 +1,12 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -12,22 +14,21 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 const (
-	// The SDK's own version may be too new for the national clouds.
+	// A newer version may be too new for the national clouds.
 	apiVersion = "2025-04-01"
 	mostPages  = 1000
 )
 
-// client makes the calls to Resource Manager.
+// client makes the calls to Resource Manager, through the SDK's pipeline. Its clients for compute take long to compile.
 type client struct {
 	credential azcore.TokenCredential
 	audience   string
-	options    *arm.ClientOptions
+	arm        *arm.Client
 }
 
 func clientOptions(c config, transport policy.Transporter) azcore.ClientOptions {
@@ -54,7 +55,8 @@ func newClient(c config, env *connect.Env, transport *http.Client) (*client, err
 	options := &arm.ClientOptions{ClientOptions: clientOptions(c, transport), DisableRPRegistration: true}
 	options.APIVersion = apiVersion
 	options.PerCallPolicies = []policy.Policy{onlyOrigin(originOf(endpoint))}
-	return &client{credential, c.audience, options}, nil
+	manager, err := arm.NewClient("node-cleanup", "v1.0.0", credential, options)
+	return &client{credential, c.audience, manager}, err
 }
 
 // onlyOrigin keeps the token from following a nextLink to another host.
@@ -79,58 +81,64 @@ func (c *client) signIn(ctx context.Context) error {
 	return err
 }
 
+// url returns that of a path under a subscription or, if the collection names one, under its group.
+func (c *client) url(in collection, query string, path ...string) string {
+	parts := []string{"subscriptions", in.subscription}
+	if in.group != "" {
+		parts = append(parts, "resourceGroups", in.group)
+	}
+	if parts = append(parts, "providers", "Microsoft.Compute"); in.set != "" {
+		parts = append(parts, "virtualMachineScaleSets", in.set)
+	}
+	address := c.arm.Endpoint()
+	for _, part := range append(parts, path...) {
+		address += "/" + url.PathEscape(part)
+	}
+	return address + "?" + query
+}
+
+func (c *client) get(ctx context.Context, address string, into any) error {
+	request, err := runtime.NewRequestForNextLink(ctx, http.MethodGet, c.arm.Endpoint(), address)
+	if err != nil {
+		return explain(err)
+	}
+	reply, err := c.arm.Pipeline().Do(request) //nolint:bodyclose // The pipeline has read it.
+	switch {
+	case err != nil:
+		return explain(err)
+	case reply.StatusCode != http.StatusOK:
+		return explain(runtime.NewResponseError(reply))
+	case runtime.UnmarshalAsJSON(reply, into) != nil:
+		return errIncomplete
+	}
+	return nil
+}
+
+const withPowerState = "$expand=instanceView"
+
 // read returns one VM, with its power state.
 func (c *client) read(ctx context.Context, r resource) (vm, error) {
-	factory, err := armcompute.NewClientFactory(r.subscription, c.credential, c.options)
-	if err != nil {
-		return vm{}, err
-	}
-	var found vm
-	view := armcompute.InstanceViewTypesInstanceView
-	if r.set == "" {
-		var reply armcompute.VirtualMachinesClientGetResponse
-		reply, err = factory.NewVirtualMachinesClient().Get(ctx, r.group, r.name, &armcompute.VirtualMachinesClientGetOptions{Expand: &view})
-		found = fromVM(&reply.VirtualMachine)
-	} else {
-		var reply armcompute.VirtualMachineScaleSetVMsClientGetResponse
-		reply, err = factory.NewVirtualMachineScaleSetVMsClient().Get(ctx, r.group, r.set, r.name, &armcompute.VirtualMachineScaleSetVMsClientGetOptions{Expand: &view})
-		found = fromMember(&reply.VirtualMachineScaleSetVM)
-	}
+	var reply vmReply
+	err := c.get(ctx, c.url(r.collection, withPowerState, "virtualMachines", r.name), &reply)
+	found := reply.vm()
 	if err == nil && found.resource != r {
 		err = errIncomplete
 	}
-	return found, explain(err)
+	return found, err
 }
 
 // list returns a collection's VMs; after an error, those read so far. Only a scale set's come with power states.
 func (c *client) list(ctx context.Context, in collection) ([]vm, error) {
-	factory, err := armcompute.NewClientFactory(in.subscription, c.credential, c.options)
-	if err != nil {
-		return nil, err
+	query := ""
+	if in.set != "" {
+		query = withPowerState
 	}
-	if in.set == "" {
-		return allPages(ctx, factory.NewVirtualMachinesClient().NewListPager(in.group, nil), fromVM,
-			func(page armcompute.VirtualMachinesClientListResponse) ([]*armcompute.VirtualMachine, *string) {
-				return page.Value, page.NextLink
-			})
-	}
-	options := &armcompute.VirtualMachineScaleSetVMsClientListOptions{Expand: new("instanceView")}
-	return allPages(ctx, factory.NewVirtualMachineScaleSetVMsClient().NewListPager(in.group, in.set, options), fromMember,
-		func(page armcompute.VirtualMachineScaleSetVMsClientListResponse) ([]*armcompute.VirtualMachineScaleSetVM, *string) {
-			return page.Value, page.NextLink
-		})
+	return allPages(ctx, c, c.url(in, query, "virtualMachines"), (*vmReply).vm)
 }
 
 // listStatuses returns a subscription's VMs with their power states, and little else.
 func (c *client) listStatuses(ctx context.Context, subscription string) ([]vm, error) {
-	vms, err := armcompute.NewVirtualMachinesClient(subscription, c.credential, c.options)
-	if err != nil {
-		return nil, err
-	}
-	return allPages(ctx, vms.NewListAllPager(&armcompute.VirtualMachinesClientListAllOptions{StatusOnly: new("true")}), fromVM,
-		func(page armcompute.VirtualMachinesClientListAllResponse) ([]*armcompute.VirtualMachine, *string) {
-			return page.Value, page.NextLink
-		})
+	return allPages(ctx, c, c.url(collection{subscription: subscription}, "statusOnly=true", "virtualMachines"), (*vmReply).vm)
 }
 
 type scaleSet struct {
@@ -139,39 +147,31 @@ type scaleSet struct {
 }
 
 func (c *client) listScaleSets(ctx context.Context, group collection) ([]scaleSet, error) {
-	sets, err := armcompute.NewVirtualMachineScaleSetsClient(group.subscription, c.credential, c.options)
-	if err != nil {
-		return nil, err
+	type reply struct {
+		Name       string
+		Properties struct{ OrchestrationMode string }
 	}
-	return allPages(ctx, sets.NewListPager(group.group, nil),
-		func(set *armcompute.VirtualMachineScaleSet) scaleSet {
-			return scaleSet{strings.ToLower(value(set.Name)), value(value(set.Properties).OrchestrationMode) == armcompute.OrchestrationModeFlexible}
-		},
-		func(page armcompute.VirtualMachineScaleSetsClientListResponse) ([]*armcompute.VirtualMachineScaleSet, *string) {
-			return page.Value, page.NextLink
-		})
+	return allPages(ctx, c, c.url(group, "", "virtualMachineScaleSets"), func(set *reply) scaleSet {
+		return scaleSet{strings.ToLower(set.Name), set.Properties.OrchestrationMode == "Flexible"}
+	})
 }
 
-// allPages keeps little of each item, so that only one page of the SDK's large models is alive at a time.
-func allPages[Page, Item, Kept any](
-	ctx context.Context, pager *runtime.Pager[Page], keep func(*Item) Kept, open func(Page) (items []*Item, nextLink *string),
-) (kept []Kept, err error) {
-	err = connect.EachPage(mostPages, func(string) (string, error) {
-		page, err := pager.NextPage(ctx)
-		if err != nil {
-			return "", explain(err)
+func allPages[Item, Kept any](ctx context.Context, c *client, first string, keep func(*Item) Kept) (kept []Kept, err error) {
+	err = connect.EachPage(mostPages, func(link string) (string, error) {
+		var page struct {
+			Value    []*Item
+			NextLink string
 		}
-		items, next := open(page)
-		if items == nil {
+		if err := c.get(ctx, cmp.Or(link, first), &page); err != nil {
+			return "", err
+		}
+		if page.Value == nil || slices.Contains(page.Value, nil) {
 			return "", errIncomplete
 		}
-		for _, item := range items {
-			if item == nil {
-				return "", errIncomplete
-			}
+		for _, item := range page.Value {
 			kept = append(kept, keep(item))
 		}
-		return value(next), nil
+		return page.NextLink, nil
 	})
 	return kept, err
 }

@@ -3,10 +3,9 @@ package azure
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
@@ -25,25 +24,27 @@ type vm struct {
 	hibernated   bool
 }
 
-func value[T any](pointer *T) (v T) {
-	if pointer != nil {
-		v = *pointer
-	}
-	return v
-}
-
-func fromVM(reply *armcompute.VirtualMachine) vm {
-	properties := value(reply.Properties)
-	view := value(properties.InstanceView)
-	v := vm{vmID: value(properties.VMID), created: value(properties.TimeCreated), provisioning: value(properties.ProvisioningState)}
-	v.resource, _ = parseResourceID(value(reply.ID))
-	for _, name := range []*string{reply.Name, value(properties.OSProfile).ComputerName, view.ComputerName} {
-		if value(name) != "" {
-			v.names = append(v.names, *name)
+// vmReply holds the fields that we use, which a VM and a scale set's member have in common.
+type vmReply struct {
+	ID, Name   string
+	Properties struct {
+		VMID, ProvisioningState string
+		TimeCreated             time.Time
+		OSProfile               struct{ ComputerName string }
+		InstanceView            struct {
+			ComputerName string
+			Statuses     []struct{ Code string }
 		}
 	}
-	for _, status := range view.Statuses {
-		switch kind, state, _ := strings.Cut(strings.ToLower(value(value(status).Code)), "/"); kind {
+}
+
+func (reply *vmReply) vm() vm {
+	properties := reply.Properties
+	v := vm{vmID: properties.VMID, created: properties.TimeCreated, provisioning: properties.ProvisioningState}
+	v.resource, _ = parseResourceID(reply.ID)
+	v.names = slices.DeleteFunc([]string{reply.Name, properties.OSProfile.ComputerName, properties.InstanceView.ComputerName}, func(name string) bool { return name == "" })
+	for _, status := range properties.InstanceView.Statuses {
+		switch kind, state, _ := strings.Cut(strings.ToLower(status.Code), "/"); kind {
 		case "powerstate":
 			v.power = state
 		case "hibernationstate":
@@ -51,15 +52,6 @@ func fromVM(reply *armcompute.VirtualMachine) vm {
 		}
 	}
 	return v
-}
-
-func fromMember(reply *armcompute.VirtualMachineScaleSetVM) vm {
-	p := value(reply.Properties)
-	view := value(p.InstanceView)
-	return fromVM(&armcompute.VirtualMachine{ID: reply.ID, Name: reply.Name, Properties: &armcompute.VirtualMachineProperties{
-		VMID: p.VMID, TimeCreated: p.TimeCreated, ProvisioningState: p.ProvisioningState, OSProfile: p.OSProfile,
-		InstanceView: &armcompute.VirtualMachineInstanceView{ComputerName: view.ComputerName, Statuses: view.Statuses},
-	}})
 }
 
 func (v vm) machine() existence.Machine {

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/api/compute/v1"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -143,7 +141,7 @@ func TestDoubleAndSourceAgreeWithTheDiscoveryDocument(t *testing.T) {
 	for name, fields := range map[string]string{"get": instanceFields, "list": zoneFields, "aggregatedList": projectFields} {
 		method := api.Resources.Instances.Methods[name]
 		api.checkMask(t, method.Response, fields)
-		if !slices.Contains(method.Scopes, compute.ComputeReadonlyScope) {
+		if !slices.Contains(method.Scopes, readOnlyScope) {
 			t.Errorf("%s needs more than the read-only scope", name)
 		}
 		reply, err := (&http.Client{Transport: session}).Get(double.URL() + "/" + api.ServicePath + fill(method.Path))

@@ -4,12 +4,13 @@ package gce
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"log/slog"
+	"net/http"
+	"net/url"
 	"strings"
 
-	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/option"
+	"google.golang.org/api/googleapi"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -32,9 +33,11 @@ func Traits() existence.Traits {
 }
 
 type provider struct {
-	spec      v1alpha1.GCESource
-	session   *session
-	instances *compute.InstancesService
+	spec    v1alpha1.GCESource
+	session *session
+	client  *http.Client
+	// projects is the URL that each call starts with.
+	projects string
 }
 
 // New returns the provider. It makes no call.
@@ -60,16 +63,23 @@ func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (ex
 	session.Now, session.SignIn = env.Now, session.signIn
 	signed := *client
 	signed.Transport = session
-	service, err := compute.NewService(context.Background(),
-		option.WithHTTPClient(&signed),
-		option.WithEndpoint(strings.TrimSuffix(endpoint, apiPath)+apiPath+"/"),
-		// With GOOGLE_SDK_GO_LOGGING_LEVEL set, the SDK would print its calls.
-		option.WithLogger(slog.New(slog.DiscardHandler)),
-	)
-	if err != nil {
-		return nil, fmt.Errorf("building the Compute Engine client: %w", err)
+	return &provider{spec: spec, session: session, client: &signed, projects: strings.TrimSuffix(endpoint, apiPath) + apiPath + "/projects/"}, nil
+}
+
+// get reads those fields of a resource or a list. The SDK's own client takes a minute to compile.
+func (p *provider) get(ctx context.Context, path, fields, pageToken string, into any) error {
+	query := url.Values{"fields": {fields}, "prettyPrint": {"false"}}
+	if pageToken != "" {
+		query.Set("pageToken", pageToken)
 	}
-	return &provider{spec: spec, session: session, instances: service.Instances}, nil
+	reply, err := connect.Call{URL: p.projects + path + "?" + query.Encode()}.Send(ctx, p.client)
+	if err != nil {
+		return err
+	}
+	if err := googleapi.CheckResponseWithBody(&http.Response{StatusCode: reply.Status}, reply.Body); err != nil {
+		return err
+	}
+	return json.Unmarshal(reply.Body, into)
 }
 
 // List implements existence.Provider. A zone that cannot be read leaves a gap.

@@ -68,7 +68,8 @@ func (p *provider) read(ctx context.Context, id existence.ID) (*existence.Machin
 	if err != nil {
 		return nil, err
 	}
-	instance, err := p.instances.Get(place.project, place.zone, name).Fields(instanceFields).Context(ctx).Do()
+	var instance *instance
+	err = p.get(ctx, place.instances()+"/"+name, instanceFields, "", &instance)
 	switch {
 	case isInstanceNotFound(err, place, name):
 		return nil, nil

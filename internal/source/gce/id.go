@@ -23,6 +23,8 @@ type location struct{ project, zone string }
 
 func (l location) String() string { return l.project + "/" + l.zone }
 
+func (l location) instances() string { return l.project + "/zones/" + l.zone + "/instances" }
+
 func (l location) providerID(name string) string { return scheme + l.String() + "/" + name }
 
 func parseID(providerID string) (place location, name string, err error) {

@@ -14,10 +14,14 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
-	"google.golang.org/api/compute/v1"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+const (
+	readOnlyScope = "https://www.googleapis.com/auth/compute.readonly"
+	platformScope = "https://www.googleapis.com/auth/cloud-platform"
 )
 
 const credentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // A variable's name.
@@ -130,14 +134,14 @@ func (f fileIdentity) token(ctx context.Context) (string, time.Duration, error) 
 
 func (f credentialsFile) tokenSource(ctx context.Context) (oauth2.TokenSource, error) {
 	if f.Type == google.ServiceAccount {
-		config, err := google.JWTConfigFromJSON(f.raw, compute.ComputeReadonlyScope)
+		config, err := google.JWTConfigFromJSON(f.raw, readOnlyScope)
 		if err != nil {
 			return nil, err
 		}
 		return config.TokenSource(ctx), nil
 	}
 	// Federation and impersonation need the wide scope. IAM still limits what the token can do.
-	credentials, err := google.CredentialsFromJSONWithType(ctx, f.raw, f.Type, compute.CloudPlatformScope)
+	credentials, err := google.CredentialsFromJSONWithType(ctx, f.raw, f.Type, platformScope)
 	if err != nil {
 		return nil, err
 	}

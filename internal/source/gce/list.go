@@ -9,8 +9,6 @@ import (
 	"path"
 	"slices"
 
-	"google.golang.org/api/compute/v1"
-
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -26,6 +24,18 @@ const (
 
 var errNotAList = errors.New("the reply is not a list of instances; check the endpoint")
 
+type page[Items any] struct {
+	Kind, NextPageToken string
+	Warning             *struct{ Code string }
+	Unreachables        []string
+	Items               Items
+}
+
+type scopeItems struct {
+	Warning   *struct{ Code string }
+	Instances []*instance
+}
+
 // The lists return what they saw, with an error if that may not be all.
 
 func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]existence.Machine, error) {
@@ -37,15 +47,11 @@ func (p *provider) listZones(ctx context.Context, project string, zones []string
 func (p *provider) listZone(ctx context.Context, place location) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(mostPages, func(token string) (string, error) {
-		call := p.instances.List(place.project, place.zone).Fields(zoneFields).Context(ctx)
-		if token != "" {
-			call.PageToken(token)
-		}
-		page, err := call.Do()
-		if err != nil {
+		var page page[[]*instance]
+		if err := p.get(ctx, place.instances(), zoneFields, token, &page); err != nil {
 			return "", err
 		}
-		if page == nil || page.Kind != "compute#instanceList" {
+		if page.Kind != "compute#instanceList" {
 			return "", errNotAList
 		}
 		if page.Warning != nil {
@@ -59,15 +65,11 @@ func (p *provider) listZone(ctx context.Context, place location) ([]existence.Ma
 func (p *provider) listProject(ctx context.Context, project string) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(mostPages, func(token string) (string, error) {
-		call := p.instances.AggregatedList(project).Fields(projectFields).Context(ctx)
-		if token != "" {
-			call.PageToken(token)
-		}
-		page, err := call.Do()
-		if err != nil {
+		var page page[map[string]scopeItems]
+		if err := p.get(ctx, project+"/aggregated/instances", projectFields, token, &page); err != nil {
 			return "", err
 		}
-		if page == nil || page.Kind != "compute#instanceAggregatedList" {
+		if page.Kind != "compute#instanceAggregatedList" {
 			return "", errNotAList
 		}
 		return page.NextPageToken, list.addScopes(project, page)
@@ -82,7 +84,7 @@ type listing struct {
 	gaps     []string
 }
 
-func (l *listing) add(place location, instances []*compute.Instance) error {
+func (l *listing) add(place location, instances []*instance) error {
 	for _, instance := range instances {
 		if instance == nil || instance.Name == "" {
 			return errors.New("the reply has an instance with no name")
@@ -92,7 +94,7 @@ func (l *listing) add(place location, instances []*compute.Instance) error {
 	return nil
 }
 
-func (l *listing) addScopes(project string, page *compute.InstanceAggregatedList) error {
+func (l *listing) addScopes(project string, page page[map[string]scopeItems]) error {
 	if page.Warning != nil {
 		l.warn(project, page.Warning.Code)
 	}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/api/compute/v1"
-
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
 
@@ -14,7 +12,16 @@ import (
 const instanceFields = "name,hostname,status,creationTimestamp," +
 	"networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)"
 
-func machineOf(place location, instance *compute.Instance, network string) existence.Machine {
+// instance has those fields.
+type instance struct {
+	Name, Hostname, Status, CreationTimestamp string
+	NetworkInterfaces                         []struct {
+		Network, NetworkIP, IPv6Address  string
+		AccessConfigs, IPv6AccessConfigs []struct{ NatIP, ExternalIPv6 string }
+	}
+}
+
+func machineOf(place location, instance *instance, network string) existence.Machine {
 	machine := existence.Machine{
 		ID:       place.providerID(instance.Name),
 		Names:    []string{instance.Name},
@@ -28,16 +35,11 @@ func machineOf(place location, instance *compute.Instance, network string) exist
 		machine.Created = created
 	}
 	for _, nic := range instance.NetworkInterfaces {
-		if nic == nil {
-			continue
-		}
 		if network == "" || nic.Network == "" || path.Base(nic.Network) == network {
-			machine.AddAddresses(nic.NetworkIP, nic.Ipv6Address)
+			machine.AddAddresses(nic.NetworkIP, nic.IPv6Address)
 		}
-		for _, access := range slices.Concat(nic.AccessConfigs, nic.Ipv6AccessConfigs) {
-			if access != nil {
-				machine.AddAddresses(access.NatIP, access.ExternalIpv6)
-			}
+		for _, access := range slices.Concat(nic.AccessConfigs, nic.IPv6AccessConfigs) {
+			machine.AddAddresses(access.NatIP, access.ExternalIPv6)
 		}
 	}
 	return machine
