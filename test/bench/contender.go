@@ -28,25 +28,35 @@ type contender struct {
 	profiler string
 }
 
-// startOurs runs the operator with an Automatic policy that has no rate limit, and is otherwise the default but for that window and those edits.
-func (r *rig) startOurs(ctx context.Context, secret map[string][]byte, window v1alpha1.Duration, edits ...func(*v1alpha1.NodeCleanupPolicySpec)) (c contender, err error) {
-	spec := v1alpha1.NodeCleanupPolicySpec{
+// policy is Automatic and has no rate limit. It is otherwise the default, but for that window.
+func (r *rig) policy(name string, window v1alpha1.Duration) *v1alpha1.NodeCleanupPolicy {
+	return &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.NodeCleanupPolicySpec{
 		Sources: []v1alpha1.Source{{HCloud: &v1alpha1.HCloudSource{Credential: testbed.Credential("hcloud")}}},
 		Mode:    v1alpha1.ModeAutomatic, GraceWindow: window, Limits: v1alpha1.Limits{DeletionsPerHour: new(int32(max(r.size, 50)))},
-	}
+	}}
+}
+
+// startOurs runs the operator with one policy, which has that window and those edits.
+func (r *rig) startOurs(ctx context.Context, secret map[string][]byte, window v1alpha1.Duration, edits ...func(*v1alpha1.NodeCleanupPolicySpec)) (contender, error) {
+	policy := r.policy("all", window)
 	for _, edit := range edits {
-		edit(&spec)
+		edit(&policy.Spec)
 	}
-	err = errors.Join(
-		r.Client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.Namespace, Name: "hcloud"}, Data: secret}),
-		r.Client.Create(ctx, &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: spec}))
+	return r.startWith(ctx, secret, []*v1alpha1.NodeCleanupPolicy{policy})
+}
+
+func (r *rig) startWith(ctx context.Context, secret map[string][]byte, policies []*v1alpha1.NodeCleanupPolicy, flags ...string) (c contender, err error) {
+	err = r.Client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.Namespace, Name: "hcloud"}, Data: secret})
+	for _, policy := range policies {
+		err = errors.Join(err, r.Client.Create(ctx, policy))
+	}
 	if err != nil {
 		return c, err
 	}
 	if c.profiler, err = loopback.FreeAddress(); err != nil {
 		return c, err
 	}
-	c.Process, err = r.StartOperator(r.Binary, "operator", r.Operator, "--pprof-bind-address="+c.profiler)
+	c.Process, err = r.StartOperator(r.Binary, "operator", r.Operator, append(flags, "--pprof-bind-address="+c.profiler)...)
 	return c, err
 }
 
@@ -96,6 +106,20 @@ func (c contender) footprint(ctx context.Context, name string) (footprint, error
 	user, err3 := strconv.Atoi(strings.Fields(string(stat))[13])
 	system, err4 := strconv.Atoi(strings.Fields(string(stat))[14])
 	return footprint{heap / (1 << 20), peak / (1 << 10), time.Duration(user+system) * 10 * time.Millisecond}, errors.Join(err1, err2, err3, err4)
+}
+
+// profileCPU saves a profile of every five seconds, if profiles are wanted, until the process ends. go tool pprof adds them up.
+func (c contender) profileCPU(ctx context.Context, name string) {
+	for i := 0; *profiles != ""; i++ {
+		if profile, err := c.profile(ctx, "profile?seconds=5"); err == nil {
+			_ = os.WriteFile(filepath.Join(*profiles, fmt.Sprintf("%s-cpu-%d-%03d.prof", name, c.PID(), i)), profile, 0o644)
+		}
+		select {
+		case <-c.Exited():
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
 }
 
 func (c contender) profile(ctx context.Context, query string) ([]byte, error) {

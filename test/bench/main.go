@@ -15,12 +15,15 @@ import (
 	"syscall"
 )
 
+const allParts = "quota,safety,idle,speed,churn,plan,policies,reaction,scale"
+
 var (
-	size       = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
-	parts      = flag.String("parts", "safety,idle,speed,reaction,scale", "what to measure; scale repeats speed with ten times the Nodes, and needs it")
-	realHour   = flag.Bool("real-hour", false, "count cloud calls over a real hour, rather than a minute with a window 60 times shorter")
-	peerBinary = flag.String("peer", "bin/bench-peer", "the peer's binary")
-	profiles   = flag.String("profiles", "", "folder for heap profiles")
+	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
+	parts        = flag.String("parts", allParts, "what to measure; scale repeats speed with ten times the Nodes, and needs it")
+	realHour     = flag.Bool("real-hour", false, "count cloud calls over a real hour, rather than a minute with a window 60 times shorter")
+	churnMinutes = flag.Int("churn-minutes", 20, "how long the operator runs under churn")
+	peerBinary   = flag.String("peer", "bin/bench-peer", "the peer's binary")
+	profiles     = flag.String("profiles", "", "folder for heap and CPU profiles")
 )
 
 func main() {
@@ -40,57 +43,54 @@ func run() error {
 	defer func() { _ = os.RemoveAll(dir) }()
 
 	out, wanted := &report{}, strings.Split(*parts, ",")
-	measures := map[string]func(*rig, context.Context, *report) error{"safety": (*rig).safety, "idle": (*rig).idle, "speed": (*rig).speed}
-	for _, part := range wanted {
-		if measures[part] == nil && part != "reaction" && (part != "scale" || !slices.Contains(wanted, "speed")) {
-			return fmt.Errorf("-parts: %q is none of safety, idle, speed, reaction, and scale together with speed", part)
+	for _, name := range wanted {
+		if !slices.Contains(strings.Split(allParts, ","), name) || name == "scale" && !slices.Contains(wanted, "speed") {
+			return fmt.Errorf("-parts: %q is none of %s, of which scale needs speed", name, allParts)
 		}
 	}
-	if slices.ContainsFunc(wanted, func(part string) bool { return measures[part] != nil }) {
-		err = withRig(ctx, dir, *size, func(r *rig) error {
-			for _, part := range wanted {
-				if measure := measures[part]; measure != nil {
-					log.Print("measuring ", part)
-					if err := measure(r, ctx, out); err != nil {
-						return fmt.Errorf("%s: %w", part, err)
-					}
-				}
-			}
-			return nil
-		})
+	defer func() { fmt.Println(out) }()
+	if slices.Contains(wanted, "quota") {
+		if err := quota(ctx, out); err != nil {
+			return err
+		}
 	}
-	if err == nil && slices.Contains(wanted, "reaction") {
-		err = withRig(ctx, dir, 0, func(r *rig) error { return r.reaction(ctx, out) })
+	// The parts of one cluster run in this order, as the last ones leave it changed.
+	for _, cluster := range []struct {
+		size  int
+		parts []part
+	}{
+		{*size, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
+		{quotaServers, []part{{"policies", (*rig).policies}}},
+		{0, []part{{"reaction", (*rig).reaction}}},
+		{10 * *size, []part{{"scale", (*rig).scale}}},
+	} {
+		chosen := slices.DeleteFunc(cluster.parts, func(p part) bool { return !slices.Contains(wanted, p.name) })
+		if err := measure(ctx, dir, cluster.size, chosen, out); err != nil {
+			return err
+		}
 	}
-	if err == nil && slices.Contains(wanted, "scale") {
-		err = withRig(ctx, dir, 10**size, func(r *rig) error { return r.scale(ctx, out) })
-	}
-	fmt.Println(out)
-	return err
+	return nil
 }
 
-func withRig(ctx context.Context, dir string, size int, use func(*rig) error) error {
+type part struct {
+	name    string
+	measure func(*rig, context.Context, *report) error
+}
+
+func measure(ctx context.Context, dir string, size int, parts []part, out *report) (err error) {
+	if len(parts) == 0 {
+		return nil
+	}
 	r, err := startRig(ctx, dir, size)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(r), r.stop())
-}
-
-func (r *rig) scale(ctx context.Context, out *report) error {
-	large, err := r.oursSweep(ctx)
-	if err != nil {
-		return err
+	defer func() { err = errors.Join(err, r.stop()) }()
+	for _, part := range parts {
+		log.Print("measuring ", part.name)
+		if err := part.measure(r, ctx, out); err != nil {
+			return fmt.Errorf("%s: %w", part.name, err)
+		}
 	}
-	floor, err := r.bareWrites(ctx)
-	if err != nil {
-		return err
-	}
-	small, at := out.sweep, fmt.Sprintf("At %d Nodes: ", r.size)
-	out.growth(at+"window's end to the last delete", "%.1f s", large.took.Seconds(), small.took.Seconds())
-	out.note(at+"the API server's own time for our writes", fmt.Sprintf("%.1f s", floor.Seconds()), "")
-	out.growth(at+"CPU time from start to the last delete", "%.1f s", large.cpu.Seconds(), small.cpu.Seconds())
-	out.growth(at+"live heap after the deletes", "%.1f MiB", large.heap, small.heap)
-	out.growth(at+"peak RSS", "%.0f MiB", large.peakRSS, small.peakRSS)
 	return nil
 }

@@ -23,7 +23,7 @@ func realisticNode(providerID string, machine doubles.Machine, ready bool) *core
 		"node.kubernetes.io/instance-type": "cpx41", "beta.kubernetes.io/instance-type": "cpx41",
 		"topology.kubernetes.io/region": "fsn1", "failure-domain.beta.kubernetes.io/region": "fsn1",
 		"topology.kubernetes.io/zone": zone, "failure-domain.beta.kubernetes.io/zone": zone,
-		"csi.hetzner.cloud/location": "fsn1", "pool": fmt.Sprint("pool-", machine.Number%10),
+		"csi.hetzner.cloud/location": "fsn1", "pool": fmt.Sprint("pool-", machine.Number%manyPolicies),
 	})
 	maps.Copy(node.Annotations, map[string]string{
 		"csi.volume.kubernetes.io/nodeid":       fmt.Sprintf(`{"csi.hetzner.cloud":"%d"}`, machine.Number),

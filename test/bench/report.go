@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 	"strings"
+	"time"
 )
 
 // report is the table of results, in Markdown.
@@ -41,8 +42,8 @@ func (r *report) limit(measure, format string, ours, peer, most float64) {
 }
 
 // growth adds a measure of the tenfold cluster.
-func (r *report) growth(measure, format string, large, small float64) {
-	r.row(measure, fmt.Sprintf(format, large), "", fmt.Sprintf("12 times "+format+"; is %.1f", small, large/small), outcome(large <= 12*small))
+func (r *report) growth(measure, format string, large, peer, small float64) {
+	r.row(measure, fmt.Sprintf(format, large), fmt.Sprintf(format, peer), fmt.Sprintf("12 times "+format+"; is %.1f", small, large/small), outcome(large <= 12*small))
 }
 
 func (r *report) note(measure, ours, peer string) { r.row(measure, ours, peer, "", "") }
@@ -50,3 +51,5 @@ func (r *report) note(measure, ours, peer string) { r.row(measure, ours, peer, "
 func (r *report) String() string {
 	return "| Measure | node-cleanup | Peer | Target | |\n|---|---|---|---|---|\n" + strings.Join(r.rows, "\n")
 }
+
+func seconds(span time.Duration) string { return fmt.Sprintf("%.1f s", span.Seconds()) }

@@ -102,12 +102,24 @@ func (r *rig) createNodes(ctx context.Context, machines []doubles.Machine, ready
 // reset brings back the NotReady Nodes, with their machines in that state, and removes what the last controller stored.
 func (r *rig) reset(ctx context.Context, state doubles.State) error {
 	r.setSuspects(state)
+	return errors.Join(r.removeStored(ctx), r.createNodes(ctx, r.suspects, false))
+}
+
+// revive makes the NotReady Nodes Ready ones, and removes what the last controller stored.
+func (r *rig) revive(ctx context.Context) error {
+	r.setSuspects(doubles.Running)
+	err := each(ctx, r.suspects, func(ctx context.Context, machine doubles.Machine) error {
+		return client.IgnoreNotFound(r.Clientset.CoreV1().Nodes().Delete(ctx, machine.Name, metav1.DeleteOptions{}))
+	})
+	return errors.Join(err, r.removeStored(ctx), r.createNodes(ctx, r.suspects, true))
+}
+
+func (r *rig) removeStored(ctx context.Context) error {
 	return errors.Join(
 		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanupPolicy{}),
 		r.Client.DeleteAllOf(ctx, &v1alpha1.NodeCleanup{}),
 		r.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(controlplane.Namespace)),
-		r.Client.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(controlplane.Namespace)),
-		r.createNodes(ctx, r.suspects, false))
+		r.Client.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(controlplane.Namespace)))
 }
 
 // setSuspects changes all of the NotReady Nodes' machines at once. Hetzner lists no Terminated one.

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +44,7 @@ func (r *rig) oursSweep(ctx context.Context) (result sweep, err error) {
 		return result, err
 	}
 	defer ours.Kill()
+	go ours.profileCPU(ctx, fmt.Sprint("sweep-", r.size))
 	if err := r.awaitRecords(ctx, func(s v1alpha1.NodeCleanupStatus) bool { return s.Verdict == v1alpha1.VerdictRunning }); err != nil {
 		return result, err
 	}
@@ -89,7 +92,7 @@ func (r *rig) peerSweep(ctx context.Context, flags ...string) (result sweep, err
 }
 
 // bareWrites times all the writes that the operator makes for each Node after its window, with no reads and no
-// cloud: two to the record, the cordon, two events and the delete. It needs the records that oursSweep leaves.
+// cloud: two to the record, the cordon, the delete and its event. It needs the records that oursSweep leaves.
 func (r *rig) bareWrites(ctx context.Context) (time.Duration, error) {
 	list, err := r.records(ctx)
 	if err := errors.Join(err, r.createNodes(ctx, r.suspects, false)); err != nil {
@@ -104,11 +107,14 @@ func (r *rig) bareWrites(ctx context.Context) (time.Duration, error) {
 		step := func(phase v1alpha1.Phase) error {
 			record := records[machine.Name]
 			record.Status.Phase, record.ManagedFields = phase, nil
-			return errors.Join(r.Client.Status().Update(ctx, record), r.Client.Create(ctx, &eventsv1.Event{
+			if err := r.Client.Status().Update(ctx, record); err != nil || phase == v1alpha1.PhaseDraining {
+				return err
+			}
+			return r.Client.Create(ctx, &eventsv1.Event{
 				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "bench"}, EventTime: metav1.NowMicro(),
 				Regarding: corev1.ObjectReference{Kind: "Node", Name: machine.Name}, Type: corev1.EventTypeNormal,
 				Reason: string(phase), Action: string(phase), Note: record.Status.Message, ReportingController: "bench", ReportingInstance: "bench",
-			}))
+			})
 		}
 		draining := step(v1alpha1.PhaseDraining)
 		_, cordon := nodes.Patch(ctx, machine.Name, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
@@ -117,8 +123,25 @@ func (r *rig) bareWrites(ctx context.Context) (time.Duration, error) {
 	return time.Since(started), err
 }
 
+// medianOfThree returns the median of each figure.
+func medianOfThree(run func() (sweep, error)) (sweep, error) {
+	var runs [3]sweep
+	for i := range runs {
+		var err error
+		if runs[i], err = run(); err != nil {
+			return sweep{}, err
+		}
+	}
+	a, b, c := runs[0], runs[1], runs[2]
+	return sweep{median(a.took, b.took, c.took), footprint{median(a.heap, b.heap, c.heap), median(a.peakRSS, b.peakRSS, c.peakRSS), median(a.cpu, b.cpu, c.cpu)}}, nil
+}
+
+func median[T cmp.Ordered](values ...T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
 func (r *rig) speed(ctx context.Context, out *report) error {
-	ours, err := r.oursSweep(ctx)
+	ours, err := medianOfThree(func() (sweep, error) { return r.oursSweep(ctx) })
 	if err != nil {
 		return err
 	}
@@ -130,14 +153,29 @@ func (r *rig) speed(ctx context.Context, out *report) error {
 	if err != nil {
 		return err
 	}
-	tunedPeer, err := r.peerSweep(ctx, tuned...)
+	tunedPeer, err := medianOfThree(func() (sweep, error) { return r.peerSweep(ctx, tuned...) })
 	if err != nil {
 		return err
 	}
 	out.sweep = &ours
 	out.compare("Window's end to the last delete", "%.1f s", ours.took.Seconds(), peer.took.Seconds(), 0.25)
-	out.note("The same, peer tuned to 16 workers and 500 QPS", "", fmt.Sprintf("%.1f s", tunedPeer.took.Seconds()))
-	out.note("The API server's own time for our writes", fmt.Sprintf("%.1f s", floor.Seconds()), "")
+	out.compare("The same, peer tuned to 16 workers and 500 QPS", "%.1f s", ours.took.Seconds(), tunedPeer.took.Seconds(), 4)
+	out.note("The API server's own time for our writes", seconds(floor), "")
+	out.note("CPU time from start to the last delete, peer tuned", seconds(ours.cpu), seconds(tunedPeer.cpu))
 	out.compare("Peak RSS while deleting", "%.0f MiB", ours.peakRSS, peer.peakRSS, 0.7)
 	return nil
+}
+
+func (r *rig) scale(ctx context.Context, out *report) error {
+	large, err := r.oursSweep(ctx)
+	if err != nil {
+		return err
+	}
+	peer, err := r.peerSweep(ctx, tuned...)
+	small, at := out.sweep, fmt.Sprintf("At %d Nodes, peer tuned: ", r.size)
+	out.growth(at+"window's end to the last delete", "%.1f s", large.took.Seconds(), peer.took.Seconds(), small.took.Seconds())
+	out.growth(at+"CPU time from start to the last delete", "%.1f s", large.cpu.Seconds(), peer.cpu.Seconds(), small.cpu.Seconds())
+	out.growth(at+"live heap after the deletes", "%.1f MiB", large.heap, peer.heap, small.heap)
+	out.growth(at+"peak RSS", "%.0f MiB", large.peakRSS, peer.peakRSS, small.peakRSS)
+	return err
 }
