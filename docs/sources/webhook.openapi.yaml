@@ -4,7 +4,8 @@ info:
   version: v1
   description: |
     node-cleanup asks your server whether machines exist, and deletes the Nodes of those that do not.
-    Both calls only read. Each must be answered within 30 seconds and 32 MiB. Redirects are not followed.
+    Both calls only read. Each must be answered within 30 seconds, 32 MiB and 100,000 entries of lists in all.
+    Redirects are not followed.
     Ignore fields that you do not know: v1 may gain optional ones.
 servers:
   - url: https://inventory.example.com
