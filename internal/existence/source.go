@@ -36,7 +36,8 @@ type TakeoverFinder interface {
 type Takeover struct {
 	Found bool
 	// Listed is true if the list still shows the very machine that a read has missed.
-	Listed bool
+	// Superseded is true in its place if that machine runs on under a newer Node.
+	Listed, Superseded bool
 	// Partial is true if the list had a gap outside the Node's own scope, so that it is worth making again.
 	Partial bool
 	// Err is why the list says nothing of the Node.

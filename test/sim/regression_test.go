@@ -120,6 +120,14 @@ func TestASourceThatMissesAnIDWhichItListsIsBlind(t *testing.T) {
 	s.expect(2*time.Hour, "m2", "")
 }
 
+func TestAReadThatMissesAMachineWhichRunsOnUnderAnotherNodeProvesNothing(t *testing.T) {
+	s := tell(t, plain(
+		event{at: 10 * minute, kind: reinstall, variant: 12, span: time.Hour},
+		event{at: 21 * minute, kind: hide, variant: hideFromGet, span: time.Hour},
+	))
+	s.expect(time.Hour, "m1", v1alpha1.ReasonSourceUnknown)
+}
+
 func TestTheShutdownTaintLeavesANodeWhoseKubeletIsBack(t *testing.T) {
 	s := tell(t, plain(event{kind: stop, span: 20 * minute}, event{at: 10 * minute, kind: sicken, span: 3 * time.Hour}))
 	if s.expect(15*minute, "m1", v1alpha1.ReasonMachineStopped); !s.etcd.named("m1").Marks.Shutdown {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
@@ -47,7 +48,8 @@ func (s *Source) Takeovers(ctx context.Context, query existence.Query) []existen
 		takeovers[i].Partial = gap != nil
 		takeovers[i].Found = slices.ContainsFunc(m.index.matches(subject.Node, keys), func(found candidate) bool { return m.tookOver(subject, found) })
 		if own := m.index.byID[claim.Key]; own != nil && claim.By == existence.ByID {
-			takeovers[i].Listed = m.byID(subject, claim.Key, existence.Lookup{Machine: own}).Exists()
+			finding := m.byID(subject, claim.Key, existence.Lookup{Machine: own})
+			takeovers[i].Listed, takeovers[i].Superseded = finding.Exists(), finding.Evidence == v1alpha1.EvidencePresumed
 		}
 		// One zone that is down must not hold up the others.
 		if !listed[claim.Scope] {
