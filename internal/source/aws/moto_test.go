@@ -68,10 +68,11 @@ func TestMoto(t *testing.T) {
 		}
 	}
 	connectBy(t)
-	admin, _, err := newClient(rig.Env, nil)
+	ours, _, err := newClient(rig.Env, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	admin := ec2.New(ec2.Options{Region: awsdouble.Region, BaseEndpoint: &endpoint, Credentials: ours.credentials, HTTPClient: ours.http})
 
 	var instances []types.Instance
 	for _, zone := range []string{"us-east-1b", awsdouble.Zone, awsdouble.Zone, awsdouble.Zone} {
