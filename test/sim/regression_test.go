@@ -128,6 +128,12 @@ func TestAReadThatMissesAMachineWhichRunsOnUnderAnotherNodeProvesNothing(t *test
 	s.expect(time.Hour, "m1", v1alpha1.ReasonSourceUnknown)
 }
 
+func TestAListFromBeforeANodeJoinedRefutesNothing(t *testing.T) {
+	if _, failure := run(firstOptInSeed+53231, 1, "", func(Tally) {}); failure != nil {
+		t.Fatal(failure.Report())
+	}
+}
+
 func TestTheShutdownTaintLeavesANodeWhoseKubeletIsBack(t *testing.T) {
 	s := tell(t, plain(event{kind: stop, span: 20 * minute}, event{at: 10 * minute, kind: sicken, span: 3 * time.Hour}))
 	if s.expect(15*minute, "m1", v1alpha1.ReasonMachineStopped); !s.etcd.named("m1").Marks.Shutdown {

@@ -142,7 +142,12 @@ func (c *Checker) identify(ctx context.Context, pool existence.Pool, batch []*no
 			claim, mine := c.Sources[s].claim(node)
 			results[s][i] = result{claim: claim, Finding: existence.Finding{Verdict: v1alpha1.VerdictNotMine, NoIdentity: claim.Problem}}
 			if mine && claim.Problem == "" {
-				query.Subjects, asked = append(query.Subjects, existence.Subject{Node: node, By: claim.By, Known: c.known(recall, node), ListedSince: surveySince}), append(asked, i)
+				subject := existence.Subject{Node: node, By: claim.By, Known: c.known(recall, node)}
+				if query.Survey {
+					// A list from before the Node was Ready may rightly lack its machine.
+					subject.ListedSince = slices.MaxFunc([]time.Time{surveySince, node.Created, node.Since}, time.Time.Compare)
+				}
+				query.Subjects, asked = append(query.Subjects, subject), append(asked, i)
 			}
 		}
 		for i, finding := range c.Sources[s].look(ctx, pool, query) {
