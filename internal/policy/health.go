@@ -30,11 +30,8 @@ type Reach struct {
 func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bool, recall *existence.Recall) Reach {
 	var reach Reach
 	for _, node := range cluster {
-		if !p.Selects(node) {
-			continue
-		}
-		winner, rivals := s.Governing(node)
-		if winner == nil || winner.Name != p.Name && !slices.Contains(rivals, p.Name) {
+		own, tied := s.owns(p, node)
+		if !own {
 			continue
 		}
 		reach.Nodes++
@@ -47,9 +44,9 @@ func (s Set) Reach(p *Policy, cluster []*nodes.Node, covers func(*nodes.Node) bo
 		if !covers(node) {
 			reach.Uncovered = append(reach.Uncovered, node)
 		}
-		if len(rivals) > 0 {
+		if len(tied) > 0 {
 			reach.Contested = append(reach.Contested, node.Name)
-			for _, rival := range append(rivals, winner.Name) {
+			for _, rival := range tied {
 				if rival != p.Name && !slices.Contains(reach.Rivals, rival) {
 					reach.Rivals = append(reach.Rivals, rival)
 				}

@@ -149,6 +149,19 @@ func (s Set) Governing(node *nodes.Node) (winner *Policy, rivals []string) {
 	return winner, rivals
 }
 
+// owns says whether the policy governs the Node or ties for it. If there is a tie, it names all the policies in it.
+func (s Set) owns(p *Policy, node *nodes.Node) (own bool, tied []string) {
+	if !p.Selects(node) {
+		return false, nil
+	}
+	winner, rivals := s.Governing(node)
+	if len(rivals) == 0 {
+		return winner != nil && winner.Name == p.Name, nil
+	}
+	tied = append(rivals, winner.Name)
+	return slices.Contains(tied, p.Name), tied
+}
+
 // Named returns the policy of that name, or nil.
 func (s Set) Named(name string) *Policy {
 	if i := slices.IndexFunc(s, func(p *Policy) bool { return p.Name == name }); i >= 0 {
@@ -167,11 +180,8 @@ func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
 			return winner != nil && winner.Name != p.Name && !slices.Contains(rivals, p.Name) && slices.Contains(winner.SourceDigests, source)
 		},
 		Own: func(node *nodes.Node) bool {
-			if !p.Selects(node) {
-				return false
-			}
-			winner, rivals := s.Governing(node)
-			return winner != nil && (winner.Name == p.Name || slices.Contains(rivals, p.Name))
+			own, _ := s.owns(p, node)
+			return own
 		},
 	}
 }

@@ -39,11 +39,10 @@ type Checker struct {
 	// notTakenOver holds the Nodes that ruleOutTakeovers has checked, each with the start of its outage.
 	notTakenOver map[types.UID]time.Time
 
-	survey       survey
-	surveyWanted atomic.Bool
-	// wantedAt is when that was last asked for.
-	wantedAt  atomic.Pointer[time.Time]
-	inquiries inquiries
+	survey survey
+	// surveyWanted is when the next survey was asked for, or nil if it was not.
+	surveyWanted atomic.Pointer[time.Time]
+	inquiries    inquiries
 	// witnessesFrom is where in the cluster the search for witnesses starts.
 	witnessesFrom atomic.Int64
 	// lostToken marks a Node whose refuted verdicts may have been lost.
@@ -129,7 +128,7 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		}
 	}
 
-	if len(absent) > 0 && (c.survey.at.Before(surveySince) || c.surveyWanted.Load()) {
+	if len(absent) > 0 && (c.survey.at.Before(surveySince) || c.surveyWanted.Load() != nil) {
 		c.surveyAfter(ctx, pool, surveySince)
 	}
 	for _, q := range absent {

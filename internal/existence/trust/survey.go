@@ -50,10 +50,7 @@ func (s *survey) failureIn(scope string) string {
 }
 
 // RequestSurvey brings the next survey forward. It may be called from any goroutine.
-func (c *Checker) RequestSurvey() {
-	c.wantedAt.Store(new(c.Now()))
-	c.surveyWanted.Store(true)
-}
+func (c *Checker) RequestSurvey() { c.surveyWanted.Store(new(c.Now())) }
 
 // NextSurveyStep is when SurveyStep has work to do.
 func (c *Checker) NextSurveyStep(interval time.Duration) time.Time {
@@ -69,7 +66,7 @@ func (c *Checker) NextSurveyStep(interval time.Duration) time.Time {
 func (c *Checker) nextSurvey(interval time.Duration) time.Time {
 	pause := surveyEvery
 	switch {
-	case c.surveyWanted.Load():
+	case c.surveyWanted.Load() != nil:
 		pause = interval / 5
 	case c.survey.unclean > 0:
 		pause = min(pause, min(interval, surveyEvery)<<min(c.survey.unclean-1, 12))
@@ -93,9 +90,10 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 
 // surveyAfter may use what the provider has just shown another policy, unless that is from before since, or from before the cause of this survey.
 func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since time.Time) {
-	settled := !c.surveyWanted.Swap(false) && !c.SettledAt.IsZero() && c.survey.at.After(c.SettledAt) && c.survey.unclean == 0
+	wanted := c.surveyWanted.Swap(nil)
+	settled := wanted == nil && !c.SettledAt.IsZero() && c.survey.at.After(c.SettledAt) && c.survey.unclean == 0
 	since = slices.MaxFunc([]time.Time{since, c.Now().Add(-pool.Interval / 5), c.survey.at.Add(time.Nanosecond)}, time.Time.Compare)
-	if wanted := c.wantedAt.Load(); wanted != nil && !c.survey.at.IsZero() && wanted.After(since) {
+	if wanted != nil && !c.survey.at.IsZero() && wanted.After(since) {
 		since = *wanted
 	}
 	if c.ByHeartbeat() || settled {
