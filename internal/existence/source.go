@@ -106,6 +106,8 @@ type Query struct {
 	Recall   *Recall
 	// At is when it was asked.
 	At time.Time
+	// ForgetBefore lets the source drop what it has kept of the provider's answers from before then.
+	ForgetBefore time.Time
 	// Survey is true if the subjects are all of a policy's Ready Nodes. Shares then says whether
 	// a Node belongs to another policy with the same source, whose survey can use the same calls.
 	Survey bool

@@ -10,6 +10,7 @@ import (
 func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Finding {
 	s.view.turn.Lock()
 	defer s.view.turn.Unlock()
+	s.view.forgetBefore(query.ForgetBefore)
 	m := &matching{source: s, Query: query}
 	if keys := m.keysToList(); keys != 0 {
 		var inventory existence.Inventory

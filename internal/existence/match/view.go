@@ -35,6 +35,15 @@ func NewView(provider existence.Provider) *View { return &View{Provider: provide
 
 func notBefore(at, since time.Time) bool { return !since.IsZero() && !at.Before(since) }
 
+func (v *View) forgetBefore(limit time.Time) {
+	if v.listedAt.Before(limit) {
+		v.inventory, v.listedAt, v.listed = existence.Inventory{}, time.Time{}, nil
+	}
+	if v.surveyedAt.Before(limit) {
+		v.surveyed, v.surveyedAt = nil, time.Time{}
+	}
+}
+
 // list returns the last list if that may serve every subject, and otherwise makes one.
 func (v *View) list(ctx context.Context, query existence.Query, keys existence.Keys) (existence.Inventory, error) {
 	if keys&^v.keys == 0 && !slices.ContainsFunc(query.Subjects, func(s existence.Subject) bool { return !notBefore(v.listedAt, s.ListedSince) }) {

@@ -27,6 +27,10 @@ func TestWhatOnePolicysSurveySavesAnother(t *testing.T) {
 		"a miss is read again":           {machines: 10, gone: true, gets: 2},
 		"a miss of the list is read too": {machines: 100, listsEveryID: true, gone: true, gets: 1, lists: 1},
 		"nothing that is too old":        {machines: 10, gets: 2, second: func(q *existence.Query) { q.Subjects[0].ListedSince = after }},
+		"nothing that was forgotten":     {machines: 100, listsEveryID: true, lists: 2, second: func(q *existence.Query) { q.ForgetBefore = after }},
+		"a forgotten list misses no one": {machines: 100, listsEveryID: true, gets: 1, lists: 1, second: func(q *existence.Query) {
+			q.Survey, q.ForgetBefore = false, after
+		}},
 		"nothing for a verdict": {machines: 100, listsEveryID: true, gets: 1, lists: 1, second: func(q *existence.Query) {
 			q.Survey, q.Subjects[0].ListedSince = false, time.Time{}
 		}},

@@ -11,8 +11,12 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// callTimeout bounds all of one source's calls for a round or a survey.
-const callTimeout = 3 * time.Minute
+const (
+	// callTimeout bounds all of one source's calls for a round or a survey.
+	callTimeout = 3 * time.Minute
+	// listLastsWindows is the age, in grace windows, at which a list saves too few calls to be worth its memory.
+	listLastsWindows = 2
+)
 
 // NamedSource is one of a policy's sources. Every call to it goes through here, where it is
 // bounded in time, a panic becomes an Unknown, and credentials are taken out of what it says.
@@ -46,7 +50,7 @@ func (n NamedSource) look(ctx context.Context, pool existence.Pool, query existe
 	defer existence.OnPanic(func(err error) {
 		findings = slices.Repeat([]existence.Finding{existence.Unknown(n.scrub(err.Error()))}, len(query.Subjects))
 	})
-	query.Cluster = pool.Cluster
+	query.Cluster, query.ForgetBefore = pool.Cluster, query.At.Add(-listLastsWindows*pool.GraceWindow)
 	findings = n.Source.Look(ctx, query)
 	for i := range query.Subjects {
 		if findings[i].NoIdentity != "" {
