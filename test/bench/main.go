@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-const allParts = "quota,safety,idle,speed,churn,plan,policies,reaction,scale"
+const allParts = "quota,safety,idle,speed,records,churn,plan,policies,reaction,scale"
 
 var (
 	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
@@ -59,7 +59,7 @@ func run() error {
 		size  int
 		parts []part
 	}{
-		{*size, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
+		{*size, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"records", (*rig).fullRecords}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
 		{quotaServers, []part{{"policies", (*rig).policies}}},
 		{0, []part{{"reaction", (*rig).reaction}}},
 		{10 * *size, []part{{"scale", (*rig).scale}}},
