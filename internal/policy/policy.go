@@ -154,11 +154,11 @@ func (s Set) owns(p *Policy, node *nodes.Node) (own bool, tied []string) {
 	if !p.Selects(node) {
 		return false, nil
 	}
-	winner, rivals := s.Governing(node)
-	if len(rivals) == 0 {
+	winner, tied := s.Governing(node)
+	if len(tied) == 0 {
 		return winner != nil && winner.Name == p.Name, nil
 	}
-	tied = append(rivals, winner.Name)
+	tied = append(tied, winner.Name)
 	return slices.Contains(tied, p.Name), tied
 }
 
