@@ -98,6 +98,10 @@ const (
 	ReasonMemoryLost Reason = "MemoryLost"
 	// ReasonWriteFailed means that one of the operator's writes keeps failing, as when an admission policy denies it.
 	ReasonWriteFailed Reason = "WriteFailed"
+	// ReasonReadFailed means that one of the operator's reads keeps failing, such as the list of a Node's pods or volumes.
+	ReasonReadFailed Reason = "ReadFailed"
+	// ReasonUnreadable means that a stored policy or record holds a value that the operator cannot decode, and is set aside.
+	ReasonUnreadable Reason = "Unreadable"
 	// ReasonFinalizerPending means that the Node was deleted, and that another controller's finalizer still holds it.
 	ReasonFinalizerPending Reason = "FinalizerPending"
 	// ReasonNodeRemoved means that someone else deleted the Node, and that its machine has not been seen running since.
@@ -146,6 +150,8 @@ const (
 	ReasonSourceMisconfigured Reason = "SourceMisconfigured"
 	// ReasonInvalidSelector means that nodeSelector cannot be evaluated.
 	ReasonInvalidSelector Reason = "InvalidSelector"
+	// ReasonWatchFailing means that one of the operator's watches is failing, so it takes no step that cannot be undone.
+	ReasonWatchFailing Reason = "WatchFailing"
 	// ReasonMissingPermission means that the operator's role lacks a right that the policy needs.
 	ReasonMissingPermission Reason = "MissingPermission"
 	// ReasonPolicyConflict means that a policy of the same priority selects some of the same Nodes.

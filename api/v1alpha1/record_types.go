@@ -323,16 +323,19 @@ const (
 	WriteRecord       Write = "Record"
 	WriteMemory       Write = "Memory"
 	WritePolicyStatus Write = "PolicyStatus"
+	// WriteRead stands for a read that keeps failing, which is reported as a write is.
+	WriteRead Write = "Read"
 )
 
 // AllWrites lists the kinds of write.
 func AllWrites() []Write {
-	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus}
+	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus, WriteRead}
 }
 
 // WriteFailure is a write that the API server refuses, or that has failed several times in a row.
 type WriteFailure struct {
-	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record or Memory (the remembered machines and refuted verdicts).
+	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record, Memory (the remembered machines and refuted verdicts),
+	// or Read for a read that the next step needs.
 	Write Write `json:"write"`
 	// message has the API server's own words.
 	Message string `json:"message"`

@@ -7,8 +7,6 @@ package lifecycle
 import (
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -61,24 +59,6 @@ type Snapshot struct {
 
 // Access is what the operator's role lacks for a deletion.
 type Access struct{ Missing []string }
-
-// Workload is what is still bound to a Node.
-type Workload struct {
-	// Evictable are the pods that a drain has yet to evict.
-	Evictable []metav1.ObjectMeta
-	// Attachments, LocalVolumes and StuckPods name the attached and the local volumes by their claims, and the pods with finalizers.
-	Attachments, LocalVolumes, StuckPods []string
-	// Terminating names the pods that are deleted, and still there.
-	Terminating []string
-	// Stateful names the unfinished pods that must not run twice, whether or not they have an attachment.
-	Stateful []string
-}
-
-// Evictions is the outcome of evicting a Node's pods.
-type Evictions struct {
-	// Refused names each budget, or other cause, that keeps pods from going.
-	Refused []string
-}
 
 // EtcdMember is what is known of a control plane's etcd member.
 type EtcdMember struct {
