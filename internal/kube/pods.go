@@ -29,8 +29,14 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 			workload.StuckPods = append(workload.StuckPods, fmt.Sprintf("Pod %s/%s with the finalizer %s", pod.Namespace, pod.Name, strings.Join(pod.Finalizers, ", ")))
 		}
 		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		if mirror {
+			if isControlPlanePod(pod) {
+				workload.ControlPlanePods = append(workload.ControlPlanePods, pod.Namespace+"/"+pod.Name)
+			}
+			return
+		}
 		owner := metav1.GetControllerOf(pod)
-		if mirror || owner != nil && owner.Kind == "DaemonSet" {
+		if owner != nil && owner.Kind == "DaemonSet" {
 			return
 		}
 		if isStateful(pod) {
@@ -47,6 +53,15 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 	}
 	workload.Evictable = slices.Concat(byGuard[:]...)
 	return workload, c.addVolumes(ctx, node, workload)
+}
+
+// isControlPlanePod says whether a mirror pod is that of etcd or the API server.
+// kubeadm and RKE2 give it the label component, and Talos k8s-app. The kubelet names it after its manifest and the Node.
+// Names must match in full, as some workers run a kube-apiserver-proxy.
+func isControlPlanePod(pod *corev1.Pod) bool {
+	manifest := strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)
+	names := []string{pod.Labels["component"], pod.Labels["k8s-app"], manifest}
+	return slices.Contains(names, "etcd") || slices.Contains(names, "kube-apiserver")
 }
 
 // guardOf ranks pods by how firmly a budget holds them. In that order, one that refuses a pod also refuses its later ones.
