@@ -111,6 +111,14 @@ func (o *operator) announceEvent(key nodes.Key, eventType, reason, note string) 
 	o.event(nodeRef(key), eventType, reason, note)
 }
 
+func isUnreadable(r *record) bool {
+	return r != nil && r.Status.Reason == v1alpha1.ReasonUnreadable
+}
+
+func (o *operator) announceUnreadable(r *record) {
+	o.announceEvent(nodes.KeyOf(r), corev1.EventTypeWarning, string(v1alpha1.ReasonUnreadable), r.Status.Message)
+}
+
 // announceApproval follows an edit of a record's spec.
 func (o *operator) announceApproval(old, current *record) {
 	lifted := slices.DeleteFunc(slices.Clone(current.Spec.ApprovedHolds), func(hold v1alpha1.Hold) bool { return slices.Contains(old.Spec.ApprovedHolds, hold) })

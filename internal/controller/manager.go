@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -52,23 +50,32 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	settings.LeaderElectionID, settings.LeaderElectionNamespace = kube.OperatorName, options.Namespace
 	settings.LeaderElectionReleaseOnCancel = true
-	settings.Cache = cache.Options{
-		DefaultTransform: cache.TransformStripManagedFields(),
-		ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{options.Namespace: {}}}},
-	}
 	mgr, mayWrite, err := newManager(config, settings, options.Clock)
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
 	options.mayWrite = mayWrite
-	switch err := setUp(ctx, mgr, options); {
-	case meta.IsNoMatchError(err):
-		return fmt.Errorf("the CRDs are missing; install them with kubectl apply -k config/crd: %w", err)
-	case err != nil:
+	if err := checkCRDs(mgr.GetRESTMapper()); err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+	if err := setUp(mgr, options); err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+func checkCRDs(mapper meta.RESTMapper) error {
+	for _, kind := range []string{"NodeCleanupPolicy", "NodeCleanup"} {
+		_, err := mapper.RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version)
+		if meta.IsNoMatchError(err) {
+			return fmt.Errorf("the CRDs are missing; install them with kubectl apply -k config/crd: %w", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

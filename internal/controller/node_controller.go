@@ -6,13 +6,9 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -21,13 +17,10 @@ import (
 // nodeWorkers wait on the API server only, never on a source. Fewer leave it idle in a large sweep.
 const nodeWorkers = 48
 
-type (
-	record    = v1alpha1.NodeCleanup
-	nodeQueue = workqueue.TypedRateLimitingInterface[nodes.Key]
-)
+type record = v1alpha1.NodeCleanup
 
 func (o *operator) addNodeController() error {
-	c, err := controller.NewTyped("node", o.mgr, controller.TypedOptions[nodes.Key]{
+	_, err := controller.NewTyped("node", o.mgr, controller.TypedOptions[nodes.Key]{
 		Reconciler: reconcile.TypedFunc[nodes.Key](o.reconcileNode), MaxConcurrentReconciles: nodeWorkers, NewQueue: useQueue(o.nodeQueue),
 		LogConstructor: func(key *nodes.Key) logr.Logger {
 			if key == nil {
@@ -36,39 +29,37 @@ func (o *operator) addNodeController() error {
 			return o.log.WithValues("node", key.Name)
 		},
 	})
-	if err != nil {
-		return err
-	}
-	return c.Watch(source.TypedKind(o.mgr.GetCache(), &record{}, handler.TypedFuncs[*record, nodes.Key]{
-		CreateFunc: func(_ context.Context, e event.TypedCreateEvent[*record], _ nodeQueue) {
-			o.recordChanged(nil, e.Object)
-		},
-		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*record], _ nodeQueue) {
-			o.recordChanged(e.ObjectOld, e.ObjectNew)
-		},
-		DeleteFunc: func(_ context.Context, e event.TypedDeleteEvent[*record], _ nodeQueue) {
-			o.recordChanged(e.Object, nil)
-		},
-	}))
+	return err
 }
 
 // recordChanged brings on a pass, unless the change is one of our own status writes.
 func (o *operator) recordChanged(old, current *record) {
-	last, cameOrWent := cmp.Or(current, old), old == nil || current == nil
-	o.cluster.Seen(last, current == nil)
-	if cameOrWent || old.Status.Phase != current.Status.Phase || !old.Status.WaitingSince.Equal(current.Status.WaitingSince) {
-		o.engine.Load().RecordsChanged()
+	e := o.engine.Load()
+	if e == nil {
+		// The engine looks at every record when it starts.
+		return
+	}
+	if isUnreadable(current) && !isUnreadable(old) {
+		o.announceUnreadable(current)
+	}
+	key := nodes.KeyOf(cmp.Or(current, old))
+	cameOrWent := old == nil || current == nil
+	if cameOrWent || isUnreadable(old) || isUnreadable(current) {
+		e.RecordsChanged()
+		o.nodeQueue.Add(key)
+		return
+	}
+	if old.Status.Phase != current.Status.Phase || !old.Status.WaitingSince.Equal(current.Status.WaitingSince) {
+		e.RecordsChanged()
 	}
 	// The restore command writes this phase too, so it is announced from here.
-	restored := !cameOrWent && old.Status.Phase != v1alpha1.PhaseRestored && current.Status.Phase == v1alpha1.PhaseRestored
-	if restored {
+	if old.Status.Phase != v1alpha1.PhaseRestored && current.Status.Phase == v1alpha1.PhaseRestored {
 		o.announceRestore(&old.Status, current)
+		o.nodeQueue.Add(key)
 	}
-	if !cameOrWent && old.Generation != current.Generation {
+	if old.Generation != current.Generation {
 		o.announceApproval(old, current)
-	}
-	if cameOrWent || restored || old.Generation != current.Generation {
-		o.nodeQueue.Add(nodes.KeyOf(last))
+		o.nodeQueue.Add(key)
 	}
 }
 

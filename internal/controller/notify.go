@@ -10,7 +10,7 @@ import (
 )
 
 func (o *operator) setUpNotifications() {
-	o.sender = notify.Sender{Secret: o.secret, Dial: o.Dial}
+	o.sender = notify.Sender{Secret: o.cluster.CachedSecret, Dial: o.Dial}
 	o.notifications = &notify.Queue{Clock: o.Clock, Send: o.send, Sent: o.sent}
 }
 

@@ -4,16 +4,14 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -60,14 +58,14 @@ type operator struct {
 	notifications *notify.Queue
 }
 
-func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
-	cluster, err := kube.NewCluster(mgr.GetConfig(), mgr.GetClient(), options.Namespace, options.Clock.Now)
+func setUp(mgr manager.Manager, options Options) error {
+	cluster, err := kube.NewCluster(mgr.GetConfig(), options.Namespace, options.Clock.Now)
 	if err != nil {
 		return err
 	}
 	o := &operator{Options: options, mgr: mgr, log: mgr.GetLogger(), recorder: mgr.GetEventRecorder(kube.OperatorName), cluster: cluster}
 	o.metrics = metrics.New(options.Version, o.metricsState)
-	o.sources = &registry.Builder{Secret: o.secret, Leases: cluster.ReadLeases, Memory: cluster.Memory.Memory, Now: o.Clock.Now, Dial: o.Dial, Observe: o.metrics.Call}
+	o.sources = &registry.Builder{Secret: cluster.CachedSecret, Leases: cluster.ReadLeases, Memory: cluster.Memory.Memory, Now: o.Clock.Now, Dial: o.Dial, Observe: o.metrics.Call}
 	o.setUpNotifications()
 	cluster.ToDelete.OnChange = o.enqueuePolicies
 	cluster.OnChange = func(old, current *nodes.Node) {
@@ -75,24 +73,35 @@ func setUp(ctx context.Context, mgr manager.Manager, options Options) error {
 			e.NodeChanged(old, current)
 		}
 	}
-	err = mgr.GetFieldIndexer().IndexField(ctx, &record{}, kube.NodeNameField, func(r client.Object) []string { return []string{r.(*record).Spec.NodeName} })
-	if err != nil {
-		return err
+	cluster.OnRecordChange = o.recordChanged
+	cluster.OnPoliciesChange = o.refreshPolicies
+	cluster.OnWatchChange = o.watchChanged
+	// A replica that stands by has started no watch, so it is ready.
+	ready := func(*http.Request) error { return cluster.WatchFailure() }
+	return errors.Join(mgr.AddReadyzCheck("watches", ready), ctrlmetrics.Registry.Register(o.metrics), mgr.Add(o))
+}
+
+func (o *operator) watchChanged(what string, failure error) {
+	if failure != nil {
+		o.log.Error(failure, "A watch is failing, and no Node is burdened until it works again", "reason", v1alpha1.ReasonWatchFailing)
+	} else {
+		o.log.Info("The watch of the " + what + " works again")
 	}
-	return errors.Join(ctrlmetrics.Registry.Register(o.metrics), mgr.Add(o))
+	if o.engine.Load() != nil {
+		o.enqueuePolicies()
+	}
 }
 
 // Start implements manager.Runnable.
 func (o *operator) Start(ctx context.Context) error {
 	defer ctrlmetrics.Registry.Unregister(o.metrics)
 	o.life = ctx
-	go o.cluster.Watch.Run(ctx, o.cluster.Clientset)
-	select {
-	case <-o.cluster.Watch.Synced:
-		if err := o.startEngine(ctx); err != nil && ctx.Err() == nil {
-			return err
-		}
-	case <-ctx.Done():
+	err := o.cluster.StartWatches(ctx)
+	if err == nil {
+		err = o.startEngine(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		return err
 	}
 	<-ctx.Done()
 	if e := o.engine.Load(); e != nil {
@@ -102,10 +111,8 @@ func (o *operator) Start(ctx context.Context) error {
 }
 
 func (o *operator) startEngine(ctx context.Context) error {
-	records, err := o.cluster.ListRecords(ctx)
-	if err != nil {
-		return err
-	}
+	// The watches began with a consistent read after this replica took the lead, so these hold all that the last leader wrote.
+	records := o.cluster.Records("")
 	if err := o.loadMemory(ctx, records); err != nil {
 		return err
 	}
@@ -115,19 +122,18 @@ func (o *operator) startEngine(ctx context.Context) error {
 		Scheduler: scheduler{o.Clock, o.nodeQueue}, GatherFor: gatherFor, MostRecords: o.MostRecords,
 		Observer: engine.Observer{RecordWritten: o.announce, Event: o.announceEvent, HealthChanged: o.enqueuePolicies},
 	}, records))
-	if err := o.refreshPolicies(ctx); err != nil {
-		return err
+	o.refreshPolicies()
+	for i := range records {
+		if isUnreadable(&records[i]) {
+			o.announceUnreadable(&records[i])
+		}
 	}
 	o.log.Info("Watching the Nodes", "nodes", len(o.cluster.Nodes()), "policies", len(o.engine.Load().Policies()), "dryRun", o.DryRun)
 	return errors.Join(o.addNodeController(), o.addPolicyController())
 }
 
 func (o *operator) loadMemory(ctx context.Context, records []record) error {
-	policies, err := o.cluster.ListPolicies(ctx)
-	if err != nil {
-		return err
-	}
-	store, elsewhere := o.cluster.Memory, kube.Elsewhere{Nodes: o.cluster.Nodes(), Records: records, Policies: policies}
+	store, elsewhere := o.cluster.Memory, kube.Elsewhere{Nodes: o.cluster.Nodes(), Records: records, Policies: o.cluster.CachedPolicies()}
 	if err := store.Load(ctx, elsewhere); apierrors.IsForbidden(err) {
 		store.GoWithout(elsewhere)
 	} else if err != nil {
@@ -139,19 +145,9 @@ func (o *operator) loadMemory(ctx context.Context, records []record) error {
 	return nil
 }
 
-func (o *operator) secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	secret := &corev1.Secret{}
-	err := o.mgr.GetClient().Get(ctx, client.ObjectKey{Namespace: o.Namespace, Name: name}, secret)
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the namespace %s has no Secret %q", o.Namespace, name)
-	}
-	return secret, err
-}
-
 func (o *operator) metricsState() *metrics.State {
-	var policies v1alpha1.NodeCleanupPolicyList
 	e := o.engine.Load()
-	if e == nil || o.mgr.GetClient().List(context.Background(), &policies, client.UnsafeDisableDeepCopy) != nil {
+	if e == nil {
 		return nil
 	}
 	failures := e.WriteFailures()
@@ -160,5 +156,5 @@ func (o *operator) metricsState() *metrics.State {
 			failures[name.(string)] = append(failures[name.(string)], *failure)
 		}
 	}
-	return &metrics.State{Records: o.cluster.Records(""), Policies: policies.Items, WriteFailures: failures}
+	return &metrics.State{Records: o.cluster.Records(""), Policies: o.cluster.CachedPolicies(), WriteFailures: failures}
 }

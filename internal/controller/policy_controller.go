@@ -2,18 +2,12 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/engine"
@@ -28,38 +22,26 @@ const (
 )
 
 func (o *operator) addPolicyController() error {
-	c, err := controller.NewTyped("policy", o.mgr, controller.TypedOptions[string]{Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy), NewQueue: useQueue(o.policyQueue)})
-	if err != nil {
-		return err
-	}
-	// The engine follows in the handler, so that a pause never queues behind a status write.
-	refresh := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []string {
-		logFailure(ctx, o.refreshPolicies(ctx))
-		return nil
-	})
-	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return errors.Join(
-		c.Watch(source.TypedKind[client.Object](o.mgr.GetCache(), &v1alpha1.NodeCleanupPolicy{}, refresh, edited)),
-		c.Watch(source.TypedKind[client.Object](o.mgr.GetCache(), &corev1.Secret{}, refresh)),
-	)
+	_, err := controller.NewTyped("policy", o.mgr, controller.TypedOptions[string]{Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy), NewQueue: useQueue(o.policyQueue)})
+	return err
 }
 
-// refreshPolicies follows a change to any policy or Secret.
-func (o *operator) refreshPolicies(ctx context.Context) error {
+// refreshPolicies follows a change to any policy or Secret. The watches call it themselves, so that a pause never queues
+// behind a status write, and is in force before a watch that has failed counts as current again.
+func (o *operator) refreshPolicies() {
 	o.refreshing.Lock()
 	defer o.refreshing.Unlock()
-	var list v1alpha1.NodeCleanupPolicyList
-	if err := o.mgr.GetClient().List(ctx, &list); err != nil {
-		return fmt.Errorf("reading the policies: %w", err)
+	e := o.engine.Load()
+	if e == nil {
+		return
 	}
 	var policies []*policy.Policy
-	for i := range list.Items {
-		policies = append(policies, policy.Resolve(&list.Items[i], o.DryRun))
-		o.metrics.Policy(list.Items[i].Name)
+	for _, object := range o.cluster.CachedPolicies() {
+		policies = append(policies, policy.Resolve(&object, o.DryRun))
+		o.metrics.Policy(object.Name)
 	}
-	o.engine.Load().SetPolicies(ctx, policy.NewSet(policies...))
+	e.SetPolicies(o.life, policy.NewSet(policies...))
 	o.enqueuePolicies()
-	return nil
 }
 
 func (o *operator) enqueuePolicies() {
@@ -74,20 +56,21 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	defer cancel()
 	last, _ := o.statusFailures.Load(name)
 	failures, _ := last.(engine.Failures)
-	object := &v1alpha1.NodeCleanupPolicy{}
+	object := o.cluster.LatestPolicy(ctx, name)
 	health, known := o.engine.Load().Health(name)
-	if !known || o.mgr.GetClient().Get(ctx, client.ObjectKey{Name: name}, object) != nil {
+	if !known || object == nil {
 		o.statusFailures.Delete(name)
 		return reconcile.Result{}, nil
 	}
 	before, write := object.Status, v1alpha1.Write("")
 	health.MemoryProblem, health.NotifyProblem = o.cluster.Memory.Problem(), o.notifyProblem(ctx, health.Policy)
+	health.WatchFailure = o.cluster.WatchFailure()
 	err := o.addRights(ctx, &health, before.ObservedGeneration != health.Policy.Generation)
 	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
 		health.Misconfigured = append(health.Misconfigured, problem.Error())
 	}
 	if object.Status = health.Status(before, o.cluster.Records(""), o.Clock.Now()); err == nil && !equality.Semantic.DeepEqual(before, object.Status) {
-		write, err = v1alpha1.WritePolicyStatus, o.mgr.GetClient().Status().Update(ctx, object)
+		write, err = v1alpha1.WritePolicyStatus, o.cluster.UpdatePolicyStatus(ctx, object)
 	}
 	if logFailure(life, err); err != nil {
 		next, retryAt := failures.After(write, err, o.Clock.Now())

@@ -26,7 +26,11 @@ type Cache interface {
 	Nodes() []*nodes.Node
 	// Node returns the Node of that name, or nil.
 	Node(name string) *nodes.Node
-	// Record returns a Node's record, or nil. It never lags behind the Writer.
+	// IsCurrent is false while a change to a Node, a record, a policy or a Secret may go unheard.
+	IsCurrent() bool
+	// Departed returns a deleted Node as its record has it. It may return nil once the Node's machine is no longer looked for.
+	Departed(key nodes.Key) *nodes.Node
+	// Record returns a Node's record, or nil. It never lags behind the Writer. Here and in Records, the manifest may be left out.
 	Record(key nodes.Key) *v1alpha1.NodeCleanup
 	// Records returns the records of all Nodes that have had that name, or every record for "".
 	Records(name string) []v1alpha1.NodeCleanup
@@ -36,6 +40,8 @@ type Cache interface {
 type Reader interface {
 	// ReadNode returns the Node of that name, or nil.
 	ReadNode(ctx context.Context, name string) (*nodes.Node, error)
+	// ReadRecord returns a record that the Cache has, with its manifest.
+	ReadRecord(ctx context.Context, key nodes.Key) (*v1alpha1.NodeCleanup, error)
 	ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error)
 	// MissingRights describes what the operator's role lacks for a deletion.
 	MissingRights(ctx context.Context) ([]string, error)
@@ -56,7 +62,7 @@ type Writer interface {
 	// Restore creates a Node again. Its error may be a lifecycle.Refusal.
 	Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error)
 
-	// These three fill the record in as it was written.
+	// These three fill the record in as it was written. A status with no manifest keeps the one that is stored.
 	CreateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error
 	UpdateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error
 	UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) error

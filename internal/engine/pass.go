@@ -27,6 +27,8 @@ type pass struct {
 	state nodeState
 	// leaseIsLast is true from a read of the Lease until the next request of any kind.
 	leaseIsLast bool
+	// recordWasRead is true once the record has been read with no cache.
+	recordWasRead bool
 }
 
 // Result is the outcome of a pass.
@@ -43,6 +45,9 @@ type Result struct {
 func (e *Engine) Reconcile(ctx context.Context, key nodes.Key) Result {
 	p := e.begin(key)
 	decision, err := p.run(ctx)
+	if errors.Is(err, errCacheNotCurrent) {
+		return p.postpone()
+	}
 	if err != nil {
 		return p.fail(ctx, decision, err)
 	}
@@ -64,8 +69,9 @@ func (e *Engine) begin(key nodes.Key) *pass {
 		}
 	})
 	if p.Node == nil {
-		if p.Departed = p.state.departed; p.Departed == nil {
-			p.Departed = nodes.Recorded(p.Record)
+		p.Departed = p.state.departed
+		if p.Departed == nil {
+			p.Departed = e.Cluster.Departed(key)
 		}
 	}
 	p.choosePolicy()
@@ -94,6 +100,9 @@ func (p *pass) choosePolicy() {
 	p.Policy, p.Rivals, p.active = nil, nil, nil
 	if p.Record != nil && p.Record.Status.DeletedAt != nil {
 		p.Policy = set.Named(p.Record.Status.Policy)
+		if p.Policy == nil && node == nil {
+			p.Policy = lifecycle.LongestKeeper(set.Set)
+		}
 	}
 	if p.Policy == nil && node != nil {
 		p.Policy, p.Rivals = set.Governing(node)
@@ -113,17 +122,39 @@ func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
 		}
 	}
 	for range mostDecisions {
-		decision := p.decide()
-		if decision.Need != lifecycle.NeedNothing {
-			if err := p.read(ctx, decision.Need); err != nil {
-				return decision, err
-			}
-		} else if done, err := p.carryOut(ctx, decision); done || err != nil {
+		decision, done, err := p.step(ctx)
+		if done || err != nil {
 			return decision, err
 		}
 	}
 	return lifecycle.Decision{}, ErrEndless
 }
+
+// step decides once, and then reads what is missing or carries the decision out. It returns false if there is more to decide.
+func (p *pass) step(ctx context.Context) (decision lifecycle.Decision, done bool, err error) {
+	if p.recordIsSetAside() {
+		decision, err = p.setAside(ctx)
+		return decision, true, err
+	}
+	if p.lacksManifest() && p.Record.Status.DeletedAt == nil {
+		// If the Node went while the operator was down, the manifest is all that is known of it.
+		return decision, false, p.readRecord(ctx)
+	}
+	decision = p.decide()
+	if decision.Need != lifecycle.NeedNothing {
+		return decision, false, p.read(ctx, decision.Need)
+	}
+	if p.lacksManifest() && p.usesManifest(decision) {
+		return lifecycle.Decision{}, false, p.readRecord(ctx)
+	}
+	if p.mustWaitForWatches(decision) {
+		return decision, false, errCacheNotCurrent
+	}
+	done, err = p.carryOut(ctx, decision)
+	return decision, done, err
+}
+
+var errCacheNotCurrent = errors.New("a watch is failing")
 
 // ErrEndless is a fault in the engine or the state machine.
 var ErrEndless = errors.New("the pass does not end")

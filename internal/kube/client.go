@@ -29,7 +29,7 @@ var ErrNotInstalled = errors.New("node-cleanup is not installed: the cluster lac
 // Client reads with no cache.
 type Client struct {
 	Clientset kubernetes.Interface
-	// Client knows policies and records.
+	// Client reads and writes one policy or record. It must not list them, as one that cannot be decoded would fail the list.
 	Client client.Client
 	// Namespace is the operator's, if it is known.
 	Namespace string
@@ -38,6 +38,7 @@ type Client struct {
 	// VolumesLast lets Nodes share one list of the volumes, which cannot be listed by Node.
 	VolumesLast time.Duration
 
+	stored  storedClient
 	volumes volumes
 	// seen dates a transition that a kubelet's clock puts in the future.
 	seen *NodeCache
@@ -57,7 +58,14 @@ func Connect(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	own, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
-	return &Client{Clientset: clientset, Client: own, Progress: func(string, ...any) {}, VolumesLast: time.Hour, seen: NewNodeCache(time.Now)}, err
+	if err != nil {
+		return nil, err
+	}
+	stored, err := newStoredClient(config, mapper)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Clientset: clientset, Client: own, Progress: func(string, ...any) {}, VolumesLast: time.Hour, stored: stored, seen: NewNodeCache(time.Now)}, nil
 }
 
 // ListNodes returns all Nodes, by name.
@@ -85,31 +93,45 @@ func (c *Client) ReadNode(ctx context.Context, name string) (*nodes.Node, error)
 
 func (c *Client) summarise(node *corev1.Node) *nodes.Node { return c.seen.capSince(nodes.From(node)) }
 
-// ListPolicies returns all policies, or ErrNotInstalled.
+// ListPolicies returns all policies, or ErrNotInstalled. One that cannot be decoded is marked so, and policy.Resolve makes it a DryRun.
 func (c *Client) ListPolicies(ctx context.Context) ([]v1alpha1.NodeCleanupPolicy, error) {
-	var list v1alpha1.NodeCleanupPolicyList
-	err := c.Client.List(ctx, &list)
-	return list.Items, c.listError(ctx, "policies", err)
+	var all []v1alpha1.NodeCleanupPolicy
+	err := Each(ctx, c.stored.listPolicies, metav1.ListOptions{}, func(p *storedPolicy) { all = append(all, p.NodeCleanupPolicy) })
+	return all, c.listError(ctx, "policies", err)
 }
 
-// ListRecords returns all records, or ErrNotInstalled.
+// ListRecords returns all records without their manifests, or ErrNotInstalled. One that cannot be decoded has the reason Unreadable.
 func (c *Client) ListRecords(ctx context.Context) ([]v1alpha1.NodeCleanup, error) {
-	return c.records(ctx, metav1.ListOptions{})
-}
-
-// History returns the records of all Nodes that have had that name, or ErrNotInstalled.
-func (c *Client) History(ctx context.Context, name string) ([]v1alpha1.NodeCleanup, error) {
-	return c.records(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(NodeNameField, name).String()})
-}
-
-func (c *Client) records(ctx context.Context, options metav1.ListOptions) ([]v1alpha1.NodeCleanup, error) {
-	page := func(ctx context.Context, options metav1.ListOptions) (*v1alpha1.NodeCleanupList, error) {
-		list := &v1alpha1.NodeCleanupList{}
-		return list, c.Client.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue})
-	}
 	var all []v1alpha1.NodeCleanup
-	err := Each(ctx, page, options, func(record *v1alpha1.NodeCleanup) { all = append(all, *record) })
+	err := Each(ctx, c.stored.listRecords, metav1.ListOptions{}, func(record *storedRecord) {
+		record.ManagedFields = nil
+		record.Status.Manifest = nil
+		all = append(all, record.NodeCleanup)
+	})
 	return all, c.listError(ctx, "records", err)
+}
+
+// History returns the whole records of all Nodes that have had that name, or ErrNotInstalled.
+func (c *Client) History(ctx context.Context, name string) ([]v1alpha1.NodeCleanup, error) {
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(NodeNameField, name).String()}
+	var all []v1alpha1.NodeCleanup
+	err := Each(ctx, c.stored.listRecords, options, func(record *storedRecord) { all = append(all, record.NodeCleanup) })
+	return all, c.listError(ctx, "records", err)
+}
+
+// ReadRecord implements engine.Reader.
+func (c *Client) ReadRecord(ctx context.Context, key nodes.Key) (*v1alpha1.NodeCleanup, error) {
+	name := v1alpha1.RecordName(key.Name, key.UID)
+	list, err := c.stored.listRecords(ctx, named(name))
+	if err != nil {
+		return nil, fmt.Errorf("reading the record %s: %w", name, err)
+	}
+	if len(list.Items) == 0 {
+		return nil, apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource("nodecleanups").GroupResource(), name)
+	}
+	record := &list.Items[0].NodeCleanup
+	record.ManagedFields = nil
+	return record, nil
 }
 
 func (c *Client) listError(ctx context.Context, what string, err error) error {

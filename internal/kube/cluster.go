@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -22,23 +22,34 @@ type Cluster struct {
 	*Client
 	*nodes.Cache
 	*RecordCache
-	Watch               *NodeCache
 	Memory              *MemoryStore
 	ToDelete, ToRestore *OwnRights
+
+	// OnPoliciesChange follows an edit of a policy or a Secret, and OnWatchChange a watch that begins or ceases to fail.
+	// Both must be set before StartWatches.
+	OnPoliciesChange func()
+	OnWatchChange    func(what string, failure error)
+
+	policies    *objectCache[*storedPolicy]
+	secrets     *objectCache[*corev1.Secret]
+	watches     []*Watch
+	policyWatch *Watch
 }
 
-// NewCluster makes no call. cached reads records from an informer that has NodeNameField as an index.
-func NewCluster(config *rest.Config, cached client.Client, namespace string, now func() time.Time) (*Cluster, error) {
+// NewCluster makes no call.
+func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*Cluster, error) {
 	c, err := Connect(config)
 	if err != nil {
 		return nil, err
 	}
 	c.Namespace, c.VolumesLast, c.seen = namespace, volumesLast, NewNodeCache(now)
-	return &Cluster{
-		Client: c, Cache: &c.seen.Cache, Watch: c.seen, RecordCache: &RecordCache{api: cached, written: map[string]ownWrite{}},
+	cluster := &Cluster{
+		Client: c, Cache: &c.seen.Cache, RecordCache: newRecordCache(c, &c.seen.Cache, now),
 		Memory:   &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
 		ToDelete: &OwnRights{Client: c, Rights: RightsToDelete()}, ToRestore: &OwnRights{Client: c, Rights: RightsToRestore()},
-	}, nil
+	}
+	cluster.setUpWatches()
+	return cluster, nil
 }
 
 // MissingRights implements engine.Reader.

@@ -13,6 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -24,6 +25,29 @@ const (
 	// keepOrphansFor applies to a record whose policy is gone.
 	keepOrphansFor = 168 * time.Hour
 )
+
+// MayBeFollowed is false once a record's Node is no longer needed to look for its machine.
+func MayBeFollowed(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	if status.Phase != v1alpha1.PhaseDeleted {
+		return false
+	}
+	// The extra hour lets the answer to the last look come in.
+	return now.Sub(timeOf(status.DeletedAt)) < followOursFor+time.Hour
+}
+
+// LongestKeeper returns the policy for an old record whose own is gone, or nil if none keeps records for longer than keepOrphansFor.
+// The Node's labels are no longer at hand, so any policy may be the one that now selects it.
+func LongestKeeper(policies policy.Set) *policy.Policy {
+	var keeper *policy.Policy
+	longest := keepOrphansFor
+	for _, p := range policies {
+		if p.KeepRecordsFor > longest {
+			keeper = p
+			longest = p.KeepRecordsFor
+		}
+	}
+	return keeper
+}
 
 // afterDeletion handles a Node that is deleted, by us or by anyone.
 func (s *step) afterDeletion() {

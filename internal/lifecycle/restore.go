@@ -10,6 +10,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -49,8 +50,19 @@ func LastDeleted(history []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
 	return latest
 }
 
+// RefuseUnreadable returns a Refusal if one of a name's records cannot be read, as that one may be the latest.
+func RefuseUnreadable(history []v1alpha1.NodeCleanup) error {
+	if messages := policy.UnreadableAmong(history, ""); len(messages) > 0 {
+		return Refusal(messages[0])
+	}
+	return nil
+}
+
 // NodeToRestore returns the Node to create from a record, or a Refusal. history holds all records of that name, and force passes the daily limit.
 func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup, now time.Time, force bool) (*corev1.Node, error) {
+	if err := RefuseUnreadable(history); err != nil {
+		return nil, err
+	}
 	if latest := LastDeleted(history); latest != nil && record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
 		return nil, Refuse("the record %s is about a later Node of that name", latest.Name)
 	}

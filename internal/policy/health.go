@@ -75,6 +75,10 @@ type Health struct {
 	MissingToDelete, MissingToRestore []string
 	// NoSourceFix is about the first of the uncovered Nodes, and MemoryProblem about the operator's stored memory.
 	NoSourceFix, MemoryProblem string
+	// WatchFailure is why one of the operator's watches is failing, or nil.
+	WatchFailure error
+	// UnreadableRecords has a message for each of the policy's records that cannot be read.
+	UnreadableRecords []string
 	// WriteFailures are the operator's writes for this policy that keep failing, the oldest first.
 	WriteFailures []v1alpha1.WriteFailure
 }
@@ -112,7 +116,7 @@ type Problem struct {
 
 // Problems lists what is wrong, the gravest first.
 func (h Health) Problems() []Problem {
-	var problems []Problem
+	problems := h.readingProblems()
 	add := func(applies, blocks bool, reason v1alpha1.Reason, format string, args ...any) {
 		if applies {
 			problems = append(problems, Problem{reason, text.Sentence(fmt.Sprintf(format, args...)), blocks})
@@ -145,6 +149,26 @@ func (h Health) Problems() []Problem {
 	add(p.Spec.StoppedMachines == v1alpha1.Failover && !h.SeesPower, false, v1alpha1.ReasonFailoverUnsupported,
 		"stoppedMachines: Failover does nothing, as none of the policy's sources can tell that a machine is off; add its cloud's or hypervisor's source")
 	add(h.MemoryProblem != "", false, v1alpha1.ReasonMemoryLost, "%s", h.MemoryProblem)
+	return problems
+}
+
+// readingProblems are about what the operator cannot see of the cluster.
+func (h Health) readingProblems() []Problem {
+	var problems []Problem
+	if h.WatchFailure != nil {
+		message := "No Node is cordoned, drained, tainted, deleted or restored while " + text.Sentence(h.WatchFailure.Error())
+		problems = append(problems, Problem{Reason: v1alpha1.ReasonWatchFailing, Message: message, Blocks: true})
+	}
+	if h.Policy.Unreadable != "" {
+		problems = append(problems, Problem{Reason: v1alpha1.ReasonUnreadable, Message: h.Policy.UnreadableMessage(), Blocks: true})
+	}
+	if len(h.UnreadableRecords) > 0 {
+		message := h.UnreadableRecords[0]
+		if len(h.UnreadableRecords) > 1 {
+			message = fmt.Sprintf("%d records cannot be read. %s", len(h.UnreadableRecords), message)
+		}
+		problems = append(problems, Problem{Reason: v1alpha1.ReasonUnreadable, Message: message, Blocks: true})
+	}
 	return problems
 }
 
@@ -250,6 +274,7 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alph
 	if h.Waiting = WaitingAmong(records, p.Name); len(h.Waiting.Nodes) > 0 {
 		status.Waiting = fmt.Sprintf("%d since %s", len(h.Waiting.Nodes), text.Time(h.Waiting.Since))
 	}
+	h.UnreadableRecords = UnreadableAmong(records, p.Name)
 	if p.Spec.Notify == nil {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNotifying)
 	}

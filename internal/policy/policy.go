@@ -31,6 +31,8 @@ type Policy struct {
 	DryRunFix string
 	// SelectorErr is set if part of the selector is invalid. The policy then selects by the rest, and is a DryRun.
 	SelectorErr error
+	// Unreadable is why part of the stored policy could not be decoded, or is empty. The policy then goes by the rest, and is a DryRun.
+	Unreadable string
 	// SourcesDigest changes with the policy's sources.
 	SourcesDigest string
 	// SourceDigests has one for each source, in order.
@@ -66,6 +68,7 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	sources, _ := json.Marshal(spec.Sources) // An API type always encodes.
 	p := &Policy{
 		Name: object.Name, Generation: object.Generation, Spec: spec, Mode: v1alpha1.ModeDryRun,
+		Unreadable:     object.Annotations[unreadableKey],
 		SourcesDigest:  text.Digest(string(sources)),
 		Times:          newTimes(spec.NotReadyFor, spec.GraceWindow, spec.Confirmations),
 		DrainTimeout:   spec.Drain.Timeout.Value(),
@@ -82,6 +85,8 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	p.selector, p.SelectorErr = selector(spec.NodeSelector)
 
 	switch {
+	case p.Unreadable != "":
+		p.DryRunFix = "the policy " + p.Name + " cannot be read (" + p.Unreadable + "); correct it"
 	case dryRun:
 		p.DryRunFix = "the operator runs with --dry-run"
 	case nodes.SwitchedOn(object.Annotations, v1alpha1.AnnotationPaused):

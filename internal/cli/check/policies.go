@@ -167,8 +167,20 @@ func noteUnidentified(note noter, s policy.Survey) {
 	}
 }
 
+func (c *checker) noteUnreadableRecords(note noter) {
+	const maxNamed = 10
+	messages := policy.UnreadableAmong(c.records, "")
+	for _, message := range messages[:min(len(messages), maxNamed)] {
+		note(Failed, "%s", message)
+	}
+	if more := len(messages) - maxNamed; more > 0 {
+		note(Failed, "%d more records cannot be read.", more)
+	}
+}
+
 func (c *checker) checkNodes(context.Context) error {
 	note := c.report.about("Nodes")
+	c.noteUnreadableRecords(note)
 	var unselected []string
 	for _, node := range c.nodes {
 		if p, _ := c.policies.Governing(node); p == nil {

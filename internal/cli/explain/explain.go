@@ -90,17 +90,26 @@ func (f facts) explain(name string) *Report {
 	}
 	if governing != nil {
 		r.Policy, r.Mode = governing.Name, governing.Mode
-		r.Warnings = append(r.Warnings, f.policyTrouble(governing.Name)...)
+		r.Warnings = append(r.Warnings, f.policyTrouble(governing)...)
 	}
 	if record == nil {
 		f.withoutRecord(r, governing)
 	} else {
 		f.fromRecord(r, record)
 	}
+	for _, message := range policy.UnreadableAmong(f.history, "") {
+		if message != r.Message {
+			r.Warnings = append(r.Warnings, message)
+		}
+	}
 	return r
 }
 
-func (f facts) policyTrouble(name string) []string {
+func (f facts) policyTrouble(p *policy.Policy) []string {
+	if p.Unreadable != "" {
+		return []string{p.UnreadableMessage()}
+	}
+	name := p.Name
 	for _, object := range f.policies {
 		if ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady); object.Name == name && ready != nil && ready.Status != "True" {
 			return []string{fmt.Sprintf("The policy %s is not Ready (%s): %s", name, ready.Reason, ready.Message)}

@@ -22,6 +22,9 @@ func Restore(ctx context.Context, c *kube.Client, name string, force bool) (*Rep
 	if err != nil {
 		return nil, err
 	}
+	if err := lifecycle.RefuseUnreadable(history); err != nil {
+		return refuse(err.Error())
+	}
 	record := lifecycle.LastDeleted(history)
 	if record == nil {
 		node, err := c.ReadNode(ctx, name)

@@ -139,6 +139,8 @@ func (f *forecast) settled(result engine.Result) bool {
 	switch {
 	case status == nil:
 		return result.WakeAt.IsZero()
+	case status.Reason == v1alpha1.ReasonUnreadable:
+		return true
 	case status.Phase == v1alpha1.PhaseDeleted, status.Phase == v1alpha1.PhaseFailedOver && status.Reason != v1alpha1.ReasonMachineRunning && result.Answer != nil:
 		return true
 	case result.Answer == nil, result.Ask != nil, f.Stale():

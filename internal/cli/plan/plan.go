@@ -4,6 +4,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -89,6 +90,7 @@ func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeClean
 	for _, object := range p.objects {
 		p.origins[object.Name] = FromCluster
 	}
+	p.noteUnreadableRecords()
 	origin := FromFile
 	if len(given)+len(p.objects) == 0 {
 		var suggested policyfile.Contents
@@ -105,6 +107,17 @@ func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeClean
 	return nil
 }
 
+func (p *planner) noteUnreadableRecords() {
+	const maxNamed = 10
+	messages := policy.UnreadableAmong(p.records, "")
+	for _, message := range messages[:min(len(messages), maxNamed)] {
+		p.caveat(message)
+	}
+	if more := len(messages) - maxNamed; more > 0 {
+		p.caveat(fmt.Sprintf("%d more records cannot be read.", more))
+	}
+}
+
 // applied returns the policies as they would be after kubectl apply, which leaves a pause in place.
 func applied(existing, given []v1alpha1.NodeCleanupPolicy) []v1alpha1.NodeCleanupPolicy {
 	all := slices.Clone(existing)
@@ -119,6 +132,7 @@ func applied(existing, given []v1alpha1.NodeCleanupPolicy) []v1alpha1.NodeCleanu
 		maps.Copy(annotations, object.Annotations)
 		all[i] = object
 		all[i].Annotations = annotations
+		policy.MarkReadable(&all[i])
 	}
 	return all
 }
@@ -204,7 +218,7 @@ func isDryRun(p *policy.Policy) bool { return p.Mode == v1alpha1.ModeDryRun }
 func automatic(policies policy.Set) policy.Set {
 	changed := slices.Clone(policies)
 	for i, p := range policies {
-		if isDryRun(p) && p.SelectorErr == nil {
+		if isDryRun(p) && p.SelectorErr == nil && p.Unreadable == "" {
 			changed[i] = new(*p)
 			changed[i].Mode, changed[i].DryRunFix = v1alpha1.ModeAutomatic, ""
 		}
