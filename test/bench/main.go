@@ -56,16 +56,17 @@ func run() error {
 	}
 	// The parts of one cluster run in this order, as the last ones leave it changed.
 	for _, cluster := range []struct {
-		size  int
+		shape
 		parts []part
 	}{
-		{*size, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"records", (*rig).fullRecords}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
-		{quotaServers, []part{{"policies", (*rig).policies}}},
-		{0, []part{{"reaction", (*rig).reaction}}},
-		{10 * *size, []part{{"scale", (*rig).scale}}},
+		{shape{size: *size}, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
+		{shape{size: *size, labels: manyLabels}, []part{{"records", (*rig).fullRecords}}},
+		{shape{size: quotaServers}, []part{{"policies", (*rig).policies}}},
+		{shape{}, []part{{"reaction", (*rig).reaction}}},
+		{shape{size: 10 * *size}, []part{{"scale", (*rig).scale}}},
 	} {
 		chosen := slices.DeleteFunc(cluster.parts, func(p part) bool { return !slices.Contains(wanted, p.name) })
-		if err := measure(ctx, dir, cluster.size, chosen, out); err != nil {
+		if err := measure(ctx, dir, cluster.shape, chosen, out); err != nil {
 			return err
 		}
 	}
@@ -77,11 +78,11 @@ type part struct {
 	measure func(*rig, context.Context, *report) error
 }
 
-func measure(ctx context.Context, dir string, size int, parts []part, out *report) (err error) {
+func measure(ctx context.Context, dir string, cluster shape, parts []part, out *report) (err error) {
 	if len(parts) == 0 {
 		return nil
 	}
-	r, err := startRig(ctx, dir, size)
+	r, err := startRig(ctx, dir, cluster)
 	if err != nil {
 		return err
 	}

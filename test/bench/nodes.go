@@ -14,6 +14,18 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
+// manyLabels is what a Node has in a cluster that runs Node Feature Discovery.
+const manyLabels = 150
+
+// node returns a realistic Node, with as many labels as the cluster's shape asks for.
+func (r *rig) node(machine doubles.Machine, ready bool) *corev1.Node {
+	node := realisticNode(r.cloud.ProviderID(machine), machine, ready)
+	for i := 0; len(node.Labels) < r.labels; i++ {
+		node.Labels[fmt.Sprintf("feature.node.kubernetes.io/cpu-cpuid.FEATURE%03d", i)] = "true"
+	}
+	return node
+}
+
 // realisticNode has the labels, annotations, conditions and image list of a production Node: about 11 kB of JSON.
 func realisticNode(providerID string, machine doubles.Machine, ready bool) *corev1.Node {
 	node := kubeletsim.NewNode(machine.Name, providerID, machine)

@@ -10,13 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 )
 
-// mostRecords is the default of --max-records.
-const mostRecords = 10000
+const (
+	// mostRecords is the default of --max-records.
+	mostRecords = 10000
+	// recordsApart spreads that many deletions over most of the week for which their records are kept.
+	recordsApart = time.Minute
+	// maxRecordsRSS is the memory request of the manifests, in MiB.
+	maxRecordsRSS = 128
+)
 
-// fullRecords restarts the operator with as many records as it keeps, each a copy of one that a sweep left.
+// fullRecords restarts the operator with as many records as it keeps, each modelled on one that a sweep left.
+// The machines of the last day's are still looked for.
 func (r *rig) fullRecords(ctx context.Context, out *report) error {
 	if _, err := r.oursSweep(ctx); err != nil {
 		return err
@@ -25,9 +33,10 @@ func (r *rig) fullRecords(ctx context.Context, out *report) error {
 	if err := errors.Join(err, r.revive(ctx)); err != nil {
 		return err
 	}
+	firstDeparted := r.suspects[len(r.suspects)-1].Number + r.size
 	departed := make([]doubles.Machine, mostRecords)
 	for i := range departed {
-		departed[i] = doubles.NewMachine(r.size + 1 + i)
+		departed[i] = doubles.NewMachine(firstDeparted + i)
 	}
 	err = each(ctx, departed, func(ctx context.Context, machine doubles.Machine) error {
 		model := left[machine.Number%len(left)].DeepCopy()
@@ -38,7 +47,10 @@ func (r *rig) fullRecords(ctx context.Context, out *report) error {
 			return err
 		}
 		record.Status = model.Status
-		record.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-48 * time.Hour)}
+		record.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-time.Duration(machine.Number-firstDeparted) * recordsApart)}
+		node := r.node(machine, false)
+		node.UID = record.Spec.NodeUID
+		record.Status.Manifest.Raw = nodes.Manifest(node)
 		return r.Client.Status().Update(ctx, record)
 	})
 	if err != nil {
@@ -54,6 +66,7 @@ func (r *rig) fullRecords(ctx context.Context, out *report) error {
 	}
 	used, err := ours.footprint(ctx, "records")
 	kept, recordsErr := r.records(ctx)
-	out.note(fmt.Sprintf("Live heap and peak RSS, with %d records of deleted Nodes", len(kept)), fmt.Sprintf("%.1f MiB, %.0f MiB", used.heap, used.peakRSS), "")
+	measure := fmt.Sprintf("Live heap and peak RSS, with %d records of deleted Nodes that had %d labels", len(kept), r.labels)
+	out.row(measure, fmt.Sprintf("%.1f MiB, %.0f MiB", used.heap, used.peakRSS), "", fmt.Sprint("an RSS of at most ", maxRecordsRSS), outcome(used.peakRSS <= maxRecordsRSS))
 	return errors.Join(err, recordsErr)
 }

@@ -27,20 +27,24 @@ const (
 	parallel     = 16
 )
 
+// shape is how many Nodes a cluster has, and how many labels each has at least.
+type shape struct{ size, labels int }
+
 // rig is one cluster and one cloud, on which the controllers take turns. Every tenth Node is NotReady.
 // There is no controller manager and no heartbeat: those alone would take most of two cores.
 type rig struct {
 	*testbed.Bed
+	shape
 	fleet    *doubles.Fleet
 	cloud    *hclouddouble.Double
 	audit    auditLog
-	size     int
 	suspects []doubles.Machine
 }
 
 // startRig gives a cluster of no Nodes a controller manager.
-func startRig(ctx context.Context, dir string, size int) (*rig, error) {
-	r := &rig{fleet: &doubles.Fleet{}, size: size, audit: auditLog(filepath.Join(dir, fmt.Sprint("audit-", size)))}
+func startRig(ctx context.Context, dir string, cluster shape) (*rig, error) {
+	size := cluster.size
+	r := &rig{fleet: &doubles.Fleet{}, shape: cluster, audit: auditLog(filepath.Join(dir, fmt.Sprintf("audit-%d-%d", size, cluster.labels)))}
 	policy := filepath.Join(dir, "audit-policy.yaml")
 	err := os.WriteFile(policy, []byte(auditPolicy), 0o600)
 	if err != nil {
@@ -88,7 +92,7 @@ func each(ctx context.Context, machines []doubles.Machine, do func(context.Conte
 
 func (r *rig) createNodes(ctx context.Context, machines []doubles.Machine, ready bool) error {
 	return each(ctx, machines, func(ctx context.Context, machine doubles.Machine) error {
-		err := client.IgnoreAlreadyExists(r.Client.Create(ctx, realisticNode(r.cloud.ProviderID(machine), machine, ready)))
+		err := client.IgnoreAlreadyExists(r.Client.Create(ctx, r.node(machine, ready)))
 		if err != nil || ready {
 			return err
 		}
