@@ -53,6 +53,12 @@ spec:
         - {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        # Only the operator removes its own taints, so it must be able to start on a Node that has come back with them.
+        # A machine that is still off also has the unreachable NoSchedule taint, which keeps the pod away.
+        - {key: node.cloudprovider.kubernetes.io/shutdown, operator: Equal, value: node-cleanup, effect: NoSchedule}
+        # Five minutes are enough to start and remove the taint. With no bound, the pod would stay on a machine
+        # that is off whenever Kubernetes stops evicting from unreachable Nodes, as it does if most are down.
+        - {key: node.kubernetes.io/out-of-service, operator: Equal, value: node-cleanup, effect: NoExecute, tolerationSeconds: 300}
       securityContext:
         runAsNonRoot: true
         seccompProfile:

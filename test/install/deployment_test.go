@@ -2,6 +2,8 @@ package install
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
 	"nodecleanup.dev/node-cleanup/test/install/smoke"
@@ -65,6 +68,10 @@ func TestPodRunsWhenTheClusterIsAtItsWorst(t *testing.T) {
 		}
 	}
 	for _, toleration := range pod.Spec.Tolerations {
+		if toleration.Value == v1alpha1.TaintValue {
+			// The operator's own taints have a bound of their own, in the next test.
+			continue
+		}
 		if toleration.Effect != corev1.TaintEffectNoSchedule && (toleration.TolerationSeconds == nil || *toleration.TolerationSeconds > 30) {
 			t.Errorf("%+v could keep the pod on a dead Node", toleration)
 		}
@@ -72,6 +79,23 @@ func TestPodRunsWhenTheClusterIsAtItsWorst(t *testing.T) {
 	if pod.Spec.DNSPolicy != corev1.DNSDefault {
 		t.Errorf("dnsPolicy %s depends on cluster DNS", pod.Spec.DNSPolicy)
 	}
+}
+
+func TestPodRunsOnANodeThatCameBackWithTheOperatorsTaints(t *testing.T) {
+	t.Parallel()
+	folders, err := os.ReadDir(filepath.Join(bed.Root, "config", "components"))
+	testbed.Must(t, err)
+	var components []string
+	for _, folder := range folders {
+		components = append(components, folder.Name())
+	}
+
+	t.Run("with no component", func(t *testing.T) {
+		manifests.ExpectToleratesOwnTaints(t, podOf(t, manifests.Kustomize(t, bed.Cluster, "")).Spec)
+	})
+	t.Run("with every component", func(t *testing.T) {
+		manifests.ExpectToleratesOwnTaints(t, podOf(t, manifests.Kustomize(t, bed.Cluster, "", components...)).Spec)
+	})
 }
 
 func TestHostNetworkRelaxesItsNamespaceAndTakesItsOwnPorts(t *testing.T) {

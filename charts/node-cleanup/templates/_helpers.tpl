@@ -55,6 +55,8 @@ subjects:
 - {key: node.cilium.io/agent-not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
 - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
 - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+- {key: node.cloudprovider.kubernetes.io/shutdown, operator: Equal, value: node-cleanup, effect: NoSchedule}
+- {key: node.kubernetes.io/out-of-service, operator: Equal, value: node-cleanup, effect: NoExecute, tolerationSeconds: 300}
 {{- if .Values.hostNetwork.enabled }}
 - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
 {{- end }}

@@ -8,8 +8,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -25,6 +27,7 @@ func TestRendering(t *testing.T) {
 		"it makes what kustomize makes":            makesWhatKustomizeMakes,
 		"bad values are refused by name":           refusesBadValues,
 		"values reach the pod":                     valuesReachThePod,
+		"its pods tolerate the operator's taints":  podsTolerateOwnTaints,
 		"the manual's and GitOps values are valid": documentedValuesRender,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,6 +91,7 @@ func refusesBadValues(_ *testing.T, r release) {
 	policy := func(fields string) string { return "policies: {a: {sources: [{lease: {}}], " + fields + "}}" }
 	for values, cause := range map[string]string{
 		"replica: 1":              "replica",
+		"tolerations: []":         "tolerations",
 		"restore: {enable: true}": "enable",
 		"image: {tag: 1.10}":      "tag",
 		"apiServer: {host: 'https://api.example.com'}":     "host",
@@ -140,6 +144,21 @@ policies: {"1": {nodeSelector: {}, sources: [{lease: {}}]}, dropped: null}
 		if !holds {
 			t.Errorf("want %s", what)
 		}
+	}
+}
+
+func podsTolerateOwnTaints(t *testing.T, r release) {
+	for _, values := range []string{
+		"",
+		"hostNetwork: {enabled: true}",
+		"extraTolerations: [{key: example.com/system, operator: Exists}]",
+	} {
+		set := manifests.Parse(t, r.helm("template", values, chart))
+		manifests.ExpectToleratesOwnTaints(t, set.Deployment(t).Spec.Template.Spec)
+
+		var hook batchv1.Job
+		testbed.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(set["Job.batch/node-cleanup-uninstall"].Object, &hook))
+		manifests.ExpectToleratesOwnTaints(t, hook.Spec.Template.Spec)
 	}
 }
 
