@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -27,11 +28,26 @@ func TestMain(m *testing.M) {
 // newPool starts a cluster, with one Ready worker as the pool's witness.
 func newPool(t *testing.T) *testbed.Pool {
 	t.Helper()
+	pool := newEmptyPool(t)
+	pool.Live("witness")
+	return pool
+}
+
+// newEmptyPool starts a cluster with no Node.
+func newEmptyPool(t *testing.T) *testbed.Pool {
+	t.Helper()
 	t.Parallel()
 	bed, err := testbed.Start(t.Context(), controlplane.Options{})
 	testbed.Must(t, err)
 	t.Cleanup(func() { testbed.Must(t, bed.Stop()) })
-	pool := bed.NewPool(t)
-	pool.Live("witness")
-	return pool
+	return bed.NewPool(t)
+}
+
+// mustRun runs a command of the binary as the administrator.
+func mustRun(t *testing.T, pool *testbed.Pool, args ...string) {
+	t.Helper()
+	output, err := exec.CommandContext(t.Context(), pool.Binary, append(args, "--kubeconfig", pool.Kubeconfig)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", args, err, output)
+	}
 }

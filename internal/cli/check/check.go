@@ -35,7 +35,7 @@ func Run(ctx context.Context, connection *kube.Client, local credentials.Local, 
 	}
 	if errors.Is(err, kube.ErrNotInstalled) {
 		c.report.about("Operator")(Failed, "%v. Install it with kustomize or Helm; to see first what it would do, run: kubectl node-cleanup plan", err)
-		return c.report, nil
+		return c.report, c.checkMarksLeftByAnUninstall(ctx)
 	} else if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func Run(ctx context.Context, connection *kube.Client, local credentials.Local, 
 		return nil, err
 	}
 	c.policies = c.operator.Resolve(c.objects)
-	for _, check := range []func(context.Context) error{c.checkOperator, c.checkPolicies, c.checkNodes, c.checkOtherControllers} {
+	for _, check := range []func(context.Context) error{c.checkOperator, c.checkPolicies, c.checkNodes, c.checkMarks, c.checkOtherControllers} {
 		if err := check(ctx); err != nil {
 			return nil, err
 		}
