@@ -13,6 +13,9 @@ import (
 // Namespace is where config/default puts the operator.
 const Namespace = "node-cleanup-system"
 
+// OperatorUser is the name by which the API server knows the operator of config/default.
+var OperatorUser = ServiceAccountUser(Namespace, "node-cleanup")
+
 // Install applies config/default as a user would, and returns a config with exactly the operator's rights.
 func (c *Cluster) Install(ctx context.Context) (*rest.Config, error) {
 	if _, err := c.Kubectl(ctx, "", "apply", "-k", "config/default"); err != nil {
@@ -21,7 +24,30 @@ func (c *Cluster) Install(ctx context.Context) (*rest.Config, error) {
 	if _, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=1m", "crd", "--all"); err != nil {
 		return nil, err
 	}
-	return c.ServiceAccount(ctx, Namespace, "node-cleanup")
+	return c.OperatorConfig(ctx, Namespace)
+}
+
+// OperatorConfig returns a config of the ServiceAccount that was installed in that namespace, once its rights are in force.
+func (c *Cluster) OperatorConfig(ctx context.Context, namespace string) (*rest.Config, error) {
+	const name = "node-cleanup"
+	// One right stands for each of the ServiceAccount's three bindings.
+	err := c.AwaitAllowed(ctx, ServiceAccountUser(namespace, name),
+		Right{Verb: "list", Resource: "nodes"},
+		Right{Verb: "list", Resource: "secrets", Namespace: namespace},
+		Right{Verb: "create", Group: "authentication.k8s.io", Resource: "tokenreviews"},
+	)
+	if err != nil {
+		return nil, err
+	}
+	return c.ServiceAccount(ctx, namespace, name)
+}
+
+// AllowRestores applies the rights of the restore component, and waits until they are in force.
+func (c *Cluster) AllowRestores(ctx context.Context) error {
+	if _, err := c.Kubectl(ctx, "", "apply", "-f", "config/components/restore/rbac.yaml"); err != nil {
+		return err
+	}
+	return c.AwaitAllowed(ctx, OperatorUser, Right{Verb: "create", Resource: "nodes"})
 }
 
 // Binary returns the operator's binary: $NODE_CLEANUP_BINARY, or else bin/node-cleanup, brought up to date.

@@ -42,8 +42,7 @@ patches:
 
 func TestAFightThatIsBeingLostCostsOneRestore(t *testing.T) {
 	pool := newPool(t)
-	_, err := pool.Kubectl(t.Context(), "", "apply", "-f", "config/components/restore/rbac.yaml")
-	testbed.Must(t, err)
+	testbed.Must(t, pool.AllowRestores(t.Context()))
 	victim := pool.Dead("victim")
 	pool.Fleet.Put(victim.Machine)
 	pool.Apply(func(s *spec) { s.Restore = v1alpha1.RestoreAutomatic })
@@ -83,6 +82,6 @@ func TestAFightThatIsBeingLostCostsOneRestore(t *testing.T) {
 	}
 	output, _ := cli("restore", victim.Name)
 	testbed.Contains(t, output, "3 times within a day", "restore --force "+victim.Name)
-	_, err = cli("restore", "--force", victim.Name)
+	_, err := cli("restore", "--force", victim.Name)
 	testbed.Must(t, err)
 }

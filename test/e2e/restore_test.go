@@ -35,8 +35,7 @@ func TestNodeThatTheCloudControllerDeletedIsRestoredWithNoKubeletRestart(t *test
 		return s.Reason == v1alpha1.ReasonDeletedByOther && strings.Contains(s.Message, "creating Nodes is not allowed")
 	})
 
-	_, err := bed.Kubectl(t.Context(), "", "apply", "-f", "config/components/restore/rbac.yaml")
-	testbed.Must(t, err)
+	testbed.Must(t, bed.AllowRestores(t.Context()))
 	young.AwaitPhase(v1alpha1.PhaseRestored)
 	if node := young.AwaitReady(); node.UID == young.Node.UID || node.Labels["team"] != "blue" || node.Spec.ProviderID != young.Node.Spec.ProviderID {
 		t.Errorf("restored as %+v", node)

@@ -60,6 +60,8 @@ func TestOperatorServesItsEndpointsWithTheManifestsArgs(t *testing.T) {
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "node-cleanup-metrics-reader"},
 		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: controlplane.Namespace, Name: "scraper"}},
 	})
+	// The operator would remember a refusal for half a minute.
+	testbed.Must(t, bed.AwaitAllowedPath(t.Context(), controlplane.ServiceAccountUser(controlplane.Namespace, "scraper"), "/metrics"))
 	authorized, stranger := tokenOfNewAccount(t, pool, "scraper"), tokenOfNewAccount(t, pool, "stranger")
 	witness, deleted, held := pool.Live("witness"), pool.Dead("deleted"), pool.Dead("held", testbed.Annotation(v1alpha1.AnnotationOptOut, "true"))
 	pool.Apply()

@@ -20,6 +20,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/peer"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -47,6 +48,8 @@ func As(t *testing.T, bed *testbed.Bed, account string) kubernetes.Interface {
 	} {
 		testbed.Must(t, client.IgnoreAlreadyExists(bed.Client.Create(t.Context(), object)))
 	}
+	user := controlplane.ServiceAccountUser(metav1.NamespaceSystem, account)
+	testbed.Must(t, bed.AwaitAllowed(t.Context(), user, controlplane.Right{Verb: "delete", Resource: "nodes"}))
 	config, err := bed.ServiceAccount(t.Context(), metav1.NamespaceSystem, account)
 	testbed.Must(t, err)
 	return kubernetes.NewForConfigOrDie(config)

@@ -76,7 +76,7 @@ func (r release) kubectl(args ...string) string {
 func (r release) bed() *testbed.Bed {
 	binary, err := controlplane.Binary(r.t.Context())
 	testbed.Must(r.t, err)
-	operator, err := r.ServiceAccount(r.t.Context(), r.namespace, "node-cleanup")
+	operator, err := r.OperatorConfig(r.t.Context(), r.namespace)
 	testbed.Must(r.t, err)
 	return &testbed.Bed{Cluster: r.Cluster, Binary: binary, Operator: operator}
 }

@@ -16,6 +16,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -47,6 +48,8 @@ func TestAnUninstallDuringADrainUndoesOurMarks(t *testing.T) {
 	})
 	pod := job.Spec.Template.Spec
 	testbed.Must(t, r.Client.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "hook"}, Spec: pod}, client.DryRunAll))
+	listDeployments := controlplane.Right{Verb: "list", Group: "apps", Resource: "deployments", Namespace: r.namespace}
+	testbed.Must(t, r.AwaitAllowed(t.Context(), controlplane.OperatorUser, listDeployments))
 	account, err := r.ServiceAccount(t.Context(), r.namespace, pod.ServiceAccountName)
 	testbed.Must(t, err)
 	kubeconfig, err := r.WriteKubeconfig("hook", account)

@@ -83,7 +83,7 @@ func Operate(t *testing.T, program string, args ...string) *controlplane.Process
 // OperateAs runs a binary with a container's args, as the ServiceAccount, and returns the addresses as OnLoopback does.
 func OperateAs(t *testing.T, cluster *controlplane.Cluster, binary string, container corev1.Container) map[string]string {
 	t.Helper()
-	config, err := cluster.ServiceAccount(t.Context(), controlplane.Namespace, "node-cleanup")
+	config, err := cluster.OperatorConfig(t.Context(), controlplane.Namespace)
 	testbed.Must(t, err)
 	kubeconfig, err := cluster.WriteKubeconfig("operator", config)
 	testbed.Must(t, err)
