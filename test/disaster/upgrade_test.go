@@ -1,17 +1,14 @@
 package disaster
 
 import (
-	"os"
-	"regexp"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -19,45 +16,9 @@ import (
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
-var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
-
-// replay creates the objects of a file as if the first time in it were now. It returns the Nodes by name.
-func replay(t *testing.T, pool *testbed.Pool, path string) map[string]*testbed.Member {
-	const layout = "2006-01-02T15:04:05"
-	file, err := os.ReadFile(path)
-	testbed.Must(t, err)
-	storedAt, err := time.Parse(layout, string(timestamp.Find(file)))
-	testbed.Must(t, err)
-	age := time.Since(storedAt).Truncate(time.Second)
-	shifted := timestamp.ReplaceAllStringFunc(string(file), func(stamp string) string {
-		then, _ := time.Parse(layout, stamp)
-		return then.Add(age).Format(layout)
-	})
-
-	// The API server gives each Node a new UID, which its record's name holds too.
-	members, renamed := map[string]*testbed.Member{}, []string{}
-	for document := range strings.SplitSeq(shifted, "\n---\n") {
-		stored := &unstructured.Unstructured{}
-		testbed.Must(t, yaml.Unmarshal([]byte(strings.NewReplacer(renamed...).Replace(document)), stored))
-		created := stored.DeepCopy()
-		if pool.Create(created); stored.GetKind() == "Node" {
-			name, uid := stored.GetName(), created.GetUID()
-			renamed = append(renamed, string(stored.GetUID()), string(uid), v1alpha1.RecordName(name, stored.GetUID()), v1alpha1.RecordName(name, uid))
-			members[name] = &testbed.Member{Name: name, Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: uid}}, Pool: pool}
-		} else if status := stored.Object["status"]; status != nil {
-			created.Object["status"] = status
-			testbed.Must(t, pool.Client.Status().Update(t.Context(), created, client.FieldValidation("Strict")))
-		}
-	}
-	return members
-}
-
 func TestAnUpgradeInTheMiddleOfADrainGoesOnWhereTheLastReleaseStopped(t *testing.T) {
-	pool := newPool(t)
+	pool := newEmptyPool(t)
 	pool.SetSecret("pool10", pool.HCloud.Secret())
-	for _, machine := range pool.Fleet.All() {
-		pool.Fleet.Remove(machine.Number)
-	}
 	off := doubles.NewMachine(12)
 	off.State = doubles.Off
 	pool.Fleet.Put(off, doubles.NewMachine(16))
@@ -92,4 +53,169 @@ func TestAnUpgradeInTheMiddleOfADrainGoesOnWhereTheLastReleaseStopped(t *testing
 	}
 	node["pool10-refuted"].AwaitReason(v1alpha1.ReasonVerdictRefuted)
 	node["pool10-watching"].AwaitMarks(nodes.Marks{Shutdown: true})
+}
+
+// startLastRelease returns a cluster that is as release 0574fda left it, and its Nodes by name. No operator runs yet.
+func startLastRelease(t *testing.T) (*testbed.Pool, map[string]*testbed.Member) {
+	pool := newEmptyPool(t)
+	pool.Name = "workers"
+	pool.SetSecret(pool.Name, pool.HCloud.Secret())
+
+	members := replay(t, pool, "testdata/0574fda.yaml")
+	for _, name := range []string{"workers-witness", "workers-witness-by-address", "workers-restored"} {
+		members[name].Boot()
+	}
+	for name, state := range map[string]doubles.State{"workers-stopped": doubles.Halted, "workers-failed-over": doubles.Off, "workers-remembered": doubles.Running} {
+		machine := members[name].Machine
+		machine.State = state
+		pool.Fleet.Put(machine)
+	}
+	return pool, members
+}
+
+func TestAnUpgradeCarriesOnFromEveryPhaseThatTheLastReleaseStored(t *testing.T) {
+	pool, members := startLastRelease(t)
+	var (
+		stopped    = members["workers-stopped"]
+		remembered = members["workers-remembered"]
+		refuted    = members["workers-refuted"]
+		confirming = members["workers-confirming"]
+		held       = members["workers-held"]
+		draining   = members["workers-draining"]
+		returning  = members["workers-returning"]
+		failedOver = members["workers-failed-over"]
+	)
+	budget := draining.Guard("budget", draining.Pod("guarded"))
+	returning.Guard("budget", returning.Pod("guarded"))
+	var stored v1alpha1.NodeCleanupList
+	testbed.Must(t, pool.Client.List(t.Context(), &stored))
+	expectEveryPhase(t, stored.Items)
+
+	// Counts, holds, drains and the failover go on, and none starts again.
+	started := time.Now()
+	pool.Run(t)
+	confirming.AwaitDeleted()
+	for _, member := range []*testbed.Member{held, draining, returning, failedOver} {
+		member.Await("checked by this release", func(s v1alpha1.NodeCleanupStatus) bool {
+			return s.LastGoneAt != nil && s.LastGoneAt.After(started)
+		})
+	}
+	for _, record := range stored.Items {
+		if record.Spec.NodeName != refuted.Name {
+			expectCarriedOn(t, pool, record)
+		}
+	}
+	held.AwaitHeld(v1alpha1.HoldControlPlane)
+	stopped.AwaitMarks(nodes.Marks{Shutdown: true})
+	failedOver.AwaitMarks(nodes.Marks{OutOfService: true, Shutdown: true})
+	returning.AwaitMarks(nodes.Marks{Cordon: true})
+	pool.AwaitCondition(v1alpha1.ConditionMemoryIntact, v1alpha1.ReasonMemoryIntact)
+	testbed.Must(t, pool.Client.Delete(t.Context(), budget))
+	draining.AwaitDeleted()
+
+	// The Nodes that return lose the last release's marks.
+	stopped.Boot()
+	failedOver.SwitchOn()
+	returning.Boot()
+	for _, member := range []*testbed.Member{stopped, failedOver, returning} {
+		member.AwaitNoRecord()
+		member.AwaitNode("free of the cordon and the taints", isUnmarked)
+	}
+
+	// The stored window has done its work, and a short one keeps the new counts below brief.
+	pool.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.GraceWindow = "3s" })
+
+	// This Node has no id of its own, and has not been Ready since the upgrade. Without the stored machine, its evidence would be Presumed.
+	pool.Fleet.Remove(remembered.Machine.Number)
+	if status := remembered.AwaitDeleted(); status.Evidence != v1alpha1.EvidenceAbsent {
+		t.Errorf("the remembered machine did not count: %s", status.Message)
+	}
+
+	// With the record gone, only the ConfigMap can tell that the verdict was refuted.
+	refuted.ExpectKept()
+	record, err := refuted.Record()
+	testbed.Must(t, err)
+	testbed.Must(t, pool.Client.Delete(t.Context(), record))
+	refuted.AwaitReason(v1alpha1.ReasonVerdictRefuted)
+	refuted.ExpectKept()
+
+	expectRestoredWhole(t, members["workers-deleted"])
+}
+
+// isUnmarked spells out the stored names, so that it still sees a mark that the code no longer knows as its own.
+func isUnmarked(node *corev1.Node) bool {
+	_, annotated := node.Annotations["nodecleanup.dev/cordoned"]
+	tainted := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Value == "node-cleanup" })
+	return !node.Spec.Unschedulable && !annotated && !tainted
+}
+
+func expectEveryPhase(t *testing.T, records []v1alpha1.NodeCleanup) {
+	t.Helper()
+	for _, phase := range []v1alpha1.Phase{"Watching", "Confirming", "Held", "Draining", "FailedOver", "Deleted", "Restored"} {
+		if !slices.ContainsFunc(records, func(record v1alpha1.NodeCleanup) bool { return record.Status.Phase == phase }) {
+			t.Errorf("no stored record is %s", phase)
+		}
+	}
+}
+
+// progress is what a record must keep through an upgrade.
+type progress struct {
+	Phase                 v1alpha1.Phase
+	Approved              []v1alpha1.Hold
+	FirstGoneAt           *metav1.MicroTime
+	WaitingSince          *metav1.MicroTime
+	DrainStartedAt        metav1.MicroTime
+	FailoverStartedAt     metav1.MicroTime
+	DeletedAt, RestoredAt *metav1.MicroTime
+}
+
+func progressOf(record v1alpha1.NodeCleanup) progress {
+	status := record.Status
+	p := progress{
+		Phase: status.Phase, Approved: record.Spec.ApprovedHolds, FirstGoneAt: status.FirstGoneAt,
+		WaitingSince: status.WaitingSince, DeletedAt: status.DeletedAt, RestoredAt: status.RestoredAt,
+	}
+	if status.Drain != nil {
+		p.DrainStartedAt = status.Drain.StartedAt
+	}
+	if status.Failover != nil {
+		p.FailoverStartedAt = status.Failover.StartedAt
+	}
+	return p
+}
+
+func expectCarriedOn(t *testing.T, pool *testbed.Pool, stored v1alpha1.NodeCleanup) {
+	t.Helper()
+	var current v1alpha1.NodeCleanup
+	testbed.Must(t, pool.Client.Get(t.Context(), client.ObjectKeyFromObject(&stored), &current))
+	want, got := progressOf(stored), progressOf(current)
+	if want.Phase == v1alpha1.PhaseConfirming {
+		// That count has run out since, and the Node is deleted.
+		want.Phase = v1alpha1.PhaseDeleted
+		want.DrainStartedAt = got.DrainStartedAt
+		want.DeletedAt = got.DeletedAt
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-stored +now) says %q:\n%s", stored.Name, current.Status.Message, diff)
+	}
+}
+
+func expectRestoredWhole(t *testing.T, deleted *testbed.Member) {
+	t.Helper()
+	mustRun(t, deleted.Pool, "restore", deleted.Name)
+	deleted.AwaitPhase(v1alpha1.PhaseRestored)
+	node, err := deleted.Current()
+	testbed.Must(t, err)
+
+	wantLabels := map[string]string{corev1.LabelHostname: deleted.Name, "pool": "workers", "team": "blue"}
+	if diff := cmp.Diff(wantLabels, node.Labels); diff != "" {
+		t.Errorf("the restored Node's labels (-stored +restored):\n%s", diff)
+	}
+	if node.Annotations["example.com/rack"] != "r7" || node.Spec.PodCIDR != "10.244.7.0/24" {
+		t.Errorf("restored with the annotations %v and the pod CIDR %q", node.Annotations, node.Spec.PodCIDR)
+	}
+	hasOwnTaint := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == "example.com/gpu" })
+	if !hasOwnTaint || !isUnmarked(node) {
+		t.Errorf("restored as %+v", node.Spec)
+	}
 }
