@@ -124,7 +124,7 @@ type NodeCleanupPolicySpec struct {
 	// +kubebuilder:validation:Enum=Keep;Delete
 	ControlPlane Disposition `json:"controlPlane,omitempty"`
 
-	// managedNodes is Delete if Nodes of Karpenter, Cluster API or Gardener may go
+	// managedNodes is Delete if Nodes of Karpenter, Cluster API, Gardener, OpenShift or TopoLVM may go
 	// without approval, on Terminated or Absent evidence.
 	// +optional
 	// +kubebuilder:default=Keep
@@ -154,7 +154,7 @@ type NodeCleanupPolicySpec struct {
 	// +optional
 	Notify *Notify `json:"notify,omitempty"`
 
-	// keepRecordsFor is how long a deleted Node's record stays. The rate limit is counted from records, so it is at least 1h.
+	// keepRecordsFor is how long a deleted Node's record stays. It is at least 1h.
 	// +optional
 	// +kubebuilder:default="168h"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self) >= duration('1h')",message="must be at least 1h, such as 168h"
@@ -202,6 +202,7 @@ type Limits struct {
 	DeletionsPerHour *int32 `json:"deletionsPerHour,omitempty"`
 
 	// massFailurePercent is the share of Nodes that may fail within ten minutes before it counts as a mass failure.
+	// Within a day, half of them may fail, or this share if it is larger.
 	// +optional
 	// +kubebuilder:default=30
 	// +kubebuilder:validation:Minimum=0

@@ -5,7 +5,7 @@ type Hold string
 
 // The holds. A held record's reason is the first of its holds.
 const (
-	// HoldOptedOut means that the Node has an opt-out annotation.
+	// HoldOptedOut means that the Node has an opt-out annotation, or the opt-out of Scaleway or Omni.
 	HoldOptedOut Hold = "OptedOut"
 	// HoldDryRun means that the policy is a DryRun or is paused, or that the operator runs with --dry-run.
 	HoldDryRun Hold = "DryRun"
@@ -13,21 +13,27 @@ const (
 	HoldPolicyConflict Hold = "PolicyConflict"
 	// HoldMissingPermission means that the operator's role lacks a right that the drain or the delete needs.
 	HoldMissingPermission Hold = "MissingPermission"
+	// HoldVerdictRefuted means that the Node once showed life after a source gave this verdict, so only a person can tell that it is true now.
+	HoldVerdictRefuted Hold = "VerdictRefuted"
+	// HoldStaleProviderID means that the verdict is about a machine that was replaced, and not about the one that last ran the Node.
+	HoldStaleProviderID Hold = "StaleProviderID"
 	// HoldSourceBlind means that the source misses a Node that is alive.
 	HoldSourceBlind Hold = "SourceBlind"
 	// HoldUnwitnessed means that the source has not proved that it can see.
 	HoldUnwitnessed Hold = "Unwitnessed"
 	// HoldMemoryLost means that the operator's memory was lost, in which the Node may have refuted such a verdict.
 	HoldMemoryLost Hold = "MemoryLost"
-	// HoldMassFailure means that many Nodes failed together.
+	// HoldMassFailure means that many Nodes failed together, or that the policy has lost most of its Nodes within a day.
 	HoldMassFailure Hold = "MassFailure"
-	// HoldControlPlane means that the Node has a control-plane, master or etcd role.
+	// HoldSilenceExpected means that the machine is only presumed gone, and that the Node is an edge Node or under maintenance.
+	HoldSilenceExpected Hold = "SilenceExpected"
+	// HoldControlPlane means that the Node has a control-plane, master or etcd role, or the static pod of etcd or the API server.
 	HoldControlPlane Hold = "ControlPlane"
 	// HoldEtcdMember means that the Node's etcd member may not be removed yet.
 	HoldEtcdMember Hold = "EtcdMember"
-	// HoldManagedElsewhere means that deleting the Node can make its owner destroy the machine.
+	// HoldManagedElsewhere means that deleting the Node can make another controller destroy the machine or its volume claims.
 	HoldManagedElsewhere Hold = "ManagedElsewhere"
-	// HoldStorage means that a machine that is only presumed gone has volumes, or pods of a StatefulSet.
+	// HoldStorage means that a machine has volumes or pods of a StatefulSet, and is only presumed gone or went missing in a mass failure.
 	HoldStorage Hold = "Storage"
 	// HoldDisruptionBudget means that a budget refuses to let a pod go from a machine that is only presumed gone.
 	HoldDisruptionBudget Hold = "DisruptionBudget"
@@ -40,8 +46,9 @@ const (
 // AllHolds lists the holds in the order in which a record reports them.
 func AllHolds() []Hold {
 	return []Hold{
-		HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission, HoldSourceBlind,
-		HoldUnwitnessed, HoldMemoryLost, HoldMassFailure, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
+		HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission,
+		HoldVerdictRefuted, HoldStaleProviderID, HoldSourceBlind, HoldUnwitnessed, HoldMemoryLost,
+		HoldMassFailure, HoldSilenceExpected, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
 		HoldStorage, HoldDisruptionBudget, HoldAwaitingApproval, HoldRateLimited,
 	}
 }
@@ -82,7 +89,7 @@ const (
 	ReasonNoSource Reason = "NoSource"
 	// ReasonLeaseRenewing means that the kubelet renews its Lease, which overrules every source.
 	ReasonLeaseRenewing Reason = "LeaseRenewing"
-	// ReasonVerdictRefuted means that the Node showed life after a source called it gone, so that verdict no longer counts.
+	// ReasonVerdictRefuted means that the Node showed life after a source called it gone, so that verdict needs an approval.
 	ReasonVerdictRefuted Reason = "VerdictRefuted"
 	// ReasonStaleProviderID means that the Node's providerID names a machine that was replaced.
 	ReasonStaleProviderID Reason = "StaleProviderID"

@@ -58,11 +58,11 @@ type NodeCleanupSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvedHolds can be edited"
 	NodeUID types.UID `json:"nodeUID"`
 
-	// approvedHolds lifts the holds that it names. The operator empties it whenever the count is reset.
+	// approvedHolds lifts the holds that it names. The operator empties it whenever the count is reset. While status.interrupted is set, it waits for the new count.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=16
-	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost
+	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost;SilenceExpected;VerdictRefuted;StaleProviderID
 	ApprovedHolds []Hold `json:"approvedHolds,omitempty"`
 
 	// approvals are the latest that the approve command has made. They stay when approvedHolds is emptied, and lift nothing.
@@ -138,7 +138,7 @@ type NodeCleanupStatus struct {
 	// confirmed shows that count beside the one that is needed, as in 2/3.
 	// +optional
 	Confirmed string `json:"confirmed,omitempty"`
-	// notReadySince is when the Node became NotReady.
+	// notReadySince is when the Node became NotReady, by the operator's clock if it saw that happen.
 	// +optional
 	NotReadySince *metav1.MicroTime `json:"notReadySince,omitempty"`
 	// firstGoneAt is when the first verdict of the count was asked for.
@@ -147,6 +147,12 @@ type NodeCleanupStatus struct {
 	// lastGoneAt is when the latest verdict of the count was asked for.
 	// +optional
 	LastGoneAt *metav1.MicroTime `json:"lastGoneAt,omitempty"`
+	// goneSince is when the first trusted Gone was asked for. Unlike firstGoneAt, it outlasts a source's failure to answer.
+	// +optional
+	GoneSince *metav1.MicroTime `json:"goneSince,omitempty"`
+	// interrupted is set from when a source's failure to answer has reset the count, until the count is complete again.
+	// +optional
+	Interrupted *InterruptedCount `json:"interrupted,omitempty"`
 	// earliestDeletion is the soonest that the Node can be deleted without an approval.
 	// It is unset while that depends on something other than time.
 	// +optional
@@ -164,6 +170,12 @@ type NodeCleanupStatus struct {
 	// massFailure is set if the Node failed as part of a mass failure.
 	// +optional
 	MassFailure *MassFailure `json:"massFailure,omitempty"`
+	// hadStorage is true if the Node has had volumes, or pods that must not run twice, since it fell silent.
+	// +optional
+	HadStorage bool `json:"hadStorage,omitempty"`
+	// failedOverAt is when the Node was first failed over in this outage.
+	// +optional
+	FailedOverAt *metav1.MicroTime `json:"failedOverAt,omitempty"`
 	// drain is the progress of the drain.
 	// +optional
 	Drain *DrainStatus `json:"drain,omitempty"`
@@ -194,11 +206,24 @@ type NodeCleanupStatus struct {
 	Manifest *runtime.RawExtension `json:"manifest,omitempty"`
 }
 
+// InterruptedCount is where a Node stood before a source failed to answer.
+type InterruptedCount struct {
+	// reason is that of the verdicts that were counted. Approvals apply only to a new count of the same verdicts.
+	Reason Reason `json:"reason"`
+	// holds are those that kept the Node. They can be approved meanwhile.
+	// +optional
+	// +listType=atomic
+	Holds []HoldDetail `json:"holds,omitempty"`
+	// waitingSince is since when those holds have needed a person.
+	// +optional
+	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
+}
+
 // FailoverStatus is the progress of a failover.
 type FailoverStatus struct {
 	// startedAt is when the Node was first to get the out-of-service taint.
 	StartedAt metav1.MicroTime `json:"startedAt"`
-	// returnedAt is when the machine was found running again, while old pods or attachments were left.
+	// returnedAt is when the machine is taken to have been started again, while old pods or attachments were left.
 	// +optional
 	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
 }
@@ -257,6 +282,9 @@ type SourceVerdict struct {
 	// goneKey is a digest of the id that the source called Gone. If the Node shows life again, that id stops counting against it.
 	// +optional
 	GoneKey string `json:"goneKey,omitempty"`
+	// onlyOff is true if goneKey is about a machine that was only powered off, which a new boot does not refute.
+	// +optional
+	OnlyOff bool `json:"onlyOff,omitempty"`
 	// foundWith identifies the settings and Secret version with which the source has found this machine.
 	// +optional
 	FoundWith string `json:"foundWith,omitempty"`
@@ -264,7 +292,7 @@ type SourceVerdict struct {
 
 // Doubt is one reason not to trust a source's Gone.
 type Doubt struct {
-	// reason is SourceBlind, Unwitnessed, SurveyPending or MemoryLost.
+	// reason is SourceBlind, Unwitnessed, SurveyPending, MemoryLost, VerdictRefuted or StaleProviderID.
 	Reason Reason `json:"reason"`
 	// message explains it.
 	Message string `json:"message"`

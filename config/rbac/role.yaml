@@ -13,7 +13,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [node-cleanup-refuted]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
   # Leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -83,7 +83,7 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	if entered && status.Phase == v1alpha1.PhaseDeleted && !status.DeletedByOther {
 		o.metrics.Deleted(status)
 	}
-	if entered && status.Phase == v1alpha1.PhaseFailedOver {
+	if entered && status.Phase == v1alpha1.PhaseFailedOver && !notify.IsRepeatedFailover(before, status) {
 		o.metrics.FailedOver(status)
 	}
 	if status.Reason == v1alpha1.ReasonMachineReturned || status.Reason == v1alpha1.ReasonDeletedByOther {

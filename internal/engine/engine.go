@@ -51,9 +51,7 @@ func Start(ctx context.Context, config Config, records []v1alpha1.NodeCleanup) *
 		exists[node.UID] = true
 	}
 	e.Memory.Retain(func(uid types.UID) bool { return exists[uid] })
-	for i := range records {
-		e.limits.deletions.Note(records[i].Spec.NodeUID, e.Cluster.Node(records[i].Spec.NodeName), &records[i].Status, e.now())
-	}
+	e.resumeLimits(records)
 	e.housekeeping.wake = e.Scheduler.Repeat(ctx, e.keepHouse)
 	return e
 }

@@ -31,6 +31,9 @@ func (e *Engine) touch() {
 	}
 }
 
+// SaveMemorySoon has the Cluster's SaveMemory called, and tried again if it fails.
+func (e *Engine) SaveMemorySoon() { e.touch() }
+
 func (e *Engine) keepHouse(ctx context.Context) time.Time {
 	h := &e.housekeeping
 	if h.dueAt.IsZero() && h.wanted.Load() {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -26,6 +27,8 @@ type Cache interface {
 	Nodes() []*nodes.Node
 	// Node returns the Node of that name, or nil.
 	Node(name string) *nodes.Node
+	// RestoreDates gives the Nodes the dates that they had before a restart.
+	RestoreDates(dates map[types.UID]nodes.Date)
 	// IsCurrent is false while a change to a Node, a record, a policy or a Secret may go unheard.
 	IsCurrent() bool
 	// Departed returns a deleted Node as its record has it. It may return nil once the Node's machine is no longer looked for.

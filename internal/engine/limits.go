@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -17,10 +16,36 @@ import (
 type limits struct {
 	mu      sync.Mutex
 	cluster *lifecycle.ClusterState
+	// counted is false until the Nodes have been counted once.
+	counted bool
 	// A stale count may hold Nodes for a second too long. An unsafe one may fail to hold them.
 	stale, unsafe bool
-	deletions     lifecycle.Deletions
+	deletions     *lifecycle.Deletions
 	recordsFrom   time.Time
+}
+
+// resumeLimits goes on from what the last leader stored.
+func (e *Engine) resumeLimits(records []v1alpha1.NodeCleanup) {
+	history := e.Memory.History()
+	if history.WatchedFrom.IsZero() {
+		history.WatchedFrom = e.now().Truncate(time.Microsecond)
+		e.Memory.SetHistory(history)
+	}
+	e.Cluster.RestoreDates(history.Dates)
+	e.limits.cluster = lifecycle.NewClusterState(history)
+	e.limits.deletions = lifecycle.NewDeletions(history)
+	for i := range records {
+		record := &records[i]
+		node := e.Cluster.Node(record.Spec.NodeName)
+		if node != nil && node.UID != record.Spec.NodeUID {
+			node = nil
+		}
+		var departed *nodes.Node
+		if node == nil && lifecycle.MayBeFollowed(&record.Status, e.now()) {
+			departed = e.Cluster.Departed(nodes.KeyOf(record))
+		}
+		e.limits.deletions.Note(record.Spec.NodeUID, node, departed, &record.Status, e.now())
+	}
 }
 
 func (l *limits) outdate(unsafe bool) {
@@ -45,16 +70,27 @@ func (e *Engine) Stale() bool {
 func (e *Engine) recount() {
 	e.limits.mu.Lock()
 	defer e.limits.mu.Unlock()
-	if e.limits.stale {
+	// A count with no policies yet would take every mass failure for over.
+	if e.limits.stale && e.policies.Load() != nil {
 		e.recountLocked()
 	}
 }
 
 func (e *Engine) recountLocked() {
 	l := &e.limits
+	cluster, policies := e.Cluster.Nodes(), e.policies.current().Set
+	l.deletions.Reassign(policies)
 	var changed []*nodes.Node
-	l.cluster, changed = cmp.Or(l.cluster, &lifecycle.ClusterState{}).Next(e.now(), e.Cluster.Nodes(), e.policies.current().Set)
+	l.cluster, changed = l.cluster.Next(e.now(), cluster, policies, l.deletions)
+	l.deletions.Prune(l.cluster, e.now())
+	l.counted = true
 	l.stale, l.unsafe = false, false
+	e.Memory.SetHistory(nodes.History{
+		WatchedFrom:  e.Memory.History().WatchedFrom,
+		Dates:        nodes.Dates(cluster),
+		MassFailures: l.cluster.MassFailures(),
+		Removals:     l.deletions.Removals(),
+	})
 	for _, node := range changed {
 		e.Scheduler.Enqueue(node.Key())
 	}
@@ -90,14 +126,16 @@ func (e *Engine) decideWithinLimits(uid types.UID, snapshot lifecycle.Snapshot) 
 	l := &e.limits
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.cluster == nil || l.unsafe && snapshot.Record != nil && snapshot.Record.Status.Confirmations > 0 {
+	if !l.counted || l.unsafe && snapshot.Record != nil && snapshot.Record.Status.Confirmations > 0 {
 		e.recountLocked()
 	}
-	snapshot.Now, snapshot.ClusterState, snapshot.Deletions = e.now(), l.cluster, &l.deletions
+	snapshot.Now, snapshot.ClusterState, snapshot.Deletions = e.now(), l.cluster, l.deletions
 	snapshot.RecordsFrom = l.recordsFrom
 	decision, wasLeaving := lifecycle.Decide(snapshot), l.deletions.Leaving(uid)
-	if decision.Need == lifecycle.NeedNothing {
-		l.deletions.Note(uid, snapshot.Node, decision.Status, snapshot.Now)
+	if decision.Need == lifecycle.NeedNothing && l.deletions.Note(uid, snapshot.Node, snapshot.Departed, decision.Status, snapshot.Now) {
+		// The next count stores the removal.
+		l.stale = true
+		e.touch()
 	}
 	if decision.Stalled {
 		l.deletions.FreePlace(uid)

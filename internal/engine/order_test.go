@@ -50,9 +50,10 @@ func TestANodeIsFreedAndItsVerdictRefutedBeforeTheRecordSaysSo(t *testing.T) {
 	}
 }
 
-func TestAHealthyClusterCostsOneWriteToRememberIt(t *testing.T) {
+// One write dates the first start, and one holds the machines.
+func TestAHealthyClusterCostsTwoWritesToRememberIt(t *testing.T) {
 	r := newRig(t)
-	if r.run(24 * time.Hour); !slices.Equal(r.requests, []string{"save memory"}) || len(r.cloud.Gets) != 25 {
+	if r.run(24 * time.Hour); !slices.Equal(r.requests, []string{"save memory", "save memory"}) || len(r.cloud.Gets) != 25 {
 		t.Errorf("made the requests %v, and %d calls for the first and the hourly surveys", r.requests, len(r.cloud.Gets))
 	}
 }

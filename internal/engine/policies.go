@@ -77,10 +77,16 @@ func (e *Engine) Close() {
 	}
 }
 
-// forgetForeignMachines forgets what a source has found that does not belong to the Node's policy.
+// forgetForeignMachines forgets what a source has found that does not belong to the Node's policy, if that looks for the machine itself.
+// Otherwise nothing would take its place, and the Node's policy may be back in a moment, as when it is deleted and applied again.
 func (e *Engine) forgetForeignMachines(node *nodes.Node) {
-	p, _ := e.Policies().Governing(node)
-	e.Memory.ForgetMachines(node.UID, func(i existence.Identity) bool { return p == nil || !slices.Contains(p.SourceDigests, i.Source) })
+	p := e.policies.current().governing(node)
+	if p == nil {
+		return
+	}
+	e.Memory.ForgetMachines(node.UID, func(i existence.Identity) bool {
+		return !slices.Contains(p.SourceDigests, i.Source) && p.groups.CanFind(node)
+	})
 }
 
 // activate returns was itself if nothing about the policy has changed.

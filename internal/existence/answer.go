@@ -75,13 +75,16 @@ func weight(v v1alpha1.SourceVerdict) int {
 	case v.Verdict == v1alpha1.VerdictNotMine:
 		return 0
 	case v.Verdict == v1alpha1.VerdictRunning:
-		return 10
+		return 11
 	case v.Verdict == v1alpha1.VerdictStopped:
-		return 9
+		return 10
 	case v.Reason == v1alpha1.ReasonAwaitingTimeout:
-		return 7
-	case v.Verdict != v1alpha1.VerdictGone:
 		return 8
+	case v.Verdict != v1alpha1.VerdictGone:
+		return 9
+	case IsRefuted(v.Reason):
+		// This source cannot see the Node's machine, so no other's evidence may pass over its doubt.
+		return 7
 	case v.Reason == v1alpha1.ReasonSuperseded && v.Evidence == v1alpha1.EvidencePresumed:
 		// This may be the very machine that ran the Node, with its volumes still mounted.
 		return 6
@@ -91,6 +94,16 @@ func weight(v v1alpha1.SourceVerdict) int {
 		return 4
 	}
 	return strength(v.Evidence)
+}
+
+// IsRefuted says whether a verdict's reason means that the Node has outlived that verdict before.
+func IsRefuted(reason v1alpha1.Reason) bool {
+	return reason == v1alpha1.ReasonVerdictRefuted || reason == v1alpha1.ReasonStaleProviderID
+}
+
+// WasOnlyOff says whether a verdict's GoneKey is about a machine that was powered off, and not missing.
+func WasOnlyOff(verdict v1alpha1.SourceVerdict) bool {
+	return verdict.OnlyOff || verdict.Reason == v1alpha1.ReasonMachinePoweredOff
 }
 
 func strength(evidence v1alpha1.Evidence) int {

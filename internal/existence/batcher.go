@@ -53,7 +53,7 @@ func (b *Batcher) Ask(question Question, answer func(Answer)) {
 func (b *Batcher) Step(ctx context.Context) time.Time {
 	interval := b.Interval()
 	if !b.Now().Before(b.Checker.NextSurveyStep(interval)) {
-		b.Checker.SurveyStep(ctx, b.Pool())
+		b.Checker.SurveyStep(ctx, b.pool())
 		b.finish(ctx, nil, nil)
 	}
 	// A direct round costs more, so the two never mix.
@@ -62,7 +62,7 @@ func (b *Batcher) Step(ctx context.Context) time.Time {
 
 	// Suspects go first, and so do those that have come in meanwhile.
 	if due := b.Checker.NextIdentifyStep(); !due.IsZero() && !b.Now().Before(due) && !b.hasDirect() {
-		b.Checker.IdentifyStep(ctx, b.Pool())
+		b.Checker.IdentifyStep(ctx, b.pool())
 		b.finish(ctx, nil, nil)
 	}
 
@@ -79,6 +79,12 @@ func (b *Batcher) Step(ctx context.Context) time.Time {
 		return b.roundAt
 	}
 	return next
+}
+
+func (b *Batcher) pool() Pool {
+	pool := b.Pool()
+	pool.reread = b.pool
+	return pool
 }
 
 func (b *Batcher) hasDirect() bool {
@@ -112,7 +118,7 @@ func (b *Batcher) round(ctx context.Context, requests []request) {
 	for i, r := range requests {
 		questions[i] = r.Question
 	}
-	b.finish(ctx, requests, b.Checker.Round(ctx, b.Pool(), questions))
+	b.finish(ctx, requests, b.Checker.Round(ctx, b.pool(), questions))
 }
 
 // finish drops the outcome of calls that were cut short by a stop: it says nothing of the machines.

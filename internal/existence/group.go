@@ -85,6 +85,17 @@ type Pool struct {
 	GraceWindow, Interval time.Duration
 	// OffIsGone is stoppedMachines: Delete, and OffFailsOver is stoppedMachines: Failover.
 	OffIsGone, OffFailsOver bool
+	// reread, if set, copies the cluster again.
+	reread func() Pool
+}
+
+// Current returns the Pool with the cluster as it is now. Work that takes up a request
+// for a survey or an identification needs it: the cause of that request may be newer than the Pool.
+func (p Pool) Current() Pool {
+	if p.reread == nil {
+		return p
+	}
+	return p.reread()
 }
 
 type spareKey struct{}

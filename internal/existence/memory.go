@@ -9,15 +9,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Memory holds what is known of each Node from while it showed life: its machine, and the verdicts that it has refuted.
-// It outlives records, policies and restarts. The zero value is empty.
+// It also carries the History. It outlives records, policies and restarts. The zero value is empty.
 type Memory struct {
 	mu         sync.Mutex
 	identities map[types.UID][]Identity
 	tokens     map[types.UID][]string
+	history    nodes.History
 	version    uint64
 	// lost are the Nodes whose refuted verdicts may have been lost, and lostFor the kinds of source that know it.
 	lost    []types.UID
@@ -189,7 +191,7 @@ func (m *Memory) LostToken(kind string) string {
 func (m *Memory) Clone() *Memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	clone := &Memory{identities: maps.Clone(m.identities), tokens: make(map[types.UID][]string, len(m.tokens))}
+	clone := &Memory{history: m.history, identities: maps.Clone(m.identities), tokens: make(map[types.UID][]string, len(m.tokens))}
 	for uid, tokens := range m.tokens {
 		clone.tokens[uid] = slices.Clone(tokens)
 	}

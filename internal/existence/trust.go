@@ -17,6 +17,8 @@ type Trust struct {
 	Asked, Found int
 	// Blind names live Nodes that the sources miss. Pending names missed Nodes whose Lease has yet to tell.
 	Blind, Pending []string
+	// BlindToMemory is true if a Blind Node is missed by the id of its remembered machine.
+	BlindToMemory bool
 	// Stale lists live Nodes whose providerID names a machine that was replaced.
 	Stale []StaleNode
 	// Failure is why some Nodes could not be looked up.
@@ -38,8 +40,12 @@ type StaleNode struct {
 
 // BlindMessage names the missed Nodes and the likely causes.
 func (t Trust) BlindMessage(kind string) string {
-	return fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. Check that the credential is for the right project, account and region, "+
+	message := fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. Check that the credential is for the right project, account and region, "+
 		"that it may see every machine, and that the policy selects only Nodes of this source, with a providerID or matchBy keys that fit", kind, text.List(t.Blind, 3))
+	if t.BlindToMemory {
+		message += ". If it was an earlier credential that was wrong, so are the machines that it found: give the Secret a new name, and they are found again"
+	}
+	return message
 }
 
 // PendingMessage names the missed Nodes that may have only just died.

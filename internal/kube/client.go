@@ -40,7 +40,7 @@ type Client struct {
 
 	stored  storedClient
 	volumes volumes
-	// seen dates a transition that a kubelet's clock puts in the future.
+	// seen dates the Nodes that are read, as the watch has dated them.
 	seen *NodeCache
 }
 
@@ -91,7 +91,7 @@ func (c *Client) ReadNode(ctx context.Context, name string) (*nodes.Node, error)
 	return c.summarise(node), nil
 }
 
-func (c *Client) summarise(node *corev1.Node) *nodes.Node { return c.seen.capSince(nodes.From(node)) }
+func (c *Client) summarise(node *corev1.Node) *nodes.Node { return c.seen.Dated(nodes.From(node)) }
 
 // ListPolicies returns all policies, or ErrNotInstalled. One that cannot be decoded is marked so, and policy.Resolve makes it a DryRun.
 func (c *Client) ListPolicies(ctx context.Context) ([]v1alpha1.NodeCleanupPolicy, error) {

@@ -33,6 +33,8 @@ type MemoryStore struct {
 
 	mu    sync.Mutex
 	saved uint64
+	// dirty is true if the ConfigMap must be written even though the Memory has not changed.
+	dirty bool
 	// frozen is true if a write might destroy what we could not read.
 	frozen bool
 	// loss is from the last Load, and shortfall from the last Save.
@@ -48,7 +50,7 @@ type Elsewhere struct {
 }
 
 func isRefuted(record v1alpha1.NodeCleanup) bool {
-	return record.Status.Reason == v1alpha1.ReasonVerdictRefuted || record.Status.Reason == v1alpha1.ReasonStaleProviderID
+	return existence.IsRefuted(record.Status.Reason) || existence.IsRefuted(existence.Decisive(record.Status.Sources).Reason)
 }
 
 // showsMemory tells a memory that has gone missing from a first start.
@@ -60,7 +62,7 @@ func (e Elsewhere) showsMemory() bool {
 func (e Elsewhere) mayHaveRefuted() (uids []types.UID) {
 	counted := map[types.UID]bool{}
 	for _, record := range e.Records {
-		counted[record.Spec.NodeUID] = record.Status.Confirmations > 0
+		counted[record.Spec.NodeUID] = record.Status.Confirmations > 0 && !isRefuted(record)
 	}
 	for _, node := range e.Nodes {
 		if !counted[node.UID] || node.IsReady() {
@@ -101,8 +103,7 @@ func (s *MemoryStore) note(d damage, elsewhere Elsewhere) {
 	if d.keep {
 		s.loss += ", but nothing is stored"
 	} else {
-		// It is written anew even if nothing is learnt.
-		s.saved--
+		s.dirty = true
 	}
 	if d.refutedLost {
 		s.Memory.Lose(elsewhere.mayHaveRefuted())
@@ -126,7 +127,7 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	version := s.Memory.Version()
-	if version == s.saved || s.frozen {
+	if s.frozen || (version == s.saved && !s.dirty) {
 		return nil
 	}
 	stored, leftOut := encodeMemory(s.Memory)
@@ -138,7 +139,10 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("writing the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
 	}
-	if s.saved, s.shortfall = version, ""; leftOut {
+	s.saved = version
+	s.dirty = false
+	s.shortfall = ""
+	if leftOut {
 		s.shortfall = fmt.Sprintf("The operator's memory is too large for the ConfigMap %s/%s. A Node whose machine is left out, and which dies while the operator restarts, is found by its name or address alone.", s.Namespace, MemoryName)
 	}
 	return nil

@@ -2,11 +2,11 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,13 +14,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
 
-// The ConfigMap's data holds the refuted verdicts as text. Its binaryData holds the remembered machines
-// as gzipped JSON, with a format of its own, so a release that knows only the former can still read that.
+// The ConfigMap's data holds the refuted verdicts as text. Its binaryData holds the remembered machines and the history
+// as gzipped JSON, each with a format of its own, so a release that knows only some of the three can still read those.
 const (
 	formatKey      = "format"
 	format         = 1
@@ -30,16 +29,8 @@ const (
 	// mostRefuted Nodes leave about half of the ConfigMap to the machines.
 	mostRefuted = 10000
 	// largestMemory is a ConfigMap's limit, less room for its keys.
-	largestMemory   = corev1.MaxSecretSize - 1024
-	largestMachines = 64 << 20
+	largestMemory = corev1.MaxSecretSize - 1024
 )
-
-type storedMachines struct {
-	Format int `json:"format"`
-	// RefutedLeftOut is true if not all refuted verdicts had room.
-	RefutedLeftOut bool                               `json:"refutedLeftOut,omitempty"`
-	Nodes          map[types.UID][]existence.Identity `json:"nodes"`
-}
 
 // damage is what is wrong with a stored memory. The zero value is nothing.
 type damage struct {
@@ -49,36 +40,42 @@ type damage struct {
 	keep bool
 }
 
+func newerFormat(version int) damage {
+	what := fmt.Sprintf("is from a newer release (format %d); upgrade the operator again, or delete the ConfigMap and restart it", version)
+	return damage{what: what, refutedLost: true, keep: true}
+}
+
 func decodeMemory(stored *corev1.ConfigMap, memory *existence.Memory) damage {
-	const newer = "is from a newer release (format %d); upgrade the operator again, or delete the ConfigMap and restart it"
 	version, _ := strconv.Atoi(strings.TrimSpace(stored.Data[formatKey]))
 	if version > format {
-		return damage{what: fmt.Sprintf(newer, version), refutedLost: true, keep: true}
+		return newerFormat(version)
+	}
+	ofHistory := decodeHistory(stored.BinaryData[historyKey], memory)
+	if ofHistory.keep {
+		return ofHistory
 	}
 	refuted := maps.Clone(stored.Data)
 	delete(refuted, formatKey)
 	// Whatever is left of them can only keep a Node.
 	memory.Import(refuted)
-	switch {
-	case version != format:
+	if version != format {
 		return damage{what: "was damaged: it named no format", refutedLost: true}
-	case !existence.AreTokens(refuted):
+	}
+	if !existence.AreTokens(refuted) {
 		return damage{what: "was damaged: a refuted verdict could not be read", refutedLost: true}
-	case stored.BinaryData[machinesKey] == nil:
+	}
+	return cmp.Or(decodeMachines(stored.BinaryData[machinesKey], memory), ofHistory)
+}
+
+func decodeMachines(zipped []byte, memory *existence.Memory) damage {
+	if zipped == nil {
 		return damage{}
 	}
-	var machines storedMachines
-	unzipped, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[machinesKey]))
-	if err == nil {
-		// Reading to the end checks the checksum.
-		var encoded []byte
-		encoded, err = io.ReadAll(io.LimitReader(unzipped, largestMachines))
-		err = errors.Join(err, json.Unmarshal(encoded, &machines))
+	machines, err := readMachines(zipped)
+	if machines.Format > machinesFormat {
+		return newerFormat(machines.Format)
 	}
-	switch {
-	case machines.Format > machinesFormat:
-		return damage{what: fmt.Sprintf(newer, machines.Format), refutedLost: true, keep: true}
-	case err != nil || machines.Format != machinesFormat:
+	if err != nil || machines.Format != machinesFormat {
 		return damage{what: "was damaged: its machines could not be read"}
 	}
 	for uid, identities := range machines.Nodes {
@@ -92,26 +89,51 @@ func decodeMemory(stored *corev1.ConfigMap, memory *existence.Memory) damage {
 	return damage{}
 }
 
+func decodeHistory(zipped []byte, memory *existence.Memory) damage {
+	if zipped == nil {
+		return damage{}
+	}
+	stored, err := readHistory(zipped)
+	if stored.Format > historyFormat {
+		return newerFormat(stored.Format)
+	}
+	if err != nil || stored.Format != historyFormat {
+		return damage{what: "was damaged: its history could not be read"}
+	}
+	memory.SetHistory(stored.History)
+	return damage{}
+}
+
 // encodeMemory leaves out as many machines as it takes to fit.
 func encodeMemory(memory *existence.Memory) (stored *corev1.ConfigMap, leftOut bool) {
-	stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: MemoryName, Labels: map[string]string{"app.kubernetes.io/name": OperatorName}}, Data: memory.Export(mostRefuted)}
-	machines := storedMachines{Format: machinesFormat, RefutedLeftOut: memory.Lasting() > mostRefuted, Nodes: memory.AllIdentities()}
+	stored = &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: MemoryName, Labels: map[string]string{"app.kubernetes.io/name": OperatorName}},
+		Data:       memory.Export(mostRefuted),
+		BinaryData: map[string][]byte{historyKey: packHistory(memory.History())},
+	}
 	stored.Data[formatKey] = strconv.Itoa(format)
-	room := largestMemory
+	room := largestMemory - len(stored.BinaryData[historyKey])
 	for uid, tokens := range stored.Data {
 		room -= len(uid) + len(tokens)
 	}
+	machines := storedMachines{Format: machinesFormat, RefutedLeftOut: memory.Lasting() > mostRefuted, Nodes: memory.AllIdentities()}
 	for {
-		var zipped bytes.Buffer
-		writer := gzip.NewWriter(&zipped)
-		_ = errors.Join(json.NewEncoder(writer).Encode(machines), writer.Close()) // These types always encode, and a buffer takes all.
-		if stored.BinaryData = map[string][]byte{machinesKey: zipped.Bytes()}; zipped.Len() <= room || len(machines.Nodes) == 0 {
+		zipped := zipJSON(machines)
+		stored.BinaryData[machinesKey] = zipped
+		if len(zipped) <= room || len(machines.Nodes) == 0 {
 			return stored, leftOut || machines.RefutedLeftOut
 		}
-		fitting := len(machines.Nodes) * max(room, 0) / zipped.Len() * 19 / 20
+		fitting := len(machines.Nodes) * max(room, 0) / len(zipped) * 19 / 20
 		for _, uid := range slices.Sorted(maps.Keys(machines.Nodes))[fitting:] {
 			delete(machines.Nodes, uid)
 		}
 		leftOut = true
 	}
+}
+
+func zipJSON(value any) []byte {
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	_ = errors.Join(json.NewEncoder(writer).Encode(value), writer.Close()) // Our types always encode, and a buffer takes all.
+	return zipped.Bytes()
 }

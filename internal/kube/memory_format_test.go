@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
@@ -77,7 +79,8 @@ func TestWhatADamagedMemoryLoses(t *testing.T) {
 		"cut machines":       {machines(func(b []byte) []byte { return b[:len(b)/2] }), damage{what: "its machines"}},
 		"a wrong checksum":   {machines(func(b []byte) []byte { b[len(b)-5]++; return b }), damage{what: "its machines"}},
 		"no gzip":            {machines(func([]byte) []byte { return []byte("{}") }), damage{what: "its machines"}},
-		"too much to unpack": {machines(func([]byte) []byte { return zipped(strings.Repeat(" ", largestMachines) + `{"format":1}`) }), damage{what: "its machines"}},
+		"newer history":      {func(c *corev1.ConfigMap) { c.BinaryData[historyKey] = zipped(`{"format":2,"removals":{}}`) }, damage{what: "newer", refutedLost: true, keep: true}},
+		"too much to unpack": {machines(func([]byte) []byte { return zipped(strings.Repeat(" ", maxMachinesUnpacked) + `{"format":1}`) }), damage{what: "its machines"}},
 	} {
 		stored, _ := encodeMemory(memoryOf(10, 10))
 		test.spoil(stored)
@@ -107,5 +110,66 @@ func TestAMemoryThatIsTooLargeKeepsTheVerdictsFirstAndSaysSo(t *testing.T) {
 		if d := decodeMemory(stored, &read); size > corev1.MaxSecretSize || d.refutedLost != lost || read.Lasting() != mostRefuted || len(read.AllIdentities()) < 5000 {
 			t.Errorf("%d bytes hold %d verdicts and %d machines: %+v", size, read.Lasting(), len(read.AllIdentities()), d)
 		}
+	}
+}
+
+func TestAMemoryThatUnpacksToMillionsOfEntriesIsRefusedCheaply(t *testing.T) {
+	const many, maxAllocated = 3_000_000, 64 << 20
+	for what, test := range map[string]struct{ key, start, entry, end string }{
+		"empty machines": {machinesKey, `{"format":1,"nodes":{"uid":[`, `{},`, `{}]}}`},
+		"tiny machines":  {machinesKey, `{"format":1,"nodes":{"uid":[`, `{"kind":"a"},`, `{"kind":"a"}]}}`},
+		"empty Nodes":    {machinesKey, `{"format":1,"nodes":{`, `"uid":[],`, `"uid":[]}}`},
+		"a long id":      {machinesKey, `{"format":1,"nodes":{"uid":[{"kind":"`, `aaaaaaaaaaaaaaaa`, `"}]}}`},
+		"empty removals": {historyKey, `{"format":1,"removals":[`, `{},`, `{}]}`},
+	} {
+		packed := zipped(test.start + strings.Repeat(test.entry, many) + test.end)
+		stored := &corev1.ConfigMap{Data: map[string]string{formatKey: "1"}, BinaryData: map[string][]byte{test.key: packed}}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := decodeMemory(stored, &existence.Memory{})
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(got.what, "damaged") || allocated > maxAllocated {
+			t.Errorf("%s: got %+v, at a cost of %d MiB", what, got, allocated>>20)
+		}
+	}
+}
+
+func TestHistoryInFormat1OpensWhole(t *testing.T) {
+	const format1 = `{"format":1,"watchedFrom":"2030-01-01T00:00:00Z",` +
+		`"dates":{"a":{"transition":"2030-01-01T01:00:00Z","since":"2030-01-01T02:00:00Z"}},` +
+		`"massFailures":{"a":"0001-01-01T00:00:00Z","b":"2030-01-01T03:00:00Z"},` +
+		`"removals":[{"uid":"c","policy":"p","at":"2030-01-01T05:00:00Z","created":"2030-01-01T00:00:00Z","failedAt":"2030-01-01T04:00:00Z"},` +
+		`{"uid":"d","policy":"p","at":"2030-01-01T06:00:00Z","failover":true}]}`
+	at := func(hour int) time.Time { return time.Date(2030, 1, 1, hour, 0, 0, 0, time.UTC) }
+	want := nodes.History{
+		WatchedFrom:  at(0),
+		Dates:        map[types.UID]nodes.Date{"a": {Transition: at(1), Since: at(2)}},
+		MassFailures: map[types.UID]time.Time{"a": {}, "b": at(3)},
+		Removals:     []nodes.Removal{{UID: "c", Policy: "p", At: at(5), Created: at(0), FailedAt: at(4)}, {UID: "d", Policy: "p", At: at(6), Failover: true}},
+	}
+	for what, packed := range map[string][]byte{"as it was stored": zipped(format1), "as it is written": packHistory(want)} {
+		var read existence.Memory
+		if d := decodeHistory(packed, &read); d != (damage{}) || !reflect.DeepEqual(read.History(), want) {
+			t.Errorf("%s: got %+v, %+v", what, read.History(), d)
+		}
+	}
+}
+
+func TestTheLargestHistoryOpensAndLeavesRoomForTheMachines(t *testing.T) {
+	history := nodes.History{Dates: map[types.UID]nodes.Date{}, MassFailures: map[types.UID]time.Time{}}
+	for i := range 2 * maxHistoryEntries {
+		at := time.Unix(1.9e9+int64(i)*7, int64(i)*7919000)
+		failed := types.UID(uuid.NewSHA1(uuid.Nil, fmt.Append(nil, "failed", i)).String())
+		deleted := types.UID(uuid.NewSHA1(uuid.Nil, fmt.Append(nil, "deleted", i)).String())
+		history.Dates[failed] = nodes.Date{Transition: at.Truncate(time.Second), Since: at}
+		history.MassFailures[failed] = at
+		history.Removals = append(history.Removals, nodes.Removal{UID: deleted, Policy: strings.Repeat("p", 253), At: at, Created: at.Truncate(time.Hour), FailedAt: at.Truncate(time.Second)})
+	}
+	memory, read := memoryOf(12000, 100), &existence.Memory{}
+	memory.SetHistory(history)
+	stored, leftOut := encodeMemory(memory)
+	d := decodeMemory(stored, read)
+	if got := read.History().Removals; d != (damage{}) || leftOut || len(got) != maxHistoryEntries || got[0].UID != history.Removals[maxHistoryEntries].UID {
+		t.Errorf("got %+v and %d removals; machines left out: %t", d, len(got), leftOut)
 	}
 }

@@ -24,16 +24,7 @@ type NodeCache struct {
 
 // NewNodeCache returns an empty NodeCache.
 func NewNodeCache(now func() time.Time) *NodeCache {
-	return &NodeCache{now: now, Synced: make(chan struct{})}
-}
-
-// capSince dates a transition that lies in the future to when we first saw it.
-func (c *NodeCache) capSince(node *nodes.Node) *nodes.Node {
-	now := c.now()
-	if old := c.Node(node.Name); node.Since.After(now) && old != nil && old.UID == node.UID && old.Health == node.Health {
-		return node.SeenAt(old.Since)
-	}
-	return node.SeenAt(now.Truncate(time.Microsecond))
+	return &NodeCache{Cache: nodes.Cache{Clock: now}, now: now, Synced: make(chan struct{})}
 }
 
 // summary lets a reflector hold a summary while it reads a list.
@@ -62,7 +53,7 @@ func (c *NodeCache) Add(object any) error { return c.Update(object) }
 
 // Update implements cache.ReflectorStore.
 func (c *NodeCache) Update(object any) error {
-	c.Put(c.capSince(summarise(object)))
+	c.Put(summarise(object))
 	return nil
 }
 
@@ -73,7 +64,7 @@ func (c *NodeCache) Delete(object any) error {
 		// This is the last chance to keep what a restore of a Ready Node needs.
 		last.Manifest = nodes.Manifest(node)
 	}
-	c.Remove(c.capSince(last))
+	c.Remove(last)
 	return nil
 }
 
@@ -83,7 +74,7 @@ func (c *NodeCache) Replace(objects []any, _ string) error {
 	for _, object := range objects {
 		node := summarise(object)
 		listed[node.Name] = true
-		c.Put(c.capSince(node))
+		c.Put(node)
 	}
 	for _, node := range c.Nodes() {
 		if !listed[node.Name] {

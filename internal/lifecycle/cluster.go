@@ -20,18 +20,35 @@ type ClusterState struct {
 	readyControlPlanes int
 	// failures holds when each Node's mass failure ended, or the zero time while it lasts.
 	failures map[types.UID]time.Time
+	// watchedFrom is the operator's first start, or zero if that is not known.
+	watchedFrom time.Time
+	// lossesFrom holds, for each policy in a slow failure, the time from which its losses are part of that.
+	lossesFrom map[string]time.Time
+}
+
+// NewClusterState returns the state that goes on from a History.
+func NewClusterState(history nodes.History) *ClusterState {
+	return &ClusterState{failures: history.MassFailures, watchedFrom: history.WatchedFrom}
+}
+
+// MassFailures returns what the History keeps of them. It must not be changed.
+func (c *ClusterState) MassFailures() map[types.UID]time.Time { return c.failures }
+
+// countsInFailures leaves out the Nodes that never worked, and those that are being removed on purpose.
+func countsInFailures(node *nodes.Node) bool {
+	return !node.ScalingDown && node.Health != nodes.NeverReported
 }
 
 // Next counts the Nodes again. It also returns the NotReady Nodes for which something has changed.
-func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies policy.Set) (*ClusterState, []*nodes.Node) {
-	next := &ClusterState{failures: map[types.UID]time.Time{}}
+func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies policy.Set, deletions *Deletions) (*ClusterState, []*nodes.Node) {
+	next := &ClusterState{failures: map[types.UID]time.Time{}, watchedFrom: c.watchedFrom, lossesFrom: map[string]time.Time{}}
 	var everyone, workers []*nodes.Node
 	byPolicy := map[*policy.Policy][]*nodes.Node{}
 	for _, node := range cluster {
 		if node.ControlPlane && node.IsReady() && !node.Terminating {
 			next.readyControlPlanes++
 		}
-		if node.ScalingDown || node.Health == nodes.NeverReported {
+		if !countsInFailures(node) {
 			continue
 		}
 		everyone = append(everyone, node)
@@ -45,9 +62,13 @@ func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies polic
 
 	clusterGroups := groupsOf(everyone)
 	allWorkers := groupsOf(workers).members(func(size, before int) bool { return size >= 2 && size >= before })
+	losses := deletions.losses()
 	for p, own := range byPolicy {
 		percent := int(*p.Spec.Limits.MassFailurePercent)
-		tooMany := func(size, before int) bool { return size >= 3 && size*100 > percent*before }
+		if !c.watchedFrom.IsZero() {
+			next.addSlowFailure(p.Name, slowFailure(own, losses[p.Name], c.watchedFrom, percent))
+		}
+		tooMany := func(size, before int) bool { return size >= minLosses && size*100 > percent*before }
 		inCluster, inPolicy := clusterGroups.members(tooMany), groupsOf(own).members(tooMany)
 		for _, node := range own {
 			if allWorkers[node.UID] || inCluster[node.UID] || inPolicy[node.UID] {
@@ -56,6 +77,18 @@ func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies polic
 		}
 	}
 	return next, next.carryOver(c, now.Truncate(time.Microsecond), cluster)
+}
+
+func (c *ClusterState) addSlowFailure(policyName string, members []*nodes.Node) {
+	if len(members) == 0 {
+		return
+	}
+	first := members[0].Since
+	for _, node := range members {
+		c.failures[node.UID] = time.Time{}
+		first = earliest(first, node.Since)
+	}
+	c.lossesFrom[policyName] = first.Add(-lossWindow)
 }
 
 // carryOver remembers a mass failure that has ended for as long as the Node stays NotReady: the last ones back need it most.
@@ -121,8 +154,12 @@ func groupsOf(population []*nodes.Node) groups {
 		for ; end < len(g.failed) && g.failed[end].Since.Sub(first.Since) <= massFailureSpan; end++ {
 			newest = max(newest, g.failed[end].Created.Unix())
 		}
-		// Replacements that came after the failure must not dilute it.
-		cutoff := max(first.Since.Unix(), newest)
+		// Replacements that came after the failure must not dilute it. The control plane dates them, so its stamp counts if that is earlier.
+		began := first.Since
+		if first.IsSilent() && !first.Transition.IsZero() {
+			began = earliest(began, first.Transition)
+		}
+		cutoff := max(began.Unix(), newest)
 		existed := sort.Search(len(created), func(j int) bool { return created[j] > cutoff })
 		// The i Nodes that failed earlier were not Ready before this group.
 		g.ends, g.readyBefore = append(g.ends, end), append(g.readyBefore, existed-i)

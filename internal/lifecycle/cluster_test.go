@@ -116,9 +116,9 @@ func TestANewCountWakesTheNodesThatItBearsOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, test.given)
 			policies := policy.NewSet(policy.Resolve(f.policy, false))
-			state, _ := f.cluster.Next(at(0), summaries(append(f.others, f.node)), policies)
+			state, _ := f.cluster.Next(at(0), summaries(append(f.others, f.node)), policies, &f.deletions)
 			all(test.change)(f)
-			_, changed := state.Next(at(minute), summaries(append(f.others, f.node)), policies)
+			_, changed := state.Next(at(minute), summaries(append(f.others, f.node)), policies, &f.deletions)
 			var woken []string
 			for _, node := range changed {
 				woken = append(woken, node.Name)

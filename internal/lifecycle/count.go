@@ -43,7 +43,11 @@ func (s *step) weighAnswer() {
 		return
 	}
 	if !gone {
-		s.reset(decisive.Reason, s.watchingMessage(decisive))
+		if interrupts(decisive) {
+			s.interrupt(&before, decisive)
+		} else {
+			s.reset(decisive.Reason, s.watchingMessage(decisive))
+		}
 		if decisive.Reason == v1alpha1.ReasonAwaitingTimeout && slices.ContainsFunc(verdicts, isTimingAbsence) {
 			// Absence must be observed, so a gap in the checks has to show.
 			s.Status.LastGoneAt = stamp(s.Answer.At)
@@ -51,18 +55,28 @@ func (s *step) weighAnswer() {
 		return
 	}
 
-	if s.startsOver(before.Sources, verdicts, wasConfirmed) {
+	if s.startsOver(&before, verdicts, wasConfirmed) {
 		s.reset(decisive.Reason, "")
+	} else if s.distrusted(before.Sources) && !s.distrusted(verdicts) {
+		// Verdicts from a source that could not see say nothing of what it sees now.
+		goneSince := s.Status.GoneSince
+		s.reset(decisive.Reason, "")
+		s.Status.GoneSince = goneSince
 	}
 	status, at := s.Status, s.Answer.At
 	status.Evidence = decisive.Evidence
 	switch {
 	case status.Confirmations == 0:
 		status.Confirmations, status.FirstGoneAt, status.LastGoneAt = 1, stamp(at), stamp(at)
+	case s.in(v1alpha1.PhaseFailedOver) && !s.Answer.Direct && at.Before(s.nextCheck()):
+		// The watch for the machine's start is not worth a write each time.
 	case s.confirmed():
 		status.LastGoneAt = stamp(latest(at, status.LastGoneAt.Time))
 	case !at.Before(status.LastGoneAt.Add(s.times().Interval)):
 		status.Confirmations, status.LastGoneAt = min(status.Confirmations+1, s.Policy.Spec.Confirmations), stamp(at)
+	}
+	if status.GoneSince == nil && !s.distrusted(verdicts) {
+		status.GoneSince = status.FirstGoneAt
 	}
 }
 
@@ -72,7 +86,7 @@ func (s *step) unlessNewcomerRenewed(verdicts []v1alpha1.SourceVerdict) []v1alph
 		i := slices.IndexFunc(verdicts, func(v v1alpha1.SourceVerdict) bool {
 			return v.Source == instead.Source && v.Verdict == v1alpha1.VerdictGone
 		})
-		if i < 0 || !s.Lease.RenewTime.After(s.Node.Since) {
+		if i < 0 || !s.Lease.MayBeRenewedAfter(s.Node.Transition) {
 			continue
 		}
 		v := &verdicts[i]
@@ -85,19 +99,19 @@ func (s *step) unlessNewcomerRenewed(verdicts []v1alpha1.SourceVerdict) []v1alph
 }
 
 // startsOver says whether a Gone is of another sort than those that were counted so far.
-func (s *step) startsOver(before, now []v1alpha1.SourceVerdict, wasConfirmed bool) bool {
-	switch wasFast := s.onFastTrack(before); {
-	case s.distrusted(before) && !s.distrusted(now):
-		// Verdicts from a source that could not see say nothing of what it sees now.
+func (s *step) startsOver(before *v1alpha1.NodeCleanupStatus, now []v1alpha1.SourceVerdict, wasConfirmed bool) bool {
+	if before.Interrupted != nil && before.Confirmations == 0 {
+		return before.Interrupted.Reason != existence.Decisive(now).Reason
+	}
+	if isSuperseded(before.Sources) && !isSuperseded(now) {
 		return true
-	case isSuperseded(before) && !isSuperseded(now):
-		return true
-	case s.callsForFailover(existence.Decisive(before)) != s.failsOver():
+	}
+	if s.callsForFailover(existence.Decisive(before.Sources)) != s.failsOver() {
 		// An approval of a failover is none of a delete.
 		return true
-	default:
-		return wasFast != s.onFastTrack(now) && (wasFast || !wasConfirmed)
 	}
+	wasFast := s.onFastTrack(before.Sources)
+	return wasFast != s.onFastTrack(now) && (wasFast || !wasConfirmed)
 }
 
 func isSuperseded(verdicts []v1alpha1.SourceVerdict) bool {
@@ -108,7 +122,12 @@ func isTimingAbsence(verdict v1alpha1.SourceVerdict) bool { return verdict.Missi
 
 // leaseRenews says whether the kubelet shows life, by its Lease and the record from before that was read.
 func leaseRenews(lease nodes.Lease, before *v1alpha1.NodeCleanupStatus, now time.Time) bool {
-	return leaseChanged(lease, before) || lease.Recent(now)
+	if leaseChanged(lease, before) {
+		return true
+	}
+	// A Lease that we have seen stand still for a whole term is silent, even once our clock reaches the time that a fast one put in it.
+	stoodStill := before.FirstGoneAt != nil && now.Sub(before.FirstGoneAt.Time) > lease.Term()
+	return !stoodStill && lease.Recent(now)
 }
 
 func leaseChanged(lease nodes.Lease, before *v1alpha1.NodeCleanupStatus) bool {
@@ -126,7 +145,7 @@ func (s *step) noteLease() {
 // veto resets the count, as the Lease is being renewed. A renewal that followed a Gone refutes it.
 func (s *step) veto(before *v1alpha1.NodeCleanupStatus) {
 	if leaseChanged(*s.Lease, before) {
-		s.Refuted = goneKeys(before)
+		s.Refuted = refutedKeys(before, s.Node)
 	}
 	s.reset(v1alpha1.ReasonLeaseRenewing, fmt.Sprintf("The kubelet renews its Lease, which overrules every source. %s%s",
 		quote(existence.Decisive(s.Status.Sources)), s.optOutNote()))
@@ -168,7 +187,7 @@ func (s *step) watchingMessage(decisive v1alpha1.SourceVerdict) string {
 	case v1alpha1.ReasonStaleProviderID:
 		advice = "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(name, "")
 	case v1alpha1.ReasonVerdictRefuted:
-		advice = "That verdict does not count until the machine is found running. If you know it to be gone, run: kubectl delete node " + name
+		advice = "That verdict does not count until the machine is found running."
 	default:
 		advice = "The Node is kept until the source can tell."
 	}

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +40,8 @@ func Decide(snapshot Snapshot) Decision {
 		s.Need = NeedLease
 	case s.awaitsLeftovers():
 	case s.Node.IsReady():
-		s.Refuted, s.Status = goneKeys(s.Status), nil
+		s.Refuted = refutedKeys(s.Status, s.Node)
+		s.Status = nil
 	case s.Policy == nil:
 		s.Status = nil
 	case s.Record == nil && s.Now.Before(s.firstCheckAt()):
@@ -76,6 +76,7 @@ func (s *step) suspect() {
 		s.scheduleWatch()
 	}
 	s.markShutdown()
+	s.noteOutage()
 	s.Status.Confirmed = fmt.Sprintf("%d/%d", s.Status.Confirmations, s.Policy.Spec.Confirmations)
 }
 
@@ -124,9 +125,9 @@ func (s *step) dropStaleEvidence() {
 		return
 	}
 	s.reset(reason, cause+" The count starts from zero.")
+	s.forgetEarlierOutage()
 	s.Status.Basis, s.Status.NotReadySince = basis, stamp(s.Node.Since)
 	s.Status.Verdict, s.Status.VerdictSince = "", nil
-	s.Status.Sources = slices.Clone(s.Status.Sources)
 	for i := range s.Status.Sources {
 		s.Status.Sources[i].MissingSince = nil
 	}
@@ -159,6 +160,15 @@ func (s *step) evidenceExpired() bool {
 
 // reset returns the Node to Watching, with a count of zero and no approvals.
 func (s *step) reset(reason v1alpha1.Reason, message string) {
+	s.restartCount(reason, message)
+	s.Status.GoneSince = nil
+	s.Status.Interrupted = nil
+	s.VoidApprovals = s.VoidApprovals || len(s.approved) > 0
+	s.approved = nil
+}
+
+// restartCount returns the Node to Watching, with a count of zero.
+func (s *step) restartCount(reason v1alpha1.Reason, message string) {
 	status := s.Status
 	status.Phase, status.Reason, status.Message = v1alpha1.PhaseWatching, reason, message
 	status.Confirmations, status.Evidence = 0, ""
@@ -166,8 +176,6 @@ func (s *step) reset(reason v1alpha1.Reason, message string) {
 	s.setEarliest(nil)
 	status.FirstGoneAt, status.LastGoneAt = nil, nil
 	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
-	s.VoidApprovals = s.VoidApprovals || len(s.approved) > 0
-	s.approved = nil
 }
 
 func (s *step) confirmed() bool {
@@ -178,12 +186,12 @@ func (s *step) confirmed() bool {
 func (s *step) confirming() {
 	status, decisive := s.Status, existence.Decisive(s.Status.Sources)
 	left := max(1, s.Policy.Spec.Confirmations-status.Confirmations)
-	earliest := latest(status.LastGoneAt.Add(time.Duration(left)*s.times().Interval), status.FirstGoneAt.Add(s.times().GraceWindow))
+	completeAt := latest(status.LastGoneAt.Add(time.Duration(left)*s.times().Interval), status.FirstGoneAt.Add(s.times().GraceWindow))
 
 	s.setHolds(nil)
 	status.Phase, status.Reason, status.Drain, status.Failover = v1alpha1.PhaseConfirming, decisive.Reason, nil, nil
-	status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(earliest))
-	s.setEarliest(stamp(earliest))
+	status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(completeAt))
+	s.setEarliest(stamp(completeAt))
 	s.askAt(s.nextCheck(), false)
 }
 
@@ -246,6 +254,13 @@ func timeOf(t *metav1.MicroTime) time.Time {
 
 func latest(a, b time.Time) time.Time {
 	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
 		return b
 	}
 	return a

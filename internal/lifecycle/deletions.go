@@ -1,74 +1,216 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
-// Deletions tracks drains and recent deletions, failovers among them, for the rate limit and to take control planes one at a time.
-// It is rebuilt from the records at start. The zero value is empty.
+// rateWindow is the hour of deletionsPerHour.
+const rateWindow = time.Hour
+
+// Deletions tracks what the operator is doing and has done to Nodes: for the rate limit, to take control planes
+// one at a time, and to tell how many Nodes a policy has lost. It is rebuilt from the History and the records at start.
 type Deletions struct {
-	drains map[types.UID]string
-	// draining counts those drains by policy.
+	// drains holds the drains under way, each as the removal that it is about to become.
+	drains map[types.UID]nodes.Removal
+	// places names the policy under whose rate limit each drain has a place, and draining counts those by policy.
+	places   map[types.UID]string
 	draining map[string]int
-	// deletions holds each policy's deletions of the last hour, the oldest first.
-	deletions map[string][]deletion
-	counted   map[subject]bool
+	// removals holds each policy's deletions and failovers, the oldest first.
+	removals map[string][]*removal
+	booked   map[removalKey]*removal
 	// leaving names the control-plane Nodes that are being drained, or held by a finalizer.
-	leaving map[types.UID]string
+	leaving    map[types.UID]string
+	failedOver map[types.UID]bool
 }
 
-// subject tells a Node's failover from its deletion.
-type subject struct {
+type removal struct {
+	nodes.Removal
+	// labels say which policy would govern the Node now. They are nil until the Node or its record has shown them.
+	labels nodes.Labels
+}
+
+type removalKey struct {
 	uid      types.UID
 	failover bool
+	at       int64
 }
 
-type deletion struct {
-	subject
-	at time.Time
+func keyOf(r nodes.Removal) removalKey { return removalKey{r.UID, r.Failover, r.At.UnixMicro()} }
+
+// NewDeletions returns the Deletions that go on from a History.
+func NewDeletions(history nodes.History) *Deletions {
+	l := &Deletions{
+		drains:     map[types.UID]nodes.Removal{},
+		places:     map[types.UID]string{},
+		draining:   map[string]int{},
+		removals:   map[string][]*removal{},
+		booked:     map[removalKey]*removal{},
+		leaving:    map[types.UID]string{},
+		failedOver: map[types.UID]bool{},
+	}
+	for _, past := range history.Removals {
+		l.book(&removal{Removal: past})
+	}
+	return l
 }
 
-// Note records a Node's status, which is nil if it has no record. The Node is nil once it is deleted.
-func (l *Deletions) Note(uid types.UID, node *nodes.Node, status *v1alpha1.NodeCleanupStatus, now time.Time) {
-	if l.drains == nil {
-		*l = Deletions{
-			drains: map[types.UID]string{}, draining: map[string]int{},
-			deletions: map[string][]deletion{}, counted: map[subject]bool{}, leaving: map[types.UID]string{},
-		}
+// Note records a Node's status, which is nil if it has no record. Of node and departed, the one that does not apply is nil.
+// It says whether it has learnt more of a removal.
+func (l *Deletions) Note(uid types.UID, node, departed *nodes.Node, status *v1alpha1.NodeCleanupStatus, now time.Time) (learnt bool) {
+	if l.booked == nil {
+		*l = *NewDeletions(nodes.History{})
 	}
 	l.FreePlace(uid)
+	delete(l.drains, uid)
 	delete(l.leaving, uid)
+	delete(l.failedOver, uid)
 	if status == nil {
-		return
+		return false
 	}
-	if status.Phase == v1alpha1.PhaseDraining {
-		l.drains[uid] = status.Policy
-		l.draining[status.Policy]++
-	}
-	if node != nil && node.ControlPlane && (status.Phase == v1alpha1.PhaseDraining || status.Reason == v1alpha1.ReasonFinalizerPending) {
+	if node != nil && node.ControlPlane && isLeaving(status) {
 		l.leaving[uid] = node.Name
 	}
+	if node == nil {
+		node = departed
+	}
+	switch {
+	case status.Phase == v1alpha1.PhaseDraining:
+		l.drains[uid] = deletionOf(uid, node, status)
+		l.places[uid] = status.Policy
+		l.draining[status.Policy]++
+	case status.Phase == v1alpha1.PhaseFailedOver && status.Failover != nil:
+		l.failedOver[uid] = true
+		failover := nodes.Removal{UID: uid, Policy: status.Policy, At: status.Failover.StartedAt.Time, Failover: true}
+		return l.noteRemoval(failover, node, now)
+	case status.DeletedAt != nil && !status.DeletedByOther:
+		return l.noteRemoval(deletionOf(uid, node, status), node, now)
+	}
+	return false
+}
 
-	recent := l.deletions[status.Policy]
-	for len(recent) > 0 && now.Sub(recent[0].at) >= time.Hour {
-		delete(l.counted, recent[0].subject)
-		recent = recent[1:]
+func isLeaving(status *v1alpha1.NodeCleanupStatus) bool {
+	return status.Phase == v1alpha1.PhaseDraining || status.Reason == v1alpha1.ReasonFinalizerPending
+}
+
+func deletionOf(uid types.UID, node *nodes.Node, status *v1alpha1.NodeCleanupStatus) nodes.Removal {
+	deletion := nodes.Removal{UID: uid, Policy: status.Policy, At: timeOf(status.DeletedAt)}
+	if node != nil && countsInFailures(node) {
+		deletion.Created = node.Created
+		deletion.FailedAt = timeOf(status.NotReadySince)
 	}
-	at, of := timeOf(status.DeletedAt), subject{uid, status.Phase == v1alpha1.PhaseFailedOver}
-	if of.failover && status.Failover != nil {
-		at = status.Failover.StartedAt.Time
+	return deletion
+}
+
+func (l *Deletions) noteRemoval(done nodes.Removal, node *nodes.Node, now time.Time) (learnt bool) {
+	entry := l.booked[keyOf(done)]
+	if entry == nil {
+		if isOutdated(done, now) {
+			return false
+		}
+		entry = &removal{Removal: done}
+		l.book(entry)
+		learnt = true
 	}
-	if !status.DeletedByOther && now.Sub(at) < time.Hour && !l.counted[of] {
-		l.counted[of] = true
-		recent = slices.Insert(recent, firstAfter(recent, at), deletion{of, at})
+	if entry.labels == nil && node != nil && len(node.Labels) > 0 {
+		entry.labels = node.Labels
+		learnt = true
 	}
-	l.deletions[status.Policy] = recent
+	return learnt
+}
+
+// isOutdated says whether a removal is too old for the rate limit, and for the count of a day's losses.
+func isOutdated(r nodes.Removal, now time.Time) bool {
+	return now.Sub(r.At) >= rateWindow && now.Sub(r.FailedAt) >= lossWindow
+}
+
+func (l *Deletions) book(entry *removal) {
+	l.booked[keyOf(entry.Removal)] = entry
+	own := l.removals[entry.Policy]
+	l.removals[entry.Policy] = slices.Insert(own, firstAfter(own, entry.At), entry)
+}
+
+func firstAfter(removals []*removal, at time.Time) int {
+	return sort.Search(len(removals), func(i int) bool { return removals[i].At.After(at) })
+}
+
+// all returns every removal, the oldest first.
+func (l *Deletions) all() []*removal {
+	all := make([]*removal, 0, len(l.booked))
+	for _, own := range l.removals {
+		all = append(all, own...)
+	}
+	slices.SortFunc(all, func(a, b *removal) int {
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.UID, b.UID))
+	})
+	return all
+}
+
+// rebook keeps the removals that revise returns true for, under the policy that it leaves in them.
+func (l *Deletions) rebook(revise func(*removal) (keep bool)) {
+	all := l.all()
+	clear(l.removals)
+	clear(l.booked)
+	for _, entry := range all {
+		if revise(entry) {
+			l.book(entry)
+		}
+	}
+}
+
+// Reassign passes each removal to the policy that would govern its Node now, so that a new name for a policy is no fresh start.
+func (l *Deletions) Reassign(policies policy.Set) {
+	l.rebook(func(entry *removal) bool {
+		if entry.labels == nil {
+			return true
+		}
+		if governing, _ := policies.Governing(&nodes.Node{Labels: entry.labels}); governing != nil {
+			entry.Policy = governing.Name
+		}
+		return true
+	})
+}
+
+// Prune forgets the removals that no longer count. A policy's deletions stay for as long as the slow failure lasts that they were part of.
+func (l *Deletions) Prune(cluster *ClusterState, now time.Time) {
+	l.rebook(func(entry *removal) bool {
+		from, failing := cluster.lossesFrom[entry.Policy]
+		return !isOutdated(entry.Removal, now) || (failing && !entry.FailedAt.Before(from))
+	})
+}
+
+// Removals returns the deletions and failovers for the History, the oldest first.
+func (l *Deletions) Removals() []nodes.Removal {
+	var removals []nodes.Removal
+	for _, entry := range l.all() {
+		removals = append(removals, entry.Removal)
+	}
+	return removals
+}
+
+// losses returns, by policy, the failed Nodes that we have deleted or are deleting.
+func (l *Deletions) losses() map[string][]nodes.Removal {
+	losses := map[string][]nodes.Removal{}
+	for _, entry := range l.booked {
+		if !entry.FailedAt.IsZero() {
+			losses[entry.Policy] = append(losses[entry.Policy], entry.Removal)
+		}
+	}
+	// A Node leaves the cache a moment before its record says that it was deleted.
+	for _, drain := range l.drains {
+		if !drain.FailedAt.IsZero() {
+			losses[drain.Policy] = append(losses[drain.Policy], drain)
+		}
+	}
+	return losses
 }
 
 // Leaving says whether the Node is a control plane that keeps the others waiting.
@@ -76,32 +218,22 @@ func (l *Deletions) Leaving(uid types.UID) bool { return l.leaving[uid] != "" }
 
 // FreePlace gives up the place that a Node's drain takes under the rate limit.
 func (l *Deletions) FreePlace(uid types.UID) {
-	if policy, ok := l.drains[uid]; ok {
-		l.draining[policy]--
-		delete(l.drains, uid)
+	if policyName, ok := l.places[uid]; ok {
+		l.draining[policyName]--
+		delete(l.places, uid)
 	}
-}
-
-func firstAfter(deletions []deletion, at time.Time) int {
-	i, _ := slices.BinarySearchFunc(deletions, at, func(d deletion, at time.Time) int {
-		if d.at.After(at) {
-			return 1
-		}
-		return -1
-	})
-	return i
 }
 
 // exhausted says whether other Nodes have used up the policy's limit, and when a place comes free, if that is known.
-func (l *Deletions) exhausted(policy string, uid types.UID, limit int, now time.Time) (bool, time.Time) {
-	recent := l.deletions[policy]
-	recent = recent[firstAfter(recent, now.Add(-time.Hour)):]
-	used := len(recent) + l.draining[policy]
-	if l.drains[uid] == policy {
+func (l *Deletions) exhausted(policyName string, uid types.UID, limit int, now time.Time) (bool, time.Time) {
+	recent := l.removals[policyName]
+	recent = recent[firstAfter(recent, now.Add(-rateWindow)):]
+	used := len(recent) + l.draining[policyName]
+	if l.places[uid] == policyName {
 		used--
 	}
 	if over := used - limit; over >= 0 && over < len(recent) {
-		return true, recent[over].at.Add(time.Hour)
+		return true, recent[over].At.Add(rateWindow)
 	}
 	return used >= limit, time.Time{}
 }

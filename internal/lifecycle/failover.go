@@ -11,6 +11,13 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
+const (
+	// Up to closelyWatched failed-over Nodes have their Lease read every leasePoll, and their machine every startPoll.
+	closelyWatched = 10
+	leasePoll      = 10 * time.Second
+	startPoll      = time.Minute
+)
+
 func (s *step) callsForFailover(verdict v1alpha1.SourceVerdict) bool {
 	return verdict.Reason == v1alpha1.ReasonMachinePoweredOff && s.Policy.Spec.StoppedMachines == v1alpha1.Failover
 }
@@ -26,8 +33,18 @@ func (s *step) failOver() {
 	status.Reason, status.Drain, status.LeftBehind = v1alpha1.ReasonMachinePoweredOff, nil, nil
 	switch {
 	case s.in(v1alpha1.PhaseFailedOver) && s.Node.IsOutOfService():
+		if s.Lease == nil {
+			s.Need = NeedLease
+			return
+		}
+		if leaseRenews(*s.Lease, &before, s.Now) {
+			s.noteLease()
+			s.veto(&before)
+			s.askAt(s.Now, false)
+			return
+		}
 		s.Marks.OutOfService = s.Node.Marks.OutOfService
-		s.askAt(s.nextCheckUnlessOutdated(), false)
+		s.watchForStart()
 	case !s.justChecked() || s.surveyPending():
 		if !s.in(v1alpha1.PhaseFailedOver) {
 			status.Phase = v1alpha1.PhaseConfirming
@@ -40,11 +57,26 @@ func (s *step) failOver() {
 		}
 		return
 	default:
-		status.Phase, status.Failover = v1alpha1.PhaseFailedOver, cmp.Or(status.Failover, &v1alpha1.FailoverStatus{StartedAt: *stamp(s.Now)})
+		// A failover that is repeated in one outage keeps its first date, so it takes no new place under the rate limit.
+		started := cmp.Or(status.FailedOverAt, stamp(s.Now))
+		status.Phase = v1alpha1.PhaseFailedOver
+		status.Failover = cmp.Or(status.Failover, &v1alpha1.FailoverStatus{StartedAt: *started})
 		s.Marks.OutOfService = true
-		s.askAt(s.nextCheck(), false)
+		s.watchForStart()
 	}
 	s.say("The Node stays, and is tainted out of service until the machine is started, so that its pods and volumes move.")
+}
+
+// watchForStart looks at a failed-over Node's Lease and machine often, since its kubelet may not get a status through.
+func (s *step) watchForStart() {
+	// Many failed-over Nodes share the calls that a few would cost.
+	slowdown := time.Duration(1 + max(len(s.Deletions.failedOver)-1, 0)/closelyWatched)
+	s.wakeBy(s.Now.Add(leasePoll * slowdown))
+
+	// Checks fall on multiples of their pause, so that Nodes share a round.
+	pause := startPoll * slowdown
+	poll := s.lastAsked().Truncate(pause).Add(pause)
+	s.askAt(earliest(poll, s.nextCheckUnlessOutdated()), false)
 }
 
 func (s *step) nextCheckUnlessOutdated() time.Time {
@@ -61,7 +93,7 @@ func (s *step) awaitsLeftovers() bool {
 		return false
 	}
 	failover := *s.Status.Failover
-	failover.ReturnedAt = cmp.Or(failover.ReturnedAt, stamp(s.Now))
+	failover.ReturnedAt = cmp.Or(failover.ReturnedAt, stamp(s.startedAt()))
 	deadline := failover.ReturnedAt.Add(VolumeWait)
 	if !s.Now.Before(deadline) {
 		return false
@@ -78,6 +110,14 @@ func (s *step) awaitsLeftovers() bool {
 	s.Status.Message = fmt.Sprintf("The machine runs again. The out-of-service taint stays until %s at the latest, for %s to go.", text.Time(deadline), text.List(left, 3))
 	s.pollUntil(deadline)
 	return true
+}
+
+// startedAt is when the machine is taken to have been started. With no word from its kubelet, that may be just after it was last seen off.
+func (s *step) startedAt() time.Time {
+	if !s.Node.IsSilent() {
+		return s.Now
+	}
+	return latest(s.AskedAt, s.Now.Add(-startPoll))
 }
 
 func (s *step) mayKeepFailover() bool {

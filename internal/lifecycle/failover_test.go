@@ -29,8 +29,8 @@ func TestFailover(t *testing.T) {
 	untouched := []string{"5m0s taint shutdown"}
 	run(t, map[string]story{
 		"the Node is tainted after N verdicts and a last check, and stays": {
-			given: switchedOff, until: 30 * minute, record: failedOver, message: "The Node stays", writes: writes(),
-			also: askedAt(5*minute, 450*second, 10*minute, 10*minute, 750*second, 15*minute, 20*minute),
+			given: switchedOff, until: 15 * minute, record: failedOver, message: "The Node stays", writes: writes(),
+			also: askedAt(5*minute, 450*second, 10*minute, 10*minute, 11*minute, 12*minute, 750*second, 13*minute, 14*minute, 15*minute),
 		},
 		"the count promises no deletion": {
 			given: switchedOff, until: 6 * minute, record: "Confirming 1/3 MachinePoweredOff", writes: untouched,
@@ -62,17 +62,17 @@ func TestFailover(t *testing.T) {
 		"a kubelet that never was off is freed at once": {given: all(switchedOff, attachVolume, after(hour, becomeReady)), until: hour, writes: undone("1h0m0s")},
 		"the machine runs, and its kubelet stays silent": {
 			given: all(switchedOff, attachVolume, after(11*minute, says(running))), until: 15 * minute, record: "Watching 0/3 MachineRunning",
-			writes: writes("12m30s untaint shutdown", "14m30s untaint out-of-service"),
+			writes: writes("12m0s untaint shutdown", "13m0s untaint out-of-service"),
 		},
 		"an opt-out undoes it": {given: all(switchedOff, after(hour, optOut)), until: hour, record: "Held 3/3 OptedOut", writes: undone("1h0m0s")},
 		"so does a pause":      {given: all(switchedOff, after(hour, pause)), until: hour, record: "Held 3/3 DryRun", writes: undone("1h0m0s")},
 		"and a source that cannot tell": {
-			given: all(switchedOff, after(11*minute, says(unknown))), until: 13 * minute, record: "Watching 0/3 SourceUnknown", writes: writes("12m30s untaint out-of-service"),
+			given: all(switchedOff, after(11*minute, says(unknown))), until: 13 * minute, record: "Watching 0/3 SourceUnknown", writes: writes("12m0s untaint out-of-service"),
 		},
 
 		"a machine that is destroyed later loses its Node as usual": {
 			given: all(switchedOff, after(11*minute, says(absent))), until: 20 * minute, record: deletedAbsent,
-			writes: writes("12m30s untaint out-of-service", "17m30s cordon", "17m30s delete"),
+			writes: writes("12m0s untaint out-of-service", "17m0s cordon", "17m0s delete"),
 		},
 		"an approval of the failover is none of the delete": {
 			given: all(switchedOff, manual, after(11*minute, approve(v1alpha1.HoldAwaitingApproval)), after(12*minute, says(absent))), until: hour,

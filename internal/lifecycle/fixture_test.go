@@ -35,6 +35,8 @@ type fixture struct {
 	dryRunFlag bool
 	// recordsFrom is the oldest deletion that --max-records leaves room for.
 	recordsFrom time.Time
+	// watchedFrom is the operator's first start. It takes effect at a restart.
+	watchedFrom time.Time
 
 	lease                   nodes.Lease
 	missingRights           []string
@@ -73,7 +75,7 @@ func newFixture(t *testing.T, changes ...change) *fixture {
 	f := &fixture{
 		T: t, now: at(0), node: newNode("worker", corev1.ConditionUnknown, 0), others: readyNodes(9),
 		policy:   &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}},
-		lease:    nodes.Lease{RenewTime: at(-time.Minute)},
+		lease:    nodes.Lease{RenewTime: at(-time.Minute), Written: at(-time.Minute)},
 		verdicts: []v1alpha1.SourceVerdict{absent},
 		before:   map[string]func(){}, cluster: &lifecycle.ClusterState{},
 	}
@@ -95,7 +97,7 @@ func (f *fixture) runUntil(end time.Duration) {
 
 // restartAt loses all that the operator holds in memory, and does nothing until then.
 func (f *fixture) restartAt(when time.Duration) {
-	f.now, f.cluster, f.deletions, f.question, f.lastAnswer = at(when), &lifecycle.ClusterState{}, lifecycle.Deletions{}, nil, existence.Answer{}
+	f.now, f.cluster, f.deletions, f.question, f.lastAnswer = at(when), lifecycle.NewClusterState(nodes.History{WatchedFrom: f.watchedFrom}), lifecycle.Deletions{}, nil, existence.Answer{}
 }
 
 // reconcile decides, acts and answers questions until there is nothing more to do right now.
@@ -143,7 +145,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 	if f.node != nil {
 		cluster = append(slices.Clone(cluster), f.node)
 	}
-	f.cluster, _ = f.cluster.Next(f.now, summaries(cluster), policies)
+	f.cluster, _ = f.cluster.Next(f.now, summaries(cluster), policies, &f.deletions)
 	s.ClusterState = f.cluster
 	return s
 }
@@ -204,7 +206,7 @@ func (f *fixture) write(decision lifecycle.Decision) {
 			f.record.Spec.ApprovedHolds = nil
 		}
 	}
-	f.deletions.Note("worker", summary(f.node), decision.Status, f.now)
+	f.deletions.Note("worker", summary(f.node), summary(f.departed), decision.Status, f.now)
 	if f.node == nil {
 		return
 	}
@@ -257,5 +259,5 @@ func (f *fixture) noteWrite(what string) {
 
 // noteOther tells the rate limit of another Node's record.
 func (f *fixture) noteOther(node *corev1.Node, status *v1alpha1.NodeCleanupStatus) {
-	f.deletions.Note(node.UID, summary(node), status, f.now)
+	f.deletions.Note(node.UID, summary(node), nil, status, f.now)
 }

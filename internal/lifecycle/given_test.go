@@ -58,6 +58,8 @@ func at(elapsed time.Duration) time.Time {
 	return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(elapsed)
 }
 
+func micro(t time.Time) *metav1.MicroTime { return &metav1.MicroTime{Time: t} }
+
 func newNode(name string, ready corev1.ConditionStatus, since time.Duration) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -160,7 +162,7 @@ func annotate(key, value string) change {
 func optOut(f *fixture)        { f.node.Annotations[v1alpha1.AnnotationOptOut] = "true" }
 func becomeReady(f *fixture)   { setReady(f.node, corev1.ConditionTrue, f.now) }
 func reportUnready(f *fixture) { setReady(f.node, corev1.ConditionFalse, f.now) }
-func renewLease(f *fixture)    { f.lease.RenewTime = f.now }
+func renewLease(f *fixture)    { f.lease.RenewTime, f.lease.Written = f.now, f.now }
 func cordonByHand(f *fixture)  { f.node.Spec.Unschedulable = true }
 func finalizer(f *fixture)     { f.node.Finalizers = []string{"example.com/hold"} }
 func pods(f *fixture)          { f.workload.Evictable = make([]metav1.ObjectMeta, 2) }

@@ -44,6 +44,10 @@ func (s *step) judge() {
 	if s.Need = s.needForHolds(); s.Need != NeedNothing {
 		return
 	}
+	if interrupted := s.Status.Interrupted; interrupted != nil {
+		s.Status.WaitingSince = interrupted.WaitingSince
+		s.Status.Interrupted = nil
+	}
 	if holds := s.holds(); len(holds) > 0 {
 		s.hold(holds)
 	} else if reason, message, until := s.reasonToWait(); reason != "" {
@@ -88,13 +92,12 @@ func (s *step) awaitAnswer() {
 
 // needForHolds names the next fact without which the list of holds would be incomplete.
 func (s *step) needForHolds() Need {
-	presumed := s.Status.Evidence == v1alpha1.EvidencePresumed
 	switch {
 	case s.Access == nil:
 		return NeedAccess
-	case presumed && s.Workload == nil && len(s.Access.Missing) == 0:
+	case s.Workload == nil && len(s.Access.Missing) == 0:
 		return NeedWorkload
-	case presumed && s.Workload != nil && len(s.Workload.Evictable) > 0 && s.Refusals == nil:
+	case s.presumed() && s.Workload != nil && len(s.Workload.Evictable) > 0 && s.Refusals == nil:
 		return NeedTrialEviction
 	case s.removesEtcdMember() && s.Etcd == nil:
 		return NeedEtcd
@@ -105,10 +108,10 @@ func (s *step) needForHolds() Need {
 // needForWeakerEvidence names what a drain must look at again if it now rests on a presumption: it may have begun on more.
 func (s *step) needForWeakerEvidence() Need {
 	switch {
-	case s.Answer == nil || !s.presumed():
+	case s.Answer == nil || !s.mayStillWrite():
 	case s.Workload == nil:
 		return NeedWorkload
-	case len(s.Workload.Evictable) > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
+	case s.presumed() && len(s.Workload.Evictable) > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
 		return NeedTrialEviction
 	}
 	return NeedNothing

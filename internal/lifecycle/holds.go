@@ -1,12 +1,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -36,10 +35,13 @@ var holdChecks = map[v1alpha1.Hold]func(*step) hold{
 	v1alpha1.HoldDryRun:            (*step).dryRun,
 	v1alpha1.HoldPolicyConflict:    (*step).policyConflict,
 	v1alpha1.HoldMissingPermission: (*step).missingPermission,
+	v1alpha1.HoldVerdictRefuted:    func(s *step) hold { return s.doubted(v1alpha1.HoldVerdictRefuted) },
+	v1alpha1.HoldStaleProviderID:   func(s *step) hold { return s.doubted(v1alpha1.HoldStaleProviderID) },
 	v1alpha1.HoldSourceBlind:       func(s *step) hold { return s.doubted(v1alpha1.HoldSourceBlind) },
 	v1alpha1.HoldUnwitnessed:       func(s *step) hold { return s.doubted(v1alpha1.HoldUnwitnessed) },
 	v1alpha1.HoldMemoryLost:        func(s *step) hold { return s.doubted(v1alpha1.HoldMemoryLost) },
 	v1alpha1.HoldMassFailure:       (*step).massFailure,
+	v1alpha1.HoldSilenceExpected:   (*step).silenceExpected,
 	v1alpha1.HoldControlPlane:      (*step).controlPlane,
 	v1alpha1.HoldEtcdMember:        (*step).etcdMember,
 	v1alpha1.HoldManagedElsewhere:  (*step).managedElsewhere,
@@ -82,6 +84,8 @@ func (s *step) optedOut() hold {
 		return because("the Node is opted out; %s%s-", remove, v1alpha1.AnnotationOptOut)
 	case optOut.Unreadable != "":
 		return because("%s, so the Node is opted out; %s%s-", optOut.Unreadable, remove, v1alpha1.AnnotationOptOutUntil)
+	case optOut.Foreign != "":
+		return because("the Node has %s, which is an opt-out; to overrule it, run: kubectl annotate node %s %s=false", optOut.Foreign, s.Node.Name, v1alpha1.AnnotationOptOut)
 	case optOut.Active(s.Now):
 		return because("the Node is opted out until %s; %s%s-", text.Time(optOut.Until), remove, v1alpha1.AnnotationOptOutUntil).until(optOut.Until)
 	}
@@ -112,6 +116,10 @@ func (s *step) holdFor(doubt v1alpha1.Doubt) v1alpha1.Hold {
 	switch {
 	case doubt.Reason == v1alpha1.ReasonSourceBlind:
 		return v1alpha1.HoldSourceBlind
+	case doubt.Reason == v1alpha1.ReasonVerdictRefuted:
+		return v1alpha1.HoldVerdictRefuted
+	case doubt.Reason == v1alpha1.ReasonStaleProviderID:
+		return v1alpha1.HoldStaleProviderID
 	case doubt.Reason == v1alpha1.ReasonMemoryLost:
 		return v1alpha1.HoldMemoryLost
 	case doubt.Reason == v1alpha1.ReasonUnwitnessed && s.Policy.Spec.Witnesses != v1alpha1.WitnessesOptional:
@@ -141,7 +149,7 @@ func (s *step) massFailure() hold {
 	}
 	// A source may lose sight of a machine late in the failure, and must then miss it for just as long.
 	if slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.FoundWith != "" }) {
-		ends = latest(ends, timeOf(s.Status.FirstGoneAt).Add(s.Policy.SettleFor))
+		ends = latest(ends, timeOf(cmp.Or(s.Status.GoneSince, s.Status.FirstGoneAt)).Add(s.Policy.SettleFor))
 	}
 	if !s.Now.Before(ends) {
 		return hold{}
@@ -149,12 +157,31 @@ func (s *step) massFailure() hold {
 	return because("many Nodes failed together, and are held until %s", text.Time(ends)).until(ends)
 }
 
+func (s *step) silenceExpected() hold {
+	if !s.presumed() || s.Node.SilenceExpected == "" {
+		return hold{}
+	}
+	return because("the machine is only presumed gone, and the Node has %s, so its silence may be meant", s.Node.SilenceExpected)
+}
+
+// unlabelledControlPlane looks for other signs of the role, since a label is easily lost.
+func (s *step) unlabelledControlPlane() hold {
+	const uncounted = "and without the role label the others cannot be counted, nor its etcd member removed"
+	if slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.ControlPlane }) {
+		return because("Talos knew its machine as a control plane, " + uncounted)
+	}
+	if s.Workload == nil {
+		return s.asRecorded(v1alpha1.HoldControlPlane)
+	}
+	if len(s.Workload.ControlPlanePods) > 0 {
+		return because("the Node is a control plane, as it has %s, "+uncounted, text.List(s.Workload.ControlPlanePods, 3))
+	}
+	return hold{}
+}
+
 func (s *step) controlPlane() hold {
 	if !s.Node.ControlPlane {
-		if !slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.ControlPlane }) {
-			return hold{}
-		}
-		return because("Talos knew its machine as a control plane, and without the role label the others cannot be counted, nor its etcd member removed")
+		return s.unlabelledControlPlane()
 	}
 	switch leaving := s.Deletions.controlPlaneLeaving(s.Node.UID); {
 	case s.ClusterState.readyControlPlanes == 0:
@@ -193,30 +220,9 @@ func (s *step) managedElsewhere() hold {
 	switch {
 	case s.Node.Manager == "":
 	case s.Policy.Spec.ManagedNodes != v1alpha1.Delete:
-		return because("deleting the Node can make %s destroy the machine, and the policy has managedNodes: Keep", s.Node.Manager)
+		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", s.Node.Manager, s.Node.Destroys)
 	case s.presumed():
-		return because("deleting the Node can make %s destroy the machine, which is only presumed gone", s.Node.Manager)
-	}
-	return hold{}
-}
-
-func (s *step) storage() hold {
-	const presumed = "the machine is only presumed gone, and may still "
-	// An approval deletes the Node without the taint, which only a person who has seen the machine may set.
-	volumes := fmt.Sprintf(". An approval does not detach volumes, so their pods wait six minutes or more. To spare them that, make sure that the machine is off, and first run: "+
-		"kubectl taint node %s %s=nodeshutdown:NoExecute", s.Node.Name, corev1.TaintNodeOutOfService)
-	switch {
-	case !s.presumed():
-	case s.Workload != nil && len(s.Workload.Attachments) > 0:
-		return because(presumed+"write to %s%s", text.List(slices.Concat(s.Workload.Attachments, s.Workload.LocalVolumes), 3), volumes)
-	case s.Node.HasVolumes:
-		return because(presumed+"write to its attached volumes%s", volumes)
-	case s.Workload == nil:
-		return s.asRecorded(v1alpha1.HoldStorage)
-	case len(s.Workload.LocalVolumes) > 0:
-		return because(presumed+"write to %s. After an approval, the pods of a local volume cannot start until you delete its claim, and with it the data", text.List(s.Workload.LocalVolumes, 3))
-	case len(s.Workload.Stateful) > 0:
-		return because(presumed+"run %s, of which a second copy would start", text.List(s.Workload.Stateful, 3))
+		return because("deleting the Node can make %s %s, and the machine is only presumed gone", s.Node.Manager, s.Node.Destroys)
 	}
 	return hold{}
 }
@@ -246,6 +252,10 @@ func (s *step) awaitingApproval() hold {
 // rateLimited does not apply to a drain or a failover under way, which has its place.
 func (s *step) rateLimited() hold {
 	if s.in(v1alpha1.PhaseDraining) || s.in(v1alpha1.PhaseFailedOver) {
+		return hold{}
+	}
+	if s.failsOver() && s.Status.FailedOverAt != nil {
+		// The Node's pods have moved already, in this same outage.
 		return hold{}
 	}
 	return s.limitUsedUp()

@@ -18,6 +18,9 @@ func statefulPod(f *fixture)      { f.workload.Stateful = []string{"the pod db/d
 func mayNotDelete(f *fixture)     { f.missingRights = []string{"delete nodes"} }
 func lastControlPlane(f *fixture) { makeControlPlane(f.node) }
 
+func edgeNode(f *fixture)   { f.node.Labels["node-role.kubernetes.io/edge"] = "" }
+func omniOptOut(f *fixture) { f.node.Annotations["omni.sidero.dev/node-audit-skip"] = "" }
+
 func optOutUntil(value string) change { return annotate(v1alpha1.AnnotationOptOutUntil, value) }
 
 // otherControlPlane gives another control-plane Node that record, or none.
@@ -52,8 +55,15 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		"a blind source":        {says(blind), v1alpha1.HoldSourceBlind, approvable, "the doubt is SourceBlind"},
 		"no witness":            {says(unwitnessed), v1alpha1.HoldUnwitnessed, approvable, "the doubt is Unwitnessed"},
 		"a lost memory":         {says(doubted(absent, v1alpha1.ReasonMemoryLost)), v1alpha1.HoldMemoryLost, approvable, "the doubt is MemoryLost"},
-		"a mass failure":        {massFailure, v1alpha1.HoldMassFailure, approvable, "failed together"},
-		"a control plane":       {controlPlane, v1alpha1.HoldControlPlane, approvable, "controlPlane: Keep"},
+		"a refuted verdict":     {says(doubted(presumed, v1alpha1.ReasonVerdictRefuted)), v1alpha1.HoldVerdictRefuted, approvable, "the doubt is VerdictRefuted"},
+		"a stale providerID":    {says(doubted(presumed, v1alpha1.ReasonStaleProviderID)), v1alpha1.HoldStaleProviderID, approvable, "the doubt is StaleProviderID"},
+		"a presumed edge Node":  {all(edgeNode, says(presumed)), v1alpha1.HoldSilenceExpected, approvable, "KubeEdge's label"},
+		"Omni's opt-out":        {omniOptOut, v1alpha1.HoldOptedOut, firm, "nodecleanup.dev/opt-out=false"},
+		"a control plane that has lost its label": {
+			func(f *fixture) { f.workload.ControlPlanePods = []string{"the pod kube-system/etcd-worker"} }, v1alpha1.HoldControlPlane, approvable, "kube-system/etcd-worker",
+		},
+		"a mass failure":  {massFailure, v1alpha1.HoldMassFailure, approvable, "failed together"},
+		"a control plane": {controlPlane, v1alpha1.HoldControlPlane, approvable, "controlPlane: Keep"},
 		"a control plane with no label": {
 			says(func() v1alpha1.SourceVerdict { verdict := absent; verdict.ControlPlane = true; return verdict }()), v1alpha1.HoldControlPlane, approvable, "without the role label",
 		},
@@ -134,6 +144,8 @@ func TestEachHoldHasALineAndOnlyAPersonsAreWaitedFor(t *testing.T) {
 func TestWhatDoesNotHoldANode(t *testing.T) {
 	for name, given := range map[string]change{
 		"an opt-out that is false":                annotate(v1alpha1.AnnotationOptOut, "false"),
+		"another's opt-out, overruled by ours":    all(omniOptOut, annotate(v1alpha1.AnnotationOptOut, "false")),
+		"an edge Node whose machine is absent":    edgeNode,
 		"an opt-out that has ended":               optOutUntil("2029-12-31"),
 		"no witness, if that's optional":          all(says(unwitnessed), func(f *fixture) { f.policy.Spec.Witnesses = v1alpha1.WitnessesOptional }),
 		"a doubt about weaker evidence":           says(blind, terminated),
@@ -170,7 +182,6 @@ func TestAHoldEndsWithItsCause(t *testing.T) {
 		"the other control plane has gone": {all(controlPlane, deleteControlPlanes, drainingControlPlane), otherControlPlane(nil), atOnce},
 		"the etcd member falls silent":     {all(etcdMember, etcdMemberAnswers), func(f *fixture) { f.etcd.Blocked = "" }, nextCheck},
 		"managedNodes becomes Delete":      {managed, deleteManaged, atOnce},
-		"the volume detaches":              {all(says(presumed), attachVolume), detachVolume, nextCheck},
 		"the evidence hardens":             {all(says(presumed), localVolume), says(absent), nextCheck},
 		"the budget allows it":             {all(says(presumed), budgetRefuses), budgetAllows, nextCheck},
 		"the mode becomes Automatic":       {manual, mode(v1alpha1.ModeAutomatic), atOnce},

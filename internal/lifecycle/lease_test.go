@@ -58,7 +58,13 @@ func TestTheLeaseOfAKubeletThatSpokeLastIsWatchedFor40Seconds(t *testing.T) {
 func TestARenewalAfterTheSilenceMayBeANewcomers(t *testing.T) {
 	replaced := func(f *fixture) { f.passedOver = []v1alpha1.SourceVerdict{running} }
 	run(t, map[string]story{
-		"none":          {given: replaced, until: hour, record: deletedAbsent, writes: deletedAt(10 * minute)},
+		"none": {given: replaced, until: hour, record: deletedAbsent, writes: deletedAt(10 * minute)},
+		"none, by a kubelet whose clock is ahead": {
+			given: all(replaced, func(f *fixture) { f.lease.RenewTime = at(3 * hour) }), until: hour, record: deletedAbsent, writes: deletedAt(10 * minute),
+		},
+		"one, by a kubelet whose clock is behind": {
+			given: all(replaced, after(minute, renewLease), func(f *fixture) { f.lease.RenewTime = at(-3 * hour) }), until: hour, record: "Watching 0/3 MachineRunning",
+		},
 		"one, long ago": {given: all(replaced, after(minute, renewLease)), until: hour, record: "Watching 0/3 MachineRunning", message: "may have taken the Node over"},
 	})
 }

@@ -74,7 +74,7 @@ func TestAWatchedNodeSaysWhyItIsKept(t *testing.T) {
 		"one of two errs":    kept(v1alpha1.ReasonSourceUnknown, "The Node is kept", terminated, unknown),
 		"in an odd state":    because(v1alpha1.VerdictRunning, v1alpha1.ReasonMachineExists, "for as long as the machine exists"),
 		"a stale providerID": because(v1alpha1.VerdictUnknown, v1alpha1.ReasonStaleProviderID, "kubectl annotate node worker"),
-		"a refuted verdict":  because(v1alpha1.VerdictUnknown, v1alpha1.ReasonVerdictRefuted, "kubectl delete node worker"),
+		"a refuted verdict":  because(v1alpha1.VerdictUnknown, v1alpha1.ReasonVerdictRefuted, "until the machine is found running"),
 		"an unreadable opt-out": {
 			given: all(says(running), annotate(v1alpha1.AnnotationOptOutUntil, "soon")),
 			until: hour, record: "Watching 0/3 MachineRunning", message: `The Node is opted out, because nodecleanup.dev/opt-out-until is "soon"`,

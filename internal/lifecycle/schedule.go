@@ -51,7 +51,9 @@ func (s *step) scheduleWatch() {
 	}
 	next := last.Add(s.times().Interval)
 	switch {
-	case last.IsZero():
+	case last.IsZero() || s.Status.Verdict == "":
+		// No answer is about the Node as it is now.
+		next = time.Time{}
 	case s.Policy.FastTrack != nil && last.Before(s.firstCheckAt()):
 		next = last
 	case s.Status.Reason == v1alpha1.ReasonAwaitingTimeout:

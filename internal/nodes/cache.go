@@ -3,6 +3,7 @@ package nodes
 import (
 	"slices"
 	"sync"
+	"time"
 )
 
 // Cache holds a summary of every Node, in place of an informer's full objects. The zero value is empty.
@@ -10,6 +11,8 @@ import (
 type Cache struct {
 	// OnChange, if set, is called after each change. old is nil for a new Node, and current for a deleted one.
 	OnChange func(old, current *Node)
+	// Clock, if set, has each Node's Since dated by it.
+	Clock func() time.Time
 
 	mu     sync.RWMutex
 	all    []*Node
@@ -44,6 +47,7 @@ func (c *Cache) Put(node *Node) {
 	if c.places == nil {
 		c.places = map[string]int{}
 	}
+	node = c.datedLocked(node)
 	if old == nil {
 		c.places[node.Name], c.all = len(c.all), append(c.all, node)
 	} else {
@@ -56,6 +60,7 @@ func (c *Cache) Put(node *Node) {
 // Remove drops a Node, given in its last state.
 func (c *Cache) Remove(node *Node) {
 	c.mu.Lock()
+	node = c.datedLocked(node)
 	if i, ok := c.places[node.Name]; ok {
 		last := len(c.all) - 1
 		c.all[i], c.places[c.all[last].Name] = c.all[last], i

@@ -15,6 +15,8 @@ type Lease struct {
 	// RenewTime comes from the kubelet's clock, which is often wrong.
 	RenewTime time.Time
 	Duration  time.Duration
+	// Written is when the API server, by its own clock, took the last renewal. It is zero if that is not known.
+	Written time.Time
 }
 
 // LeaseReader reads Leases from the API server, never from a cache. A Node with no Lease is left out.
@@ -28,6 +30,11 @@ func LeaseFrom(lease *coordinationv1.Lease) Lease {
 	}
 	if lease.Spec.LeaseDurationSeconds != nil {
 		reading.Duration = time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second
+	}
+	for _, manager := range lease.ManagedFields {
+		if manager.Time != nil && manager.Time.After(reading.Written) {
+			reading.Written = manager.Time.Time
+		}
 	}
 	return reading
 }
@@ -48,4 +55,12 @@ func (l Lease) Recent(now time.Time) bool {
 // ChangedSince says whether the Lease was renewed after a reading that showed that renewTime.
 func (l Lease) ChangedSince(earlier time.Time) bool {
 	return !l.RenewTime.IsZero() && !l.RenewTime.Equal(earlier)
+}
+
+// MayBeRenewedAfter says whether a kubelet may have renewed the Lease after that time on the control plane's clock.
+func (l Lease) MayBeRenewedAfter(stamp time.Time) bool {
+	if l.RenewTime.IsZero() {
+		return false
+	}
+	return l.Written.IsZero() || l.Written.After(stamp)
 }

@@ -44,7 +44,9 @@ type Node struct {
 	MachineID  string
 	BootID     string
 
-	// Since is when Health last changed.
+	// Transition is the Ready condition's own stamp, by the kubelet's or the control plane's clock.
+	Transition time.Time
+	// Since is when Health last changed, by our clock as far as we can tell. Every wait starts from it.
 	Since  time.Time
 	Health Health
 
@@ -61,10 +63,12 @@ type Node struct {
 	Taints      []corev1.Taint
 
 	OptOut OptOut
-	// Manager names the controller that destroys the machine when the Node is deleted.
-	Manager      string
-	RestoredFrom string
-	Finalizers   []string
+	// Manager names the controllers that destroy something when the Node is deleted, and Destroys says what they do.
+	Manager, Destroys string
+	// SilenceExpected names the marker by which the Node may be out of touch for long, or is empty.
+	SilenceExpected string
+	RestoredFrom    string
+	Finalizers      []string
 
 	// Manifest is set unless the Node exists and is Ready. See Manifest.
 	Manifest []byte
@@ -113,13 +117,15 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 		HasVolumes:      len(node.Status.VolumesAttached) > 0,
 		Marks:           marksOf(node),
 		Taints:          node.Spec.Taints,
-		OptOut:          parseOptOut(node.Annotations),
-		Manager:         manager(node),
+		OptOut:          optOutOf(node),
+		SilenceExpected: firstMarker(node, silenceExpected),
 		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
 		Finalizers:      node.Finalizers,
 		Manifest:        manifest,
 	}
-	n.Health, n.Since = health(node)
+	n.Manager, n.Destroys = managers(node)
+	n.Health, n.Transition = health(node)
+	n.Since = n.Transition
 	return n
 }
 
@@ -134,20 +140,16 @@ func (n *Node) HasFirmwareUUID() bool {
 // MarkedWithin is how long before LastHeartbeat a kubelet may have died: the control plane waits up to 50 s, from a renewal that may be 10 s old.
 const MarkedWithin = 90 * time.Second
 
-// LastHeartbeat is when the control plane, by its own clock, gave up on the
-// kubelet. It is unknown while the last word on the Node is the kubelet's.
-func (n *Node) LastHeartbeat() (time.Time, bool) {
-	return n.Since, n.Health == Silent || n.Health == NeverReported
-}
+// IsSilent says whether the control plane has given up on the kubelet. Otherwise the last word on the Node is the kubelet's.
+func (n *Node) IsSilent() bool { return n.Health == Silent || n.Health == NeverReported }
 
-// SeenAt returns the Node as first seen at that time: a transition cannot lie after it.
-func (n *Node) SeenAt(seen time.Time) *Node {
-	if !n.Since.After(seen) {
-		return n
+// LastHeartbeat is when the control plane gave up on the kubelet, to hold against the creation of machines and other Nodes.
+// Where its clock and ours differ it is the later time, as whatever came before then may have run the Node.
+func (n *Node) LastHeartbeat() (_ time.Time, known bool) {
+	if n.Transition.After(n.Since) {
+		return n.Transition, n.IsSilent()
 	}
-	capped := *n
-	capped.Since = seen
-	return &capped
+	return n.Since, n.IsSilent()
 }
 
 func health(node *corev1.Node) (Health, time.Time) {
@@ -197,21 +199,4 @@ func isControlPlane(node *corev1.Node) bool {
 	}
 	_, microK8s := node.Labels["node.kubernetes.io/microk8s-controlplane"]
 	return microK8s
-}
-
-func manager(node *corev1.Node) string {
-	has := func(key string) bool {
-		_, labelled := node.Labels[key]
-		_, annotated := node.Annotations[key]
-		return labelled || annotated || slices.Contains(node.Finalizers, key)
-	}
-	switch {
-	case has("karpenter.sh/nodepool"), has("karpenter.sh/provisioner-name"), has("karpenter.sh/termination"):
-		return "Karpenter"
-	case has("cluster.x-k8s.io/machine"), has("cluster.x-k8s.io/cluster-name"):
-		return "Cluster API"
-	case has("worker.gardener.cloud/pool"), has("node.gardener.cloud/machine-name"):
-		return "Gardener"
-	}
-	return ""
 }

@@ -5,27 +5,43 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// OptOut is what a Node's two opt-out annotations say. Either one protects.
+// OptOut is what a Node's opt-outs say. Any one protects.
 type OptOut struct {
 	Always bool
 	Until  time.Time
 	// Unreadable explains an opt-out-until value that is no time. It protects too.
 	Unreadable string
+	// Foreign describes another project's opt-out that the Node has. It protects too.
+	Foreign string
 }
 
 // Active says whether the Node is protected at that time.
 func (o OptOut) Active(now time.Time) bool {
-	return o.Always || o.Unreadable != "" || now.Before(o.Until)
+	if o.Always || o.Unreadable != "" || o.Foreign != "" {
+		return true
+	}
+	return now.Before(o.Until)
 }
 
 // SwitchedOn reads a protective annotation. Only "false" turns it off, so that a typo protects.
 func SwitchedOn(annotations map[string]string, key string) bool {
 	value, set := annotations[key]
 	return set && !strings.EqualFold(value, "false")
+}
+
+func optOutOf(node *corev1.Node) OptOut {
+	optOut := parseOptOut(node.Annotations)
+	// Our own annotation has the last word, so "false" overrules another project's opt-out.
+	if _, decided := node.Annotations[v1alpha1.AnnotationOptOut]; !decided {
+		optOut.Foreign = firstMarker(node, optsOut)
+	}
+	return optOut
 }
 
 func parseOptOut(annotations map[string]string) OptOut {

@@ -43,15 +43,25 @@ func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now ti
 	status := &record.Status
 	event := Event{At: now.UTC().Truncate(time.Second), Node: record.Spec.NodeName, Reason: status.Reason, Holds: status.Holds, Approvals: record.Spec.Approvals, Message: status.Message}
 	switch entered := before.Phase != status.Phase; {
-	case status.WaitingSince != nil && before.WaitingSince == nil:
+	case status.WaitingSince != nil && !wasWaiting(before):
 		event.Kind = Held
-	case !entered:
+	case !entered, IsRepeatedFailover(before, status):
 	case status.Phase == v1alpha1.PhaseDeleted && status.DeletedByOther:
 		event.Kind = DeletedByOther
 	case status.Phase == v1alpha1.PhaseDeleted, status.Phase == v1alpha1.PhaseFailedOver, status.Phase == v1alpha1.PhaseRestored:
 		event.Kind = Kind(status.Phase)
 	}
 	return event, event.Kind != ""
+}
+
+// wasWaiting says whether a person has been asked already, before a source's failure to answer or since.
+func wasWaiting(before *v1alpha1.NodeCleanupStatus) bool {
+	return before.WaitingSince != nil || (before.Interrupted != nil && before.Interrupted.WaitingSince != nil)
+}
+
+// IsRepeatedFailover says whether a Node is failed over that already was in the same outage.
+func IsRepeatedFailover(before, status *v1alpha1.NodeCleanupStatus) bool {
+	return status.Phase == v1alpha1.PhaseFailedOver && before.FailedOverAt != nil
 }
 
 // Message is the body of one POST.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
@@ -87,5 +88,34 @@ func TestAMemoryThatCannotBeUsedHoldsWhatItMightHaveKept(t *testing.T) {
 			seenSince.Destroy()
 			seenSince.AwaitDeleted()
 		})
+	}
+}
+
+func TestAMemoryThatIsDeletedUnderARunningOperatorIsWrittenAgain(t *testing.T) {
+	pool := newPool(t)
+	member := pool.Live("db", testbed.TalosOnHCloud)
+	pool.Apply()
+	operator := pool.Run(t)
+	member.AwaitIdentified(2)
+	isStored := func() error {
+		store := &kube.MemoryStore{Clientset: pool.Clientset, Namespace: controlplane.Namespace, Memory: &existence.Memory{}}
+		if err := store.Load(t.Context(), kube.Elsewhere{}); err != nil {
+			return err
+		}
+		if len(store.Memory.Identities(member.Node.UID)) == 0 {
+			return errors.New("the machine is not stored")
+		}
+		return nil
+	}
+	testbed.Eventually(t, isStored)
+	testbed.Must(t, pool.Clientset.CoreV1().ConfigMaps(controlplane.Namespace).Delete(t.Context(), kube.MemoryName, metav1.DeleteOptions{}))
+	testbed.Eventually(t, isStored)
+	operator.Kill()
+
+	member.Destroy()
+	member.AwaitNode("NotReady", func(node *corev1.Node) bool { return kubeletsim.ReadyStatus(node) == corev1.ConditionUnknown })
+	pool.Run(t)
+	if status := member.AwaitDeleted(); status.Evidence != v1alpha1.EvidenceAbsent {
+		t.Errorf("got %+v", status)
 	}
 }

@@ -52,6 +52,7 @@ type world struct {
 	clock    *offline.Clock
 	nodes    *offline.Cluster
 	builder  *registry.Builder
+	engine   *engine.Engine
 	// stop is nil while the operator is down.
 	stop context.CancelFunc
 }
@@ -65,6 +66,8 @@ type member struct {
 	record *v1alpha1.NodeCleanup
 	// tainted is true once the Node has had the out-of-service taint.
 	tainted bool
+	// renewsAnyway has the kubelet renew its Lease, although the Node is not Ready.
+	renewsAnyway bool
 }
 
 // newWorld takes the policy's spec as YAML, in which $secret stands for the secretRef.
@@ -81,6 +84,7 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 	}
 	w.policies = policy.NewSet(policy.Resolve(object, false))
 	w.clock, w.nodes = offline.NewClock(w.now), offline.NewCluster(w, w.leases, nil, nil)
+	w.nodes.Clock = w.clock.Now
 	w.builder = &registry.Builder{
 		Secret: func(context.Context, string) (*corev1.Secret, error) {
 			return &corev1.Secret{Data: double.Secret()}, nil
@@ -130,12 +134,17 @@ func (c impatient) Round(ctx context.Context, pool existence.Pool, questions []e
 	return c.Checker.Round(ctx, pool, questions)
 }
 
-// leases has every Ready Node renew its Lease, and no other.
+// leases has every Ready Node renew its Lease, and no other unless the test says so.
 func (w *world) leases(context.Context, []string) (map[string]nodes.Lease, error) {
 	leases := map[string]nodes.Lease{}
 	for _, node := range w.nodes.Nodes() {
 		if node.IsReady() {
 			leases[node.Name] = nodes.Lease{RenewTime: w.clock.Now()}
+		}
+	}
+	for _, m := range w.members {
+		if m.renewsAnyway {
+			leases[m.object.Name] = nodes.Lease{RenewTime: w.clock.Now()}
 		}
 	}
 	return leases, nil
@@ -239,7 +248,14 @@ func (w *world) start() {
 			e.NodeChanged(old, node)
 		}
 	}
+	w.engine = e
 	e.SetPolicies(ctx, w.policies)
+}
+
+// setPolicies replaces the policies under the running operator.
+func (w *world) setPolicies(policies policy.Set) {
+	w.policies = policies
+	w.engine.SetPolicies(w.t.Context(), policies)
 }
 
 // run lets time pass, from what is due right now to just before the end.

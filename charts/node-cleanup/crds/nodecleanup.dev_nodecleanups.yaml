@@ -79,6 +79,7 @@ spec:
                     at:
                       description: at is when.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     by:
                       description: by is the user, as the API server named them to
@@ -108,7 +109,8 @@ spec:
                 x-kubernetes-list-type: atomic
               approvedHolds:
                 description: approvedHolds lifts the holds that it names. The operator
-                  empties it whenever the count is reset.
+                  empties it whenever the count is reset. While status.interrupted
+                  is set, it waits for the new count.
                 items:
                   description: Hold is a reason to keep a Node whose machine is confirmed
                     gone.
@@ -124,6 +126,9 @@ spec:
                   - RateLimited
                   - EtcdMember
                   - MemoryLost
+                  - SilenceExpected
+                  - VerdictRefuted
+                  - StaleProviderID
                   type: string
                 maxItems: 16
                 type: array
@@ -169,6 +174,8 @@ spec:
               confirmations:
                 description: confirmations is the count of Gone verdicts in a row.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               confirmed:
                 description: confirmed shows that count beside the one that is needed,
@@ -177,6 +184,7 @@ spec:
               deletedAt:
                 description: deletedAt is when the Node was deleted.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               deletedByOther:
                 description: deletedByOther is true if someone other than the operator
@@ -189,6 +197,8 @@ spec:
                     description: attachments is how many VolumeAttachments the Node
                       had when the evictions ended.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   etcdMember:
                     description: etcdMember is the id, in hexadecimal, of the one
@@ -198,15 +208,18 @@ spec:
                     description: evictedAt is when every eviction had been accepted,
                       or drain.timeout ended.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   startedAt:
                     description: startedAt is when the drain began.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   volumesReleasedAt:
                     description: volumesReleasedAt is when the operator decided to
                       set the out-of-service taint.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 required:
                 - startedAt
@@ -216,28 +229,38 @@ spec:
                   earliestDeletion is the soonest that the Node can be deleted without an approval.
                   It is unset while that depends on something other than time.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               earliestFailover:
                 description: 'earliestFailover takes the place of earliestDeletion
                   for a machine that is off under stoppedMachines: Failover.'
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               evidence:
                 description: 'evidence grades a Gone verdict: Terminated, Absent or
                   Presumed.'
                 type: string
+              failedOverAt:
+                description: failedOverAt is when the Node was first failed over in
+                  this outage.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               failover:
                 description: failover is set in the phase FailedOver.
                 properties:
                   returnedAt:
-                    description: returnedAt is when the machine was found running
-                      again, while old pods or attachments were left.
+                    description: returnedAt is when the machine is taken to have been
+                      started again, while old pods or attachments were left.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   startedAt:
                     description: startedAt is when the Node was first to get the out-of-service
                       taint.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 required:
                 - startedAt
@@ -246,7 +269,18 @@ spec:
                 description: firstGoneAt is when the first verdict of the count was
                   asked for.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
+              goneSince:
+                description: goneSince is when the first trusted Gone was asked for.
+                  Unlike firstGoneAt, it outlasts a source's failure to answer.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              hadStorage:
+                description: hadStorage is true if the Node has had volumes, or pods
+                  that must not run twice, since it fell silent.
+                type: boolean
               holdDetails:
                 description: holdDetails explains each of the holds.
                 items:
@@ -278,15 +312,59 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              interrupted:
+                description: interrupted is set from when a source's failure to answer
+                  has reset the count, until the count is complete again.
+                properties:
+                  holds:
+                    description: holds are those that kept the Node. They can be approved
+                      meanwhile.
+                    items:
+                      description: HoldDetail explains one hold of one Node.
+                      properties:
+                        approvable:
+                          description: approvable is false also for those cases of
+                            a hold that no approval lifts, such as the last control
+                            plane.
+                          type: boolean
+                        name:
+                          description: name is the hold.
+                          type: string
+                        why:
+                          description: why says why it applies, and the way out where
+                            that is no approval.
+                          type: string
+                      required:
+                      - approvable
+                      - name
+                      - why
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: reason is that of the verdicts that were counted.
+                      Approvals apply only to a new count of the same verdicts.
+                    type: string
+                  waitingSince:
+                    description: waitingSince is since when those holds have needed
+                      a person.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - reason
+                type: object
               lastGoneAt:
                 description: lastGoneAt is when the latest verdict of the count was
                   asked for.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               leaseRenewTime:
                 description: leaseRenewTime is the Lease's renewTime, as read after
                   a Gone verdict.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               leftBehind:
                 description: leftBehind names the local volumes, attachments, pods
@@ -308,14 +386,17 @@ spec:
                     description: endedAt is when recovery or removal ended the mass
                       failure. It is unset while that lasts.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               message:
                 description: message says why, and what to do about it.
                 type: string
               notReadySince:
-                description: notReadySince is when the Node became NotReady.
+                description: notReadySince is when the Node became NotReady, by the
+                  operator's clock if it saw that happen.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               phase:
                 description: phase is Watching, Confirming, Held, Draining, FailedOver,
@@ -330,6 +411,7 @@ spec:
               restoredAt:
                 description: restoredAt is when the Node was created again.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               sources:
                 description: sources holds each source's last verdict.
@@ -349,8 +431,8 @@ spec:
                             description: message explains it.
                             type: string
                           reason:
-                            description: reason is SourceBlind, Unwitnessed, SurveyPending
-                              or MemoryLost.
+                            description: reason is SourceBlind, Unwitnessed, SurveyPending,
+                              MemoryLost, VerdictRefuted or StaleProviderID.
                             type: string
                         required:
                         - message
@@ -381,7 +463,12 @@ spec:
                       description: missingSince is when the source began to miss the
                         machine, for a source that waits before it says Gone.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
+                    onlyOff:
+                      description: onlyOff is true if goneKey is about a machine that
+                        was only powered off, which a new boot does not refute.
+                      type: boolean
                     reason:
                       description: reason refines the verdict.
                       type: string
@@ -409,12 +496,14 @@ spec:
               verdictSince:
                 description: verdictSince is when the sources began to give this verdict.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               waitingSince:
                 description: waitingSince is since when the Node's holds have needed
                   a person. It is unset if time will lift them, and under an opt-out
                   or a DryRun.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               writeFailure:
                 description: writeFailure is set while one of the operator's writes
@@ -426,11 +515,12 @@ spec:
                   since:
                     description: since is when the write began to fail.
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   write:
-                    description: write is Marks (the cordon and taints), Eviction,
-                      Delete, Restore, Record or Memory (the remembered machines and
-                      refuted verdicts).
+                    description: |-
+                      write is Marks (the cordon and taints), Eviction, Delete, Restore, Record, Memory (the remembered machines and refuted verdicts),
+                      or Read for a read that the next step needs.
                     type: string
                 required:
                 - message

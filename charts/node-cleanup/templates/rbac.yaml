@@ -60,7 +60,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [node-cleanup-refuted]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

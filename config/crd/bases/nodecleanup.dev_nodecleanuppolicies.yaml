@@ -181,7 +181,7 @@ spec:
               keepRecordsFor:
                 default: 168h
                 description: keepRecordsFor is how long a deleted Node's record stays.
-                  The rate limit is counted from records, so it is at least 1h.
+                  It is at least 1h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -201,12 +201,14 @@ spec:
                     description: deletionsPerHour is the most Nodes that the policy
                       deletes or fails over in any hour without approval.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   massFailurePercent:
                     default: 30
-                    description: massFailurePercent is the share of Nodes that may
-                      fail within ten minutes before it counts as a mass failure.
+                    description: |-
+                      massFailurePercent is the share of Nodes that may fail within ten minutes before it counts as a mass failure.
+                      Within a day, half of them may fail, or this share if it is larger.
                     format: int32
                     maximum: 100
                     minimum: 0
@@ -225,7 +227,7 @@ spec:
               managedNodes:
                 default: Keep
                 description: |-
-                  managedNodes is Delete if Nodes of Karpenter, Cluster API or Gardener may go
+                  managedNodes is Delete if Nodes of Karpenter, Cluster API, Gardener, OpenShift or TopoLVM may go
                   without approval, on Terminated or Absent evidence.
                 enum:
                 - Keep
@@ -345,6 +347,8 @@ spec:
                   priority decides between policies that select the same Node. The highest
                   wins. A tie is reported as a conflict, and keeps the Node.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               restore:
                 default: Manual
@@ -894,6 +898,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -951,19 +956,27 @@ spec:
                 description: deleted is how many Nodes the policy deleted, among the
                   records that are still kept.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               failedOver:
                 description: failedOver is how many Nodes are in the phase FailedOver.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               held:
                 description: held is how many confirmed Nodes wait on a hold.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               identified:
                 description: identified is how many of those Nodes have a remembered
                   machine.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               mode:
                 description: 'mode is the mode in force: spec.mode, or DryRun while
@@ -976,10 +989,14 @@ spec:
               nodes:
                 description: nodes is how many Nodes the policy governs.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               notReady:
                 description: notReady is how many of those Nodes are NotReady.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               observedGeneration:
                 description: observedGeneration is the generation that this status

@@ -54,7 +54,7 @@ func (f facts) ifItDied(r *Report, p *policy.Policy) {
 		evidence, outcome = v1alpha1.EvidenceAbsent, "No machine is remembered for it, so it needs another Ready Node as a witness. Once "+kind+" confirms that, it"
 	}
 	others := slices.DeleteFunc(slices.Clone(f.cluster), func(node *nodes.Node) bool { return node.UID == f.node.UID })
-	state, _ := (&lifecycle.ClusterState{}).Next(f.now, others, nil)
+	state, _ := (&lifecycle.ClusterState{}).Next(f.now, others, nil, &lifecycle.Deletions{})
 	holds := lifecycle.HoldsIfGone(lifecycle.Snapshot{
 		Now: f.now, Node: f.node, Policy: p, Rivals: r.Rivals, Workload: f.workload, ClusterState: state, Deletions: &lifecycle.Deletions{},
 	}, evidence)

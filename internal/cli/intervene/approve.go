@@ -74,7 +74,7 @@ func Propose(ctx context.Context, c *kube.Client, selection Selection) (*Proposa
 func heldNames(ctx context.Context, c *kube.Client, policyName string) (names []string, _ error) {
 	records, err := c.ListRecords(ctx)
 	for _, record := range records {
-		if record.Status.Phase == v1alpha1.PhaseHeld && (policyName == "" || record.Status.Policy == policyName) {
+		if len(holdsOf(&record)) > 0 && (policyName == "" || record.Status.Policy == policyName) {
 			names = append(names, record.Spec.NodeName)
 		}
 	}
@@ -82,12 +82,37 @@ func heldNames(ctx context.Context, c *kube.Client, policyName string) (names []
 	return slices.Compact(names), err
 }
 
+// holdsOf returns the holds that an approval is about: the Node's own, or those that it had before a source's failure to answer restarted its count.
+func holdsOf(record *v1alpha1.NodeCleanup) []v1alpha1.HoldDetail {
+	if record == nil {
+		return nil
+	}
+	if interrupted := record.Status.Interrupted; interrupted != nil {
+		return slices.DeleteFunc(slices.Clone(interrupted.Holds), func(hold v1alpha1.HoldDetail) bool {
+			return hold.Approvable && slices.Contains(record.Spec.ApprovedHolds, hold.Name)
+		})
+	}
+	return record.Status.HoldDetails
+}
+
+func hasHold(record *v1alpha1.NodeCleanup, hold v1alpha1.Hold) bool {
+	return slices.Contains(v1alpha1.HoldNames(holdsOf(record)), hold)
+}
+
+// isSameCase says whether a record still rests on the verdicts, and has the holds, that were shown.
+func isSameCase(record, shown *v1alpha1.NodeCleanup) bool {
+	began := func(r *v1alpha1.NodeCleanup) *metav1.MicroTime {
+		return cmp.Or(r.Status.GoneSince, r.Status.FirstGoneAt)
+	}
+	return began(record).Equal(began(shown)) && slices.Equal(v1alpha1.HoldNames(holdsOf(record)), v1alpha1.HoldNames(holdsOf(shown)))
+}
+
 // takes passes over a Node that is held as the user has asked: refusing those would make every --all fail.
 func (s Selection) takes(node *nodes.Node, record *v1alpha1.NodeCleanup) bool {
 	if record == nil || !s.Labels.Matches(&node.Labels) {
 		return false
 	}
-	has := func(hold v1alpha1.Hold) bool { return slices.Contains(record.Status.Holds, hold) }
+	has := func(hold v1alpha1.Hold) bool { return hasHold(record, hold) }
 	return !has(v1alpha1.HoldOptedOut) && !has(v1alpha1.HoldDryRun) && !slices.ContainsFunc(s.Holds, func(hold v1alpha1.Hold) bool { return !has(hold) })
 }
 
@@ -128,7 +153,7 @@ func approveOne(ctx context.Context, c *kube.Client, shown *v1alpha1.NodeCleanup
 	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(shown), record); err != nil {
 		return err
 	}
-	if !record.Status.FirstGoneAt.Equal(shown.Status.FirstGoneAt) || !slices.Equal(record.Status.Holds, shown.Status.Holds) {
+	if !isSameCase(record, shown) {
 		return errors.New("its count or its holds have just changed; look at it again")
 	}
 	approved := record.DeepCopy()
@@ -151,13 +176,13 @@ func approveOne(ctx context.Context, c *kube.Client, shown *v1alpha1.NodeCleanup
 // an approval left behind a hold that stays would take effect unseen, when that one ends.
 func approval(name string, record *v1alpha1.NodeCleanup, chosen []v1alpha1.Hold) Change {
 	change := Change{Node: name, Result: Refused}
-	if record == nil || record.Status.Phase != v1alpha1.PhaseHeld {
+	all := holdsOf(record)
+	if len(all) == 0 {
 		change.Message = "it is not held, and no approval overrules a source or shortens the count; to see where it stands, run: kubectl node-cleanup explain " + name
 		return change
 	}
-	all := record.Status.HoldDetails
 	for _, hold := range chosen {
-		if !slices.Contains(record.Status.Holds, hold) {
+		if !hasHold(record, hold) {
 			change.Message, change.Remaining = fmt.Sprintf("it is not held by %s", hold), all
 			return change
 		}
@@ -175,6 +200,9 @@ func approval(name string, record *v1alpha1.NodeCleanup, chosen []v1alpha1.Hold)
 	}
 	if len(firm) == 0 {
 		change.Result = Approved
+		if record.Status.Interrupted != nil {
+			change.Message = "a source has failed to answer, so the approval takes effect once the count is complete again"
+		}
 		return change
 	}
 	change.Message = text.Join(firm) + " cannot be approved, so nothing was"

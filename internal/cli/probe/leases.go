@@ -47,6 +47,7 @@ func (l *leaseLog) at(ctx context.Context, now time.Time, names []string) (map[s
 		reading := l.last[name]
 		if reading.changed || reading.recent {
 			reading.RenewTime = now
+			reading.Written = now
 		}
 		leases[name] = reading.Lease
 	}

@@ -66,9 +66,9 @@ func once[A any](ctx context.Context, mu *sync.Mutex, said map[lookup]A, query e
 	mu.Lock()
 	defer mu.Unlock()
 	key := func(s existence.Subject) lookup {
-		if s.Node.IsReady() {
+		if s.Node.IsReady() && query.Identify {
 			// The forecast goes on to remember the machine that was found, which changes nothing of what is said.
-			return lookup{uid: s.Node.UID, by: s.By, identify: query.Identify}
+			return lookup{uid: s.Node.UID, by: s.By, identify: true}
 		}
 		return lookup{uid: s.Node.UID, by: s.By, known: cmp.Or(s.Known, &existence.Identity{}).Machine}
 	}

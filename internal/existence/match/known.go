@@ -14,6 +14,10 @@ func (m *matching) byKnown(subject existence.Subject, keys existence.Keys, looku
 	node := subject.Node
 	finding := m.byID(subject, subject.Known.Machine, lookup)
 	gone := finding.Verdict == v1alpha1.VerdictGone && finding.Reason != v1alpha1.ReasonSuperseded
+	if node.IsReady() && finding.Reason == v1alpha1.ReasonMachineAbsent && subject.Known.Checked(node) {
+		// A Node cannot move to another machine without a boot. A namesake may be a twin in another project.
+		return finding
+	}
 	if node.IsReady() && lookup.Err == nil && (!finding.Exists() || !finding.OfKnown) {
 		// The memory may be out of date, and the Node on another machine.
 		return m.byKeys(node, keys)

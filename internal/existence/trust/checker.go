@@ -54,6 +54,7 @@ type Checker struct {
 func New(config Config) *Checker {
 	c := &Checker{Config: config, notTakenOver: map[types.UID]time.Time{}}
 	c.trust.Store(&existence.Trust{Surveyed: c.ByHeartbeat(), NeedsNoSurvey: c.ByHeartbeat()})
+	c.survey = newSurvey(time.Time{})
 	c.inquiries.byNode = map[types.UID]*inquiry{}
 	if !c.ByHeartbeat() {
 		c.lostToken = c.Memory.LostToken(c.Kind)
@@ -105,6 +106,7 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		answer := &answers[q]
 		answer.At = at
 		for s := range c.Sources {
+			results[s][q].Finding = c.weakenIfRefuted(pool, question.Node, results[s][q])
 			c.record(answer, s, question, results[s][q])
 		}
 		weakenMisses(answer.Sources)
@@ -113,12 +115,7 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 			continue
 		}
 		for s := range c.Sources {
-			if answer.Sources[s].Verdict == v1alpha1.VerdictGone && !c.ByHeartbeat() {
-				answer.Sources[s].GoneKey = c.goneKey(results[s][q].claim)
-				if c.Memory.Has(question.Node.UID, c.lostToken) {
-					answer.Sources[s].Doubts = []v1alpha1.Doubt{{Reason: v1alpha1.ReasonMemoryLost, Message: lostMessage}}
-				}
-			}
+			c.addHistory(&answer.Sources[s], question.Node, results[s][q].claim)
 		}
 		if decisive.Evidence != v1alpha1.EvidenceTerminated {
 			absent = append(absent, q)
@@ -143,6 +140,21 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		answers[q].Done = done
 	}
 	return answers
+}
+
+// addHistory gives a Gone the doubts that the Node's past raises, and the key under which a sign of life would refute it.
+func (c *Checker) addHistory(verdict *v1alpha1.SourceVerdict, node *nodes.Node, claim existence.Claim) {
+	if verdict.Verdict != v1alpha1.VerdictGone || c.ByHeartbeat() {
+		return
+	}
+	verdict.GoneKey = c.goneKey(claim)
+	verdict.OnlyOff = verdict.Reason == v1alpha1.ReasonMachinePoweredOff
+	if existence.IsRefuted(verdict.Reason) {
+		verdict.Doubts = append(verdict.Doubts, refutedDoubt(node, verdict.Reason))
+	}
+	if c.Memory.Has(node.UID, c.lostToken) {
+		verdict.Doubts = append(verdict.Doubts, v1alpha1.Doubt{Reason: v1alpha1.ReasonMemoryLost, Message: lostMessage})
+	}
 }
 
 // weakenMisses grades the misses of one kind of source by the weakest: each source
@@ -206,7 +218,7 @@ func (c *Checker) askSource(ctx context.Context, s int, pool existence.Pool, rec
 	for i, q := range asked {
 		r := &results[q]
 		c.liftRefutation(questions[q].Node, r.claim, findings[i])
-		r.Finding = c.unlessRefuted(questions[q].Node, r.claim, findings[i])
+		r.Finding = findings[i]
 		r.witness = witnesses[c.classOf(s, questions[q], *r)]
 		if r.OfKnown && r.known == nil && r.Reason == v1alpha1.ReasonMachineAbsent && !questions[q].Deleted {
 			// Another source of this kind holds the machine, and speaks for it.
@@ -242,8 +254,9 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 	if finding.Verdict == v1alpha1.VerdictGone {
 		verdict.Witness = r.witness
 	}
-	if !finding.Exists() && finding.Reason != v1alpha1.ReasonVerdictRefuted && finding.Reason != v1alpha1.ReasonStaleProviderID {
+	if !finding.Exists() && !existence.IsRefuted(finding.Reason) {
 		verdict.GoneKey = prior.GoneKey
+		verdict.OnlyOff = existence.WasOnlyOff(prior)
 	}
 	if verdict.FoundWith = prior.FoundWith; finding.Sighted || c.foundBefore(s, question, r) {
 		verdict.FoundWith = c.Version
@@ -258,12 +271,11 @@ func (c *Checker) record(answer *existence.Answer, s int, question existence.Que
 		answer.PassedOver = append(answer.PassedOver, instead)
 	}
 
-	heartbeat, _ := question.Node.LastHeartbeat()
 	answer.Merge(existence.Answer{
 		Sources: []v1alpha1.SourceVerdict{verdict},
 		GoneAt:  finding.GoneAt,
 		Returned: question.Deleted && finding.Reason == v1alpha1.ReasonMachineRunning && finding.OtherNode == "" && !finding.Replacement &&
-			(finding.OfKnown || c.recordedMachine(question) == "") && answer.At.Sub(heartbeat) >= behavior.SightingLag,
+			(finding.OfKnown || c.recordedMachine(question) == "") && answer.At.Sub(question.Node.Since) >= behavior.SightingLag,
 	})
 }
 

@@ -82,13 +82,16 @@ func earliest(a, b time.Time) time.Time {
 // IdentifyStep implements existence.Checker.
 func (c *Checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
 	if due := c.nextBatch(); !due.IsZero() && !c.Now().Before(due) {
-		c.inquiries.wanted.Store(false)
+		if c.inquiries.wanted.Swap(false) {
+			pool = pool.Current()
+		}
 		batch, pause := c.dueForIdentifying(pool), min(pool.GraceWindow, askWithin)/2
 		if len(batch) == 0 {
 			pause /= 10
 		}
 		c.inquiries.notBefore = c.Now().Add(pause)
-		c.identify(existence.WithSpareQuota(ctx), pool, batch, time.Time{})
+		results := c.identify(existence.WithSpareQuota(ctx), pool, batch, time.Time{})
+		c.amendSurvey(pool, batch, results)
 	}
 	if at := c.inquiries.pollAt; !at.IsZero() && !c.Now().Before(at) {
 		c.confirmChanges(ctx, pool)

@@ -20,14 +20,59 @@ type miss struct {
 	// stale is true if the machine was plainly replaced, and newID is the replacement if it was found.
 	stale bool
 	newID string
-	// excused is true for a Node that is opted out, or too young for a provider to know it yet.
+	// byMemory is true if it is the Node's remembered machine that is missing. The Node's name may well be found.
+	byMemory bool
+	// excused is true if the miss counts for this Node alone, and does not show that the sources are blind.
 	excused    bool
 	sawNothing bool
+	// filed is true once the Memory holds that the Node has outlived the miss.
+	filed bool
 
+	watch
+}
+
+// watch is what a missed Node's Lease has shown.
+type watch struct {
 	// lease was first read at watchedSince, after the miss. alive is true once it has changed.
 	lease        nodes.Lease
 	watchedSince time.Time
 	alive        bool
+}
+
+// isExcused says whether a Node is opted out, or too young for a provider to know it yet.
+func isExcused(pool existence.Pool, node *nodes.Node, now time.Time) bool {
+	// The API server dates the Node. If its clock is far ahead, the Node's age is unknown, and no excuse.
+	return node.OptOut.Active(now) || now.Sub(node.Created).Abs() < pool.GraceWindow
+}
+
+// amendSurvey adds what a look at some Ready Nodes has shown since the last survey, so that each miss is followed, whichever step got it.
+func (c *Checker) amendSurvey(pool existence.Pool, batch []*nodes.Node, results [][]result) {
+	look := newSurvey(c.Now())
+	for i, node := range batch {
+		c.classify(&look, node, func(s int) result { return results[s][i] })
+	}
+	for uid, sources := range look.found {
+		c.survey.found[uid] = sources
+		delete(c.survey.missed, uid)
+	}
+	for uid, miss := range look.missed {
+		earlier := c.survey.missed[uid]
+		if earlier != nil && !earlier.excused {
+			continue
+		}
+		if earlier != nil && earlier.goneKey == miss.goneKey {
+			miss.watch = earlier.watch
+		}
+		// Only a whole survey looks for replaced machines, and can tell those from a blind source.
+		miss.excused = true
+		if !isExcused(pool, miss.node, look.at) {
+			c.RequestSurvey()
+		}
+		miss.sawNothing = c.survey.seen+look.seen == 0
+		c.survey.missed[uid] = miss
+		delete(c.survey.found, uid)
+	}
+	c.fileRefutations()
 }
 
 // findReplacements looks for the Nodes that were missed by id under their other keys.
@@ -68,9 +113,18 @@ func (c *Checker) followMisses(ctx context.Context, pool existence.Pool) {
 		// Those that were missed had only just died.
 		c.survey.unclean = 0
 	}
+	c.fileRefutations()
+	c.publishTrust()
+}
+
+// fileRefutations has the Memory hold each miss that its Node has outlived.
+func (c *Checker) fileRefutations() {
 	for uid, miss := range c.survey.missed {
+		if !miss.alive || miss.filed {
+			continue
+		}
+		miss.filed = true
 		switch {
-		case !miss.alive:
 		case miss.stale:
 			c.Memory.Add(uid, existence.StaleToken(miss.goneKey))
 		case miss.sawNothing:
@@ -79,7 +133,6 @@ func (c *Checker) followMisses(ctx context.Context, pool existence.Pool) {
 			c.Memory.Add(uid, miss.goneKey)
 		}
 	}
-	c.publishTrust()
 }
 
 func (c *Checker) settleMisses(pool existence.Pool, leases map[string]nodes.Lease) {

@@ -35,23 +35,50 @@ func (c *Checker) liftRefutation(node *nodes.Node, claim existence.Claim, findin
 	}
 }
 
-// unlessRefuted turns a Gone that the Node has refuted into Unknown.
-func (c *Checker) unlessRefuted(node *nodes.Node, claim existence.Claim, finding existence.Finding) existence.Finding {
+// refutation returns why the Node's history speaks against a Gone under that claim. The reason is empty if nothing does.
+func (c *Checker) refutation(node *nodes.Node, claim existence.Claim) (_ v1alpha1.Reason, clause string) {
 	if !c.Memory.Knows(node.UID) {
-		return finding
+		return "", ""
 	}
 	key := c.goneKey(claim)
-	stale := c.Memory.Has(node.UID, existence.StaleToken(key))
-	if finding.Verdict != v1alpha1.VerdictGone || !stale && !c.Memory.Has(node.UID, key) && !c.Memory.Has(node.UID, c.blindToken(key)) {
+	if c.Memory.Has(node.UID, existence.StaleToken(key)) {
+		return v1alpha1.ReasonStaleProviderID, "the Node has shown life on another machine"
+	}
+	if c.Memory.Has(node.UID, key) || c.Memory.Has(node.UID, c.blindToken(key)) {
+		return v1alpha1.ReasonVerdictRefuted, "the Node has shown life since that was first said"
+	}
+	return "", ""
+}
+
+// weakenIfRefuted makes a presumption of a Gone that the Node has refuted. A person may approve its delete, but its volumes are never detached.
+func (c *Checker) weakenIfRefuted(pool existence.Pool, node *nodes.Node, r result) existence.Finding {
+	finding := r.Finding
+	if finding.Verdict != v1alpha1.VerdictGone {
 		return finding
 	}
-	refuted := existence.Unknown(finding.Message + ", but the Node has shown life since that was first said")
-	if stale {
-		refuted.Message = finding.Message + ", but the Node has shown life on another machine"
+	reason, clause := c.refutation(node, r.claim)
+	if reason == "" {
+		return finding
 	}
-	refuted.Reason = v1alpha1.ReasonVerdictRefuted
-	if stale || finding.Evidence == v1alpha1.EvidenceTerminated {
-		refuted.Reason = v1alpha1.ReasonStaleProviderID
+	if finding.Evidence == v1alpha1.EvidenceTerminated {
+		reason = v1alpha1.ReasonStaleProviderID
 	}
-	return refuted
+	if finding.Reason == v1alpha1.ReasonMachinePoweredOff && pool.OffFailsOver {
+		// Under Failover a machine that is off keeps its Node, so there is no delete to approve.
+		finding = existence.Unknown(finding.Message)
+	} else {
+		finding.Evidence = v1alpha1.EvidencePresumed
+	}
+	finding.Reason = reason
+	finding.Message += ", but " + clause
+	return finding
+}
+
+// refutedDoubt is what holds a Node whose verdict was weakened for that reason.
+func refutedDoubt(node *nodes.Node, reason v1alpha1.Reason) v1alpha1.Doubt {
+	if reason == v1alpha1.ReasonStaleProviderID {
+		return v1alpha1.Doubt{Reason: reason, Message: "the verdict is about a machine that was replaced, and the one that last ran the Node may still run. " +
+			"Make sure that it is gone before you approve, or name it: " + existence.AnnotateCommand(node.Name, "")}
+	}
+	return v1alpha1.Doubt{Reason: reason, Message: "the source has called this machine gone before, and was wrong. Make sure that it is gone before you approve"}
 }

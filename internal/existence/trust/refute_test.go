@@ -3,11 +3,18 @@ package trust_test
 import (
 	"testing"
 
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-func TestARefutedGoneDoesNotCount(t *testing.T) {
+// The verdict's reason, and the doubt that holds the Node.
+const (
+	heldAsRefuted = "VerdictRefuted VerdictRefuted"
+	heldAsStale   = "StaleProviderID StaleProviderID"
+)
+
+func TestARefutedGoneIsOnlyAPresumptionAndHoldsTheNode(t *testing.T) {
 	seenAs := func(state existence.State) func(*rig, *nodes.Node) {
 		return func(r *rig, n *nodes.Node) {
 			r.put(n, state)
@@ -19,9 +26,9 @@ func TestARefutedGoneDoesNotCount(t *testing.T) {
 		then func(*rig, *nodes.Node)
 		want string
 	}{
-		"at the next check":         {func(*rig, *nodes.Node) {}, "VerdictRefuted"},
-		"under new settings":        {func(r *rig, _ *nodes.Node) { r.restart("v2") }, "VerdictRefuted"},
-		"after it was seen off":     {seenAs(existence.StateOff), "VerdictRefuted"},
+		"at the next check":         {func(*rig, *nodes.Node) {}, heldAsRefuted},
+		"under new settings":        {func(r *rig, _ *nodes.Node) { r.restart("v2") }, heldAsRefuted},
+		"after it was seen off":     {seenAs(existence.StateOff), heldAsRefuted},
 		"until it was seen running": {seenAs(existence.StateRunning), "MachineAbsent"},
 		"or a survey saw it running": {func(r *rig, n *nodes.Node) {
 			r.put(n, existence.StateRunning)
@@ -29,7 +36,7 @@ func TestARefutedGoneDoesNotCount(t *testing.T) {
 			r.survey()
 			r.destroy(r.silence(n))
 		}, "MachineAbsent"},
-		"a tombstone shows a stale id": {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, "StaleProviderID"},
+		"a tombstone shows a stale id": {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, heldAsStale},
 		"another id counts":            {func(_ *rig, n *nodes.Node) { n.ProviderID = "fake://other" }, "MachineAbsent"},
 		"another Node's counts":        {func(_ *rig, n *nodes.Node) { n.UID = "other" }, "MachineAbsent"},
 	} {
@@ -39,7 +46,10 @@ func TestARefutedGoneDoesNotCount(t *testing.T) {
 			suspect := r.dead("suspect")
 			r.memory.Add(suspect.UID, r.expect(suspect, "MachineAbsent").GoneKey)
 			test.then(r, suspect)
-			r.expect(suspect, test.want)
+			got := r.expect(suspect, test.want)
+			if existence.IsRefuted(got.Reason) && got.Evidence != v1alpha1.EvidencePresumed {
+				t.Errorf("the evidence is %s", got.Evidence)
+			}
 		})
 	}
 }
@@ -49,10 +59,10 @@ func TestANodeThatOutlivedAMissIsKeptWhenItFallsSilent(t *testing.T) {
 		seesOthers, tombstone bool
 		version, want         string
 	}{
-		"by a source that sees others":             {true, false, "v2", "VerdictRefuted"},
-		"by a source that sees nothing":            {false, false, "v1", "VerdictRefuted"},
+		"by a source that sees others":             {true, false, "v2", heldAsRefuted},
+		"by a source that sees nothing":            {false, false, "v1", heldAsRefuted},
 		"which is forgiven when its Secret is new": {false, false, "v2", "MachineAbsent"},
-		"with a tombstone that has since expired":  {false, true, "v2", "StaleProviderID"},
+		"with a tombstone that has since expired":  {false, true, "v2", heldAsStale},
 	} {
 		t.Run(what, func(t *testing.T) {
 			r := newRig(t)
@@ -81,7 +91,7 @@ func TestAReplacedMachinesIDProvesNothingButItsNameStillDoes(t *testing.T) {
 	withoutID.ProviderID = ""
 	r.NoteReplaced(withID)
 	r.NoteReplaced(withoutID)
-	r.expectSays(r.expect(withID, "StaleProviderID").Message, "has shown life on another machine")
+	r.expectSays(r.expect(withID, heldAsStale).Message, "has shown life on another machine")
 	r.expect(withoutID, "MachinePresumedGone")
 }
 

@@ -42,7 +42,8 @@ func (c *Checker) weighIdentities(pool existence.Pool, recall *existence.Recall,
 		case said.identity != nil && known != nil && said.identity.Key() == known.Key():
 			said.identity.At = known.At
 			c.Memory.Remember(node.UID, said.identity.For(node))
-		case known != nil && said.stillThere && known.Checked(node):
+		case known != nil && (said.stillThere || said.missedByMemory) && known.Checked(node):
+			// The Node has not booted since its machine was found, so that is still its machine.
 		default:
 			in.byNode[node.UID], byOwnName[node.UID] = &inquiry{node: node, identity: said.identity, why: said.why}, said.byOwnName
 			if known != nil && !said.stillThere {
@@ -101,6 +102,9 @@ type saying struct {
 	byOwnName bool
 	// stillThere is true unless the remembered machine is plainly missing or off.
 	stillThere bool
+	// missedByMemory is true if the Node has no id of its own, and its remembered machine is missing.
+	// To forget that machine would let a namesake in another project take its place.
+	missedByMemory bool
 }
 
 func (c *Checker) whatWasSaid(known *existence.Identity, resultOf func(s int) result) (said saying) {
@@ -109,6 +113,9 @@ func (c *Checker) whatWasSaid(known *existence.Identity, resultOf func(s int) re
 		r := resultOf(s)
 		owner := known != nil && known.Source == source.Digest
 		said.stillThere = said.stillThere || owner && (r.Verdict == v1alpha1.VerdictUnknown || r.OfKnown && r.Verdict == v1alpha1.VerdictRunning)
+		if owner && restsOnMemory(r.claim, known) && r.OfKnown && r.Reason == v1alpha1.ReasonMachineAbsent {
+			said.missedByMemory = true
+		}
 		switch {
 		case r.Identity != nil && said.identity != nil && said.identity.Machine != r.Identity.Machine:
 			objection = fmt.Sprintf("2 machines match it: %s, %s", said.identity.Machine, r.Identity.Machine)
@@ -159,7 +166,9 @@ func (c *Checker) confirmChanges(ctx context.Context, pool existence.Pool) {
 		case inquiry.change == nil:
 		case ready[uid] == nil || !sameKeys(inquiry.node, ready[uid]):
 			delete(in.byNode, uid)
-			in.wanted.Store(in.wanted.Load() || ready[uid] != nil)
+			if ready[uid] != nil {
+				in.wanted.Store(true)
+			}
 		default:
 			names = append(names, inquiry.node.Name)
 		}

@@ -154,11 +154,18 @@ func TestWhatASurveyMakesOfARememberedMachine(t *testing.T) {
 		renews bool
 		want   string
 	}{
-		"unchanged":                     {func(*rig, *nodes.Node) {}, true, "fake://w"},
-		"missing while the Node lives":  {(*rig).destroy, true, ""},
-		"missing as the Node dies":      {(*rig).destroy, false, "fake://w"},
-		"off while the Node lives":      {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, true, ""},
-		"replaced while the Node lives": {func(r *rig, n *nodes.Node) { r.cloud.Machines = []existence.Machine{r.replacement(n)} }, true, "fake://new"},
+		"unchanged":                    {func(*rig, *nodes.Node) {}, true, "fake://w"},
+		"missing while the Node lives": {(*rig).destroy, true, "fake://w"},
+		"missing as the Node dies":     {(*rig).destroy, false, "fake://w"},
+		"off while the Node lives":     {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, true, ""},
+		"a namesake, on the same boot": {func(r *rig, n *nodes.Node) { r.cloud.Machines = []existence.Machine{r.replacement(n)} }, true, "fake://w"},
+		"a namesake, on a new boot": {func(r *rig, n *nodes.Node) {
+			r.cloud.Machines, n.BootID = []existence.Machine{r.replacement(n)}, "again"
+		}, true, "fake://new"},
+		"a namesake, beside its tombstone": {func(r *rig, n *nodes.Node) {
+			r.put(n, existence.StateTerminated)
+			r.cloud.Machines = append(r.cloud.Machines, r.replacement(n))
+		}, true, "fake://new"},
 		"unread, as the cloud is down": {func(r *rig, _ *nodes.Node) {
 			r.cloud.ListErr, r.cloud.GetErrs = errors.New("503"), map[string]error{"": errors.New("503")}
 		}, true, "fake://w"},

@@ -38,6 +38,10 @@ type survey struct {
 	polledAt time.Time
 }
 
+func newSurvey(at time.Time) survey {
+	return survey{at: at, found: map[types.UID]uint8{}, missed: map[types.UID]*miss{}, unread: map[types.UID]bool{}, failures: map[string]string{}}
+}
+
 func (s *survey) foundBy(source int, uid types.UID) bool { return s.found[uid]&(1<<source) != 0 }
 
 func (s *survey) failureIn(scope string) string {
@@ -91,6 +95,9 @@ func (c *Checker) Survey(ctx context.Context, pool existence.Pool) {
 // surveyAfter may use what the provider has just shown another policy, unless that is from before since, or from before the cause of this survey.
 func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since time.Time) {
 	wanted := c.surveyWanted.Swap(nil)
+	if wanted != nil {
+		pool = pool.Current()
+	}
 	settled := wanted == nil && !c.SettledAt.IsZero() && c.survey.at.After(c.SettledAt) && c.survey.unclean == 0
 	since = slices.MaxFunc([]time.Time{since, c.Now().Add(-pool.Interval / 5), c.survey.at.Add(time.Nanosecond)}, time.Time.Compare)
 	if wanted != nil && !c.survey.at.IsZero() && wanted.After(since) {
@@ -101,7 +108,7 @@ func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since ti
 		return
 	}
 	last := c.survey
-	next := survey{at: c.Now(), found: map[types.UID]uint8{}, missed: map[types.UID]*miss{}, unread: map[types.UID]bool{}, failures: map[string]string{}}
+	next := newSurvey(c.Now())
 	checked := c.notTakenOver
 	c.notTakenOver = map[types.UID]time.Time{}
 	var ready []*nodes.Node
@@ -122,7 +129,7 @@ func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since ti
 	}
 	for uid, earlier := range last.missed {
 		if current := next.missed[uid]; current != nil {
-			current.alive, current.lease, current.watchedSince = earlier.alive, earlier.lease, earlier.watchedSince
+			current.watch = earlier.watch
 		} else if next.unread[uid] || !earlier.alive && next.found[uid] == 0 {
 			// Only finding a Node, or its Lease, settles a miss.
 			next.missed[uid] = earlier
@@ -130,7 +137,7 @@ func (c *Checker) surveyAfter(ctx context.Context, pool existence.Pool, since ti
 	}
 	for _, miss := range next.missed {
 		miss.sawNothing = next.seen == 0
-		miss.excused = miss.node.OptOut.Active(next.at) || next.at.Sub(miss.node.Created) < pool.GraceWindow
+		miss.excused = isExcused(pool, miss.node, next.at)
 	}
 	if len(next.missed)+len(next.unread) > 0 {
 		next.unclean = last.unclean + 1
@@ -171,7 +178,7 @@ func (c *Checker) classify(next *survey, node *nodes.Node, resultOf func(s int) 
 	case gone != nil:
 		key := c.goneKey(gone.claim)
 		next.missed[node.UID] = &miss{
-			node: node, claim: gone.claim, goneKey: key,
+			node: node, claim: gone.claim, goneKey: key, byMemory: gone.OfKnown && gone.claim.By != existence.ByID,
 			stale: gone.showsReplacement() || c.Memory.Has(node.UID, existence.StaleToken(key)),
 		}
 	default:
@@ -198,6 +205,7 @@ func (c *Checker) publishTrust() {
 		case miss.stale, miss.excused:
 		case miss.alive:
 			trust.Blind = append(trust.Blind, miss.node.Name)
+			trust.BlindToMemory = trust.BlindToMemory || miss.byMemory
 		default:
 			trust.Pending = append(trust.Pending, miss.node.Name)
 		}

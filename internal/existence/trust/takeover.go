@@ -38,7 +38,7 @@ func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, rec
 		}
 		for s := range c.Sources {
 			r, takeover := &results[s][missed[i]], takeovers[s][i]
-			switch r.Finding = c.unlessRefuted(node, r.claim, r.Finding); {
+			switch {
 			case takeover.Listed && r.Reason != v1alpha1.ReasonMachinePoweredOff, takeover.Superseded && r.Reason == v1alpha1.ReasonMachineAbsent:
 				r.Finding, ruledOut = existence.Unknown(cmp.Or(r.Message, "a read misses the machine")+", but the list still shows the machine"), false
 				delete(c.notTakenOver, node.UID)

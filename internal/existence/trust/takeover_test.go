@@ -15,12 +15,12 @@ func TestATakeoverThatAnySourceListsKeepsTheNodeForGood(t *testing.T) {
 	r.put(takenOver, existence.StateTerminated)
 	r.secondCloud.Machines = []existence.Machine{r.replacement(takenOver), {ID: witness.ProviderID}}
 	answers := r.Round(t.Context(), r.pool, []existence.Question{{Node: takenOver}, {Node: dead}})
-	r.expectAnswer(answers[0], "StaleProviderID")
+	r.expectAnswer(answers[0], heldAsStale)
 	r.expectAnswer(answers[1], "MachineAbsent")
 
-	r.secondCloud.Machines = nil
+	r.secondCloud.Machines = r.secondCloud.Machines[1:]
 	r.restart("v2")
-	r.expect(takenOver, "StaleProviderID")
+	r.expect(takenOver, heldAsStale)
 }
 
 func TestTakeoversCostOneWholeListForEachOutage(t *testing.T) {

@@ -20,12 +20,32 @@ const (
 type witnessClass struct {
 	scope string
 	by    existence.Keys
+	// remembered is true if the id is that of a remembered machine, so that another remembered machine can be the witness.
+	remembered bool
 	// anyPolicy lets another policy's Node serve.
 	anyPolicy bool
 }
 
+// restsOnMemory says whether a Node that has no id of its own is looked for by the id of its remembered machine.
+func restsOnMemory(claim existence.Claim, known *existence.Identity) bool {
+	return claim.By != existence.ByID && known != nil && known.Machine != ""
+}
+
+// proofKey is the key that the verdict rests on. A witness must be found by the same one.
+func proofKey(r result) existence.Keys {
+	if restsOnMemory(r.claim, r.known) {
+		return existence.ByID
+	}
+	return r.claim.Proof
+}
+
 func (c *Checker) classOf(s int, question existence.Question, r result) witnessClass {
-	return witnessClass{scope: r.claim.Scope, by: r.claim.Proof, anyPolicy: r.claim.ScopeInID || c.ByHeartbeat() || c.foundBefore(s, question, r)}
+	return witnessClass{
+		scope:      r.claim.Scope,
+		by:         proofKey(r),
+		remembered: restsOnMemory(r.claim, r.known),
+		anyPolicy:  r.claim.ScopeInID || c.ByHeartbeat() || c.foundBefore(s, question, r),
+	}
 }
 
 func (c *Checker) foundBefore(s int, question existence.Question, r result) bool {
@@ -49,14 +69,14 @@ func (c *Checker) vouchesForItself(s int, node *nodes.Node, known *existence.Ide
 
 // witnessesFor says how many Ready Nodes to look up beside a suspect.
 func (c *Checker) witnessesFor(s int, question existence.Question, r result) int {
-	ownWitness := r.claim.By == existence.ByID && c.vouchesForItself(s, question.Node, r.known)
+	ownWitness := proofKey(r) == existence.ByID && c.vouchesForItself(s, question.Node, r.known)
 	switch {
 	case question.Deleted, ownWitness && !question.Direct:
 		return 0
 	case ownWitness:
 		// The survey has found all the others. This one shows a source that has gone blind since.
 		return 1
-	case r.claim.Proof == existence.ByID, c.ByHeartbeat():
+	case proofKey(r) == existence.ByID, c.ByHeartbeat():
 		return costlyWitnesses
 	}
 	return freeWitnesses
@@ -69,34 +89,56 @@ const witnessStride = 7919
 // addWitnesses adds a class's witnesses to the query, and returns their places in it.
 // Those that the last survey found come first.
 func (c *Checker) addWitnesses(s int, pool existence.Pool, class witnessClass, wanted int, query *existence.Query) []int {
-	var proven, untried []*nodes.Node
+	var proven, untried []existence.Subject
 	start := int(c.witnessesFrom.Load())
 	for i := range pool.Cluster {
 		node := pool.Cluster[(start+i)%len(pool.Cluster)]
 		found := c.survey.foundBy(s, node.UID)
-		if !node.IsReady() || !found && len(untried) == wanted || !c.mayWitness(s, pool, class, node) {
+		if !node.IsReady() || (!found && len(untried) == wanted) {
+			continue
+		}
+		witness, ok := c.asWitness(s, pool, query.Recall, class, node)
+		if !ok {
 			continue
 		}
 		if !found {
-			untried = append(untried, node)
-		} else if proven = append(proven, node); len(proven) == wanted {
+			untried = append(untried, witness)
+			continue
+		}
+		proven = append(proven, witness)
+		if len(proven) == wanted {
 			break
 		}
 	}
 	var places []int
-	for _, node := range append(proven, untried[:min(len(untried), wanted-len(proven))]...) {
+	for _, witness := range append(proven, untried[:min(len(untried), wanted-len(proven))]...) {
 		places = append(places, len(query.Subjects))
-		query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: class.by})
+		query.Subjects = append(query.Subjects, witness)
 	}
 	return places
 }
 
-func (c *Checker) mayWitness(s int, pool existence.Pool, class witnessClass, node *nodes.Node) bool {
+// asWitness returns how to look a Ready Node up by the class's key. It is false if the Node cannot speak for that class.
+func (c *Checker) asWitness(s int, pool existence.Pool, recall *existence.Recall, class witnessClass, node *nodes.Node) (existence.Subject, bool) {
 	if !class.anyPolicy && !pool.Own(node) {
-		return false
+		return existence.Subject{}, false
 	}
 	claim, mine := c.Sources[s].claim(node)
-	return mine && claim.Problem == "" && (class.scope == "" || claim.Scope == class.scope) && (class.by != existence.ByID || claim.By == existence.ByID)
+	if !mine || claim.Problem != "" {
+		return existence.Subject{}, false
+	}
+	if class.scope != "" && claim.Scope != class.scope {
+		return existence.Subject{}, false
+	}
+	if class.by != existence.ByID || claim.By == existence.ByID {
+		return existence.Subject{Node: node, By: class.by}, true
+	}
+	// The Node has no id of its own, so only that of its remembered machine will do.
+	known := c.known(recall, node)
+	if !class.remembered || !restsOnMemory(claim, known) || known.Source != c.Sources[s].Digest {
+		return existence.Subject{}, false
+	}
+	return existence.Subject{Node: node, By: claim.By, Known: known}, true
 }
 
 // witnessesAmong names a witness for each class that has one.
@@ -104,11 +146,12 @@ func (c *Checker) witnessesAmong(s int, added map[witnessClass][]int, query exis
 	witnesses := map[witnessClass]string{}
 	for class, places := range added {
 		for _, i := range places {
-			node, finding := query.Subjects[i].Node, findings[i]
-			if finding.Sighted && witnesses[class] == "" {
-				witnesses[class] = node.Name
+			subject, finding := query.Subjects[i], findings[i]
+			foundByName := subject.Known != nil && !finding.OfKnown
+			if finding.Sighted && !foundByName && witnesses[class] == "" {
+				witnesses[class] = subject.Node.Name
 			}
-			if c.contradictsSurvey(s, query.Subjects[i], finding) {
+			if c.contradictsSurvey(s, subject, finding) {
 				c.RequestSurvey()
 				c.witnessesFrom.Add(witnessStride)
 			}
@@ -118,12 +161,30 @@ func (c *Checker) witnessesAmong(s int, added map[witnessClass][]int, query exis
 }
 
 func (c *Checker) contradictsSurvey(s int, subject existence.Subject, finding existence.Finding) bool {
-	// By another key than its own, a Node may well be found or missed in spite of the survey.
-	if claim, _ := c.Sources[s].claim(subject.Node); claim.By != subject.By || slices.Contains(c.survey.onlyByID, subject.Node.Name) {
+	// By another key than the survey's, a Node may well be found or missed in spite of the survey.
+	claim, _ := c.Sources[s].claim(subject.Node)
+	if claim.By != subject.By {
 		return false
 	}
 	uid := subject.Node.UID
-	return finding.Verdict == v1alpha1.VerdictGone && c.survey.foundBy(s, uid) || finding.Exists() && (c.survey.missed[uid] != nil || c.survey.unread[uid])
+	withoutMemory := subject.Known == nil
+	if finding.Verdict == v1alpha1.VerdictGone {
+		return c.survey.foundBy(s, uid) && (!withoutMemory || !slices.Contains(c.survey.onlyByID, subject.Node.Name))
+	}
+	if !finding.Exists() {
+		return false
+	}
+	if miss := c.survey.missed[uid]; miss != nil {
+		return !withoutMemory || !miss.byMemory
+	}
+	return c.survey.unread[uid]
+}
+
+func proofWords(r result) string {
+	if restsOnMemory(r.claim, r.known) {
+		return "the id of its remembered machine"
+	}
+	return r.claim.Proof.String()
 }
 
 // doubts says why a source's absence cannot be trusted yet.
@@ -142,7 +203,7 @@ func (c *Checker) doubts(s int, node *nodes.Node, r result) []v1alpha1.Doubt {
 	case r.witness == "" && c.ByHeartbeat():
 		doubt(v1alpha1.ReasonUnwitnessed, "no other Node renews its Lease, so the fault may be the control plane's")
 	case r.witness == "" && !c.isOwnWitness(s, node, r):
-		doubt(v1alpha1.ReasonUnwitnessed, "%s found no Ready Node by %s in the same scope, so it may be looking in the wrong place", name, r.claim.Proof)
+		doubt(v1alpha1.ReasonUnwitnessed, "%s found no Ready Node by %s in the same scope, so it may be looking in the wrong place", name, proofWords(r))
 	case failure != "":
 		doubt(v1alpha1.ReasonUnwitnessed, "%s could not look up every Ready Node: %s", name, failure)
 	}

@@ -74,10 +74,10 @@ func (s *source) judge(node *nodes.Node, lease nodes.Lease, now time.Time) exist
 		renewing.Reason = v1alpha1.ReasonLeaseRenewing
 		return renewing
 	}
-	heartbeat, known := node.LastHeartbeat()
-	if !known {
+	if !node.IsSilent() {
 		return existence.Unknown("the control plane has not marked the Node Unknown, so its last heartbeat is not known")
 	}
+	heartbeat := node.Since
 	if last.renewedAt.After(heartbeat) {
 		heartbeat = last.renewedAt
 	}

@@ -1,0 +1,125 @@
+package nodes
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// meaning is what another project's marker says about deleting a Node.
+type meaning uint8
+
+const (
+	// deleteDestroys means that the project destroys something once the Node is deleted.
+	deleteDestroys meaning = iota
+	// silenceExpected means that the Node is built or meant to be out of touch for long.
+	silenceExpected
+	// optsOut means that someone has asked the project's own cleanup to leave the Node alone.
+	optsOut
+)
+
+// place is the part of a Node that holds a marker.
+type place string
+
+const (
+	inLabels      place = "label"
+	inAnnotations place = "annotation"
+	inFinalizers  place = "finalizer"
+	inConditions  place = "condition"
+)
+
+// marker is a sign that another project leaves on a Node.
+type marker struct {
+	project string
+	place   place
+	key     string
+	// value is empty if any value will do.
+	value string
+	means meaning
+	// destroys is what the project does once the Node is deleted.
+	destroys string
+}
+
+const (
+	destroysMachine = "destroy the machine"
+	destroysClaims  = "delete the Node's volume claims and their data, even under Retain"
+)
+
+// markers holds every sign of another project that can keep a Node. The manual has the same table.
+var markers = []marker{
+	{"Karpenter", inLabels, "karpenter.sh/nodepool", "", deleteDestroys, destroysMachine},
+	{"Karpenter", inLabels, "karpenter.sh/provisioner-name", "", deleteDestroys, destroysMachine},
+	{"Karpenter", inFinalizers, "karpenter.sh/termination", "", deleteDestroys, destroysMachine},
+	{"Cluster API", inAnnotations, "cluster.x-k8s.io/machine", "", deleteDestroys, destroysMachine},
+	{"Cluster API", inAnnotations, "cluster.x-k8s.io/cluster-name", "", deleteDestroys, destroysMachine},
+	{"Gardener", inLabels, "worker.gardener.cloud/pool", "", deleteDestroys, destroysMachine},
+	{"Gardener", inLabels, "node.gardener.cloud/machine-name", "", deleteDestroys, destroysMachine},
+	{"OpenShift", inAnnotations, "machine.openshift.io/machine", "", deleteDestroys, destroysMachine},
+	{"TopoLVM", inFinalizers, "topolvm.io/node", "", deleteDestroys, destroysClaims},
+	{"TopoLVM", inFinalizers, "topolvm.cybozu.com/node", "", deleteDestroys, destroysClaims},
+
+	{"OpenYurt", inLabels, "openyurt.io/is-edge-worker", "true", silenceExpected, ""},
+	{"OpenYurt", inAnnotations, "node.beta.openyurt.io/autonomy", "true", silenceExpected, ""},
+	{"OpenYurt", inAnnotations, "node.openyurt.io/autonomy-duration", "", silenceExpected, ""},
+	{"KubeEdge", inLabels, "node-role.kubernetes.io/edge", "", silenceExpected, ""},
+	{"Kubernetes", inConditions, "MaintenanceInProgress", "True", silenceExpected, ""},
+
+	{"Scaleway", inLabels, "k8s.scw.cloud/disable-lifecycle", "", optsOut, ""},
+	{"Omni", inAnnotations, "omni.sidero.dev/node-audit-skip", "", optsOut, ""},
+}
+
+func (m marker) isOn(node *corev1.Node) bool {
+	value, set := m.read(node)
+	return set && (m.value == "" || strings.EqualFold(value, m.value))
+}
+
+func (m marker) read(node *corev1.Node) (value string, set bool) {
+	if m.place == inFinalizers {
+		return "", slices.Contains(node.Finalizers, m.key)
+	}
+	if m.place == inConditions {
+		for _, condition := range node.Status.Conditions {
+			if string(condition.Type) == m.key {
+				return string(condition.Status), true
+			}
+		}
+		return "", false
+	}
+	// Projects move keys between labels and annotations, and either one is reason enough to keep a Node.
+	if value, set := node.Labels[m.key]; set {
+		return value, true
+	}
+	value, set = node.Annotations[m.key]
+	return value, set
+}
+
+// String describes the marker, as in "KubeEdge's label node-role.kubernetes.io/edge".
+func (m marker) String() string {
+	if m.place == inConditions {
+		return "the condition " + m.key
+	}
+	return m.project + "'s " + string(m.place) + " " + m.key
+}
+
+// firstMarker describes the first of the Node's markers that has that meaning, or is empty.
+func firstMarker(node *corev1.Node, means meaning) string {
+	for _, m := range markers {
+		if m.means == means && m.isOn(node) {
+			return m.String()
+		}
+	}
+	return ""
+}
+
+// managers names the projects that destroy something once the Node is deleted, and says what they do.
+func managers(node *corev1.Node) (projects, destroys string) {
+	var names, deeds []string
+	for _, m := range markers {
+		if m.means == deleteDestroys && m.isOn(node) {
+			names = append(names, m.project)
+			deeds = append(deeds, m.destroys)
+		}
+	}
+	return strings.Join(slices.Compact(names), " and "), strings.Join(slices.Compact(deeds), ", and ")
+}
