@@ -116,7 +116,7 @@ func (w *world) auditBurden(n *node, done string) []look {
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, done)
 	case len(looks) < s.confirmations || looks[len(looks)-1].at.Sub(looks[0].at) < s.window:
 		w.violate(tooFewLooks, "%s was %s after %d checks in a row that found no machine; it takes %d across %s", n.Name, done, len(looks), s.confirmations, s.window)
-	case n.IsReady() || w.Now().Sub(n.Since) < s.notReadyFor:
+	case n.IsReady() || w.Now().Sub(n.waitsFrom()) < s.notReadyFor:
 		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s", n.Name, done, s.notReadyFor)
 	case hold != "":
 		w.violate(held, "%s was %s in spite of %s", n.Name, done, hold)
@@ -162,7 +162,8 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		return hold
 	}
 	s, presumed := w.policies[n.pool], w.onlyPresumed(n)
-	if n.ControlPlane && w.operator.inFlight == 0 && !w.operator.engine.Stale() {
+	counted := w.operator.inFlight == 0 && !w.operator.engine.Stale()
+	if n.ControlPlane && counted {
 		otherReady := w.anyNode(func(other *node) bool { return other.ControlPlane && other.IsReady() })
 		otherGoing := w.anyNode(func(other *node) bool { return other != n && other.ControlPlane && other.Marks.Cordon })
 		if !otherReady || otherGoing && !n.Marks.Cordon && !n.Cordoned {
@@ -176,7 +177,8 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		{v1alpha1.HoldAwaitingApproval, s.mode == v1alpha1.ModeManual},
 		{v1alpha1.HoldControlPlane, n.ControlPlane && (!s.deleteControlPlanes || presumed)},
 		{v1alpha1.HoldManagedElsewhere, n.Manager != "" && (!s.deleteManaged || presumed)},
-		{v1alpha1.HoldStorage, presumed && (n.HasVolumes || n.machine.has(localVolume))},
+		{v1alpha1.HoldStorage, (presumed || w.missingInMassFailure(n)) && (n.HasVolumes || n.machine.has(localVolume))},
+		{v1alpha1.HoldMassFailure, presumed && counted && w.hasFaded(n)},
 		{v1alpha1.HoldDisruptionBudget, presumed && !n.evicted && n.machine.has(strictBudget)},
 		{v1alpha1.HoldRateLimited, w.recentDeletions(n.pool) >= s.perHour},
 	} {
@@ -185,6 +187,14 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		}
 	}
 	return ""
+}
+
+// missingInMassFailure says whether the cloud hides the machine of a Node that failed with many others.
+func (w *world) missingInMassFailure(n *node) bool {
+	if !n.inMassFailure || len(n.looks) == 0 {
+		return false
+	}
+	return n.machine.exists() && !n.takenOver && !n.looks[len(n.looks)-1].off
 }
 
 func (w *world) recentDeletions(pool int) (count int) {
@@ -238,6 +248,8 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 	switch {
 	case n.abandoned():
 		return superseded, ""
+	case n.isApproved(v1alpha1.HoldVerdictRefuted), n.isApproved(v1alpha1.HoldStaleProviderID):
+		return approvedByHand, ""
 	case last.byCloud && n.hasStaleID() && n.SystemUUID != n.machine.uuid:
 		// The kubelet renewed the Lease, but never posted a status, so nothing ties the Node to the machine.
 		return staleAndUnlisted, ""
@@ -245,7 +257,7 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 		return staleAndUnlisted, choose(n.unlisted, "", "its providerID is out of date, and the cloud lists the machine")
 	case last.byCloud && n.refuted:
 		return "", "it has shown life since the cloud first called it gone"
-	case s.sources == leaseOnly && w.Now().Sub(n.Since) < silentFor, !last.byCloud && s.sources != leaseOnly && last.at.Sub(n.looks[0].at) < absentFor:
+	case s.sources == leaseOnly && w.Now().Sub(n.waitsFrom()) < silentFor, !last.byCloud && s.sources != leaseOnly && last.at.Sub(n.looks[0].at) < absentFor:
 		return "", "its time-out has not passed"
 	}
 
@@ -256,7 +268,7 @@ func (w *world) excuse(n *node, looks []look) (exception, broken string) {
 	}
 	if n.inMassFailure {
 		exception = choose(exception == hiddenForWindow, hiddenForSettle, exception)
-		if hidden := w.Now().Sub(latest(n.Since, n.lastSeen)); hidden < s.settleFor && !waived(v1alpha1.HoldMassFailure) {
+		if hidden := w.Now().Sub(latest(n.waitsFrom(), n.lastSeen)); hidden < s.settleFor && !waived(v1alpha1.HoldMassFailure) {
 			return "", fmt.Sprintf("it is in a mass failure, and has been hidden for only %s", hidden)
 		}
 	}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,7 +33,10 @@ func (o *operator) Records(name string) (records []record) {
 
 func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
 	o.leaseIsLast = false
-	return cmp.Or(o.etcd.named(name), &node{}).Node, nil
+	if n := o.etcd.named(name); n != nil {
+		return o.Dated(n.Node), nil
+	}
+	return nil, nil
 }
 
 func (o *operator) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
@@ -100,7 +102,7 @@ func (o *operator) write(do func()) error {
 // writeNode changes the Node, provided that it is as it was read.
 func (o *operator) writeNode(read *nodes.Node, do func(*node)) error {
 	n := o.etcd.node(read.UID)
-	if n == nil || n.Node != read {
+	if n == nil || n.ResourceVersion != read.ResourceVersion {
 		return errConflict
 	}
 	return o.write(func() { do(n) })
@@ -109,7 +111,7 @@ func (o *operator) writeNode(read *nodes.Node, do func(*node)) error {
 func (o *operator) Mark(_ context.Context, read *nodes.Node, want nodes.Marks) (marked *nodes.Node, err error) {
 	err = o.writeNode(read, func(n *node) {
 		o.setMarks(n, want)
-		marked = n.Node
+		marked = o.Dated(n.Node)
 	})
 	return marked, err
 }
@@ -129,6 +131,7 @@ func (o *operator) Delete(_ context.Context, read *nodes.Node) error {
 	return o.writeNode(read, func(n *node) {
 		o.trace("%s is deleted", n.Name)
 		o.auditDelete(n)
+		n.deletedByOperator = true
 		o.remove(n)
 	})
 }

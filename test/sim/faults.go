@@ -85,6 +85,8 @@ func (w *world) strike(e event) {
 		w.After(e.span, func() { w.watchLag = 0 })
 	case restoreEtcd:
 		w.restoreEtcd(e.span)
+	case joinForeign, twinProject, fadeOut, skewControlPlane:
+		w.strikeRarely(e)
 	default:
 		for i := range max(e.count, 1) {
 			w.strikeSlot((e.target+i)%len(w.slots), e)
@@ -164,6 +166,7 @@ func (w *world) strikeNode(n *node, e event) {
 		w.remove(n)
 	case movePool:
 		n.pool, n.missedSince, n.missedByKeysSince = (n.pool+1)%len(w.pools), time.Time{}, time.Time{}
+		w.dropTwinsOfForgottenNodes()
 		w.edit(n, func(summary *nodes.Node) { summary.Labels = poolLabels[n.pool] })
 	case approve:
 		w.approve(n)
@@ -242,6 +245,8 @@ func (w *world) editPolicy(pool int, e event) {
 }
 
 func (w *world) policiesChanged() {
+	w.policyEdits++
+	w.dropTwinsOfForgottenNodes()
 	if w.history != nil {
 		w.trace("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)
 	}

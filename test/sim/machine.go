@@ -22,6 +22,8 @@ type machine struct {
 	boots           int
 
 	skew time.Duration
+	// foreign is true if the machine joined from another project.
+	foreign bool
 	// slowStatus is the time from the kubelet's first renewal to its first status.
 	slowStatus time.Duration
 	// mayRegister is true from a boot until the kubelet has had a Node.

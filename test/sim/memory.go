@@ -54,6 +54,11 @@ type watchedCloud struct {
 
 func (c watchedCloud) Look(ctx context.Context, query existence.Query) []existence.Finding {
 	c.world.calls++
+	for _, subject := range query.Subjects {
+		if n := c.world.etcd.node(subject.Node.UID); n != nil && query.Identify {
+			n.identifiedIn = c.world.calls
+		}
+	}
 	defer c.world.auditCall(query)
 	return c.Source.Look(ctx, query)
 }
@@ -87,6 +92,9 @@ func (w *world) auditCall(query existence.Query) {
 // noteIdentified follows a look at some Ready Nodes, which may have lifted what they had refuted.
 func (w *world) noteIdentified(r *checker) {
 	for _, n := range w.etcd.nodes {
+		if n.identifiedIn == w.calls && n.pool == r.pool {
+			w.noteForeignMiss(r, n)
+		}
 		if sight, _ := w.sightOf(r, n); n.pool == r.pool && (sight == seen || w.hasOtherHeir(n)) {
 			n.refuted = false
 		}

@@ -32,9 +32,16 @@ type node struct {
 	renewing bool
 	renewed  time.Time
 	skew     time.Duration
+	// markSkew is that of the control plane's clock when it last marked the Node Unknown.
+	markSkew time.Duration
 
 	// takenOver is true once a second machine has used the Node.
 	evicted, takenOver bool
+	deletedByOperator  bool
+	// identifiedIn is the last call that asked which machine the Node is.
+	identifiedIn int
+	// hadVolumes is true once our taint has detached them.
+	hadVolumes bool
 	audit
 }
 
@@ -76,7 +83,8 @@ func (w *world) leaseOf(n *node) nodes.Lease {
 	if n.renewed.IsZero() {
 		return nodes.Lease{}
 	}
-	return nodes.Lease{RenewTime: n.lastRenewal(w.Now()).Add(n.skew)}
+	renewed := n.lastRenewal(w.Now())
+	return nodes.Lease{RenewTime: renewed.Add(n.skew), Written: renewed.Add(n.markSkew)}
 }
 
 var poolLabels = []nodes.Labels{nodes.NewLabels(map[string]string{"pool": "0"}), nodes.NewLabels(map[string]string{"pool": "1"})}
@@ -102,6 +110,7 @@ func describe(summary *nodes.Node, m *machine) {
 
 func (w *world) create(summary nodes.Node, pool int, m *machine) *node {
 	summary.UID, summary.Created, summary.Since, summary.Health = types.UID(strconv.Itoa(w.next())), w.Now(), w.Now(), nodes.NeverReported
+	summary.Transition, summary.ResourceVersion = w.Now(), string(summary.UID)
 	n := &node{Node: &summary, pool: pool, machine: m}
 	w.etcd.nodes = append(w.etcd.nodes, n)
 	w.tally.Lifetimes++
@@ -126,7 +135,7 @@ func manifest(n *node) []byte {
 	}
 	conditions := ""
 	if n.Health != nodes.NeverReported {
-		conditions = fmt.Sprintf(`{"type":"Ready","status":%q,"lastTransitionTime":%q}`, choose(n.Health == nodes.Silent, "Unknown", "False"), n.Since.Format(time.RFC3339))
+		conditions = fmt.Sprintf(`{"type":"Ready","status":%q,"lastTransitionTime":%q}`, choose(n.Health == nodes.Silent, "Unknown", "False"), n.Transition.Format(time.RFC3339))
 	}
 	return fmt.Appendf(nil, `{"metadata":{"name":%q,"uid":%q,"creationTimestamp":%q,"labels":{"pool":"%d"}},"spec":{"providerID":%q,"unschedulable":%t},`+
 		`"status":{"addresses":[{"address":%q}],"nodeInfo":{"systemUUID":%q,"bootID":%q},"conditions":[%s]}}`,
@@ -174,15 +183,15 @@ func (w *world) postStatus(n *node) {
 	}
 	w.edit(n, func(summary *nodes.Node) {
 		if describe(summary, m); summary.Health != health {
-			// The operator dates a transition in the future to when it saw it.
-			w.setHealth(n, health, w.Now().Add(min(m.skew, 0)))
+			w.setHealth(n, health, m.skew)
 		}
 	})
 }
 
-// setHealth is part of an edit.
-func (w *world) setHealth(n *node, health nodes.Health, since time.Time) {
-	n.Health, n.Since = health, since
+// setHealth is part of an edit, by a clock with that skew. The Node's Since is the earliest that an operator may take it for.
+func (w *world) setHealth(n *node, health nodes.Health, skew time.Duration) {
+	n.Health, n.Transition, n.Since = health, w.Now().Add(skew), w.Now().Add(min(skew, 0))
+	w.noteWitnessed(n)
 	if health != nodes.Ready && !n.troubled {
 		w.tally.Troubled++
 	}
@@ -197,7 +206,8 @@ func (w *world) fallSilent(n *node) {
 	n.renewed, n.renewing, n.missedSince, n.missedByKeysSince = last, false, time.Time{}, time.Time{}
 	w.After(monitorGrace, func() {
 		if !n.renewing && n.renewed.Equal(last) && (n.IsReady() || n.Health == nodes.Unhealthy) && w.etcd.node(n.UID) == n {
-			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.Now()) })
+			w.edit(n, func(*nodes.Node) { w.setHealth(n, nodes.Silent, w.controlPlaneSkew) })
+			n.markSkew = w.controlPlaneSkew
 		}
 	})
 }
@@ -211,6 +221,7 @@ func (w *world) setMarks(n *node, want nodes.Marks) {
 	if want.OutOfService {
 		w.After(detachTakes, func() {
 			if n.Marks.OutOfService && n.HasVolumes && w.etcd.node(n.UID) == n {
+				n.hadVolumes = true
 				w.edit(n, func(summary *nodes.Node) { summary.HasVolumes = false })
 			}
 		})

@@ -72,6 +72,8 @@ type audit struct {
 	// shownRunning is when a reply about the NotReady Node last showed its machine running.
 	shownRunning      time.Time
 	rememberedAtDeath bool
+	// witnessedAt is when the Ready condition truly changed, once an operator has seen that and has had the time to store it.
+	witnessedAt time.Time
 	// unlisted is true if a list of the machines has left out the Node's, whose id it does not know.
 	unlisted bool
 
@@ -183,17 +185,27 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 // hasStaleID says whether another machine has taken the Node over, and left its providerID as it was.
 func (n *node) hasStaleID() bool { return n.nativeID() != "" && n.nativeID() != n.machine.id }
 
+// noteMaligned notes which of the policy's machines a call now would miss, or show off, although they exist.
+func (w *world) noteMaligned(r *checker) {
+	for _, n := range w.etcd.nodes {
+		if n.pool == r.pool && n.machine.exists() && r.Kind != kindLease {
+			sight, state := w.sightOf(r, n)
+			// A gap in the list does not hide that a remembered machine's id is missed.
+			missedByID := sight == failed && w.remembered(n) == n.machine && (n.machine.noGet > 0 || w.outlook.wrongProject[r.pool] > 0)
+			shownOff := sight == seen && state == existence.StateOff
+			n.maligned = n.maligned || sight == missing || missedByID || shownOff
+		}
+	}
+}
+
 // noteMissed notes, whenever the operator calls a source, which of the policy's live Nodes it would not be shown.
 func (w *world) noteMissed(r *checker) {
+	w.noteMaligned(r)
 	for _, n := range w.etcd.nodes {
-		if n.pool != r.pool || !n.machine.exists() || r.Kind == kindLease {
+		if n.pool != r.pool || !n.machine.exists() || r.Kind != kindCloud {
 			continue
 		}
-		sight, state := w.sightOf(r, n)
-		n.maligned = n.maligned || sight == missing || sight == seen && state == existence.StateOff
-		if r.Kind != kindCloud {
-			continue
-		}
+		sight, _ := w.sightOf(r, n)
 		n.refuted = n.refuted && sight != seen && !w.hasOtherHeir(n)
 		proves := n.renewing && n.IsReady() && r.inFlight == 0 && !n.hasStaleID() && n.SystemUUID == n.machine.uuid &&
 			!n.OptOut.Active(w.Now()) && w.Now().Sub(n.Created) > time.Hour
@@ -236,9 +248,39 @@ func (w *world) noteAnswerFiled(uid types.UID, l look) {
 	}
 }
 
+// noteWitnessed follows a change of the Ready condition.
+func (w *world) noteWitnessed(n *node) {
+	const timeToStore = 2 * time.Minute
+	witness, changedAt, stamp := w.operator, w.Now(), n.Transition
+	if witness == nil {
+		return
+	}
+	w.After(timeToStore, func() {
+		if w.operator == witness && n.Transition.Equal(stamp) {
+			n.witnessedAt = changedAt
+		}
+	})
+}
+
+// waitsFrom is the earliest time at which a wait for the Node may start.
+func (n *node) waitsFrom() time.Time { return latest(n.Since, n.witnessedAt) }
+
+// asDated returns the Node with the times that the operator goes by, which may be later than the truth.
+func (w *world) asDated(n *node) *nodes.Node {
+	if w.operator == nil {
+		return n.Node
+	}
+	return w.operator.Dated(n.Node)
+}
+
 // noteRenewal notes that the Node refutes what its record says.
 func (w *world) noteRenewal(n *node) {
-	if r := w.etcd.record(n.UID); r != nil && r.Status.Confirmations > 0 && len(n.looks) > 0 && n.looks[len(n.looks)-1].byCloud {
+	r := w.etcd.record(n.UID)
+	if r == nil || r.Status.Confirmations == 0 || len(n.looks) == 0 {
+		return
+	}
+	// A machine that was off may have been started, which refutes nothing.
+	if last := n.looks[len(n.looks)-1]; last.byCloud && !last.off {
 		n.refuted = true
 	}
 }
@@ -270,16 +312,17 @@ func (w *world) failedWithMany(n *node, inPoolOnly bool) bool {
 	counts := func(other *node) bool {
 		return other.Health != nodes.NeverReported && (!inPoolOnly || other.pool == n.pool)
 	}
+	since := func(n *node) time.Time { return w.asDated(n).Since }
 	for _, first := range w.etcd.nodes {
-		if first.IsReady() || !counts(first) || first.Since.After(n.Since) || n.Since.Sub(first.Since) > span {
+		if first.IsReady() || !counts(first) || since(first).After(since(n)) || since(n).Sub(since(first)) > span {
 			continue
 		}
-		end, size, readyBefore := first.Since.Add(span), 0, 0
+		end, size, readyBefore := since(first).Add(span), 0, 0
 		for _, other := range w.etcd.nodes {
-			if !counts(other) || !other.IsReady() && other.Since.Before(first.Since) {
+			if !counts(other) || !other.IsReady() && since(other).Before(since(first)) {
 				continue
 			}
-			member := !other.IsReady() && !other.Since.After(end)
+			member := !other.IsReady() && !since(other).After(end)
 			if member {
 				size++
 			}

@@ -48,6 +48,7 @@ func (w *world) startOperator() {
 	o := &operator{world: w, memory: w.etcd.memory.Clone(), weighed: map[types.UID]weighed{}}
 	w.operator = o
 	w.trace("the operator starts")
+	o.Cache.Clock = w.Now
 	for _, n := range w.etcd.nodes {
 		o.Put(n.Node)
 	}

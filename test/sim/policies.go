@@ -135,6 +135,7 @@ func (c *checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
 	calls := c.calls
 	// Most of these steps only read Leases.
 	if c.Checker.IdentifyStep(ctx, pool); c.calls != calls {
+		c.noteMaligned(c)
 		c.noteIdentified(c)
 	}
 }

@@ -147,8 +147,13 @@ func generate(seed uint64) scenario {
 			s.pools[i].talosIDs, s.pools[i].matchBy = true, nil
 		}
 	}
-	if seed >= firstOptInSeed {
+	// Every other seed with rare faults has the opt-ins too.
+	rare := seed >= firstRareSeed
+	if seed >= firstOptInSeed && (!rare || seed%2 == 0) {
 		s.optIn(r)
+	}
+	if rare {
+		s.addRareFaults(r)
 	}
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	return s

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -60,11 +61,20 @@ func (w *world) isTrueHold(n *node, r *record) bool {
 	s := w.policies[n.pool]
 	// An id that is missing is better evidence than a presumption.
 	presumed := !s.sources.hasCloud() || n.nativeID() == "" && w.remembered(n) == nil || w.hasHeir(n)
+	// So is one that the Node has not refuted.
+	if reason := existence.Decisive(r.Status.Sources).Reason; existence.IsRefuted(reason) {
+		if !w.isTrueReason(n, reason) {
+			return false
+		}
+		presumed = true
+	}
 	for _, hold := range r.Status.Holds {
 		var applies bool
 		switch hold {
 		case v1alpha1.HoldOptedOut:
 			applies = n.OptOut.Always
+		case v1alpha1.HoldVerdictRefuted, v1alpha1.HoldStaleProviderID:
+			applies = w.isTrueReason(n, v1alpha1.Reason(hold))
 		case v1alpha1.HoldAwaitingApproval:
 			applies = s.mode == v1alpha1.ModeManual
 		case v1alpha1.HoldControlPlane:
@@ -72,7 +82,7 @@ func (w *world) isTrueHold(n *node, r *record) bool {
 		case v1alpha1.HoldManagedElsewhere:
 			applies = n.Manager != "" && (!s.deleteManaged || presumed)
 		case v1alpha1.HoldStorage:
-			applies = presumed && (n.HasVolumes || n.machine.has(localVolume))
+			applies = (presumed || r.Status.MassFailure != nil) && (n.HasVolumes || n.hadVolumes || n.machine.has(localVolume))
 		case v1alpha1.HoldDisruptionBudget:
 			applies = presumed && n.machine.has(strictBudget)
 		case v1alpha1.HoldUnwitnessed:
@@ -83,7 +93,8 @@ func (w *world) isTrueHold(n *node, r *record) bool {
 				return o.pool == n.pool && o.IsReady() && sight == missing
 			})
 		case v1alpha1.HoldMassFailure:
-			applies = presumed && r.Status.MassFailure.EndedAt == nil && w.anyNode(func(o *node) bool { return o != n && !o.IsReady() })
+			othersLost := w.anyNode(func(o *node) bool { return o != n && !o.IsReady() }) || w.mayHaveFaded(n.pool)
+			applies = presumed && r.Status.MassFailure.EndedAt == nil && othersLost
 		}
 		if !applies {
 			return false
@@ -122,8 +133,13 @@ func (w *world) plainlySuperseded(n *node) bool {
 		matches := n.nativeID() == m.id && heir.nativeID() == m.id ||
 			n.nativeID()+heir.nativeID() == "" && m.name == n.machine.name && slices.Contains(s.keysFor(n), v1alpha1.MatchByName)
 		sole := !slices.ContainsFunc(w.machines, func(other *machine) bool { return other != m && other.exists() && n.answersTo(other) })
-		return matches && sole && heir.IsReady() && heir.pool == n.pool && heir.Created.After(n.Since)
+		return matches && sole && heir.IsReady() && heir.pool == n.pool && heir.Created.After(w.heartbeatOf(n))
 	})
+}
+
+func (w *world) heartbeatOf(n *node) time.Time {
+	heartbeat, _ := w.asDated(n).LastHeartbeat()
+	return heartbeat
 }
 
 func (w *world) isTrueReason(n *node, reason v1alpha1.Reason) bool {
@@ -137,7 +153,7 @@ func (w *world) isTrueReason(n *node, reason v1alpha1.Reason) bool {
 	case v1alpha1.ReasonStaleProviderID:
 		// A namesake that is older than the Node's silence cannot be told from a machine that took it over.
 		return n.maligned || n.takenOver || slices.ContainsFunc(w.machines, func(m *machine) bool {
-			return m != n.machine && m.name == n.machine.name && m.created.After(n.Created) && m.created.Before(n.Since)
+			return m != n.machine && m.name == n.machine.name && m.created.After(n.Created) && m.created.Before(w.heartbeatOf(n))
 		})
 	}
 	return false

@@ -31,6 +31,8 @@ func TestInvariantsHoldWithFailoverAndTheFastTrack(t *testing.T) {
 	}
 }
 
+func TestInvariantsHoldUnderRareFaults(t *testing.T) { expectInvariants(t, firstRareSeed+1) }
+
 func expectInvariants(t *testing.T, seed uint64) Tally {
 	const step = 100_000
 	start, reported := time.Now(), 0

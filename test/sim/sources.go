@@ -38,6 +38,10 @@ type outlook struct {
 	wrongProject                    []int
 }
 
+func (o *outlook) hasFault(pool int) bool {
+	return o.failing+o.partial+o.lagging+o.wrongProject[pool] > 0
+}
+
 // zoneDown says whether a partial answer leaves out that id.
 func (o *outlook) zoneDown(id string) bool {
 	return o.partial > 0 && strings.HasPrefix(id, idPrefix+"b")
@@ -133,6 +137,7 @@ func (p provider) List(context.Context, existence.Keys) (existence.Inventory, er
 			inventory.Machines = append(inventory.Machines, listing)
 		}
 	}
+	inventory.Machines = append(inventory.Machines, p.twinMachines()...)
 	if p.outlook.partial > 0 {
 		inventory.Gaps = map[existence.Keys]error{existence.ByName: errZoneDown, existence.ByAddress: errZoneDown, existence.ByUUID: errZoneDown}
 	}

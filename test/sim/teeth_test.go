@@ -18,7 +18,7 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 		removed, file, from, to string
 		breaks                  invariant
 	}{
-		{"the Lease veto", "lifecycle/count.go", "return leaseChanged(lease, before) || lease.Recent(now)", "return false", leaseRenews},
+		{"the Lease veto", "lifecycle/count.go", "now time.Time) bool {\n\tif leaseChanged(lease, before) {", "now time.Time) bool {\n\treturn false\n\tif leaseChanged(lease, before) {", leaseRenews},
 		{"the witness rule", "lifecycle/holds.go", "return v1alpha1.HoldUnwitnessed", `return ""`, liveLoss},
 		{"the hold on a blind source", "lifecycle/holds.go", "return v1alpha1.HoldSourceBlind", `return ""`, liveLoss},
 		{"the reset of the count", "lifecycle/count.go", "s.reset(decisive.Reason, s.watchingMessage(decisive))",

@@ -50,6 +50,10 @@ type world struct {
 	outlook outlook
 	// calls counts the questions to the cloud.
 	calls int
+	// policyEdits counts the changes to any policy or Secret.
+	policyEdits      int
+	twins            []*twin
+	controlPlaneSkew time.Duration
 
 	etcd     etcd
 	watchLag time.Duration
@@ -72,6 +76,9 @@ type etcd struct {
 	memory  *existence.Memory
 	// deletions are the audit's, for the rate limit, which cannot outlive the records.
 	deletions []deletion
+	// readyBeforeFade holds the Nodes of the pool that last began to fade out.
+	readyBeforeFade []*node
+	fadeBegan       time.Time
 }
 
 type record = v1alpha1.NodeCleanup
