@@ -66,6 +66,7 @@ $(BIN)/controller-gen: hack/tools/go.sum
 .PHONY: generate-api
 generate-api: $(BIN)/controller-gen ## Generate the deep copies and the CRDs.
 	$(BIN)/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
+	go run ./hack/crdbounds
 
 .PHONY: generate
 generate: ## Generate everything, and tidy go.mod.
