@@ -24,7 +24,9 @@ func TestAnUpgradeInTheMiddleOfADrainGoesOnWhereTheLastReleaseStopped(t *testing
 	pool.Fleet.Put(off, doubles.NewMachine(16))
 	pool.Live("witness-of-old", testbed.Label("pool", "pool10"), testbed.ProviderID("hcloud://900"), func(_ *corev1.Node, m *doubles.Machine) { m.Number = 900 })
 	node := replay(t, pool, "testdata/f89a4f4.yaml")
-	draining, confirming := node["pool10-draining"], node["pool10-confirming"]
+	draining := node["pool10-draining"]
+	confirming := node["pool10-confirming"]
+	refuted := node["pool10-refuted"]
 	budget := draining.Guard("budget", draining.Pod("guarded"))
 	var before v1alpha1.NodeCleanupList
 	testbed.Must(t, pool.Client.List(t.Context(), &before))
@@ -41,6 +43,10 @@ func TestAnUpgradeInTheMiddleOfADrainGoesOnWhereTheLastReleaseStopped(t *testing
 		testbed.Must(t, pool.Client.Get(t.Context(), client.ObjectKeyFromObject(&stored), &current))
 		was, is := stored.Status, current.Status
 		phases[was.Phase] = true
+		if stored.Spec.NodeName == refuted.Name {
+			// That release only watched a Node with a refuted verdict. This one counts, and then holds it.
+			continue
+		}
 		if !is.FirstGoneAt.Equal(was.FirstGoneAt) || was.Drain != nil && !is.Drain.StartedAt.Equal(&was.Drain.StartedAt) {
 			t.Errorf("%s started again: %+v", stored.Name, is)
 		}
@@ -51,8 +57,15 @@ func TestAnUpgradeInTheMiddleOfADrainGoesOnWhereTheLastReleaseStopped(t *testing
 	if len(phases) != 6 {
 		t.Errorf("the file has only the phases %v", phases)
 	}
-	node["pool10-refuted"].AwaitReason(v1alpha1.ReasonVerdictRefuted)
 	node["pool10-watching"].AwaitMarks(nodes.Marks{Shutdown: true})
+	shortenWindow(pool, "pool10")
+	refuted.AwaitHeld(v1alpha1.HoldVerdictRefuted)
+}
+
+// shortenWindow keeps the counts that begin after an upgrade brief. The stored window is long so that the stored counts outlast a slow start.
+func shortenWindow(pool *testbed.Pool, policyName string) {
+	policy := &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: policyName}}
+	testbed.Update(pool, policy, func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.GraceWindow = "3s" })
 }
 
 // startLastRelease returns a cluster that is as release 0574fda left it, and its Nodes by name. No operator runs yet.
@@ -122,8 +135,7 @@ func TestAnUpgradeCarriesOnFromEveryPhaseThatTheLastReleaseStored(t *testing.T) 
 		member.AwaitNode("free of the cordon and the taints", isUnmarked)
 	}
 
-	// The stored window has done its work, and a short one keeps the new counts below brief.
-	pool.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.GraceWindow = "3s" })
+	shortenWindow(pool, pool.Name)
 
 	// This Node has no id of its own, and has not been Ready since the upgrade. Without the stored machine, its evidence would be Presumed.
 	pool.Fleet.Remove(remembered.Machine.Number)
@@ -131,13 +143,8 @@ func TestAnUpgradeCarriesOnFromEveryPhaseThatTheLastReleaseStored(t *testing.T) 
 		t.Errorf("the remembered machine did not count: %s", status.Message)
 	}
 
-	// With the record gone, only the ConfigMap can tell that the verdict was refuted.
-	refuted.ExpectKept()
-	record, err := refuted.Record()
-	testbed.Must(t, err)
-	testbed.Must(t, pool.Client.Delete(t.Context(), record))
-	refuted.AwaitReason(v1alpha1.ReasonVerdictRefuted)
-	refuted.ExpectKept()
+	// The stored record has no hold, so this one can only come from the ConfigMap.
+	refuted.AwaitHeld(v1alpha1.HoldVerdictRefuted)
 
 	expectRestoredWhole(t, members["workers-deleted"])
 }
