@@ -22,16 +22,29 @@ type Date struct {
 // dated returns the Node with Since on our clock. last is the same Node as it was last seen, or nil.
 func dated(node, last *Node, now time.Time) *Node {
 	now = now.Truncate(time.Microsecond)
-	switch {
-	case last != nil && last.Health == node.Health && last.Transition.Equal(node.Transition):
+	if last == nil {
+		return node.withSince(dateAtFirstSight(node, now))
+	}
+	if last.Health == node.Health && last.Transition.Equal(node.Transition) {
 		return node.withSince(last.Since)
-	case node.Transition.After(now):
-		return node.withSince(now)
-	case last != nil && now.Sub(node.Transition) > stampTolerance:
-		// We saw the former state until now, whatever the stamp says.
+	}
+	// We saw the former state until now, whatever the stamp says.
+	if node.Transition.After(now) || now.Sub(node.Transition) > stampTolerance {
 		return node.withSince(now)
 	}
 	return node.withSince(node.Transition)
+}
+
+// dateAtFirstSight has only other clocks to go by. It takes the later one, so that a wait is cut short only if both are behind.
+func dateAtFirstSight(node *Node, now time.Time) time.Time {
+	since := node.Transition
+	if node.LastStatus.After(since) {
+		since = node.LastStatus
+	}
+	if since.After(now) {
+		return now
+	}
+	return since
 }
 
 func (n *Node) withSince(since time.Time) *Node {

@@ -46,6 +46,8 @@ type Node struct {
 
 	// Transition is the Ready condition's own stamp, by the kubelet's or the control plane's clock.
 	Transition time.Time
+	// LastStatus is when a Silent Node's kubelet, by its own clock, last posted a status. It can only make a wait start later.
+	LastStatus time.Time
 	// Since is when Health last changed, by our clock as far as we can tell. Every wait starts from it.
 	Since  time.Time
 	Health Health
@@ -126,6 +128,9 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 	n.Manager, n.Destroys = managers(node)
 	n.Health, n.Transition = health(node)
 	n.Since = n.Transition
+	if n.Health == Silent {
+		n.LastStatus = lastStatus(node)
+	}
 	return n
 }
 
@@ -173,6 +178,15 @@ func health(node *corev1.Node) (Health, time.Time) {
 		}
 	}
 	return NeverReported, node.CreationTimestamp.Time
+}
+
+func lastStatus(node *corev1.Node) time.Time {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.LastHeartbeatTime.Time
+		}
+	}
+	return time.Time{}
 }
 
 func addresses(node *corev1.Node) []netip.Addr {

@@ -116,8 +116,8 @@ func (w *world) auditBurden(n *node, done string) []look {
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, done)
 	case len(looks) < s.confirmations || looks[len(looks)-1].at.Sub(looks[0].at) < s.window:
 		w.violate(tooFewLooks, "%s was %s after %d checks in a row that found no machine; it takes %d across %s", n.Name, done, len(looks), s.confirmations, s.window)
-	case n.IsReady() || w.Now().Sub(n.waitsFrom()) < s.notReadyFor:
-		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s", n.Name, done, s.notReadyFor)
+	case n.IsReady() || w.Now().Sub(n.waitsFrom()) < s.notReadyFor+s.window:
+		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s and the window", n.Name, done, s.notReadyFor)
 	case hold != "":
 		w.violate(held, "%s was %s in spite of %s", n.Name, done, hold)
 	case phase != v1alpha1.PhaseDraining && !failedOver:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,7 @@ type node struct {
 	renewing bool
 	renewed  time.Time
 	skew     time.Duration
+	postedAt time.Time
 	// markSkew is that of the control plane's clock when it last marked the Node Unknown.
 	markSkew time.Duration
 
@@ -181,6 +183,7 @@ func (w *world) postStatus(n *node) {
 	if !n.renewing || w.etcd.node(n.UID) != n {
 		return
 	}
+	n.postedAt = w.Now()
 	w.edit(n, func(summary *nodes.Node) {
 		if describe(summary, m); summary.Health != health {
 			w.setHealth(n, health, m.skew)
@@ -191,6 +194,13 @@ func (w *world) postStatus(n *node) {
 // setHealth is part of an edit, by a clock with that skew. The Node's Since is the earliest that an operator may take it for.
 func (w *world) setHealth(n *node, health nodes.Health, skew time.Duration) {
 	n.Health, n.Transition, n.Since = health, w.Now().Add(skew), w.Now().Add(min(skew, 0))
+	n.LastStatus = time.Time{}
+	if health == nodes.Silent {
+		// A kubelet that renews its Lease posts a status at least this often.
+		const statusEvery = 5 * time.Minute
+		n.LastStatus = latest(n.postedAt, n.renewed.Add(-statusEvery)).Add(n.skew)
+		n.Since = latest(n.Since, slices.MinFunc([]time.Time{n.LastStatus, w.Now()}, time.Time.Compare))
+	}
 	w.noteWitnessed(n)
 	if health != nodes.Ready && !n.troubled {
 		w.tally.Troubled++

@@ -169,6 +169,8 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 		_, onFile := w.shownState(n.machine)
 		n.unlisted = n.unlisted || !onFile || n.machine.noList > 0 || n.machine.renamed > 0 && !w.knowsUUIDs() ||
 			w.outlook.wrongProject[r.pool] > 0 || w.outlook.zoneDown(n.machine.id)
+		// If no operator saw the Node fail and both other clocks were behind, the machine seems to have come too late.
+		n.unlisted = n.unlisted || n.machine.created.After(n.waitsFrom())
 	}
 	// Only a cloud can mistake one machine for another, so only its witness must be the Node's own machine.
 	l.unwitnessed = !w.policies[r.pool].optionalWitness && !slices.ContainsFunc(r.Nodes(), func(other *nodes.Node) bool {
