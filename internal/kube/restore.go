@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,19 +27,21 @@ func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, e
 		return nil, err
 	}
 	created, err := c.Clientset.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	if apierrors.IsForbidden(err) {
-		// An admission policy may say Forbidden too, and then its own words count.
-		if allowed, reviewErr := c.MayI(ctx, RightsToRestore()[0]); reviewErr == nil && !allowed {
-			return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
-		}
-	}
 	switch {
+	case lacksRightToCreateNodes(err):
+		return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
 	case apierrors.IsAlreadyExists(err):
 		return nil, clashes(node, node)
 	case err != nil:
 		return nil, fmt.Errorf("creating the Node %s: %w", node.Name, err)
 	}
 	return c.summarise(created), nil
+}
+
+// lacksRightToCreateNodes tells the authorizer's refusal from an admission policy's, which may say Forbidden too.
+// It goes by the refusal itself, because a later access review may see a right that was granted in between.
+func lacksRightToCreateNodes(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `cannot create resource "nodes"`)
 }
 
 func clashes(node, other *corev1.Node) error {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -23,9 +24,12 @@ func quick(spec *v1alpha1.NodeCleanupPolicySpec)  { spec.GraceWindow = "1s" }
 func manual(spec *v1alpha1.NodeCleanupPolicySpec) { spec.Mode = v1alpha1.ModeManual }
 
 func checkBrokenInstall(t *testing.T) {
+	deleteNodes := controlplane.Right{Verb: "delete", Resource: "nodes"}
 	kubectl(t, "delete", "clusterrolebinding", "node-cleanup")
+	testbed.Must(t, bed.AwaitDenied(t.Context(), controlplane.OperatorUser, deleteNodes))
 	run(t, 3, "check").prints("failed It is not running", "may not patch nodes, delete nodes", "Apply its RBAC again", "failed There is none")
 	kubectl(t, "apply", "-k", "config/default")
+	testbed.Must(t, bed.AwaitAllowed(t.Context(), controlplane.OperatorUser, deleteNodes))
 }
 
 func checkSoundInstall(t *testing.T) {
@@ -36,6 +40,7 @@ func checkSoundInstall(t *testing.T) {
 
 	kubectl(t, "create", "clusterrole", "auditor", "--verb=get,list", "--resource=nodes,nodecleanups,nodecleanuppolicies")
 	kubectl(t, "create", "clusterrolebinding", "auditor", "--clusterrole=auditor", "--user=auditor")
+	testbed.Must(t, bed.AwaitAllowed(t.Context(), "auditor", controlplane.Right{Verb: "list", Resource: "nodes"}))
 	run(t, 0, "check", "--as=auditor").prints("you may not read the Secret", "The operator reports it Ready", "0 failed, 3 skipped")
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/hclouddouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/talosdouble"
@@ -117,6 +118,7 @@ func (p barePool) planSuggests(t *testing.T) {
 func (p barePool) planAsReader(t *testing.T) {
 	kubectl(t, "create", "clusterrole", "reader", "--verb=get,list", "--resource=nodes,leases.coordination.k8s.io")
 	kubectl(t, "create", "clusterrolebinding", "reader", "--clusterrole=reader", "--user=reader")
+	testbed.Must(t, bed.AwaitAllowed(t.Context(), "reader", controlplane.Right{Verb: "list", Resource: "nodes"}))
 	versions := func() string {
 		return kubectl(t, "get", "node/gone", "node/off", "node/cp", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
 	}

@@ -19,8 +19,7 @@ func slowWindow(s *spec) { s.Confirmations, s.GraceWindow, s.Drain.Timeout = 2, 
 
 func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	pool := newPool(t)
-	_, err := pool.Kubectl(t.Context(), "", "apply", "-f", "config/components/restore/rbac.yaml")
-	testbed.Must(t, err)
+	testbed.Must(t, pool.AllowRestores(t.Context()))
 	// A Node that returns while the cloud denies it makes its source blind, so it has a pool of its own.
 	other := pool.NewPool(t)
 	other.Live("witness")

@@ -59,10 +59,12 @@ func TestAMemoryThatCannotBeUsedHoldsWhatItMightHaveKept(t *testing.T) {
 		{"is missing", func(t *testing.T, pool *testbed.Pool) { testbed.Must(t, pool.Client.Delete(t.Context(), memory)) }},
 		{"named no format", setFormat("")},
 		{"from a newer release", setFormat("2")},
-		{"may not be read", func(_ *testing.T, pool *testbed.Pool) {
+		{"may not be read", func(t *testing.T, pool *testbed.Pool) {
 			testbed.Update(pool, &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.Namespace, Name: "node-cleanup"}}, func(role *rbacv1.Role) {
 				role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "configmaps") })
 			})
+			readMemory := controlplane.Right{Verb: "get", Resource: "configmaps", Namespace: controlplane.Namespace, Name: kube.MemoryName}
+			testbed.Must(t, pool.AwaitDenied(t.Context(), controlplane.OperatorUser, readMemory))
 		}},
 	} {
 		t.Run(test.says, func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -96,6 +97,7 @@ func testMissingRight(t *testing.T, pool *testbed.Pool) {
 			}
 		}
 	})
+	testbed.Must(t, pool.AwaitDenied(t.Context(), controlplane.OperatorUser, controlplane.Right{Verb: "delete", Resource: "nodes"}))
 	dead := pool.Dead("dead")
 	pool.Apply()
 	tap := newWiretap(t, pool.Bed, nil)
