@@ -40,7 +40,7 @@ func (s Sender) Receiver(ctx context.Context, secretName string) (address string
 	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return "", nil, fmt.Errorf("the key url of the Secret %q is no http:// or https:// URL", secretName)
 	}
-	client, err := (&connect.Env{Now: time.Now, Dial: s.Dial, Gate: &connect.Gate{}}).HTTPClient(connect.HTTPOptions{CA: secret.CA()})
+	client, err := (&connect.Env{Now: time.Now, Dial: s.Dial, Gate: &connect.Gate{}}).HTTPClient(connect.HTTPOptions{CA: secret.CA(), StatusOnly: true})
 	return address, client, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
+	"nodecleanup.dev/node-cleanup/test/heap"
 )
 
 // firstNumber is the lowest number that every provider takes as an id.
@@ -27,6 +28,7 @@ func Run(t *testing.T, target Target) {
 		"foreign ids":              testForeignIDs,
 		"wrong scope":              testWrongScope,
 		"faults":                   testFaults,
+		"cost of refused replies":  testRefusedReplies,
 		"hang":                     testHang,
 		"throttling":               testThrottling,
 		"rotated Secret":           testRotation,
@@ -168,6 +170,21 @@ func testFaults(t *testing.T, target Target) {
 				}
 			}
 		})
+	}
+}
+
+func testRefusedReplies(t *testing.T, target Target) {
+	rig := NewRig(t, target, target.matchKeys()...)
+	live := rig.add(make([]doubles.State, 4)...)
+	Expect(t, "before the fault", rig.Look(live[0])[0], v1alpha1.VerdictRunning, "")
+	rig.Fleet.SetFault(doubles.Oversized)
+	cost := heap.Allocated(func() {
+		for _, got := range append(rig.LookDirect(live...), rig.Look(withoutID(live[0]))...) {
+			Expect(t, "under the fault", got, v1alpha1.VerdictUnknown, "")
+		}
+	})
+	if cost > heap.RefusedReplies {
+		t.Errorf("the refused replies cost %d MiB, want at most %d", cost, heap.RefusedReplies)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -75,6 +76,9 @@ func (f *Fleet) Call() Fault {
 	return fault
 }
 
+// padding is shared, so that a test of the client's memory does not measure the double's.
+var padding = sync.OnceValue(func() []byte { return bytes.Repeat([]byte(" "), 1<<20) })
+
 // Intercept counts the calls to an API, and answers in its place under the faults that look the same everywhere.
 func (f *Fleet) Intercept(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -96,9 +100,8 @@ func (f *Fleet) Intercept(api http.Handler) http.Handler {
 			<-r.Context().Done()
 		case Oversized:
 			w.Header().Set("Content-Type", "application/json")
-			padding := bytes.Repeat([]byte(" "), 1<<20)
 			for range 64 {
-				if _, err := w.Write(padding); err != nil {
+				if _, err := w.Write(padding()); err != nil {
 					return
 				}
 			}

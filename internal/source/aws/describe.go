@@ -21,24 +21,24 @@ func (p *provider) describe(ctx context.Context, region string, form url.Values)
 	// An account can hide the instances that AWS manages for it.
 	form.Set("IncludeManagedResources", "true")
 	var machines []existence.Machine
-	err := connect.EachPage(mostPages, func(token string) (string, error) {
+	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		if token != "" {
 			form.Set("NextToken", token)
 		}
 		page, err := p.client.describeInstances(ctx, region, form)
 		if err != nil {
-			return "", err
+			return connect.Page{}, err
 		}
 		if page.Reservations == nil {
-			return "", errors.New("the reply has no reservationSet; check the endpoint")
+			return connect.Page{}, errors.New("the reply has no reservationSet; check the endpoint")
 		}
 		for _, instance := range page.Reservations.Instances {
 			if instance.ID == "" {
-				return "", errors.New("the reply has an instance with no id")
+				return connect.Page{}, errors.New("the reply has an instance with no id")
 			}
 			machines = append(machines, instance.machine(p.vpcs))
 		}
-		return page.NextToken, nil
+		return connect.Page{Entries: len(page.Reservations.Instances), Next: page.NextToken}, nil
 	})
 	if err != nil {
 		return machines, explain(region, err)

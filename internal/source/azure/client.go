@@ -157,21 +157,21 @@ func (c *client) listScaleSets(ctx context.Context, group collection) ([]scaleSe
 }
 
 func allPages[Item, Kept any](ctx context.Context, c *client, first string, keep func(*Item) Kept) (kept []Kept, err error) {
-	err = connect.EachPage(mostPages, func(link string) (string, error) {
+	err = connect.EachPage(mostPages, func(link string) (connect.Page, error) {
 		var page struct {
 			Value    []*Item
 			NextLink string
 		}
 		if err := c.get(ctx, cmp.Or(link, first), &page); err != nil {
-			return "", err
+			return connect.Page{}, err
 		}
 		if page.Value == nil || slices.Contains(page.Value, nil) {
-			return "", errIncomplete
+			return connect.Page{}, errIncomplete
 		}
 		for _, item := range page.Value {
 			kept = append(kept, keep(item))
 		}
-		return page.NextLink, nil
+		return connect.Page{Entries: len(page.Value), Next: page.NextLink}, nil
 	})
 	return kept, err
 }

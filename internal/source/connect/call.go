@@ -41,7 +41,9 @@ func (c Call) Send(ctx context.Context, client *http.Client) (Reply, error) {
 		return Reply{}, WithoutURL(err)
 	}
 	defer func() { _ = reply.Body.Close() }()
-	body, err := io.ReadAll(reply.Body)
+	// The client has read the reply already, and so knows its length.
+	body := make([]byte, reply.ContentLength)
+	_, err = io.ReadFull(reply.Body, body)
 	return Reply{reply.StatusCode, reply.Header, body}, err
 }
 

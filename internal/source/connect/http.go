@@ -23,6 +23,9 @@ const (
 	CallTimeout = 30 * time.Second
 	// defaultPause follows a 429 that names no time.
 	defaultPause = time.Minute
+	// net/http holds headers, and what HTTP/2 receives ahead of the reader, outside the budget for replies. It would allow each call 14 MiB.
+	maxHeaders    = 64 << 10
+	maxHTTP2Ahead = 512 << 10
 )
 
 // HTTPOptions adapt the client to one provider.
@@ -41,6 +44,8 @@ type HTTPOptions struct {
 	Classify func(body []byte) Outcome
 	// EntryTag starts each entry of a list, if the replies are XML.
 	EntryTag string
+	// StatusOnly leaves the body of each reply unread.
+	StatusOnly bool
 	// Throttled recognises a provider's own way to say "slow down", besides 429 and
 	// Retry-After. It returns when calls may resume, or the zero time.
 	Throttled func(reply *http.Response, body []byte, now time.Time) time.Time
@@ -89,6 +94,9 @@ func (e *Env) HTTPClient(options HTTPOptions) (*http.Client, error) {
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     30 * time.Second,
+
+		MaxResponseHeaderBytes: maxHeaders,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: maxHTTP2Ahead},
 	}
 	if e.Dial != nil || options.InCluster {
 		base.Proxy = nil
@@ -144,7 +152,11 @@ func (t *transport) fetch(request *http.Request) (*http.Response, []byte, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	body, err := readReply(reply, t.EntryTag)
+	var body []byte
+	if !t.StatusOnly {
+		body, err = readReply(reply, t.EntryTag)
+	}
+	_ = reply.Body.Close()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -154,6 +166,7 @@ func (t *transport) fetch(request *http.Request) (*http.Response, []byte, error)
 		return nil, nil, pausedUntil(until)
 	}
 	reply.Body = io.NopCloser(bytes.NewReader(body))
+	reply.ContentLength = int64(len(body))
 	return reply, body, nil
 }
 

@@ -1,15 +1,39 @@
 package connect
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
-// EachPage calls read, which returns the token of the next page, until there is none. The first page's token is empty.
-func EachPage(mostPages int, read func(token string) (next string, err error)) (err error) {
+// MaxListed bounds the entries of one list, over all of its pages.
+const MaxListed = 100_000
+
+// ErrListTooLong refuses a list that has passed MaxListed and still goes on.
+var ErrListTooLong = fmt.Errorf("the list does not end within %d entries", MaxListed)
+
+// Page is what EachPage needs to know of one page.
+type Page struct {
+	Entries int
+	// Next is the token of the next page, or empty on the last.
+	Next string
+}
+
+// EachPage calls read until there is no next page. The first page's token is empty.
+func EachPage(maxPages int, read func(token string) (Page, error)) error {
 	seen := map[string]bool{}
-	for token := ""; !seen[token] && len(seen) < mostPages; {
+	entries := 0
+	token := ""
+	for !seen[token] && len(seen) < maxPages {
 		seen[token] = true
-		if token, err = read(token); err != nil || token == "" {
+		page, err := read(token)
+		if err != nil || page.Next == "" {
 			return err
 		}
+		entries += page.Entries
+		if entries > MaxListed {
+			return ErrListTooLong
+		}
+		token = page.Next
 	}
 	return errors.New("the list does not end: it repeats a page, or has too many")
 }

@@ -1,84 +1,97 @@
 package connect
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
-	"sync/atomic"
+	"sync"
 )
 
-const (
-	// MaxReply bounds one reply, after decompression.
-	MaxReply = 32 << 20
-	// mostInFlight bounds all replies that are being read at one time, from whichever providers.
-	mostInFlight = 48 << 20
-	// mostEntries bounds the entries of one reply's lists. An empty one costs 3 bytes to send, and a hundred times that to decode.
-	mostEntries = 100_000
-)
+const chunkSize = 32 << 10
 
-var (
-	inFlight atomic.Int64
+type chunk [chunkSize]byte
 
-	errTooLarge       = fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
-	errTooManyAtOnce  = fmt.Errorf("the replies under way are larger than %d MiB in all", mostInFlight>>20)
-	errTooManyEntries = fmt.Errorf("the reply's lists have more than %d entries", mostEntries)
-)
+// chunks are reused, so a refused reply leaves no garbage. A buffer that grows would leave several times
+// the reply's size, and the next call would allocate as much again before the collector has run.
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // readReply reads a body whole, within the bounds. entryTag starts each entry if it is XML.
 func readReply(reply *http.Response, entryTag string) ([]byte, error) {
-	defer func() { _ = reply.Body.Close() }()
-	if reply.ContentLength > MaxReply {
-		return nil, errTooLarge
+	limit, errOverLimit := MaxReply, ErrTooLarge
+	if reply.StatusCode >= http.StatusMultipleChoices {
+		limit = maxOrdinaryReply
+		errOverLimit = fmt.Errorf("the reply with HTTP %d is larger than %d MiB", reply.StatusCode, limit>>20)
 	}
-	metered := &meter{Reader: reply.Body}
-	defer func() { inFlight.Add(-metered.read) }()
-	body, err := io.ReadAll(metered)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("reading the reply: %w", err)
-	case entryTag != "" && bytes.Count(body, []byte(entryTag)) > mostEntries, jsonEntries(body) > mostEntries:
-		return nil, errTooManyEntries
+	if reply.ContentLength > int64(limit) {
+		return nil, errOverLimit
 	}
-	return body, nil
-}
 
-type meter struct {
-	io.Reader
-	read int64
-}
-
-func (m *meter) Read(into []byte) (int, error) {
-	n, err := m.Reader.Read(into)
-	m.read += int64(n)
-	switch all := inFlight.Add(int64(n)); {
-	case m.read > MaxReply:
-		return 0, errTooLarge
-	// A small reply passes, so that one provider's flood does not fail the calls to the others.
-	case all > mostInFlight && m.read > 1<<20:
-		return 0, errTooManyAtOnce
-	}
-	return n, err
-}
-
-// jsonEntries counts the commas in a document's lists, at any depth, without decoding it.
-func jsonEntries(body []byte) (entries int) {
-	var open []byte
-	for i, quoted := 0, false; i < len(body); i++ {
-		switch c := body[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			open = append(open, c)
-		case len(open) == 0:
-		case c == ']' || c == '}':
-			open = open[:len(open)-1]
-		case c == ',' && open[len(open)-1] == '[':
-			entries++
+	var body replyBuffer
+	defer body.release()
+	// Unlike io.Copy, this loop needs no buffer of its own for each of many small replies.
+	next := chunks.Get().(*chunk)
+	defer chunks.Put(next)
+	document := outline{entryTag: entryTag}
+	for {
+		n, readErr := reply.Body.Read(next[:])
+		if body.size+n > limit {
+			return nil, errOverLimit
+		}
+		if err := document.scan(next[:n]); err != nil {
+			return nil, err
+		}
+		if err := body.write(next[:n]); err != nil {
+			return nil, err
+		}
+		if readErr == io.EOF {
+			break
+		}
+		if readErr != nil {
+			return nil, fmt.Errorf("reading the reply: %w", readErr)
 		}
 	}
-	return entries
+	// A decoder would copy such a reply several times before it refused it.
+	if body.size > maxOrdinaryReply && !document.isWholeList() {
+		return nil, fmt.Errorf("the reply is larger than %d MiB, and is no whole list in the API's format", maxOrdinaryReply>>20)
+	}
+	return body.bytes(), nil
+}
+
+// replyBuffer holds a reply until it is known to be acceptable.
+type replyBuffer struct {
+	chunks []*chunk
+	size   int
+	memory Reservation
+}
+
+func (b *replyBuffer) write(data []byte) error {
+	for len(data) > 0 {
+		filled := b.size % chunkSize
+		if filled == 0 {
+			if err := b.memory.Grow(chunkSize); err != nil {
+				return err
+			}
+			b.chunks = append(b.chunks, chunks.Get().(*chunk))
+		}
+		n := copy(b.chunks[len(b.chunks)-1][filled:], data)
+		b.size += n
+		data = data[n:]
+	}
+	return nil
+}
+
+// bytes returns a copy, which outlives release.
+func (b *replyBuffer) bytes() []byte {
+	whole := make([]byte, b.size)
+	for i, part := range b.chunks {
+		copy(whole[i*chunkSize:], part[:])
+	}
+	return whole
+}
+
+func (b *replyBuffer) release() {
+	for _, part := range b.chunks {
+		chunks.Put(part)
+	}
+	b.memory.Release()
 }

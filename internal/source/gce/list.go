@@ -46,33 +46,37 @@ func (p *provider) listZones(ctx context.Context, project string, zones []string
 
 func (p *provider) listZone(ctx context.Context, place location) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := connect.EachPage(mostPages, func(token string) (string, error) {
+	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		var page page[[]*instance]
 		if err := p.get(ctx, place.instances(), zoneFields, token, &page); err != nil {
-			return "", err
+			return connect.Page{}, err
 		}
 		if page.Kind != "compute#instanceList" {
-			return "", errNotAList
+			return connect.Page{}, errNotAList
 		}
 		if page.Warning != nil {
 			list.warn(place.zone, page.Warning.Code)
 		}
-		return page.NextPageToken, list.add(place, page.Items)
+		return connect.Page{Entries: len(page.Items), Next: page.NextPageToken}, list.add(place, page.Items)
 	})
 	return list.result(place.String(), err)
 }
 
 func (p *provider) listProject(ctx context.Context, project string) ([]existence.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := connect.EachPage(mostPages, func(token string) (string, error) {
+	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		var page page[map[string]scopeItems]
 		if err := p.get(ctx, project+"/aggregated/instances", projectFields, token, &page); err != nil {
-			return "", err
+			return connect.Page{}, err
 		}
 		if page.Kind != "compute#instanceAggregatedList" {
-			return "", errNotAList
+			return connect.Page{}, errNotAList
 		}
-		return page.NextPageToken, list.addScopes(project, page)
+		entries := 0
+		for _, scope := range page.Items {
+			entries += len(scope.Instances)
+		}
+		return connect.Page{Entries: entries, Next: page.NextPageToken}, list.addScopes(project, page)
 	})
 	return list.result(project, err)
 }

@@ -63,8 +63,8 @@ func (d *daemon) connect(ctx context.Context, work func(*golibvirt.Libvirt) erro
 		// Without this the daemon logs an error. What was read stands either way.
 		_ = client.ConnectClose()
 	}
-	if guarded.badPacket.Load() {
-		return errBadPacket
+	if refusal := guarded.refusal.Load(); refusal != nil {
+		return *refusal
 	}
 	return err
 }

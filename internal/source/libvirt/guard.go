@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -14,14 +15,10 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// A packet starts with seven 32-bit words: its length, program, version, procedure, type, serial and status.
-const (
-	headerSize    = 28
-	procedureAt   = 12
-	procedureOpen = 1
-)
+// packetCopies is how often a packet is in memory: with SSH, with the guard and with the library.
+const packetCopies = 3
 
-var errBadPacket = fmt.Errorf("the reply is not libvirt's, or is larger than %d MiB", connect.MaxReply>>20)
+var errBadPacket = fmt.Errorf("the reply is not libvirt's, or is larger than %d MiB", maxPacket>>20)
 
 // guard stands between the library and the daemon. The library opens every connection for
 // writing, which amounts to root on the host, and allocates whatever length a reply claims.
@@ -29,8 +26,11 @@ type guard struct {
 	net.Conn
 	replies *bufio.Reader
 	// unread is what is left of the packet that is being read.
-	unread    int
-	badPacket atomic.Bool
+	unread []byte
+	// unanswered counts the calls that have had no reply.
+	unanswered atomic.Int32
+	// refusal is why the guard has ended the connection, if it has.
+	refusal atomic.Pointer[error]
 }
 
 func newGuard(conn net.Conn) *guard { return &guard{Conn: conn, replies: bufio.NewReader(conn)} }
@@ -48,27 +48,54 @@ func (g *guard) Write(packet []byte) (int, error) {
 		packet = slices.Clone(packet)
 		packet[len(packet)-1] |= byte(golibvirt.ConnectRo)
 	}
+	g.unanswered.Add(1)
 	return g.Conn.Write(packet)
 }
 
-// Read checks the length of each packet before the library sees it.
+// Read gives the library only packets that have arrived whole, and have been checked.
 func (g *guard) Read(into []byte) (int, error) {
-	if g.unread == 0 {
-		word, err := g.replies.Peek(4)
+	if len(g.unread) == 0 {
+		packet, err := g.nextPacket()
 		if err != nil {
 			// The library tries again for ever after an error that calls itself temporary.
 			return 0, net.ErrClosed
 		}
-		length := binary.BigEndian.Uint32(word)
-		if length < headerSize || length > connect.MaxReply {
-			g.badPacket.Store(true)
-			return 0, errBadPacket
-		}
-		g.unread = int(length)
+		g.unread = packet
 	}
-	n, err := g.replies.Read(into[:min(len(into), g.unread)])
-	if g.unread -= n; err != nil {
-		return n, net.ErrClosed
-	}
+	n := copy(into, g.unread)
+	g.unread = g.unread[n:]
 	return n, nil
+}
+
+func (g *guard) nextPacket() ([]byte, error) {
+	word, err := g.replies.Peek(wordSize)
+	if err != nil {
+		return nil, err
+	}
+	length := binary.BigEndian.Uint32(word)
+	if length < headerSize || length > maxPacket {
+		return nil, g.refuse(errBadPacket)
+	}
+	// We subscribe to no events, so each packet must answer a call.
+	if g.unanswered.Add(-1) < 0 {
+		return nil, g.refuse(errBadPacket)
+	}
+	var memory connect.Reservation
+	defer memory.Release()
+	if err := memory.Grow(packetCopies * int(length)); err != nil {
+		return nil, g.refuse(err)
+	}
+	packet := make([]byte, length)
+	if _, err := io.ReadFull(g.replies, packet); err != nil {
+		return nil, err
+	}
+	if !holdsWhatItClaims(packet) {
+		return nil, g.refuse(errBadPacket)
+	}
+	return packet, nil
+}
+
+func (g *guard) refuse(why error) error {
+	g.refusal.Store(&why)
+	return why
 }

@@ -50,14 +50,14 @@ func (c *client) get(ctx context.Context, region, path string, query url.Values,
 // listAll returns the items of every page; after an error, those read so far.
 func listAll[Item any](ctx context.Context, c *client, region, path string, query url.Values) (all []Item, err error) {
 	query.Set("limit", pageSize)
-	err = connect.EachPage(mostPages, func(string) (string, error) {
+	err = connect.EachPage(mostPages, func(string) (connect.Page, error) {
 		var items []Item
 		next, err := c.get(ctx, region, path, query, &items)
 		if all = append(all, items...); items == nil {
-			return "", cmp.Or(err, errIncomplete)
+			return connect.Page{}, cmp.Or(err, errIncomplete)
 		}
 		query.Set("page", next)
-		return next, err
+		return connect.Page{Entries: len(items), Next: next}, err
 	})
 	return all, err
 }

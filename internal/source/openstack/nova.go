@@ -111,7 +111,7 @@ func (n *nova) list(ctx context.Context, query url.Values, mostPages int) (listi
 	}
 	var all listing
 	markers := map[string]bool{}
-	for all.pages < mostPages {
+	for all.pages < mostPages && len(all.servers) <= connect.MaxListed {
 		var page struct {
 			Servers []server `json:"servers"`
 			Links   []link   `json:"servers_links"`

@@ -2,6 +2,7 @@ package talos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/state"
-	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -100,7 +100,7 @@ func (v *view) fill(ctx context.Context, config *talosapi.Config, subjects []exi
 	defer machine.Close()
 
 	v.self = &member{machineID: talosapi.MachineID(machine.NodeID), addresses: []netip.Addr{machine.Address}}
-	err = machine.Call(ctx, func(ctx context.Context, talos *client.Client) error {
+	err = machine.Call(ctx, func(ctx context.Context, talos *talosapi.Client) error {
 		own, err := talos.COSI.Get(ctx, cluster.NewAffiliate(cluster.NamespaceName, machine.NodeID).Metadata())
 		if affiliate, ok := own.(*cluster.Affiliate); ok {
 			*v.self = memberOf(affiliate)
@@ -113,21 +113,48 @@ func (v *view) fill(ctx context.Context, config *talosapi.Config, subjects []exi
 	if err != nil {
 		return err
 	}
-	err = machine.Call(ctx, func(ctx context.Context, talos *client.Client) error {
-		list, err := talos.COSI.List(ctx, resource.NewMetadata(cluster.RawNamespaceName, cluster.AffiliateType, "", resource.VersionUndefined))
-		for _, item := range list.Items {
-			affiliate, ok := item.(*cluster.Affiliate)
-			if !ok {
-				return fmt.Errorf("the list of members holds a %s", item.Metadata().Type())
-			}
-			if id := affiliate.TypedSpec().NodeID; id != "" && id != machine.NodeID && !strings.HasPrefix(item.Metadata().ID(), kubernetesRegistry) {
-				v.others = append(v.others, memberOf(affiliate))
-			}
-		}
-		return err
+	err = machine.Call(ctx, func(ctx context.Context, talos *talosapi.Client) error {
+		return v.listOthers(ctx, talos, machine.NodeID)
 	})
 	v.answering = answering(ctx, machine, subjects)
 	return err
+}
+
+func (v *view) listOthers(ctx context.Context, talos *talosapi.Client, ownNodeID string) error {
+	var memory connect.Reservation
+	defer memory.Release()
+	err := talos.EachResource(ctx, cluster.RawNamespaceName, cluster.AffiliateType, func(item resource.Resource) error {
+		affiliate, ok := item.(*cluster.Affiliate)
+		if !ok {
+			return fmt.Errorf("the list of members holds a %s", item.Metadata().Type())
+		}
+		id := affiliate.TypedSpec().NodeID
+		if id == "" || id == ownNodeID || strings.HasPrefix(item.Metadata().ID(), kubernetesRegistry) {
+			return nil
+		}
+		other := memberOf(affiliate)
+		if err := memory.Grow(other.cost()); err != nil {
+			return err
+		}
+		v.others = append(v.others, other)
+		return nil
+	})
+	if errors.Is(err, connect.ErrTooLarge) || errors.Is(err, talosapi.ErrEndless) {
+		// The memory goes back to the budget, so a refused list must not be kept.
+		v.others = nil
+	}
+	return err
+}
+
+// cost is about how many bytes it takes to keep a member.
+func (m member) cost() int {
+	const (
+		fixedSize   = 128
+		addressSize = 24
+		// Decoding leaves garbage, which the collector lets grow in step with what is kept.
+		withGarbage = 4
+	)
+	return withGarbage * (fixedSize + len(m.name) + len(m.hostname) + addressSize*len(m.addresses))
 }
 
 func memberOf(affiliate *cluster.Affiliate) member {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -97,6 +98,9 @@ func retrieveAll(ctx context.Context, client *vim25.Client, wanted []types.Prope
 	for page, pages := cmp.Or(first.Returnval, &types.RetrieveResult{}), 1; ; pages++ {
 		if objects = append(objects, page.Objects...); page.Token == "" {
 			return objects, nil
+		}
+		if len(objects) > connect.MaxListed {
+			return nil, connect.ErrListTooLong
 		}
 		next, err := methods.ContinueRetrievePropertiesEx(ctx, client, &types.ContinueRetrievePropertiesEx{This: content.PropertyCollector, Token: page.Token})
 		if err != nil || next == nil || pages == mostPages {

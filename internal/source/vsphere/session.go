@@ -120,6 +120,8 @@ func (v *vCenter) explain(err error) error {
 		return v.problem("it does not accept the session")
 	case fault.Is(err, &types.NoPermission{}):
 		return v.problem("the account is denied; give it the Read-only role on the vCenter, with propagation")
+	case errors.Is(err, connect.ErrListTooLong):
+		return v.problem(err.Error())
 	case unanswered, soap.IsSoapFault(err), soap.IsVimFault(err):
 		return connect.NoReply("vCenter "+v.server, err)
 	}

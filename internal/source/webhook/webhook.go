@@ -16,10 +16,9 @@ import (
 )
 
 const (
-	idsPerCall   = 500
-	longestID    = 1024
-	mostPages    = 1000
-	mostMachines = 100_000
+	idsPerCall = 500
+	longestID  = 1024
+	mostPages  = 1000
 )
 
 // Traits returns the fixed facts about an inventory. Its prefixes are the policy's to name.
@@ -91,7 +90,7 @@ func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inv
 	request := listRequest{header: p.header, Keys: keyNames(keys)}
 	inventory := existence.Inventory{Gaps: map[existence.Keys]error{}}
 	tokens := map[string]bool{}
-	for len(tokens) < mostPages && len(inventory.Machines) <= mostMachines {
+	for len(tokens) < mostPages && len(inventory.Machines) <= connect.MaxListed {
 		var reply listReply
 		if err := p.client.post(ctx, "/v1/list", request, &reply); err != nil {
 			return existence.Inventory{}, err
@@ -107,5 +106,5 @@ func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inv
 		}
 		tokens[reply.NextPageToken], request.PageToken = true, reply.NextPageToken
 	}
-	return existence.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, mostMachines)
+	return existence.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, connect.MaxListed)
 }

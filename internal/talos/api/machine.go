@@ -39,13 +39,13 @@ type Machine struct {
 	NodeID string
 
 	config *Config
-	client *client.Client
+	client *Client
 	// relayed is true if the connection is to an endpoint, which passes the calls on to Address.
 	relayed bool
 }
 
 // Request makes one call with the context that it is given.
-type Request func(ctx context.Context, talos *client.Client) error
+type Request func(ctx context.Context, talos *Client) error
 
 // Reach tries all of the Node's addresses at once, and returns the first machine to answer. It then tries them through the
 // endpoints, which may be those of the workstation that made the talosconfig, and out of a pod's reach.
@@ -115,7 +115,7 @@ func (m *Machine) greet(ctx context.Context) (err error) {
 	if m.Address.IsValid() && !m.relayed {
 		sockets = []string{Socket(m.Address)}
 	}
-	if m.client, err = m.config.newClient(ctx, sockets); err != nil {
+	if m.client, err = m.config.newClient(sockets); err != nil {
 		return err
 	}
 	if m.NodeID, err = m.identity(m.own(ctx)); err != nil {

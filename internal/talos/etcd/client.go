@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/role"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -85,7 +84,7 @@ func (c *Client) remove(ctx context.Context, node *nodes.Node, cluster []*nodes.
 	case found.Blocked != "":
 		return errors.New(found.Blocked)
 	}
-	err = s.guide.Call(ctx, func(ctx context.Context, talos *client.Client) error {
+	err = s.guide.Call(ctx, func(ctx context.Context, talos *talosapi.Client) error {
 		return talos.EtcdRemoveMemberByID(ctx, &machineapi.EtcdRemoveMemberByIDRequest{MemberId: wanted})
 	})
 	if err != nil && status.Code(err) != codes.NotFound {

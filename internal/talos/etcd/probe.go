@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/client"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
@@ -31,7 +30,7 @@ type probe struct {
 func ask(ctx context.Context, through *talosapi.Machine, address netip.Addr) probe {
 	p := probe{address: address}
 	var relay peer.Peer
-	p.err = through.Relay(ctx, address, func(ctx context.Context, talos *client.Client) error {
+	p.err = through.Relay(ctx, address, func(ctx context.Context, talos *talosapi.Client) error {
 		reply, err := talos.EtcdStatus(ctx, grpc.Peer(&relay))
 		if messages := reply.GetMessages(); len(messages) == 1 {
 			p.status = messages[0].GetMemberStatus()

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/client"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -91,7 +90,7 @@ func list(ctx context.Context, machine *talosapi.Machine) ([]member, error) {
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
 	var members []member
-	err := machine.Call(ctx, func(ctx context.Context, talos *client.Client) error {
+	err := machine.Call(ctx, func(ctx context.Context, talos *talosapi.Client) error {
 		// Otherwise Talos may put the question to the dead member.
 		reply, err := talos.EtcdMemberList(ctx, &machineapi.EtcdMemberListRequest{QueryLocal: true})
 		for _, message := range reply.GetMessages() {

@@ -55,6 +55,9 @@ const (
 	ControlPlanesOnly
 	// CutShort ends each list with an error after the first half of it.
 	CutShort
+	// EndlessSmall and EndlessLarge send one entry of a list for ever: an ordinary one, or one with a hostname of 12 KiB.
+	EndlessSmall
+	EndlessLarge
 	// Unreachable has no route to the machine.
 	Unreachable
 	// Refusing has a machine there, with nothing on the API's port.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
 	cosiapi "github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/resource/meta"
+	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
 	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
@@ -39,6 +41,9 @@ func (s *resourceService) List(request *cosiapi.ListRequest, stream cosiapi.Stat
 	if err != nil {
 		return err
 	}
+	if viewer.fault == EndlessSmall || viewer.fault == EndlessLarge {
+		return listForEver(viewer.fault, request, stream)
+	}
 	items := s.resources(viewer, request.GetNamespace(), request.GetType())
 	if viewer.fault != CutShort || request.GetNamespace() == meta.NamespaceName {
 		return serve(ctx, items).List(request, stream)
@@ -47,6 +52,20 @@ func (s *resourceService) List(request *cosiapi.ListRequest, stream cosiapi.Stat
 		return err
 	}
 	return status.Error(codes.Unavailable, "error reading from server: EOF")
+}
+
+func listForEver(fault Fault, request *cosiapi.ListRequest, stream cosiapi.State_ListServer) error {
+	member := Member{Name: "again", Hostname: "again", NodeID: "again"}
+	if fault == EndlessLarge {
+		member.Hostname = strings.Repeat("h", 12<<10)
+	}
+	entry := must(protobuf.FromResource(member.resource(request.GetNamespace(), request.GetType())))
+	reply := &cosiapi.ListResponse{Resource: must(entry.Marshal())}
+	for {
+		if err := stream.Send(reply); err != nil {
+			return err
+		}
+	}
 }
 
 func (s *resourceService) admit(ctx context.Context, namespace, kind string) (answerer, error) {
