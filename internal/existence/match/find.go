@@ -88,6 +88,12 @@ func (m *matching) byKeys(node *nodes.Node, keys existence.Keys) existence.Findi
 		}
 		return finding
 	}
+	// A Ready Node must count as missed, which shows that the source cannot find it by those keys.
+	if keys.Has(existence.ByName) && !node.IsReady() {
+		if namesake := m.namesakeInOtherDomain(node); namesake != nil {
+			return existence.Unknown(fmt.Sprintf("machine %s has the Node's address or UUID, and its name in another domain; add Address or SystemUUID to matchBy", namesake.ID))
+		}
+	}
 	var tombstone *candidate
 	for _, found := range m.index.matches(node, keys) {
 		if found.machine.State == existence.StateTerminated && !m.isStranger(node, found) && (tombstone == nil || m.isOwnID(node, found)) {
@@ -113,9 +119,20 @@ func (m *matching) living(subject existence.Subject, keys existence.Keys) []cand
 		}
 		found = append(found, slices.DeleteFunc(m.index.matches(subject.Node, existence.ByName), hasUUID)...)
 	}
-	return slices.DeleteFunc(found, func(c candidate) bool {
-		return c.machine.State == existence.StateTerminated || m.isStranger(subject.Node, c) || m.isRuledOut(subject, c)
-	})
+	var possible, winners []candidate
+	for _, c := range found {
+		if c.machine.State == existence.StateTerminated || m.isStranger(subject.Node, c) {
+			continue
+		}
+		if !m.isRuledOut(subject, c) {
+			possible = append(possible, c)
+			winners = append(winners, c)
+		} else if identityOf(c.machine).Key() == subject.Known.Key() {
+			// The remembered machine is judged by its id, but outranks a namesake all the same.
+			winners = append(winners, c)
+		}
+	}
+	return m.withoutDisproved(subject.Node, possible, winners)
 }
 
 // livingMatch returns the finding for the liveliest machine that may be the Node's, or for a list that may have left it out.

@@ -2,7 +2,6 @@ package match
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -32,7 +31,10 @@ func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, 
 			found = rest
 		}
 	}
-	switch gap := m.gap(node, keys); {
+	// If the best match is the wrong one, the others still keep the Node once that is gone.
+	found = bestOf(found)
+	gap := m.gap(node, keys)
+	switch {
 	case gap != nil:
 		finding.NoIdentity = gap.Error()
 	case len(found) == 1:
@@ -66,7 +68,7 @@ func (m *matching) identify(finding *existence.Finding, node *nodes.Node, found 
 
 func (m *matching) contradiction(node *nodes.Node, found candidate) string {
 	machine, addresses := found.machine, addressesOf(node)
-	sharesAddress := slices.ContainsFunc(machine.Addresses, func(network netip.Prefix) bool { return slices.ContainsFunc(addresses, network.Contains) })
+	sharesAddress := len(sharedAddresses(node, machine)) > 0
 	// The Node's times are whole seconds, and the kubelet's clock may be behind.
 	created := machine.Created.Truncate(time.Second)
 	switch {
@@ -85,7 +87,6 @@ func (m *matching) contradiction(node *nodes.Node, found candidate) string {
 }
 
 func hasNameOf(node *nodes.Node, machine *existence.Machine) bool {
-	return slices.ContainsFunc(append([]string{machine.InstanceID}, machine.Names...), func(name string) bool {
-		return slices.ContainsFunc(nameForms(name), func(form string) bool { return slices.Contains(nameForms(node.Name), form) })
-	})
+	own := plainName(node.Name)
+	return slices.ContainsFunc(machineNames(machine), func(name string) bool { return existence.SameName(name, own) })
 }

@@ -10,31 +10,36 @@ import (
 
 // machineIndex finds an inventory's machines by id, name, address and UUID.
 type machineIndex struct {
-	byID      map[string]*existence.Machine
-	byName    map[string][]*existence.Machine
-	byNetwork map[netip.Prefix][]*existence.Machine
-	byUUID    map[string][]*existence.Machine
+	byID        map[string]*existence.Machine
+	byShortName map[string][]namedMachine
+	byNetwork   map[netip.Prefix][]*existence.Machine
+	byUUID      map[string][]*existence.Machine
 	// widths are the prefix lengths in byNetwork.
 	widths  []int
 	gaps    map[existence.Keys]error
 	mayHide error
 }
 
+// namedMachine is a machine under one of its names.
+type namedMachine struct {
+	name    string
+	machine *existence.Machine
+}
+
 func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	index := &machineIndex{
-		byID:      byID(inventory.Machines),
-		byName:    map[string][]*existence.Machine{},
-		byNetwork: map[netip.Prefix][]*existence.Machine{},
-		byUUID:    map[string][]*existence.Machine{},
-		gaps:      inventory.Gaps,
-		mayHide:   inventory.MayHide,
+		byID:        byID(inventory.Machines),
+		byShortName: map[string][]namedMachine{},
+		byNetwork:   map[netip.Prefix][]*existence.Machine{},
+		byUUID:      map[string][]*existence.Machine{},
+		gaps:        inventory.Gaps,
+		mayHide:     inventory.MayHide,
 	}
 	for i := range inventory.Machines {
 		machine := &inventory.Machines[i]
-		for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
-			for _, form := range nameForms(name) {
-				index.byName[form] = append(index.byName[form], machine)
-			}
+		for _, name := range machineNames(machine) {
+			short := existence.ShortName(name)
+			index.byShortName[short] = append(index.byShortName[short], namedMachine{name, machine})
 		}
 		for _, network := range machine.Addresses {
 			index.byNetwork[network] = append(index.byNetwork[network], machine)
@@ -72,7 +77,7 @@ func (c candidate) isSame(other candidate) bool { return c.machine == other.mach
 
 func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidate {
 	var found []candidate
-	add := func(key existence.Keys, machines []*existence.Machine) {
+	add := func(key existence.Keys, machines ...*existence.Machine) {
 		for _, machine := range machines {
 			if i := slices.IndexFunc(found, func(m candidate) bool { return m.machine == machine }); i >= 0 {
 				found[i].by |= key
@@ -82,18 +87,22 @@ func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidat
 		}
 	}
 	if keys.Has(existence.ByUUID) {
-		add(existence.ByUUID, x.byUUID[uuidKey(node.SystemUUID)])
+		add(existence.ByUUID, x.byUUID[uuidKey(node.SystemUUID)]...)
 	}
 	if keys.Has(existence.ByName) {
 		for _, name := range namesOf(node) {
-			add(existence.ByName, x.byName[name])
+			for _, named := range x.byShortName[existence.ShortName(name)] {
+				if existence.SameName(name, named.name) {
+					add(existence.ByName, named.machine)
+				}
+			}
 		}
 	}
 	if keys.Has(existence.ByAddress) {
 		for _, address := range addressesOf(node) {
 			for _, width := range x.widths {
 				if network, err := address.Prefix(width); err == nil {
-					add(existence.ByAddress, x.byNetwork[network])
+					add(existence.ByAddress, x.byNetwork[network]...)
 				}
 			}
 		}

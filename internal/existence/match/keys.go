@@ -33,29 +33,38 @@ func addressesOf(node *nodes.Node) []netip.Addr {
 
 // namesOf returns every name that the Node's machine may go by.
 func namesOf(node *nodes.Node) []string {
+	own := plainName(node.Name)
+	given := []string{own}
+	// A label that only repeats the name without its domain would match that name in every domain.
+	if label := plainName(node.Labels.Get(corev1.LabelHostname)); label != own && !existence.IsShortFormOf(label, own) {
+		given = append(given, label)
+	}
 	var names []string
-	for _, name := range []string{node.Name, node.Labels.Get(corev1.LabelHostname)} {
-		for _, form := range nameForms(name) {
-			names = append(names, form)
-			names = append(names, nameForms(withoutNodeID(form))...)
+	for _, name := range given {
+		short := existence.ShortName(name)
+		names = append(names, name, withoutNodeID(name))
+		if stem := withoutNodeID(short); stem != "" && short != name {
+			names = append(names, stem+strings.TrimPrefix(name, short))
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// nameForms returns a name in lower case, in full and short. An underscore,
-// which no Node name can hold, becomes the dash that Talos and cloud-init make of it.
-func nameForms(name string) []string {
-	name = strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(name, ".")), "_", "-")
-	if name == "" {
-		return nil
+// machineNames returns the names that a machine goes by.
+func machineNames(machine *existence.Machine) []string {
+	names := make([]string, 0, 1+len(machine.Names))
+	for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
+		if plain := plainName(name); plain != "" {
+			names = append(names, plain)
+		}
 	}
-	short, _, dotted := strings.Cut(name, ".")
-	if _, err := netip.ParseAddr(name); !dotted || err == nil {
-		return []string{name}
-	}
-	return []string{name, short}
+	return names
+}
+
+// plainName returns a name in lower case. An underscore, which no Node
+// name can hold, becomes the dash that Talos and cloud-init make of it.
+func plainName(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(name, ".")), "_", "-")
 }
 
 // withoutNodeID strips what k3s's --with-node-id adds. It returns "" if there is no such suffix.

@@ -143,7 +143,7 @@ func TestMatchingByNameAndAddress(t *testing.T) {
 	}
 	newcomer := machines{{Addresses: ipOnly, Created: after, State: running}}
 	expectMatches(t, map[string]matchCase{
-		"letter case, FQDN and short name":    {node: node{Name: "w.internal"}, machines: named("W.example.com."), matchBy: name, want: kept},
+		"letter case, FQDN and short name":    {node: node{Name: "w"}, machines: named("W.example.com."), matchBy: name, want: kept},
 		"an underscore":                       {node: node{Name: "w-1"}, machines: named("w_1"), matchBy: name, want: kept},
 		"the hostname label":                  {node: node{Name: "n", Labels: hostname}, machines: named("w"), matchBy: name, want: kept},
 		"an instance id":                      {node: node{Name: "i-1.internal"}, machines: machines{{InstanceID: "i-1", State: running}}, matchBy: name, want: kept},

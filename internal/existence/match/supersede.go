@@ -74,6 +74,7 @@ func (m *matching) soleMachineOf(node *nodes.Node) string {
 		return ""
 	}
 	found := slices.DeleteFunc(m.index.matches(node, claim.By), func(f candidate) bool { return f.machine.State == existence.StateTerminated })
+	found = m.withoutDisproved(node, found, found)
 	if len(found) != 1 || found[0].by == existence.ByAddress {
 		return ""
 	}

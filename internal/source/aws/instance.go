@@ -59,6 +59,8 @@ func (i *instance) machine(vpcs []string) existence.Machine {
 	addPrivate := func(vpc, name string, addresses ...string) {
 		if len(vpcs) == 0 || vpc == "" || slices.Contains(vpcs, vpc) {
 			add(name, addresses...)
+			// An instance takes its domain from its VPC's DHCP options, which the API does not show.
+			add(existence.ShortName(name))
 		}
 	}
 	add(i.PublicName, i.PublicIP, i.IPv6)

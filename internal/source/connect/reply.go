@@ -17,7 +17,8 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // readReply reads a body whole, within the bounds. entryTag starts each entry if it is XML.
 func readReply(reply *http.Response, entryTag string) ([]byte, error) {
-	limit, errOverLimit := MaxReply, ErrTooLarge
+	limit := MaxReply
+	errOverLimit := ErrTooLarge
 	if reply.StatusCode >= http.StatusMultipleChoices {
 		limit = maxOrdinaryReply
 		errOverLimit = fmt.Errorf("the reply with HTTP %d is larger than %d MiB", reply.StatusCode, limit>>20)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
 )
@@ -43,9 +44,9 @@ func (o owners) of(m member) (registered time.Time, disputed bool) {
 // key is one way to know a member. Exactly one field is set.
 type key struct {
 	machineID, name string
-	// bareHostname is a hostname with no domain, which a Node's name may have added.
-	bareHostname string
-	address      netip.Addr
+	// bareName is the name of a member whose domain is not known, which a Node's name may have added.
+	bareName string
+	address  netip.Addr
 }
 
 // index holds, for each key, the earliest time at which a Ready Node took over
@@ -56,12 +57,11 @@ func newIndex(members []member, owners owners) index {
 	x := make(index, 4*len(members))
 	for _, m := range members {
 		taken, disputed := owners.of(m)
-		for _, name := range []string{m.name, m.hostname, talosapi.ShortName(m.hostname)} {
+		for _, name := range []string{m.name, m.hostname, existence.ShortName(m.hostname)} {
 			x.add(key{name: name}, taken)
 		}
-		if m.hostname == talosapi.ShortName(m.hostname) {
-			x.add(key{bareHostname: m.hostname}, taken)
-		}
+		x.add(key{bareName: bareName(m.hostname, m.name)}, taken)
+		x.add(key{bareName: bareName(m.name, m.hostname)}, taken)
 		// A VIP or a DHCP lease passes to machines of any age. That of another Node has it as its own.
 		if owners.byMachineID[m.machineID] == nil {
 			for _, address := range m.addresses {
@@ -75,6 +75,14 @@ func newIndex(members []member, owners owners) index {
 		x.add(key{machineID: m.machineID}, taken)
 	}
 	return x
+}
+
+// bareName returns one of a member's two names if neither gives it a domain, and otherwise "".
+func bareName(name, other string) string {
+	if name != existence.ShortName(name) || existence.IsShortFormOf(name, other) {
+		return ""
+	}
+	return name
 }
 
 func (x index) add(k key, taken time.Time) {
@@ -109,7 +117,7 @@ func (x index) holds(node *nodes.Node) bool {
 		return known && (!silent || !taken.After(heartbeat))
 	}
 	for _, name := range talosapi.Names(node) {
-		if has(key{name: name}) || has(key{bareHostname: talosapi.ShortName(name)}) {
+		if has(key{name: name}) || has(key{bareName: existence.ShortName(name)}) {
 			return true
 		}
 	}

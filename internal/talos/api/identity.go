@@ -36,21 +36,14 @@ func NodeName(hostname string) string {
 	}, strings.ToLower(hostname)), "-.")
 }
 
-// ShortName returns a name without its domain. An address is left whole.
-func ShortName(name string) string {
-	if _, err := netip.ParseAddr(name); err == nil {
-		return name
-	}
-	short, _, _ := strings.Cut(name, ".")
-	return short
-}
-
 // Names returns the names that a Node goes by.
 func Names(node *nodes.Node) []string {
-	if label := NodeName(node.Labels.Get(corev1.LabelHostname)); label != "" && label != node.Name {
-		return []string{node.Name, label}
+	label := NodeName(node.Labels.Get(corev1.LabelHostname))
+	// A label that only repeats the name without its domain would match that name in every domain.
+	if label == "" || label == node.Name || existence.IsShortFormOf(label, node.Name) {
+		return []string{node.Name}
 	}
-	return []string{node.Name}
+	return []string{node.Name, label}
 }
 
 // Addresses returns a Node's addresses, with the one in a talos:// providerID.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -35,7 +36,7 @@ func (m member) byHand() string {
 
 func (m member) hasNameOf(node *nodes.Node) bool {
 	name := talosapi.NodeName(m.name)
-	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || talosapi.ShortName(n) == name })
+	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || existence.ShortName(n) == name })
 }
 
 func (m member) hasAddressOf(node *nodes.Node) bool {
@@ -65,7 +66,7 @@ func identify(node *nodes.Node, cluster []*nodes.Node, members []member) (found 
 	}
 
 	m := candidates[0]
-	rival := slices.IndexFunc(others, m.resembles)
+	rival := slices.IndexFunc(others, func(other *nodes.Node) bool { return isRival(other, node, m, members) })
 	switch {
 	case len(candidates) > 1:
 		doubt = fmt.Sprintf("The etcd member %s is one of %d with this Node's name or address.", m, len(candidates))
@@ -79,6 +80,19 @@ func identify(node *nodes.Node, cluster []*nodes.Node, members []member) (found 
 		return &m, ""
 	}
 	return &m, doubt + " " + m.byHand()
+}
+
+// isRival says whether the member that fits the Node could be the other Node's.
+func isRival(other, node *nodes.Node, m member, members []member) bool {
+	if m.hasAddressOf(other) {
+		return true
+	}
+	if !m.hasNameOf(other) {
+		return false
+	}
+	// A member's name has no domain, so it is the same for node1.a and node1.b. Each is known by its address then.
+	hasOwnMember := slices.ContainsFunc(members, func(own member) bool { return own.fits(other) })
+	return !hasOwnMember || existence.SameName(other.Name, node.Name)
 }
 
 func otherThan(node *nodes.Node, cluster []*nodes.Node) []*nodes.Node {

@@ -52,6 +52,15 @@ func TestAMemberIsIdentifiedOnlyBeyondDoubt(t *testing.T) {
 		{name: "two candidates", members: []member{{id: 4, name: "cp-1", peers: at(7)}, own}, id: 1, doubt: "one of 2"},
 		{name: "another Node has the address", other: nodeAt("cp-4", 1), members: []member{own, successor}, id: 1, doubt: "the Node cp-4"},
 		{name: "another Node has the name", other: nodeAt("cp-1.example.com", 7), members: []member{own}, id: 1, doubt: "the Node cp-1.example.com"},
+		{
+			name: "a Node in another domain has a member of its own", node: "cp-1.fsn1.test", other: nodeAt("cp-1.nbg1.test", 7),
+			members: []member{own, {id: 4, name: "cp-1", peers: at(7)}}, id: 1,
+		},
+		{
+			name: "it has the address too", node: "cp-1.fsn1.test", other: nodeAt("cp-1.nbg1.test", 1, 7),
+			members: []member{own, {id: 4, name: "cp-1", peers: at(7)}}, id: 1, doubt: "the Node cp-1.nbg1.test",
+		},
+		{name: "it has no member", node: "cp-1.fsn1.test", other: nodeAt("cp-1.nbg1.test", 7), members: []member{own}, id: 1, doubt: "the Node cp-1.nbg1.test"},
 		{name: "a newer Node has the very name", other: namesake, members: []member{own}, id: 1, doubt: "the Node cp-1 "},
 	} {
 		t.Run(c.name, func(t *testing.T) {
