@@ -3,12 +3,12 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -16,11 +16,13 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// volumes is the last list of the storage that is tied to Nodes, by Node.
+// volumes is the last list of the storage that is tied to Nodes.
 type volumes struct {
-	mu                 sync.Mutex
-	listedAt           time.Time
-	attachments, local map[string][]string
+	mu       sync.Mutex
+	listedAt time.Time
+	// attachments are by the Node's name.
+	attachments map[string][]string
+	pinned      *affinityIndex
 }
 
 // addVolumes names a Node's VolumeAttachments and local PersistentVolumes.
@@ -33,53 +35,80 @@ func (c *Client) addVolumes(ctx context.Context, node *nodes.Node, workload *lif
 			return err
 		}
 	}
-	local := slices.Concat(v.local[node.Name], v.local[node.Labels.Get(corev1.LabelHostname)])
-	slices.Sort(local)
-	workload.Attachments, workload.LocalVolumes = v.attachments[node.Name], slices.Compact(local)
+	workload.Attachments = v.attachments[node.Name]
+	workload.LocalVolumes = v.pinned.localTo(node)
 	return nil
 }
 
 func (c *Client) listVolumes(ctx context.Context) error {
-	attachments, local := map[string][]string{}, map[string][]string{}
-	claims := map[string]string{}
+	var pinned []*pinnedVolume
+	descriptions := map[string]string{}
 	err := Each(ctx, c.Clientset.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(volume *corev1.PersistentVolume) {
-		if claims[volume.Name] = "PersistentVolume " + volume.Name; volume.Spec.ClaimRef != nil {
-			claims[volume.Name] = "volume of the claim " + volume.Spec.ClaimRef.Namespace + "/" + volume.Spec.ClaimRef.Name
+		descriptions[volume.Name] = describeVolume(volume)
+		affinity := volume.Spec.NodeAffinity
+		if affinity == nil || affinity.Required == nil {
+			return
 		}
-		for _, host := range pinnedTo(volume) {
-			local[host] = append(local[host], "the local "+claims[volume.Name])
-		}
+		pinned = append(pinned, &pinnedVolume{
+			description: "the local " + descriptions[volume.Name],
+			terms:       affinity.Required.NodeSelectorTerms,
+			onHostDisk:  volume.Spec.Local != nil || volume.Spec.HostPath != nil,
+		})
 	})
 	if err != nil {
 		return fmt.Errorf("listing PersistentVolumes: %w", err)
 	}
+
+	attachments := map[string][]string{}
 	err = Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(a *storagev1.VolumeAttachment) {
 		name := "VolumeAttachment " + a.Name
-		if claim := claims[ptr.Deref(a.Spec.Source.PersistentVolumeName, "")]; claim != "" {
-			name = "the attached " + claim
+		if volume := descriptions[ptr.Deref(a.Spec.Source.PersistentVolumeName, "")]; volume != "" {
+			name = "the attached " + volume
 		}
 		attachments[a.Spec.NodeName] = append(attachments[a.Spec.NodeName], name)
 	})
 	if err != nil {
 		return fmt.Errorf("listing VolumeAttachments: %w", err)
 	}
-	c.volumes.attachments, c.volumes.local, c.volumes.listedAt = attachments, local, c.seen.now()
+
+	var cluster []*nodes.Node
+	if len(pinned) > 0 {
+		cluster, err = c.nodesForAffinity(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	c.volumes.attachments = attachments
+	c.volumes.pinned = newAffinityIndex(pinned, cluster)
+	c.volumes.listedAt = c.seen.now()
 	return nil
 }
 
-// pinnedTo returns the values that a volume's node affinity asks for. Local provisioners
-// each have a label of their own, but all of them put the Node's name or hostname in it.
-func pinnedTo(volume *corev1.PersistentVolume) []string {
-	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
-		return nil
+func describeVolume(volume *corev1.PersistentVolume) string {
+	claim := volume.Spec.ClaimRef
+	if claim == nil {
+		return "PersistentVolume " + volume.Name
 	}
-	var values []string
-	for _, term := range volume.Spec.NodeAffinity.Required.NodeSelectorTerms {
-		for _, requirement := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-			if requirement.Operator == corev1.NodeSelectorOpIn {
-				values = append(values, requirement.Values...)
-			}
-		}
+	return "volume of the claim " + claim.Namespace + "/" + claim.Name
+}
+
+// nodesForAffinity returns the Nodes that the operator watches. A command watches none, and lists them.
+func (c *Client) nodesForAffinity(ctx context.Context) ([]*nodes.Node, error) {
+	cluster := c.seen.Nodes()
+	if len(cluster) > 0 {
+		return cluster, nil
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(object *corev1.Node) {
+		node := nodes.From(object)
+		node.Manifest = nil
+		cluster = append(cluster, node)
+	})
+	if apierrors.IsForbidden(err) {
+		// With no other Node in sight, each volume that is tied to a host counts as local.
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the Nodes: %w", err)
+	}
+	return cluster, nil
 }
