@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,9 @@ const (
 	firstRetry   = 100 * time.Millisecond
 	longestRetry = 15 * time.Second
 	// reportAfter that many failures in a row, a conflict or an outage is no longer a passing one.
-	reportAfter    = 5
+	reportAfter = 5
+	// A read that takes slowRead to fail is reported at once. The answer that called for it would be too old before the fifth attempt.
+	slowRead       = 5 * time.Second
 	longestMessage = 600
 )
 
@@ -33,40 +36,66 @@ type Failures struct {
 	Reported *v1alpha1.WriteFailure
 }
 
-// After returns the count with one more failure, and when to try again. The write is empty for a read.
+// After returns the count with one more failure, and when to try again. A failure with no kind of write is never reported.
 func (f Failures) After(write v1alpha1.Write, err error, now time.Time) (Failures, time.Time) {
 	retryAt := now.Add(min(firstRetry<<min(f.attempts, 10), longestRetry))
 	f.attempts++
 	message := text.Clip(text.Line(err.Error()), longestMessage)
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	switch again := f.Reported != nil && f.Reported.Write == write; {
 	case write == "", again && text.SameGist(f.Reported.Message, message):
 	case again:
 		f.Reported = &v1alpha1.WriteFailure{Write: write, Message: message, Since: f.Reported.Since}
-	case refused || f.attempts >= reportAfter:
+	case isReportedAtOnce(err) || f.attempts >= reportAfter:
 		f.Reported = &v1alpha1.WriteFailure{Write: write, Message: message, Since: metav1.NewMicroTime(now.Truncate(time.Microsecond))}
 	}
 	return f, retryAt
 }
 
+func isReportedAtOnce(err error) bool {
+	failed, _ := errors.AsType[writeError](err)
+	if failed.slow {
+		return true
+	}
+	// A webhook that is down may hold each attempt up for half a minute. The API server has no status reason for that.
+	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
+		return true
+	}
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
 type writeError struct {
 	error
 	write v1alpha1.Write
+	// slow is true for a read that took slowRead or longer.
+	slow bool
 }
 
 func (e writeError) Unwrap() error { return e.error }
 
 // wrote follows every write, and says of its error which write that was.
 func (p *pass) wrote(write v1alpha1.Write, err error) error {
-	if p.leaseIsLast = false; err != nil {
-		return writeError{err, write}
+	p.leaseIsLast = false
+	if err == nil {
+		return nil
 	}
-	return nil
+	return writeError{error: err, write: write}
 }
 
-// fail has the pass repeated with the same answer, ever more slowly. A write that keeps failing is reported.
+// didRead follows a read that began at that time, and marks its error as a read's.
+func (p *pass) didRead(began time.Time, err error) error {
+	if err == nil {
+		return nil
+	}
+	return writeError{error: err, write: v1alpha1.WriteRead, slow: p.now().Sub(began) >= slowRead}
+}
+
+// fail has the pass repeated with the same answer, ever more slowly. A write or a read that keeps failing is reported.
 func (p *pass) fail(ctx context.Context, decision lifecycle.Decision, err error) Result {
-	failed, _ := errors.AsType[writeError](err)
+	failed, isMarked := errors.AsType[writeError](err)
+	if !isMarked && !errors.Is(err, ErrEndless) {
+		// Every write marks its error, so any other request was a read.
+		failed.write = v1alpha1.WriteRead
+	}
 	failures := p.state.failures
 	failures.Reported = cmp.Or(failures.Reported, p.recordedFailure())
 	known := failures.Reported
@@ -79,11 +108,20 @@ func (p *pass) fail(ctx context.Context, decision lifecycle.Decision, err error)
 	}
 
 	if failure != known {
-		p.event(p.key, corev1.EventTypeWarning, string(v1alpha1.ReasonWriteFailed), failure.Message)
+		p.event(p.key, corev1.EventTypeWarning, string(failure.Write.Reason()), failure.Message)
 	}
 	// A write that burdens the Node comes last, so all else is recorded, and the checks can go on.
 	checksGoOn := decision.Status != nil && failed.write != v1alpha1.WriteRecord && failed.write != v1alpha1.WriteMemory &&
 		(p.Node == nil || p.Node.Marks.Within(decision.Marks) == p.Node.Marks)
+	if checksGoOn && failed.write == v1alpha1.WriteMarks && isAdmissionFailure(err) {
+		status := lifecycle.WithoutRefusedMarks(p.Snapshot, decision, failure, p.now())
+		if status != nil && p.writeStatus(ctx, status) == nil {
+			// The drain keeps its place under the rate limit, and the next pass takes its next step.
+			decision = lifecycle.Decision{Status: status, WakeAt: p.now().Add(firstRetry)}
+			p.end(decision)
+			return Result{Decision: decision, Answer: p.Answer, Err: err}
+		}
+	}
 	status := decision.Status
 	if !checksGoOn && p.Record != nil {
 		status = &p.Record.Status
@@ -100,6 +138,19 @@ func (p *pass) fail(ctx context.Context, decision lifecycle.Decision, err error)
 	return Result{Decision: decision, Answer: p.Answer, Err: err}
 }
 
+// isAdmissionFailure says whether the API server itself has turned a write down. A webhook chooses the status code of its denial,
+// and one that cannot be reached gives an internal error, so this names the answers that say nothing against the write.
+func isAdmissionFailure(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return false
+	}
+	return !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
+}
+
 func (p *pass) recordedFailure() *v1alpha1.WriteFailure {
 	if p.Record == nil {
 		return nil
@@ -107,9 +158,10 @@ func (p *pass) recordedFailure() *v1alpha1.WriteFailure {
 	return p.Record.Status.WriteFailure
 }
 
-// clearFailure follows a write to the Node that has succeeded.
+// clearFailure follows a write to the Node that has succeeded. The state machine clears the failure of a read.
 func (p *pass) clearFailure(ctx context.Context) error {
-	if p.recordedFailure() == nil {
+	failure := p.recordedFailure()
+	if failure == nil || failure.Write == v1alpha1.WriteRead {
 		return nil
 	}
 	return p.writeStatus(ctx, lifecycle.WithWriteFailure(p.Record.Status, nil))
@@ -130,7 +182,7 @@ func (p *pass) setFailures(failures Failures) {
 	p.state.failures = failures
 }
 
-// WriteFailures returns the writes that keep failing, the oldest first, by policy. Those under "" belong to none.
+// WriteFailures returns the writes and reads that keep failing, the oldest first, by policy. Those under "" belong to none.
 func (e *Engine) WriteFailures() map[string][]v1alpha1.WriteFailure {
 	e.states.mu.Lock()
 	defer e.states.mu.Unlock()

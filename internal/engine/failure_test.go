@@ -37,6 +37,7 @@ func TestAWriteThatKeepsFailingIsReportedAndBacksOff(t *testing.T) {
 	} {
 		t.Run(test.request+": "+test.err.Error(), func(t *testing.T) {
 			r := newRig(t)
+			r.policy.Spec.Drain.Timeout = "3h"
 			key := r.add("dead", nodes.Silent, hasVolumes)
 			r.fails[test.request] = test.err
 			r.run(time.Hour)
@@ -116,5 +117,18 @@ func TestAMemoryThatCannotBeSavedIsReported(t *testing.T) {
 	r.run(time.Minute)
 	if health, _ := r.engine.Health("all"); len(health.WriteFailures) != 1 || health.WriteFailures[0].Write != v1alpha1.WriteMemory || r.count("save memory") > 12 {
 		t.Errorf("got %+v after %d attempts", health.WriteFailures, r.count("save memory"))
+	}
+}
+
+func TestNoDrainBeginsOnEvidenceThatExpiredWhileTheRecordWasDenied(t *testing.T) {
+	r := newRig(t)
+	r.policy.Spec.GraceWindow = "4s"
+	r.add("dead", nodes.Silent)
+	r.fails["record Draining"] = errDenied
+	r.run(12 * time.Second)
+	clear(r.fails)
+	r.run(time.Minute)
+	if r.Node("dead") != nil || r.count("unmark") > 0 {
+		t.Errorf("got %v", r.requests)
 	}
 }

@@ -51,7 +51,7 @@ type Reader interface {
 	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
 	// Deleter names the controller that has announced the deletion of a Node of that name, if that can be found out.
 	Deleter(ctx context.Context, name string) string
-	// TryEvictions is Evict as a dry run.
+	// TryEvictions asks for all of the evictions as a dry run, within a bounded time. One that gets no answer counts as refused.
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
 
@@ -59,7 +59,8 @@ type Reader interface {
 type Writer interface {
 	// Mark gives the Node exactly those marks of ours, and returns it as it then is.
 	Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error)
-	// Evict asks once for each pod's eviction, and says what refused.
+	// Evict asks for one short batch of evictions, from the first pod on, and says what refused.
+	// If pods are left for another batch, or the context's deadline passed before an answer, the error is a *lifecycle.UnfinishedError.
 	Evict(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 	Delete(ctx context.Context, node *nodes.Node) error
 	// Restore creates a Node again. Its error may be a lifecycle.Refusal.

@@ -42,6 +42,32 @@ type rig struct {
 	renewing map[string]bool
 	// before is called ahead of each request.
 	before func(request string)
+	// lag is how long all slow requests have taken. The engine's time is ahead of the clock by that much.
+	lag time.Duration
+	// slowPods, if set, take the place of the one pod that each Node has.
+	slowPods *slowPods
+}
+
+func (r *rig) now() time.Time { return r.clock.Now().Add(r.lag) }
+
+// onClock converts the engine's time to the clock's.
+func (r *rig) onClock(at time.Time) time.Time {
+	if at.IsZero() {
+		return at
+	}
+	return at.Add(-r.lag)
+}
+
+// laggingScheduler lets time pass within a request.
+type laggingScheduler struct {
+	*offline.Scheduler
+	rig *rig
+}
+
+func (s laggingScheduler) Now() time.Time { return s.rig.now() }
+
+func (s laggingScheduler) Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func()) {
+	return s.Scheduler.Repeat(ctx, func(ctx context.Context) time.Time { return s.rig.onClock(step(ctx)) })
 }
 
 func newRig(t *testing.T) *rig {
@@ -68,7 +94,8 @@ func (r *rig) add(name string, health nodes.Health, edits ...func(*nodes.Node)) 
 
 func (r *rig) run(span time.Duration) {
 	if ctx := r.t.Context(); r.engine == nil {
-		scheduler := offline.NewScheduler(ctx, r.clock, func(key nodes.Key) time.Time { return r.engine.Reconcile(ctx, key).WakeAt })
+		reconcile := func(key nodes.Key) time.Time { return r.onClock(r.engine.Reconcile(ctx, key).WakeAt) }
+		scheduler := laggingScheduler{offline.NewScheduler(ctx, r.clock, reconcile), r}
 		observer := engine.Observer{Event: func(_ nodes.Key, eventType, reason, note string) {
 			r.events = append(r.events, eventType+" "+reason+": "+note)
 		}}
@@ -93,7 +120,7 @@ func (r *rig) leases(_ context.Context, names []string) (map[string]nodes.Lease,
 	leases := map[string]nodes.Lease{}
 	for _, name := range names {
 		if r.renewing[name] {
-			leases[name] = nodes.Lease{RenewTime: r.clock.Now()}
+			leases[name] = nodes.Lease{RenewTime: r.now()}
 		}
 	}
 	return leases, nil
@@ -104,15 +131,18 @@ func (r *rig) Groups(context.Context, *policy.Policy, existence.Groups) existenc
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	config := trust.Config{Kind: "fake", Sources: []trust.NamedSource{{Name: "fake", Source: source}}, Memory: r.memory, Leases: r.leases, Now: r.clock.Now}
+	config := trust.Config{Kind: "fake", Sources: []trust.NamedSource{{Name: "fake", Source: source}}, Memory: r.memory, Leases: r.leases, Now: r.now}
 	return existence.Groups{{Checker: trust.New(config), Kind: "fake"}}
 }
 
 func (*rig) NoSourceFix(*nodes.Node, existence.Pool) string { return "Add a source." }
 
-func (*rig) MissingRights(context.Context) ([]string, error) { return nil, nil }
+func (r *rig) MissingRights(context.Context) ([]string, error) { return nil, r.fails["check rights"] }
 
 func (r *rig) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
+	if r.slowPods != nil {
+		return &lifecycle.Workload{Evictable: slices.Clone(r.slowPods.left)}, r.request("list pods")
+	}
 	return &lifecycle.Workload{Evictable: make([]metav1.ObjectMeta, 1)}, r.request("list pods")
 }
 
@@ -127,8 +157,12 @@ func (r *rig) ReadLeases(ctx context.Context, names []string) (map[string]nodes.
 	return r.leases(ctx, names)
 }
 
-func (r *rig) Evict(context.Context, *nodes.Node, []metav1.ObjectMeta) ([]string, error) {
-	return nil, r.request("evict")
+func (r *rig) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) ([]string, error) {
+	err := r.request("evict")
+	if err != nil || r.slowPods == nil {
+		return nil, err
+	}
+	return nil, r.slowPods.evict(ctx, pods)
 }
 
 func (r *rig) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
@@ -137,6 +171,8 @@ func (r *rig) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*no
 		request = "taint"
 	} else if want.Cordon {
 		request = "cordon"
+	} else if want.Shutdown {
+		request = "mark as shut down"
 	}
 	if err := r.request(request); err != nil {
 		return nil, err

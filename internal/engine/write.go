@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -61,6 +62,11 @@ func (p *pass) undoMarks(ctx context.Context, decision lifecycle.Decision) error
 
 func (p *pass) setMarks(ctx context.Context, decision lifecycle.Decision) error {
 	if p.Node == nil || p.Node.Marked(decision.Marks) == p.Node {
+		return nil
+	}
+	leavesCordon := decision.Stalled || lifecycle.GoesOnWithoutCordon(decision.Status)
+	if leavesCordon && decision.Marks == p.Node.Marks {
+		// Someone has undone our cordon and left its annotation. Only a step of the drain may try to renew it.
 		return nil
 	}
 	if err := p.mark(ctx, decision.Marks); err != nil {
@@ -157,9 +163,7 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) (err error)
 	case lifecycle.ActionNone:
 		return nil
 	case lifecycle.ActionEvict:
-		p.Evicted = &lifecycle.Evictions{}
-		p.Evicted.Refused, err = p.Cluster.Evict(ctx, p.Node, p.Workload.Evictable)
-		err = p.wrote(v1alpha1.WriteEviction, err)
+		err = p.wrote(v1alpha1.WriteEviction, p.evictBatch(ctx))
 	case lifecycle.ActionRemoveEtcdMember:
 		p.removeEtcdMember(ctx, decision.Status.Drain.EtcdMember)
 	case lifecycle.ActionDelete:
@@ -171,6 +175,24 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) (err error)
 		return err
 	}
 	return p.clearFailure(ctx)
+}
+
+// evictBatch has the Node and its Lease read again if pods are left, since the kubelet may be back before the next batch.
+func (p *pass) evictBatch(ctx context.Context) error {
+	began := p.now()
+	batch := lifecycle.NextBatch(p.Snapshot, began)
+	ctx, cancel := context.WithTimeout(ctx, batch.Wait)
+	defer cancel()
+	refused, err := p.Cluster.Evict(ctx, p.Node, batch.Pods)
+	unfinished := &lifecycle.UnfinishedError{}
+	if err != nil && !errors.As(err, &unfinished) {
+		return err
+	}
+	p.Evicted = p.Evicted.With(began, refused, *unfinished)
+	if len(unfinished.Unasked) > 0 {
+		p.Lease = nil
+	}
+	return nil
 }
 
 // removeEtcdMember turns a failure into a hold, as it is Talos that refuses.

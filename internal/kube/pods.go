@@ -2,17 +2,13 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
@@ -86,42 +82,4 @@ func isStateful(pod *corev1.Pod) bool {
 		return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly || v.NFS != nil && !v.NFS.ReadOnly || v.CSI != nil && !ptr.Deref(v.CSI.ReadOnly, false) ||
 			v.ISCSI != nil && !v.ISCSI.ReadOnly || v.FC != nil && !v.FC.ReadOnly || v.AzureFile != nil && !v.AzureFile.ReadOnly || v.FlexVolume != nil && !v.FlexVolume.ReadOnly
 	})
-}
-
-// Evict asks once for each pod's eviction, unless its budget has just refused another's, and says what refused.
-func (c *Client) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
-	return c.evict(ctx, pods)
-}
-
-// TryEvictions is Evict as a dry run.
-func (c *Client) TryEvictions(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
-	return c.evict(ctx, pods, metav1.DryRunAll)
-}
-
-func (c *Client) evict(ctx context.Context, pods []metav1.ObjectMeta, dryRun ...string) (refused []string, err error) {
-	refusals := refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}, firm: map[string]bool{}}
-	for _, pod := range pods {
-		if refusals.addIfGuarded(pod) {
-			continue
-		}
-		eviction := &policyv1.Eviction{
-			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},
-		}
-		// Left alone, the client would sit out a budget's Retry-After ten times.
-		// Admission webhooks learn of a dry run only from the URL.
-		err := c.Clientset.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-			VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, scheme.ParameterCodec).
-			Body(eviction).MaxRetries(0).Do(ctx).Error()
-		var status apierrors.APIStatus
-		switch {
-		case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
-			// A conflict means that the name has passed to a new pod.
-		case errors.As(err, &status):
-			refusals.add(ctx, c, pod, err)
-		default:
-			return nil, fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
-		}
-	}
-	return refusals.describe(), nil
 }

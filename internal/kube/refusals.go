@@ -25,6 +25,10 @@ type refusals struct {
 	firm map[string]bool
 }
 
+func newRefusals() refusals {
+	return refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}, firm: map[string]bool{}}
+}
+
 // add names the budgets that cover a pod, which the API server does not when there are several.
 func (r refusals) add(ctx context.Context, c *Client, pod metav1.ObjectMeta, cause error) {
 	if _, listed := r.budgets[pod.Namespace]; !listed {
@@ -40,13 +44,18 @@ func (r refusals) add(ctx context.Context, c *Client, pod metav1.ObjectMeta, cau
 	r.firm[pod.Namespace+by] = apierrors.HasStatusCause(cause, policyv1.DisruptionBudgetCause)
 }
 
-// addIfGuarded counts a pod as refused if its budget has refused another.
-func (r refusals) addIfGuarded(pod metav1.ObjectMeta) bool {
-	by := r.guards(pod)
-	if r.firm[pod.Namespace+by] {
-		r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+// withoutGuarded counts each pod as refused whose budget has refused another, and returns the rest.
+func (r refusals) withoutGuarded(pods []metav1.ObjectMeta) []metav1.ObjectMeta {
+	var rest []metav1.ObjectMeta
+	for _, pod := range pods {
+		by := r.guards(pod)
+		if r.firm[pod.Namespace+by] {
+			r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+		} else {
+			rest = append(rest, pod)
+		}
 	}
-	return r.firm[pod.Namespace+by]
+	return rest
 }
 
 // guards names those of the listed budgets that cover a pod, or is empty.

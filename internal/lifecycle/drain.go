@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +27,16 @@ func (s *step) drain() {
 	s.setHolds(nil)
 	s.Status.Phase, s.Status.Reason = v1alpha1.PhaseDraining, existence.Decisive(before.Sources).Reason
 	s.Status.Drain = new(*before.Drain)
+	if before.Phase != v1alpha1.PhaseDraining {
+		if s.Now.After(s.nextCheck().Add(s.Policy.GraceWindow)) {
+			// Retries have kept the answer for so long that the next pass would find the evidence expired, and undo the cordon.
+			*s.Status = before
+			s.Status.Drain = nil
+			s.askAt(s.Now, false)
+			return
+		}
+		s.Status.LeftBehind = nil
+	}
 	s.setEarliest(nil)
 	if s.Asking {
 		s.Marks, s.Stalled = s.Node.Marks, s.stalled()
@@ -44,23 +53,40 @@ func (s *step) drain() {
 	}
 	progress := s.Status.Drain
 	s.Marks, s.Stalled = s.Node.Marks, s.stalled()
-	if s.Answer == nil && (s.AskedAt.IsZero() || !s.Now.Before(s.nextCheck())) {
+	// The outcome of evictions is recorded before the check that fell due during them.
+	checkIsDue := s.Evicted == nil && !s.Now.Before(s.nextCheck())
+	if s.Answer == nil && (s.AskedAt.IsZero() || checkIsDue) {
 		s.askAt(s.Now, progress.EvictedAt != nil)
 		return
 	}
-	if s.wakeBy(s.nextCheck()); s.Stalled {
+	s.wakeBy(s.nextCheck())
+	if s.Stalled {
+		s.retryMarksAtDeadline()
 		return
 	}
-	if failure := before.WriteFailure; failure != nil && failure.Write == v1alpha1.WriteMarks && !s.Node.Marks.OutOfService {
+	if s.taintFailedBefore() {
 		// The volumes' time to detach must not run out before the taint is set.
 		progress.VolumesReleasedAt = nil
 	}
 	s.Marks = nodes.Marks{Cordon: true, OutOfService: progress.VolumesReleasedAt != nil}
+	if s.isLeftOut(cordonLeftOut) {
+		s.Marks.Cordon = s.Node.Marks.Cordon
+	}
 	for _, take := range []func() outcome{s.awaitSurvey, s.evictPods, s.releaseVolumes, s.checkOnceMore, s.removeEtcdMember, s.deleteNode} {
 		if take() == waiting {
 			return
 		}
 	}
+}
+
+// taintFailedBefore says whether the out-of-service taint is missing because its write failed after an earlier answer.
+// The time that this answer sets must stand: the taint follows the Lease directly only if the record needs no new write.
+func (s *step) taintFailedBefore() bool {
+	failure := s.Status.WriteFailure
+	if failure == nil || failure.Write != v1alpha1.WriteMarks || s.Node.Marks.OutOfService {
+		return false
+	}
+	return s.Answer == nil || timeOf(s.Status.Drain.VolumesReleasedAt).Before(s.Answer.Done)
 }
 
 // outcome is whether a step of the drain lets the next one follow.
@@ -89,38 +115,6 @@ func (s *step) awaitSurvey() outcome {
 	return waiting
 }
 
-// evictPods is done once every eviction is accepted, since a dead kubelet confirms nothing, or at drain.timeout.
-func (s *step) evictPods() outcome {
-	progress := s.Status.Drain
-	switch {
-	case progress.EvictedAt != nil:
-		return done
-	case s.Workload == nil:
-		s.Need = NeedWorkload
-		return waiting
-	case len(s.Workload.Evictable) > 0 && s.Evicted == nil:
-		s.Action = ActionEvict
-		// The last refusal stands until this attempt has an outcome.
-		if s.Record == nil || s.Record.Status.Phase != v1alpha1.PhaseDraining {
-			s.say("The Node is cordoned. Its pods are being evicted.")
-		}
-		return waiting
-	}
-	refused := cmp.Or(s.Evicted, &Evictions{}).Refused
-	if deadline := progress.StartedAt.Add(s.Policy.DrainTimeout); len(refused) > 0 && s.Now.Before(deadline) {
-		s.leaveBehind(refused)
-		s.say("The Node is cordoned. Until %s the evictions are tried again: %s.", text.Time(deadline), firstLeftBehind(s.Status.LeftBehind))
-		return s.pollUntil(deadline)
-	}
-	progress.EvictedAt, progress.Attachments = stamp(s.Now), new(int32(len(s.Workload.Attachments)))
-	var staysAttached []string
-	if !s.mayTaint() {
-		staysAttached = s.Workload.Attachments
-	}
-	s.leaveBehind(staysAttached, refused, s.Workload.LocalVolumes, s.Workload.StuckPods)
-	return done
-}
-
 // mayTaint says whether the out-of-service taint is safe. It force-detaches, which corrupts data if the machine is in fact running.
 func (s *step) mayTaint() bool {
 	return s.Policy.Spec.Drain.Volumes == v1alpha1.VolumesRelease && !s.presumed() && !isSuperseded(s.Status.Sources)
@@ -140,6 +134,9 @@ func (s *step) releaseVolumes() outcome {
 		return waiting
 	case !s.Node.HasVolumes && len(s.Workload.Attachments) == 0:
 		return done
+	case s.isLeftOut(outOfServiceLeftOut):
+		s.leaveAttachmentsBehind()
+		return done
 	case progress.VolumesReleasedAt == nil && !s.justChecked():
 		s.say("The Node is drained. Its volumes are to be detached.")
 		s.askAt(s.Now, true)
@@ -151,18 +148,30 @@ func (s *step) releaseVolumes() outcome {
 		s.say("The Node is drained. It is tainted out of service, and its volumes have until %s to detach.", text.Time(deadline))
 		return s.pollUntil(deadline)
 	}
+	s.leaveAttachmentsBehind()
+	return done
+}
+
+func (s *step) leaveAttachmentsBehind() {
 	listed := func(name string) bool { return slices.Contains(s.Status.LeftBehind, name) }
 	if !slices.ContainsFunc(s.Workload.Attachments, listed) {
 		s.leaveBehind(s.Workload.Attachments, s.Status.LeftBehind)
 	}
-	return done
 }
 
-// leaveBehind takes what matters most first.
+// leaveBehind takes what matters most first. The marks that were left out stay at the head of the list.
 func (s *step) leaveBehind(lists ...[]string) {
-	if s.Status.LeftBehind = slices.Concat(lists...); len(s.Status.LeftBehind) > mostLeftBehind {
-		s.Status.LeftBehind = append(s.Status.LeftBehind[:mostLeftBehind], "and more")
+	var lines []string
+	for _, line := range s.Status.LeftBehind {
+		if namesAMark(line) {
+			lines = append(lines, line)
+		}
 	}
+	lines = append(lines, slices.DeleteFunc(slices.Concat(lists...), namesAMark)...)
+	if len(lines) > mostLeftBehind {
+		lines = append(lines[:mostLeftBehind], "and more")
+	}
+	s.Status.LeftBehind = lines
 }
 
 // firstLeftBehind counts nothing, as the list itself may be cut short.
@@ -178,7 +187,8 @@ func (s *step) justChecked() bool { return s.hasFreshAnswer() && s.Answer.Direct
 
 func (s *step) checkOnceMore() outcome {
 	s.say("The Node is drained, and is deleted if a last check agrees.")
-	if s.Node.Cordoned && s.justChecked() {
+	cordonIsSettled := s.Node.Cordoned || s.isLeftOut(cordonLeftOut)
+	if cordonIsSettled && s.justChecked() {
 		return done
 	}
 	s.askAt(s.Now, true)

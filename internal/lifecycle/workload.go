@@ -1,6 +1,11 @@
 package lifecycle
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Workload is what is still bound to a Node.
 type Workload struct {
@@ -16,8 +21,21 @@ type Workload struct {
 	ControlPlanePods []string
 }
 
-// Evictions is the outcome of evicting a Node's pods.
+// Evictions is the outcome of one round over a Node's pods, or of its batches so far.
 type Evictions struct {
 	// Refused names each budget, or other cause, that keeps pods from going.
 	Refused []string
+	// Unanswered are the pods whose eviction got no answer in time, and Unasked those that the round has yet to reach.
+	Unanswered, Unasked []metav1.ObjectMeta
+	StartedAt           time.Time
+	Batches             int
+}
+
+// UnfinishedError is how a batch of evictions says which of its pods were neither let go nor refused.
+type UnfinishedError struct {
+	Unanswered, Unasked []metav1.ObjectMeta
+}
+
+func (e *UnfinishedError) Error() string {
+	return fmt.Sprintf("%d evictions got no answer, and %d were not asked for", len(e.Unanswered), len(e.Unasked))
 }

@@ -1,18 +1,28 @@
 package disaster
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -32,15 +42,15 @@ func deny(t *testing.T, pool *testbed.Pool, resource, operation, test string) (l
 		Operations: []admissionv1.OperationType{admissionv1.Create},
 		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
 	}
-	meta := metav1.ObjectMeta{Name: pool.Name}
-	pool.Create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+	named := metav1.ObjectMeta{Name: pool.Name}
+	pool.Create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}, {RuleWithOperations: probe}}},
 		Validations: []admissionv1.Validation{{
 			Message:    freeze,
 			Expression: fmt.Sprintf(`!(request.name == %q && request.dryRun || request.userInfo.username.endsWith(":node-cleanup") && %s)`, pool.Name, test),
 		}},
 	}})
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 		PolicyName: pool.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
 	}}
 	pool.Create(binding)
@@ -72,7 +82,7 @@ func TestAWriteThatAdmissionDeniesIsReportedEverywhere(t *testing.T) {
 			pool.Live("witness")
 			lift := deny(t, pool, test.resource, test.operation, test.when)
 			dead := pool.Dead("dead")
-			pool.Apply()
+			pool.Apply(func(s *spec) { s.Drain.Timeout = "1h" })
 			if test.write == v1alpha1.WritePolicyStatus {
 				// The event is the policy's, and is found by that name as a Node's would be.
 				testbed.Contains(t, (&testbed.Member{Name: pool.Name, Pool: pool}).AwaitEvent("WriteFailed"), freeze)
@@ -98,6 +108,68 @@ func TestAWriteThatAdmissionDeniesIsReportedEverywhere(t *testing.T) {
 			}
 		})
 	}
+}
+
+// failVolumeLists returns the operator's way to the API server through a proxy, which fails lists of volumes while broken is set.
+func failVolumeLists(t *testing.T, bed *testbed.Bed, broken *atomic.Bool, message string) *rest.Config {
+	target, err := url.Parse(bed.Operator.Host)
+	testbed.Must(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(bed.Operator.CAData)
+	proxy := &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport:     &http.Transport{DialContext: loopback.Dial, TLSClientConfig: &tls.Config{RootCAs: roots}},
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+	}
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if broken.Load() && strings.HasSuffix(r.URL.Path, "/persistentvolumes") {
+			http.Error(w, message, http.StatusInternalServerError)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	config := rest.CopyConfig(bed.Operator)
+	config.Host = server.URL
+	config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return config
+}
+
+func TestAReadThatKeepsFailingIsReportedEverywhere(t *testing.T) {
+	const undecryptable = "the stored volume cannot be decrypted"
+	pool := newPool(t)
+	address, err := loopback.FreeAddress()
+	testbed.Must(t, err)
+	var broken atomic.Bool
+	broken.Store(true)
+	pool.RunAs(t, failVolumeLists(t, pool.Bed, &broken, undecryptable), "--metrics-bind-address="+address, "--metrics-secure=false")
+	dead := pool.Dead("dead")
+	pool.Apply()
+
+	testbed.Contains(t, dead.AwaitReason(v1alpha1.ReasonReadFailed).Message, undecryptable)
+	testbed.Contains(t, dead.AwaitEvent("ReadFailed"), undecryptable)
+	testbed.Eventually(t, func() error {
+		policy := pool.Policy()
+		if err := pool.Client.Get(t.Context(), client.ObjectKeyFromObject(policy), policy); err != nil {
+			return err
+		}
+		ready := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionReady)
+		if ready == nil || ready.Status != metav1.ConditionFalse || !strings.Contains(ready.Message, undecryptable) {
+			return fmt.Errorf("the policy says %+v", ready)
+		}
+		return nil
+	})
+	awaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 1`, pool.Name))
+	dead.ExpectKept()
+
+	broken.Store(false)
+	dead.AwaitDeleted()
+	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
+	awaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 0`, pool.Name))
 }
 
 func awaitMetric(t *testing.T, address, sample string) {

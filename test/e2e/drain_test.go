@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/kube"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/testbed"
@@ -98,7 +100,13 @@ func TestEachBudgetIsAskedOnce(t *testing.T) {
 	node := &nodes.Node{Name: member.Name}
 	workload, err := api.Workload(t.Context(), node)
 	testbed.Must(t, err)
-	refused, err := api.Evict(t.Context(), node, workload.Evictable)
+	var refused []string
+	unfinished := &lifecycle.UnfinishedError{Unasked: workload.Evictable}
+	for err = unfinished; errors.As(err, &unfinished); {
+		var inBatch []string
+		inBatch, err = api.Evict(t.Context(), node, unfinished.Unasked)
+		refused = append(refused, inBatch...)
+	}
 	if err != nil || evictions != 3 || len(refused) != 2 || !member.Evicted(free) {
 		t.Errorf("want one request for each budget, and the unguarded pod evicted: got %d, %q, %v", evictions, refused, err)
 	}
