@@ -119,6 +119,9 @@ func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
 	switch {
 	case r.Kind == kindCloud:
 		sight, state := w.cloudSight(r.pool, n)
+		if sight == failed && w.isAskedForPastGap(n) {
+			sight = missing
+		}
 		if sight != missing || n.nativeID() != "" || w.remembered(n) != n.machine {
 			return sight, state
 		}
@@ -133,6 +136,14 @@ func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
 		return failed, 0
 	}
 	return choose(w.isMember(n.Name), seen, missing), existence.StateRunning
+}
+
+// isAskedForPastGap says whether a partial list does not matter to a Node: its own machine is remembered, has its UUID, and can be read by id.
+func (w *world) isAskedForPastGap(n *node) bool {
+	if w.outlook.failing > 0 || w.outlook.zoneDown(n.machine.id) {
+		return false
+	}
+	return n.nativeID() == "" && w.remembered(n) == n.machine && n.machine.uuid == n.SystemUUID
 }
 
 // observe works out what a round that begins now shows of a Node.

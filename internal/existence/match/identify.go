@@ -35,6 +35,8 @@ func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, 
 	found = bestOf(found)
 	gap := m.gap(node, keys)
 	switch {
+	case len(found) == 1 && m.hasUniqueUUIDOf(node, identityOf(found[0].machine)):
+		m.identify(finding, node, found[0])
 	case gap != nil:
 		finding.NoIdentity = gap.Error()
 	case len(found) == 1:

@@ -28,6 +28,9 @@ func (m *matching) byKnown(subject existence.Subject, keys existence.Keys, looku
 	}
 	// We may have remembered the wrong machine.
 	other, found := m.livingMatch(subject, keys)
+	if gone && m.onlyGapKeeps(subject, keys) {
+		found = false
+	}
 	switch {
 	case !found:
 		if passedOver, ok := m.livingMatch(existence.Subject{Node: node}, keys); ok && gone && finding.PassedOver == nil {

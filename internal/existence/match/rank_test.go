@@ -2,6 +2,7 @@ package match_test
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"testing"
 
@@ -82,6 +83,34 @@ func TestAReadyNodeIsTheMachineThatMatchesByMoreKeys(t *testing.T) {
 		test.matchBy = keys{byName, byAddress}
 		if got := cmp.Or(test.identify(t).Identity, &existence.Identity{}).Machine; got != test.want {
 			t.Errorf("%s: got %q, want %q", what, got, test.want)
+		}
+	}
+}
+
+func TestAGapIsPassedOverOnlyForAMachineOfTheNodesUUIDThatWasReadByItsID(t *testing.T) {
+	const absent, unknown = "MachineAbsent Absent", "SourceUnknown"
+	for what, test := range map[string]struct {
+		machineUUID, id string
+		listErr         error
+		want            string
+	}{
+		"it was":                      {machineUUID: swappedUUID, id: "fake://1", want: absent},
+		"it was known by name alone":  {id: "fake://1", want: unknown},
+		"only the list knows its id":  {machineUUID: uuid, id: "other://1", want: unknown},
+		"the list has failed in full": {machineUUID: uuid, id: "fake://1", listErr: errors.New("503"), want: unknown},
+	} {
+		alive := matchCase{node: node{Name: "w", SystemUUID: uuid}, matchBy: keys{byName}, machines: machines{{Names: w, UUID: test.machineUUID, State: running}}}
+		known := alive.identify(t).Identity.For(&alive.node)
+		known.Machine = test.id
+
+		cloud, provider, cluster := alive.build(t)
+		provider.Machines = nil
+		provider.Gaps = nameGap
+		provider.ListErr = test.listErr
+		subject := existence.Subject{Node: cluster[0], By: existence.ByName, Known: &known}
+		found := cloud.Look(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{subject}})[0]
+		if got := summary(found); got != test.want {
+			t.Errorf("%s: got %s (%s), want %s", what, got, found.Message, test.want)
 		}
 	}
 }
