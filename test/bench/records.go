@@ -26,7 +26,10 @@ const (
 // fullRecords restarts the operator with as many records as it keeps, each modelled on one that a sweep left.
 // The machines of the last day's are still looked for.
 func (r *rig) fullRecords(ctx context.Context, out *report) error {
-	if _, err := r.oursSweep(ctx); err != nil {
+	// A few Nodes are enough for models.
+	few := *r
+	few.suspects = r.suspects[:min(len(r.suspects), 10)]
+	if _, err := few.oursSweep(ctx); err != nil {
 		return err
 	}
 	left, err := r.records(ctx)
