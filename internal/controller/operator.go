@@ -112,7 +112,7 @@ func (o *operator) Start(ctx context.Context) error {
 
 func (o *operator) startEngine(ctx context.Context) error {
 	// The watches began with a consistent read after this replica took the lead, so these hold all that the last leader wrote.
-	records := o.cluster.Records("")
+	records := o.cluster.ActiveRecords()
 	if err := o.loadMemory(ctx, records); err != nil {
 		return err
 	}
@@ -157,5 +157,5 @@ func (o *operator) metricsState() *metrics.State {
 			failures[name.(string)] = append(failures[name.(string)], *failure)
 		}
 	}
-	return &metrics.State{Records: o.cluster.Records(""), Policies: o.cluster.CachedPolicies(), WriteFailures: failures}
+	return &metrics.State{Records: o.cluster.EachRecord(), Policies: o.cluster.CachedPolicies(), WriteFailures: failures}
 }

@@ -69,7 +69,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
 		health.Misconfigured = append(health.Misconfigured, problem.Error())
 	}
-	if object.Status = health.Status(before, o.cluster.Records(""), o.Clock.Now()); err == nil && !equality.Semantic.DeepEqual(before, object.Status) {
+	if object.Status = health.Status(before, o.cluster.EachRecord(), o.Clock.Now()); err == nil && !equality.Semantic.DeepEqual(before, object.Status) {
 		write, err = v1alpha1.WritePolicyStatus, o.cluster.UpdatePolicyStatus(ctx, object)
 	}
 	if logFailure(life, err); err != nil {

@@ -55,12 +55,12 @@ func (p *pass) postpone() Result {
 	return Result{Decision: lifecycle.Decision{WakeAt: p.now().Add(postponeFor)}}
 }
 
-// lacksManifest says whether the Node is deleted, and its record may have a manifest that the cache has left out.
+// lacksManifest says whether the record is about a deleted Node, and the cache may have left part of it out.
 func (p *pass) lacksManifest() bool {
-	if p.Node != nil || p.Record == nil {
+	if p.Record == nil || p.recordWasRead || p.Record.Status.Manifest != nil {
 		return false
 	}
-	return p.Record.Status.Manifest == nil && !p.recordWasRead
+	return p.Node == nil || p.Record.Status.DeletedAt != nil
 }
 
 // usesManifest says whether the decision restores the Node or rewrites its record. Most passes over a deleted Node do neither.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,10 +34,13 @@ type Cache interface {
 	IsCurrent() bool
 	// Departed returns a deleted Node as its record has it. It may return nil once the Node's machine is no longer looked for.
 	Departed(key nodes.Key) *nodes.Node
-	// Record returns a Node's record, or nil. It never lags behind the Writer. Here and in Records, the manifest may be left out.
+	// Record returns a Node's record, or nil. It never lags behind the Writer. Here and in Records, the manifest may be left out,
+	// and so may the details of a record that only waits to expire.
 	Record(key nodes.Key) *v1alpha1.NodeCleanup
 	// Records returns the records of all Nodes that have had that name, or every record for "".
 	Records(name string) []v1alpha1.NodeCleanup
+	// EachRecord visits every record, without a copy of them all, which may take megabytes.
+	EachRecord() iter.Seq[*v1alpha1.NodeCleanup]
 }
 
 // Reader reads the facts that the state machine asks for, with no cache.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,12 +22,12 @@ import (
 const (
 	// NodeNameField selects the records of one name.
 	NodeNameField = "spec.nodeName"
-	// pruneEvery is the least time between two searches for deleted Nodes that are no longer followed.
+	// pruneEvery is the least time between two searches for records that have grown old enough for an outline.
 	pruneEvery = time.Hour
 )
 
 // RecordCache writes records, and reads them from a Watch without ever lagging behind those writes.
-// It holds no manifests, which are most of a record's size.
+// It holds no manifests, which are most of a record's size, and only an outline of a record that just waits to expire.
 type RecordCache struct {
 	// OnRecordChange, if set, is called after each change that the Watch reports. old is nil for a new record, and current for a deleted one.
 	OnRecordChange func(old, current *v1alpha1.NodeCleanup)
@@ -42,15 +44,6 @@ type RecordCache struct {
 	prunedAt time.Time
 }
 
-// cachedRecord is a record without its manifest.
-type cachedRecord struct {
-	v1alpha1.NodeCleanup
-	// manifestDigest tells whether a Node's manifest is the one that is stored.
-	manifestDigest [sha256.Size]byte
-	// departed sums up the manifest, for as long as the deleted Node's machine is looked for. The cache's lock guards it.
-	departed *nodes.Node
-}
-
 // ownWrite stands in for the Watch for as long as that shows one of the overwritten versions. Its record is nil after a delete.
 type ownWrite struct {
 	record      *cachedRecord
@@ -64,35 +57,19 @@ func newRecordCache(api *Client, nodeCache *nodes.Cache, now func() time.Time) *
 	}
 }
 
-func (c *RecordCache) shrink(record *v1alpha1.NodeCleanup) *cachedRecord {
-	cached := &cachedRecord{NodeCleanup: *record}
-	cached.ManagedFields = nil
-	cached.Status.Manifest = nil
-	if record.Status.Manifest != nil {
-		cached.manifestDigest = sha256.Sum256(record.Status.Manifest.Raw)
-	}
-	if lifecycle.MayBeFollowed(&record.Status, c.now()) {
-		cached.departed = nodes.Recorded(record)
-	}
-	if cached.departed != nil {
-		cached.departed.Manifest = nil
-	}
-	return cached
-}
-
 // Record implements engine.Cache. If the stored manifest is the Node's present one, the record borrows that, so that it does not seem to need a write.
 func (c *RecordCache) Record(key nodes.Key) *v1alpha1.NodeCleanup {
 	c.mu.Lock()
 	cached := c.freshest(v1alpha1.RecordName(key.Name, key.UID))
 	c.mu.Unlock()
-	if cached == nil {
-		return nil
+	if cached == nil || cached.active == nil {
+		return cached.record()
 	}
 	node := c.nodes.Node(key.Name)
-	if node == nil || sha256.Sum256(node.Manifest) != cached.manifestDigest {
-		return &cached.NodeCleanup
+	if node == nil || sha256.Sum256(node.Manifest) != cached.active.manifestDigest {
+		return cached.record()
 	}
-	whole := cached.NodeCleanup
+	whole := cached.active.NodeCleanup
 	whole.Status.Manifest = &runtime.RawExtension{Raw: node.Manifest}
 	return &whole
 }
@@ -101,10 +78,11 @@ func (c *RecordCache) Record(key nodes.Key) *v1alpha1.NodeCleanup {
 func (c *RecordCache) Departed(key nodes.Key) *nodes.Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if cached := c.freshest(v1alpha1.RecordName(key.Name, key.UID)); cached != nil {
-		return cached.departed
+	cached := c.freshest(v1alpha1.RecordName(key.Name, key.UID))
+	if cached == nil || cached.active == nil {
+		return nil
 	}
-	return nil
+	return cached.active.departed
 }
 
 // freshest also lets go of our own copy of a record, once the Watch has caught up with it.
@@ -112,7 +90,7 @@ func (c *RecordCache) freshest(name string) *cachedRecord {
 	watched := c.watched[name]
 	version := ""
 	if watched != nil {
-		version = watched.ResourceVersion
+		version = watched.version
 	}
 	if own := c.written[name]; slices.Contains(own.overwritten, version) {
 		return own.record
@@ -128,15 +106,48 @@ func (c *RecordCache) Records(name string) []v1alpha1.NodeCleanup {
 	if name != "" {
 		var records []v1alpha1.NodeCleanup
 		for _, recordName := range c.byNode[name] {
-			records = append(records, c.watched[recordName].NodeCleanup)
+			records = append(records, *c.watched[recordName].record())
 		}
 		return records
 	}
 	records := make([]v1alpha1.NodeCleanup, 0, len(c.watched))
 	for _, cached := range c.watched {
-		records = append(records, cached.NodeCleanup)
+		records = append(records, *cached.record())
 	}
 	return records
+}
+
+// ActiveRecords returns all records but those that only wait to expire.
+func (c *RecordCache) ActiveRecords() []v1alpha1.NodeCleanup {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count := 0
+	for _, cached := range c.watched {
+		if cached.active != nil {
+			count++
+		}
+	}
+	records := make([]v1alpha1.NodeCleanup, 0, count)
+	for _, cached := range c.watched {
+		if cached.active != nil {
+			records = append(records, cached.active.NodeCleanup)
+		}
+	}
+	return records
+}
+
+// EachRecord implements engine.Cache.
+func (c *RecordCache) EachRecord() iter.Seq[*v1alpha1.NodeCleanup] {
+	return func(yield func(*v1alpha1.NodeCleanup) bool) {
+		c.mu.Lock()
+		all := slices.Collect(maps.Values(c.watched))
+		c.mu.Unlock()
+		for _, cached := range all {
+			if !yield(cached.record()) {
+				return
+			}
+		}
+	}
 }
 
 // CreateRecord implements engine.Writer.
@@ -151,8 +162,8 @@ func (c *RecordCache) UpdateRecord(ctx context.Context, record *v1alpha1.NodeCle
 
 // UpdateStatus implements engine.Writer. A status that has no manifest keeps the one that is stored.
 func (c *RecordCache) UpdateStatus(ctx context.Context, record *v1alpha1.NodeCleanup) error {
-	if record.Status.Reason == v1alpha1.ReasonUnreadable {
-		return fmt.Errorf("the record %s cannot be read, and is not overwritten", record.Name)
+	if record.Status.Reason == v1alpha1.ReasonUnreadable || isOutline(record) {
+		return fmt.Errorf("the record %s is known only in part, and is not overwritten", record.Name)
 	}
 	if record.Status.Manifest == nil {
 		// If this reads a later version than the record's, the write is refused as a conflict.
@@ -182,7 +193,7 @@ func (c *RecordCache) write(record, after *v1alpha1.NodeCleanup, send func() err
 	var cached *cachedRecord
 	if err == nil && after != nil {
 		after.ManagedFields = nil
-		cached = c.shrink(after)
+		cached = newCachedRecord(after, c.now())
 	}
 
 	c.mu.Lock()
@@ -208,12 +219,12 @@ func (c *RecordCache) set(name string, current *cachedRecord) {
 	}
 	if current != nil {
 		c.watched[name] = current
-		c.byNode[current.Spec.NodeName] = append(c.byNode[current.Spec.NodeName], name)
-	} else if own := c.written[name].record; own == nil || own.UID == old.UID {
+		c.byNode[current.key.Name] = append(c.byNode[current.key.Name], name)
+	} else if own := c.written[name].record; own == nil || own.uid == old.uid {
 		delete(c.written, name)
 	}
 	c.freshest(name)
-	c.pruneDeparted()
+	c.prune()
 	c.mu.Unlock()
 
 	if c.OnRecordChange != nil {
@@ -221,31 +232,24 @@ func (c *RecordCache) set(name string, current *cachedRecord) {
 	}
 }
 
-func (r *cachedRecord) record() *v1alpha1.NodeCleanup {
-	if r == nil {
-		return nil
-	}
-	return &r.NodeCleanup
-}
-
 func (c *RecordCache) forget(record *cachedRecord) {
-	delete(c.watched, record.Name)
-	nodeName := record.Spec.NodeName
-	c.byNode[nodeName] = slices.DeleteFunc(c.byNode[nodeName], func(name string) bool { return name == record.Name })
+	delete(c.watched, record.name)
+	nodeName := record.key.Name
+	c.byNode[nodeName] = slices.DeleteFunc(c.byNode[nodeName], func(name string) bool { return name == record.name })
 	if len(c.byNode[nodeName]) == 0 {
 		delete(c.byNode, nodeName)
 	}
 }
 
-func (c *RecordCache) pruneDeparted() {
+func (c *RecordCache) prune() {
 	now := c.now()
 	if now.Sub(c.prunedAt) < pruneEvery {
 		return
 	}
 	c.prunedAt = now
-	for _, cached := range c.watched {
-		if !lifecycle.MayBeFollowed(&cached.Status, now) {
-			cached.departed = nil
+	for name, cached := range c.watched {
+		if cached.active != nil && lifecycle.OnlyAwaitsExpiry(&cached.active.Status, now) {
+			c.watched[name] = newCachedRecord(cached.record(), now)
 		}
 	}
 }
@@ -257,7 +261,7 @@ func (s recordStore) shrink(object any) *cachedRecord {
 	if cached, ok := object.(*cachedRecord); ok {
 		return cached
 	}
-	return s.cache.shrink(&object.(*storedRecord).NodeCleanup)
+	return newCachedRecord(&object.(*storedRecord).NodeCleanup, s.cache.now())
 }
 
 func (s recordStore) Transformer() cache.TransformFunc {
@@ -268,7 +272,7 @@ func (s recordStore) Add(object any) error { return s.Update(object) }
 
 func (s recordStore) Update(object any) error {
 	record := s.shrink(object)
-	s.cache.set(record.Name, record)
+	s.cache.set(record.name, record)
 	return nil
 }
 
@@ -287,8 +291,8 @@ func (s recordStore) Replace(objects []any, _ string) error {
 	listed := make(map[string]bool, len(objects))
 	for _, object := range objects {
 		record := s.shrink(object)
-		listed[record.Name] = true
-		s.cache.set(record.Name, record)
+		listed[record.name] = true
+		s.cache.set(record.name, record)
 	}
 	var gone []string
 	s.cache.mu.Lock()

@@ -15,6 +15,7 @@ import (
 func recordWithManifest(node *nodes.Node) *storedRecord {
 	record := &storedRecord{}
 	record.Name = v1alpha1.RecordName(node.Name, node.UID)
+	record.ResourceVersion = "1"
 	record.Spec = v1alpha1.NodeCleanupSpec{NodeName: node.Name, NodeUID: node.UID}
 	record.Status.Manifest = &runtime.RawExtension{Raw: node.Manifest}
 	return record
@@ -60,5 +61,12 @@ func TestADeletedNodeIsCachedOnlyWhileItsMachineIsLookedFor(t *testing.T) {
 	}
 	if records.Departed(old) != nil {
 		t.Error("the old Node is still cached")
+	}
+	outline := records.Record(old)
+	if outline.Status.Phase != v1alpha1.PhaseDeleted || !outline.Status.DeletedAt.Time.Equal(now.Add(-48*time.Hour)) {
+		t.Errorf("the old record is cached as %+v", outline)
+	}
+	if err := records.UpdateStatus(t.Context(), outline); err == nil {
+		t.Error("an outline was written over its record")
 	}
 }

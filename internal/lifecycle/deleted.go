@@ -35,6 +35,20 @@ func MayBeFollowed(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
 	return now.Sub(timeOf(status.DeletedAt)) < followOursFor+time.Hour
 }
 
+// OnlyAwaitsExpiry says whether a record is so old that no limit counts it, and its machine is no longer looked for.
+func OnlyAwaitsExpiry(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	if status.Phase != v1alpha1.PhaseDeleted && status.Phase != v1alpha1.PhaseRestored {
+		return false
+	}
+	if status.DeletedAt == nil || status.WriteFailure != nil || status.Reason == v1alpha1.ReasonFinalizerPending {
+		return false
+	}
+	if status.RestoredAt != nil && now.Sub(status.RestoredAt.Time) < restoreWindow {
+		return false
+	}
+	return now.Sub(status.DeletedAt.Time) >= followOursFor+time.Hour
+}
+
 // LongestKeeper returns the policy for an old record whose own is gone, or nil if none keeps records for longer than keepOrphansFor.
 // The Node's labels are no longer at hand, so any policy may be the one that now selects it.
 func LongestKeeper(policies policy.Set) *policy.Policy {

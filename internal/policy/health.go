@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -254,14 +255,20 @@ func (h Health) trusted(problems []Problem) metav1.Condition {
 }
 
 // Status returns a policy's next status.
-func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alpha1.NodeCleanup, now time.Time) v1alpha1.NodeCleanupPolicyStatus {
+func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records iter.Seq[*v1alpha1.NodeCleanup], now time.Time) v1alpha1.NodeCleanupPolicyStatus {
 	p, reach := h.Policy, h.Reach
 	status := v1alpha1.NodeCleanupPolicyStatus{
 		ObservedGeneration: p.Generation, Conditions: before.DeepCopy().Conditions, Mode: p.Mode,
 		Nodes: int32(reach.Nodes), Identified: int32(reach.Identified), NotReady: int32(reach.NotReady), Covered: fmt.Sprintf("%d/%d", reach.Nodes-len(reach.Uncovered), reach.Nodes),
 	}
-	for i := range records {
-		switch r := &records[i].Status; {
+	// These are the few records that may call for a person.
+	var notable []v1alpha1.NodeCleanup
+	for record := range records {
+		r := &record.Status
+		if r.WaitingSince != nil || r.Reason == v1alpha1.ReasonUnreadable {
+			notable = append(notable, *record)
+		}
+		switch {
 		case r.Policy != p.Name:
 		case r.Phase == v1alpha1.PhaseHeld:
 			status.Held++
@@ -271,10 +278,10 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records []v1alph
 			status.Deleted++
 		}
 	}
-	if h.Waiting = WaitingAmong(records, p.Name); len(h.Waiting.Nodes) > 0 {
+	if h.Waiting = WaitingAmong(notable, p.Name); len(h.Waiting.Nodes) > 0 {
 		status.Waiting = fmt.Sprintf("%d since %s", len(h.Waiting.Nodes), text.Time(h.Waiting.Since))
 	}
-	h.UnreadableRecords = UnreadableAmong(records, p.Name)
+	h.UnreadableRecords = UnreadableAmong(notable, p.Name)
 	if p.Spec.Notify == nil {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNotifying)
 	}

@@ -21,6 +21,18 @@ func expectManifest(t *testing.T, member *testbed.Member, status v1alpha1.NodeCl
 	}
 }
 
+// storeDeleted stores the record of a Node that was deleted that long ago.
+func storeDeleted(t *testing.T, member *testbed.Member, model v1alpha1.NodeCleanupStatus, ago time.Duration) {
+	t.Helper()
+	record := &v1alpha1.NodeCleanup{Spec: v1alpha1.NodeCleanupSpec{NodeName: member.Name, NodeUID: member.Node.UID}}
+	record.Name = member.RecordName()
+	member.Create(record)
+	record.Status = *model.DeepCopy()
+	record.Status.Manifest.Raw = nodes.Manifest(member.Node)
+	record.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-ago)}
+	testbed.Must(t, member.Client.Status().Update(t.Context(), record))
+}
+
 func TestARestartReadsAndWritesOnlyTheRecordsThatChangeAndTheseKeepTheirManifests(t *testing.T) {
 	pool := newPool(t)
 	returning := pool.Dead("returning", testbed.Label("rack", "7"))
@@ -37,14 +49,16 @@ func TestARestartReadsAndWritesOnlyTheRecordsThatChangeAndTheseKeepTheirManifest
 
 	// Half of these are recent enough for their machines to be looked for.
 	for i := range 20 {
-		old := &v1alpha1.NodeCleanup{Spec: v1alpha1.NodeCleanupSpec{NodeName: fmt.Sprint("old-", i), NodeUID: uuid.NewUUID()}}
-		old.Name = v1alpha1.RecordName(old.Spec.NodeName, old.Spec.NodeUID)
-		pool.Create(old)
-		old.Status = *deleted.DeepCopy()
-		old.Status.Manifest.Raw = nodes.Manifest(pool.Draft(old.Spec.NodeName).Node)
-		old.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-time.Duration(2+48*(i%2)) * time.Hour)}
-		testbed.Must(t, pool.Client.Status().Update(t.Context(), old))
+		old := pool.Draft(fmt.Sprint("old-", i))
+		old.Node.UID = uuid.NewUUID()
+		storeDeleted(t, old, deleted, time.Duration(2+48*(i%2))*time.Hour)
 	}
+	longAgo := pool.Draft("long-ago")
+	longAgo.Node.UID = uuid.NewUUID()
+	storeDeleted(t, longAgo, deleted, 48*time.Hour)
+	expired := pool.Draft("expired")
+	expired.Node.UID = uuid.NewUUID()
+	storeDeleted(t, expired, deleted, 200*time.Hour)
 	testbed.Must(t, pool.Client.Delete(t.Context(), removed.Node))
 	pool.Fleet.Put(returning.Machine)
 	requests := newWatchBreaker(t, pool.Bed)
@@ -62,4 +76,14 @@ func TestARestartReadsAndWritesOnlyTheRecordsThatChangeAndTheseKeepTheirManifest
 	testbed.Contains(t, command(t, pool.Bed, "restore", returning.Name), "from the record")
 	returning.AwaitNode("restored with its labels", func(node *corev1.Node) bool { return node.Labels["rack"] == "7" })
 	expectManifest(t, returning, returning.AwaitPhase(v1alpha1.PhaseRestored))
+
+	// The operator holds only an outline of these two records.
+	expired.AwaitNoRecord()
+	metav1.SetMetaDataAnnotation(&longAgo.Node.ObjectMeta, v1alpha1.AnnotationRestoredFrom, longAgo.RecordName())
+	pool.Create(longAgo.Node.DeepCopy())
+	restored := longAgo.AwaitPhase(v1alpha1.PhaseRestored)
+	expectManifest(t, longAgo, restored)
+	if len(restored.Sources) == 0 {
+		t.Error("an old record has lost its evidence")
+	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"iter"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
@@ -14,4 +15,14 @@ func (o *operator) Departed(key nodes.Key) *nodes.Node { return nodes.Recorded(o
 
 func (o *operator) ReadRecord(_ context.Context, key nodes.Key) (*record, error) {
 	return o.Record(key), nil
+}
+
+func (o *operator) EachRecord() iter.Seq[*record] {
+	return func(yield func(*record) bool) {
+		for _, each := range o.Records("") {
+			if !yield(&each) {
+				return
+			}
+		}
+	}
 }

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -53,7 +54,7 @@ func (d Definition) histogram(buckets []float64) *prometheus.HistogramVec {
 
 // State is what the gauges count.
 type State struct {
-	Records       []v1alpha1.NodeCleanup
+	Records       iter.Seq[*v1alpha1.NodeCleanup]
 	Policies      []v1alpha1.NodeCleanupPolicy
 	WriteFailures map[string][]v1alpha1.WriteFailure
 }
@@ -159,7 +160,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 
 	phases, holds := map[[3]string]float64{}, map[[2]string]float64{}
-	for _, record := range state.Records {
+	for record := range state.Records {
 		status := record.Status
 		phases[[3]string{status.Policy, string(status.Phase), string(status.Reason)}]++
 		for _, hold := range status.Holds {

@@ -2,6 +2,7 @@ package offline
 
 import (
 	"context"
+	"iter"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -18,4 +19,15 @@ func (c *Cluster) Departed(key nodes.Key) *nodes.Node { return nodes.Recorded(c.
 // ReadRecord implements engine.Reader.
 func (c *Cluster) ReadRecord(_ context.Context, key nodes.Key) (*v1alpha1.NodeCleanup, error) {
 	return c.Record(key), nil
+}
+
+// EachRecord implements engine.Cache.
+func (c *Cluster) EachRecord() iter.Seq[*v1alpha1.NodeCleanup] {
+	return func(yield func(*v1alpha1.NodeCleanup) bool) {
+		for _, each := range c.Records("") {
+			if !yield(&each) {
+				return
+			}
+		}
+	}
 }
