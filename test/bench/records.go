@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +60,9 @@ func (r *rig) fullRecords(ctx context.Context, out *report) error {
 	if err != nil {
 		return err
 	}
+	if err := dropFromPageCache(ctx, r.Binary); err != nil {
+		return err
+	}
 	ours, err := r.startOurs(ctx, r.cloud.Secret(), "")
 	if err != nil {
 		return err
@@ -72,4 +76,16 @@ func (r *rig) fullRecords(ctx context.Context, out *report) error {
 	measure := fmt.Sprintf("Live heap and peak RSS, with %d records of deleted Nodes that had %d labels", len(kept), r.labels)
 	out.row(measure, fmt.Sprintf("%.1f MiB, %.0f MiB", used.heap, used.peakRSS), "", fmt.Sprint("an RSS of at most ", maxRecordsRSS), outcome(used.peakRSS <= maxRecordsRSS))
 	return errors.Join(err, recordsErr)
+}
+
+// dropFromPageCache has a binary read from the disk when it next runs. Linux may keep a file that the linker has just
+// written in large pages, and then counts up to 20 MiB of code that never runs in the RSS.
+func dropFromPageCache(ctx context.Context, path string) error {
+	if err := exec.CommandContext(ctx, "sync", path).Run(); err != nil {
+		return fmt.Errorf("syncing %s: %w", path, err)
+	}
+	if err := exec.CommandContext(ctx, "dd", "if="+path, "iflag=nocache", "count=0").Run(); err != nil {
+		return fmt.Errorf("dropping %s from the page cache: %w", path, err)
+	}
+	return nil
 }
