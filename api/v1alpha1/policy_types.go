@@ -182,7 +182,7 @@ type FastTrack struct {
 
 // Drain tunes the steps between the cordon and the delete.
 type Drain struct {
-	// timeout is how long refused evictions are tried again.
+	// timeout is how long evictions, and a cordon or taint that is refused, are tried.
 	// +optional
 	// +kubebuilder:default="1m"
 	Timeout Duration `json:"timeout,omitempty"`

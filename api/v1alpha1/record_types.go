@@ -337,6 +337,31 @@ type DrainStatus struct {
 	// etcdMember is the id, in hexadecimal, of the one etcd member that this drain may remove.
 	// +optional
 	EtcdMember string `json:"etcdMember,omitempty"`
+	// resumeAt is the namespace and name of the first pod that the last round of evictions did not reach.
+	// +optional
+	ResumeAt string `json:"resumeAt,omitempty"`
+	// leftOut has the marks that the drain goes on without, since the API server refused them for drain.timeout.
+	// +optional
+	// +listType=atomic
+	LeftOut []RefusedMark `json:"leftOut,omitempty"`
+}
+
+// Mark is the cordon, or one of the taints that the operator sets.
+type Mark string
+
+// The marks.
+const (
+	MarkCordon            Mark = "Cordon"
+	MarkOutOfServiceTaint Mark = "OutOfServiceTaint"
+	MarkShutdownTaint     Mark = "ShutdownTaint"
+)
+
+// RefusedMark is a mark that could not be set.
+type RefusedMark struct {
+	// mark is Cordon, OutOfServiceTaint or ShutdownTaint.
+	Mark Mark `json:"mark"`
+	// message has the API server's own words.
+	Message string `json:"message"`
 }
 
 // Write is a kind of write that the operator makes.

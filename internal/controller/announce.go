@@ -90,7 +90,7 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 		o.metrics.Returned(status)
 	}
 	switch {
-	case status.Phase == v1alpha1.PhaseRestored, status.Reason == v1alpha1.ReasonMachineReplaced, status.Reason == v1alpha1.ReasonWriteFailed:
+	case status.Phase == v1alpha1.PhaseRestored, slices.Contains(announcedElsewhere, status.Reason):
 		// These have announcements of their own.
 	case status.Phase == v1alpha1.PhaseDraining && entered && status.Drain.EvictedAt != nil && status.Drain.EvictedAt.Equal(&status.Drain.StartedAt) && *status.Drain.Attachments == 0:
 		// There is nothing to drain, and the delete's event follows at once.
@@ -166,3 +166,5 @@ func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, objec
 	o.log.Info(is.Message, "policy", object.Name, "ready", is.Status, "reason", is.Reason)
 	o.event(object, eventType, is.Reason, is.Message)
 }
+
+var announcedElsewhere = []v1alpha1.Reason{v1alpha1.ReasonMachineReplaced, v1alpha1.ReasonWriteFailed, v1alpha1.ReasonReadFailed}

@@ -62,7 +62,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 		o.statusFailures.Delete(name)
 		return reconcile.Result{}, nil
 	}
-	before, write := object.Status, v1alpha1.Write("")
+	before, write := object.Status, v1alpha1.WriteRead
 	health.MemoryProblem, health.NotifyProblem = o.cluster.Memory.Problem(), o.notifyProblem(ctx, health.Policy)
 	health.WatchFailure = o.cluster.WatchFailure()
 	err := o.addRights(ctx, &health, before.ObservedGeneration != health.Policy.Generation)
@@ -75,7 +75,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	if logFailure(life, err); err != nil {
 		next, retryAt := failures.After(write, err, o.Clock.Now())
 		if o.statusFailures.Store(name, next); next.Reported != failures.Reported {
-			o.event(object, corev1.EventTypeWarning, string(v1alpha1.ReasonWriteFailed), next.Reported.Message)
+			o.event(object, corev1.EventTypeWarning, string(next.Reported.Write.Reason()), next.Reported.Message)
 		}
 		return o.requeueAt(retryAt), nil
 	}

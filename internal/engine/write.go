@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
@@ -88,12 +89,21 @@ func (p *pass) saveRefuted(ctx context.Context, decision lifecycle.Decision) err
 		return nil
 	}
 	p.Memory.Add(p.key.UID, decision.Refuted...)
-	p.Memory.ForgetMachines(p.key.UID, nil)
+	p.Memory.ForgetMachines(p.key.UID, p.isDisproved)
 	err := p.wrote(v1alpha1.WriteMemory, p.Cluster.SaveMemory(ctx))
 	if err == nil && p.active != nil {
 		p.active.requestSurvey()
 	}
 	return err
+}
+
+// isDisproved says whether a Node that refutes a verdict thereby shows that its remembered machine is another's.
+// A miss on the same boot shows a blind source instead. To forget that machine would let a namesake in another project take its place.
+func (p *pass) isDisproved(machine existence.Identity) bool {
+	if p.Node == nil || p.Record == nil || !machine.Checked(p.Node) {
+		return true
+	}
+	return existence.Decisive(p.Record.Status.Sources).Reason != v1alpha1.ReasonMachineAbsent
 }
 
 func (p *pass) writeRecord(ctx context.Context, decision lifecycle.Decision) error {

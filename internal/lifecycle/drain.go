@@ -69,7 +69,7 @@ func (s *step) drain() {
 		progress.VolumesReleasedAt = nil
 	}
 	s.Marks = nodes.Marks{Cordon: true, OutOfService: progress.VolumesReleasedAt != nil}
-	if s.isLeftOut(cordonLeftOut) {
+	if s.isLeftOut(v1alpha1.MarkCordon) {
 		s.Marks.Cordon = s.Node.Marks.Cordon
 	}
 	for _, take := range []func() outcome{s.awaitSurvey, s.evictPods, s.releaseVolumes, s.checkOnceMore, s.removeEtcdMember, s.deleteNode} {
@@ -134,7 +134,7 @@ func (s *step) releaseVolumes() outcome {
 		return waiting
 	case !s.Node.HasVolumes && len(s.Workload.Attachments) == 0:
 		return done
-	case s.isLeftOut(outOfServiceLeftOut):
+	case s.isLeftOut(v1alpha1.MarkOutOfServiceTaint):
 		s.leaveAttachmentsBehind()
 		return done
 	case progress.VolumesReleasedAt == nil && !s.justChecked():
@@ -161,13 +161,12 @@ func (s *step) leaveAttachmentsBehind() {
 
 // leaveBehind takes what matters most first. The marks that were left out stay at the head of the list.
 func (s *step) leaveBehind(lists ...[]string) {
-	var lines []string
-	for _, line := range s.Status.LeftBehind {
-		if namesAMark(line) {
+	lines := describeRefused(s.Status.Drain.LeftOut)
+	for _, line := range slices.Concat(lists...) {
+		if !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}
-	lines = append(lines, slices.DeleteFunc(slices.Concat(lists...), namesAMark)...)
 	if len(lines) > mostLeftBehind {
 		lines = append(lines[:mostLeftBehind], "and more")
 	}
@@ -187,7 +186,7 @@ func (s *step) justChecked() bool { return s.hasFreshAnswer() && s.Answer.Direct
 
 func (s *step) checkOnceMore() outcome {
 	s.say("The Node is drained, and is deleted if a last check agrees.")
-	cordonIsSettled := s.Node.Cordoned || s.isLeftOut(cordonLeftOut)
+	cordonIsSettled := s.Node.Cordoned || s.isLeftOut(v1alpha1.MarkCordon)
 	if cordonIsSettled && s.justChecked() {
 		return done
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,6 +85,7 @@ func (s *step) evictPods() outcome {
 		return waiting
 	}
 
+	progress.ResumeAt = s.Evicted.resumeAt()
 	staying := describeStaying(s.Evicted)
 	deadline := s.drainDeadline()
 	if len(staying) > 0 && s.Now.Before(deadline) {
@@ -109,7 +109,7 @@ func (s *step) evictPods() outcome {
 }
 
 func (s *step) describeCordon() string {
-	if s.isLeftOut(cordonLeftOut) {
+	if s.isLeftOut(v1alpha1.MarkCordon) {
 		return "The Node could not be cordoned."
 	}
 	return "The Node is cordoned."
@@ -154,16 +154,16 @@ func (s *step) endOfEvictions(round *Evictions) time.Time {
 	return latest(s.drainDeadline(), round.StartedAt.Add(minRoundTime))
 }
 
-// describeStaying names the pods that a round did not evict. Where it stopped comes first, so that a long list does not lose it.
+// describeStaying names the pods that a round did not evict.
 func describeStaying(round *Evictions) []string {
 	if round == nil {
 		return nil
 	}
 	var lines []string
 	if len(round.Unasked) == 1 {
-		lines = append(lines, stoppedAt(round.Unasked[0])+"was not asked to go")
+		lines = append(lines, fmt.Sprintf("the pod %s was not asked to go", round.resumeAt()))
 	} else if len(round.Unasked) > 1 {
-		lines = append(lines, stoppedAt(round.Unasked[0])+fmt.Sprintf("and %d more were not asked to go", len(round.Unasked)-1))
+		lines = append(lines, fmt.Sprintf("the pod %s and %d more were not asked to go", round.resumeAt(), len(round.Unasked)-1))
 	}
 	lines = append(lines, round.Refused...)
 	if len(round.Unanswered) > 0 {
@@ -176,22 +176,28 @@ func describeStaying(round *Evictions) []string {
 func NoAnswerAbout(pods []metav1.ObjectMeta) string {
 	names := make([]string, len(pods))
 	for i, pod := range pods {
-		names[i] = pod.Namespace + "/" + pod.Name
+		names[i] = podName(pod)
 	}
 	return "the API server gave no answer in time on whether " + text.List(names, 2) + " may go"
 }
 
-// stoppedAt begins the line of status.leftBehind from which the next round learns where to go on.
-func stoppedAt(pod metav1.ObjectMeta) string {
-	return "the pod " + pod.Namespace + "/" + pod.Name + " "
+func podName(pod metav1.ObjectMeta) string {
+	return pod.Namespace + "/" + pod.Name
+}
+
+// resumeAt names the first pod that the round did not reach, if there is one.
+func (e *Evictions) resumeAt() string {
+	if e == nil || len(e.Unasked) == 0 {
+		return ""
+	}
+	return podName(e.Unasked[0])
 }
 
 // podsFromLastStop puts the pods that the last round did not reach before those that it did.
 func (s *step) podsFromLastStop() []metav1.ObjectMeta {
 	pods := s.Workload.Evictable
 	for i, pod := range pods {
-		prefix := stoppedAt(pod)
-		if slices.ContainsFunc(s.Status.LeftBehind, func(line string) bool { return strings.HasPrefix(line, prefix) }) {
+		if podName(pod) == s.Status.Drain.ResumeAt {
 			return slices.Concat(pods[i:], pods[:i])
 		}
 	}

@@ -61,14 +61,14 @@ func TestARoundGoesOnFromThePodAtWhichTheLastOneStopped(t *testing.T) {
 	pods := snapshot.Workload.Evictable
 	round := snapshot.Evicted.With(drainStart, []string{"a budget refuses"}, UnfinishedError{Unasked: pods[1:]})
 	round = round.With(drainStart.Add(time.Second), nil, UnfinishedError{Unanswered: pods[1:2], Unasked: pods[2:]})
-	snapshot.Record.Status.LeftBehind = describeStaying(round)
+	snapshot.Record.Status.Drain.ResumeAt = round.resumeAt()
 
 	want := []string{
 		"the pod default/web-10 was not asked to go",
 		"a budget refuses",
 		"the API server gave no answer in time on whether default/web-1 may go",
 	}
-	if got := snapshot.Record.Status.LeftBehind; !slices.Equal(got, want) {
+	if got := describeStaying(round); !slices.Equal(got, want) {
 		t.Errorf("the record says %q", got)
 	}
 	next := NextBatch(snapshot, drainStart.Add(time.Minute)).Pods

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -93,7 +95,7 @@ func (s *step) awaitsLeftovers() bool {
 		return false
 	}
 	failover := *s.Status.Failover
-	failover.ReturnedAt = cmp.Or(failover.ReturnedAt, stamp(s.startedAt()))
+	failover.ReturnedAt = cmp.Or(failover.ReturnedAt, s.readFailsSince(), stamp(s.startedAt()))
 	deadline := failover.ReturnedAt.Add(VolumeWait)
 	if !s.Now.Before(deadline) {
 		return false
@@ -110,6 +112,15 @@ func (s *step) awaitsLeftovers() bool {
 	s.Status.Message = fmt.Sprintf("The machine runs again. The out-of-service taint stays until %s at the latest, for %s to go.", text.Time(deadline), text.List(left, 3))
 	s.pollUntil(deadline)
 	return true
+}
+
+// readFailsSince stands in for the time of the start, which is not recorded for as long as the Node's pods cannot be read.
+func (s *step) readFailsSince() *metav1.MicroTime {
+	failure := s.Status.WriteFailure
+	if failure == nil || failure.Write != v1alpha1.WriteRead {
+		return nil
+	}
+	return &failure.Since
 }
 
 // startedAt is when the machine is taken to have been started. With no word from its kubelet, that may be just after it was last seen off.

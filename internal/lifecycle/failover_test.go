@@ -2,11 +2,13 @@ package lifecycle_test
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -87,4 +89,22 @@ func TestAFailoverTakesAPlaceUnderTheRateLimit(t *testing.T) {
 	f.noteOther(newNode("off", corev1.ConditionUnknown, -hour), other)
 	f.runUntil(2 * hour)
 	f.wantWrites(deletedAt(hour)...)
+}
+
+func TestPodsThatCannotBeReadDoNotKeepTheTaintOnAStartedMachine(t *testing.T) {
+	f := newFixture(t, switchedOff, attachVolume)
+	f.runUntil(hour)
+	boot(f)
+	f.record.Status.WriteFailure = &v1alpha1.WriteFailure{Write: v1alpha1.WriteRead, Since: metav1.NewMicroTime(f.now)}
+	for waited, want := range map[time.Duration]bool{lifecycle.VolumeWait - second: true, lifecycle.VolumeWait: false} {
+		snapshot := f.snapshot()
+		snapshot.Now, snapshot.Record, snapshot.Node = f.now.Add(waited), f.record, summary(f.node)
+		decision := lifecycle.Decide(snapshot)
+		if got := decision.Need == lifecycle.NeedWorkload; got != want {
+			t.Errorf("after %s, waiting for the pods is %t", waited, got)
+		}
+		if !want && decision.Marks.OutOfService {
+			t.Errorf("after %s the taint stays", waited)
+		}
+	}
 }

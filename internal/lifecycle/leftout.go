@@ -12,12 +12,12 @@ import (
 
 // A drain goes on without a mark that the API server has refused for drain.timeout. The webhook that guards Node updates
 // may have had its only pod on this very Node, and that pod moves only once the drain gets on.
-// The drain remembers such a mark by its line in status.leftBehind, which begins with one of these.
-const (
-	cordonLeftOut       = "the cordon, which the API server refused"
-	outOfServiceLeftOut = "the out-of-service taint, which the API server refused"
-	shutdownLeftOut     = "the shutdown taint, which the API server refused"
-)
+
+var markWords = map[v1alpha1.Mark]string{
+	v1alpha1.MarkCordon:            "the cordon",
+	v1alpha1.MarkOutOfServiceTaint: "the out-of-service taint",
+	v1alpha1.MarkShutdownTaint:     "the shutdown taint",
+}
 
 // WithoutRefusedMarks follows a refusal of the marks that the decision adds. It returns the status of a drain that goes on
 // without them, or nil if they are to be tried again.
@@ -31,34 +31,52 @@ func WithoutRefusedMarks(snapshot Snapshot, decision Decision, failure *v1alpha1
 		return nil
 	}
 
-	s.Status = new(*decision.Status)
-	s.Status.Drain = new(*decision.Status.Drain)
-	var lines []string
-	words := " (" + text.Clip(failure.Message, 300) + ")"
-	if s.Marks.Cordon && !s.Node.Cordoned && !s.isLeftOut(cordonLeftOut) {
-		lines = append(lines, cordonLeftOut+words)
+	var refused []v1alpha1.RefusedMark
+	for _, mark := range s.missingMarks() {
+		refused = append(refused, v1alpha1.RefusedMark{Mark: mark, Message: text.Clip(failure.Message, 300)})
 	}
-	if s.Marks.OutOfService && !s.Node.IsOutOfService() {
-		lines = append(lines, outOfServiceLeftOut+words)
-		s.Status.Drain.VolumesReleasedAt = nil
-	}
-	if s.Marks.Shutdown && !s.Node.ShutDown {
-		lines = append(lines, shutdownLeftOut+words)
-	}
-	if len(lines) == 0 {
+	if len(refused) == 0 {
 		return nil
 	}
-	s.Status.LeftBehind = slices.Concat(s.Status.LeftBehind, lines)
+
+	s.Status = decision.Status.DeepCopy()
+	s.Status.Drain.LeftOut = append(s.Status.Drain.LeftOut, refused...)
+	if s.isLeftOut(v1alpha1.MarkOutOfServiceTaint) {
+		s.Status.Drain.VolumesReleasedAt = nil
+	}
 	s.leaveBehind(s.Status.LeftBehind)
 	s.Status.WriteFailure = nil
 	s.Status.Reason = existence.Decisive(s.Status.Sources).Reason
-	s.say("The drain goes on without %s.", strings.Join(lines, "; "))
+	s.say("The drain goes on without %s.", strings.Join(describeRefused(refused), "; "))
 	return s.Status
+}
+
+// missingMarks lists the marks that the decision wants, and the Node lacks.
+func (s *step) missingMarks() []v1alpha1.Mark {
+	var missing []v1alpha1.Mark
+	if s.Marks.Cordon && !s.Node.Cordoned && !s.isLeftOut(v1alpha1.MarkCordon) {
+		missing = append(missing, v1alpha1.MarkCordon)
+	}
+	if s.Marks.OutOfService && !s.Node.IsOutOfService() {
+		missing = append(missing, v1alpha1.MarkOutOfServiceTaint)
+	}
+	if s.Marks.Shutdown && !s.Node.ShutDown {
+		missing = append(missing, v1alpha1.MarkShutdownTaint)
+	}
+	return missing
+}
+
+func describeRefused(marks []v1alpha1.RefusedMark) []string {
+	var lines []string
+	for _, refused := range marks {
+		lines = append(lines, markWords[refused.Mark]+", which the API server refused ("+refused.Message+")")
+	}
+	return lines
 }
 
 // GoesOnWithoutCordon says whether the status is that of a drain which has given its cordon up.
 func GoesOnWithoutCordon(status *v1alpha1.NodeCleanupStatus) bool {
-	return status != nil && isLeftOut(status, cordonLeftOut)
+	return status != nil && isLeftOut(status, v1alpha1.MarkCordon)
 }
 
 // marksDeadline is when a drain gives up marks that have been refused since that failure began.
@@ -80,20 +98,16 @@ func (s *step) retryMarksAtDeadline() {
 
 // dropLeftOutShutdownTaint keeps a drain from asking again for the one mark that it does not choose itself.
 func (s *step) dropLeftOutShutdownTaint() {
-	if s.Node != nil && s.isLeftOut(shutdownLeftOut) {
+	if s.Node != nil && s.isLeftOut(v1alpha1.MarkShutdownTaint) {
 		s.Marks.Shutdown = s.Marks.Shutdown && s.Node.Marks.Shutdown
 	}
 }
 
-func (s *step) isLeftOut(mark string) bool { return isLeftOut(s.Status, mark) }
+func (s *step) isLeftOut(mark v1alpha1.Mark) bool { return isLeftOut(s.Status, mark) }
 
-func isLeftOut(status *v1alpha1.NodeCleanupStatus, mark string) bool {
-	if status.Phase != v1alpha1.PhaseDraining {
+func isLeftOut(status *v1alpha1.NodeCleanupStatus, mark v1alpha1.Mark) bool {
+	if status.Phase != v1alpha1.PhaseDraining || status.Drain == nil {
 		return false
 	}
-	return slices.ContainsFunc(status.LeftBehind, func(line string) bool { return strings.HasPrefix(line, mark) })
-}
-
-func namesAMark(line string) bool {
-	return strings.HasPrefix(line, cordonLeftOut) || strings.HasPrefix(line, outOfServiceLeftOut) || strings.HasPrefix(line, shutdownLeftOut)
+	return slices.ContainsFunc(status.Drain.LeftOut, func(refused v1alpha1.RefusedMark) bool { return refused.Mark == mark })
 }

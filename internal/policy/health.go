@@ -131,7 +131,7 @@ func (h Health) Problems() []Problem {
 	add(len(h.MissingToRestore) > 0 && p.Spec.Restore == v1alpha1.RestoreAutomatic, true, v1alpha1.ReasonMissingPermission,
 		"restore: Automatic needs the right to %s; add the kustomize component config/components/restore, or set the chart value restore.enabled", strings.Join(h.MissingToRestore, ", "))
 	if failures := h.WriteFailures; len(failures) > 0 {
-		add(true, true, v1alpha1.ReasonWriteFailed, "%d of the operator's writes keep failing; the first, since %s: %s",
+		add(true, true, failures[0].Write.Reason(), "%d of the operator's writes or reads keep failing; the first, since %s: %s",
 			len(failures), text.Time(failures[0].Since.Time), failures[0].Message)
 	}
 	problems = append(problems, h.surveyProblems()...)

@@ -122,6 +122,31 @@ func TestATwinProjectWithTheSameNamesIsBlind(t *testing.T) {
 	}
 }
 
+func TestANodeThatComesBackDoesNotAdoptATwinProjectsMachine(t *testing.T) {
+	w, cloud := newWorld(t, hclouddouble.Start, hetznerByName)
+	only := w.ready(onK3s, onBoot("first"))
+	w.run(toRemember)
+	w.cutOff(only)
+
+	w.restart()
+	cloud.Rotate()
+	twin := only.Machine
+	twin.Number += 1000
+	w.fleet.Remove(only.Number)
+	w.run(time.Hour)
+	w.comeBack(only)
+	w.run(time.Minute)
+	w.fleet.Put(twin)
+	w.run(3 * time.Hour)
+
+	w.cutOff(only)
+	w.fleet.Remove(twin.Number)
+	w.run(3 * time.Hour)
+	if only.node == nil {
+		t.Errorf("%s went with a machine of the twin project", only.Name)
+	}
+}
+
 func TestANodeFoundOnlyByNameIsNoWitnessForAMissByID(t *testing.T) {
 	w, cloud := newWorld(t, hclouddouble.Start, hetznerByName)
 	// Each name matches two servers, so no machine is remembered for this Node.

@@ -98,7 +98,8 @@ spec:
                 properties:
                   timeout:
                     default: 1m
-                    description: timeout is how long refused evictions are tried again.
+                    description: timeout is how long evictions, and a cordon or taint
+                      that is refused, are tried.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -205,6 +205,28 @@ spec:
                     format: date-time
                     pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
+                  leftOut:
+                    description: leftOut has the marks that the drain goes on without,
+                      since the API server refused them for drain.timeout.
+                    items:
+                      description: RefusedMark is a mark that could not be set.
+                      properties:
+                        mark:
+                          description: mark is Cordon, OutOfServiceTaint or ShutdownTaint.
+                          type: string
+                        message:
+                          description: message has the API server's own words.
+                          type: string
+                      required:
+                      - mark
+                      - message
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  resumeAt:
+                    description: resumeAt is the namespace and name of the first pod
+                      that the last round of evictions did not reach.
+                    type: string
                   startedAt:
                     description: startedAt is when the drain began.
                     format: date-time

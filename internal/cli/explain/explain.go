@@ -147,8 +147,12 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	r.Record, r.Policy = record.Name, cmp.Or(r.Policy, status.Policy)
 	r.Phase, r.Reason, r.Message, r.Confirmed = status.Phase, status.Reason, status.Message, status.Confirmed
 	r.Sources, r.Holds, r.Approved, r.LeftBehind = status.Sources, status.HoldDetails, record.Spec.ApprovedHolds, status.LeftBehind
-	if failure := status.WriteFailure; failure != nil && status.Reason != v1alpha1.ReasonWriteFailed {
-		r.Warnings = append(r.Warnings, "A write keeps failing: "+text.Sentence(failure.Message))
+	if failure := status.WriteFailure; failure != nil && status.Reason != failure.Write.Reason() {
+		what := "A write"
+		if failure.Write == v1alpha1.WriteRead {
+			what = "A read"
+		}
+		r.Warnings = append(r.Warnings, what+" keeps failing: "+text.Sentence(failure.Message))
 	}
 	// While it counts, the record gives a time even under a DryRun.
 	mayGo := r.Mode != v1alpha1.ModeDryRun

@@ -25,7 +25,7 @@ var (
 	nodeCount     = Definition{"node_cleanup_nodes", "gauge", "Records, by phase and reason.", []string{"policy", "phase", "reason"}}
 	holdCount     = Definition{"node_cleanup_holds", "gauge", "Held Nodes, by hold. A Node counts once for each of its holds.", []string{"policy", "hold"}}
 	condition     = Definition{"node_cleanup_policy_condition", "gauge", "1 if the policy's condition is True, and otherwise 0.", []string{"policy", "type", "reason"}}
-	failingWrites = Definition{"node_cleanup_failing_writes", "gauge", "Writes to the API server that keep failing. The write is Marks, Eviction, Delete, Restore, Record, Memory or PolicyStatus.", []string{"policy", "write"}}
+	failingWrites = Definition{"node_cleanup_failing_writes", "gauge", "Writes to the API server that keep failing. The write is Marks, Eviction, Delete, Restore, Record, Memory, PolicyStatus, or Read for a read that a step needs.", []string{"policy", "write"}}
 	verdicts      = Definition{"node_cleanup_verdicts_total", "counter", "Verdicts about NotReady and deleted Nodes.", []string{"policy", "source", "verdict"}}
 	calls         = Definition{"node_cleanup_source_calls_total", "counter", "Calls to providers. The outcome is answered, denied, throttled or failed.", []string{"source", "outcome"}}
 	callDuration  = Definition{"node_cleanup_source_call_duration_seconds", "histogram", "How long calls to providers take.", []string{"source"}}
