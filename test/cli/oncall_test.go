@@ -19,7 +19,7 @@ func thirtyHeldNodes(t *testing.T) {
 		held = append(held, pool.Dead(fmt.Sprint("held-", i), testbed.Label("rack", fmt.Sprint(i%3))))
 	}
 	optedOut := pool.Dead("out", testbed.Label("rack", "0"), testbed.Annotation(v1alpha1.AnnotationOptOut, "true"))
-	pool.Apply(testbed.ForApprovals, manual)
+	pool.Apply(manual)
 	for _, member := range held {
 		member.AwaitHeld(v1alpha1.HoldAwaitingApproval)
 	}

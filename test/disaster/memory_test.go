@@ -73,7 +73,7 @@ func TestAMemoryThatCannotBeUsedHoldsWhatItMightHaveKept(t *testing.T) {
 			pool.Live("witness")
 			seenSince, deadBefore := pool.Live("seen-since"), pool.Dead("dead-before")
 			pool.Fleet.Put(deadBefore.Machine)
-			pool.Apply(testbed.ForApprovals)
+			pool.Apply()
 			operator := pool.Run(t)
 			seenSince.AwaitIdentified(2)
 			operator.Kill()

@@ -66,7 +66,7 @@ func testLeaderChange(t *testing.T, pool *testbed.Pool) {
 
 func testRateLimit(t *testing.T, pool *testbed.Pool) {
 	first := pool.Dead("first")
-	pool.Apply(testbed.ForApprovals, func(s *spec) { s.Limits.DeletionsPerHour = new(int32(2)) })
+	pool.Apply(func(s *spec) { s.Limits.DeletionsPerHour = new(int32(2)) })
 	operator := pool.Run(t)
 	first.AwaitDeleted()
 	operator.Kill()

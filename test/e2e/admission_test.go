@@ -186,7 +186,7 @@ func TestADeadWebhookOnNodeUpdatesDoesNotKeepTheNode(t *testing.T) {
 	guard{resource: "nodes", operation: registrationv1.Update, when: when, admit: func(context.Context, *admissionv1.AdmissionRequest) bool {
 		return false
 	}}.install(t, pool)
-	pool.Apply(testbed.ForApprovals, func(s *spec) { s.Drain.Timeout = "1s" })
+	pool.Apply(func(s *spec) { s.Drain.Timeout = "1s" })
 	member.Destroy()
 
 	status := member.AwaitDeleted()

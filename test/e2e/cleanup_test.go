@@ -61,7 +61,9 @@ func TestRenewingLeaseOverrulesTheCloudWhateverTheKubeletsClock(t *testing.T) {
 
 	dead.AwaitDeleted()
 	for _, member := range alive {
-		member.AwaitReason(v1alpha1.ReasonVerdictRefuted)
+		member.Await("called gone by a source that it has refuted", func(status v1alpha1.NodeCleanupStatus) bool {
+			return status.Reason == v1alpha1.ReasonLeaseRenewing && status.Sources[0].Reason == v1alpha1.ReasonVerdictRefuted
+		})
 		member.ExpectKept()
 	}
 }
@@ -69,7 +71,7 @@ func TestRenewingLeaseOverrulesTheCloudWhateverTheKubeletsClock(t *testing.T) {
 func TestNewNodeOfTheSameNameStartsAtZero(t *testing.T) {
 	pool := newPool(t)
 	first := pool.Dead("w1")
-	pool.Apply(func(s *spec) { s.GraceWindow = "8s" })
+	pool.Apply()
 	first.Await("at N-1", func(s v1alpha1.NodeCleanupStatus) bool { return s.Confirmations == 2 })
 	testbed.Must(t, bed.Client.Delete(t.Context(), first.Node))
 	registered := time.Now()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -45,7 +46,7 @@ func TestFromDryRunThroughManualToApproval(t *testing.T) {
 	pool := newPool(t)
 	dead, stopped := pool.Dead("dead"), pool.Dead("stopped", func(_ *corev1.Node, m *doubles.Machine) { m.State = doubles.Off })
 	pool.Fleet.Put(stopped.Machine)
-	pool.Apply(testbed.ForApprovals, func(s *spec) { s.Mode = "" })
+	pool.Apply(func(s *spec) { s.Mode = "" })
 
 	dead.AwaitHeld(v1alpha1.HoldDryRun)
 	stopped.AwaitReason(v1alpha1.ReasonMachineStopped)
@@ -54,10 +55,13 @@ func TestFromDryRunThroughManualToApproval(t *testing.T) {
 	pool.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.Mode = v1alpha1.ModeManual })
 	message := dead.AwaitHeld(v1alpha1.HoldAwaitingApproval).Message
 
-	// An approval does not outlast a doubt, and never overrides one.
-	pool.Fleet.SetFault(doubles.ServerError)
+	// An approval does not outlast a doubt. The opt-out keeps the Node until the doubt has come.
+	dead.EditNode(func(node *corev1.Node) { metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationOptOut, "true") })
+	dead.AwaitReason(v1alpha1.Reason(v1alpha1.HoldOptedOut))
 	dead.Approve(v1alpha1.HoldAwaitingApproval)
+	pool.Fleet.SetFault(doubles.ServerError)
 	dead.AwaitReason(v1alpha1.ReasonSourceUnknown)
+	dead.EditNode(func(node *corev1.Node) { delete(node.Annotations, v1alpha1.AnnotationOptOut) })
 	pool.Fleet.SetFault(doubles.None)
 	dead.AwaitHeld(v1alpha1.HoldAwaitingApproval)
 
@@ -94,7 +98,7 @@ func TestNodesThatOthersOwnAreHeld(t *testing.T) {
 	clusterAPI := pool.Dead("capi", testbed.Annotation("cluster.x-k8s.io/machine", "md-0-abc"))
 	etcd := pool.Dead("etcd", testbed.Label("node-role.kubernetes.io/etcd", "true"))
 	plain := pool.Dead("plain")
-	pool.Apply(testbed.ForApprovals)
+	pool.Apply()
 
 	plain.AwaitDeleted()
 	karpenter.AwaitHeld(v1alpha1.HoldManagedElsewhere)
@@ -162,7 +166,7 @@ func TestPresumedNodeWithStorageOrABudgetIsHeldUntouched(t *testing.T) {
 	guarded, plain := pool.Dead("guarded"), pool.Dead("plain")
 	pod, other := guarded.Pod("guarded"), guarded.Pod("other")
 	budget := guarded.Guard("budget", pod)
-	pool.Apply(testbed.ForApprovals, func(s *spec) { s.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "2s"}}} })
+	pool.Apply(func(s *spec) { s.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "2s"}}} })
 
 	plain.AwaitDeleted()
 	testbed.Contains(t, guarded.AwaitHeld(v1alpha1.HoldDisruptionBudget).Message, budget.Name)

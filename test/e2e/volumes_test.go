@@ -49,7 +49,7 @@ func TestAVolumeThatIsPinnedByAnyLabelHoldsItsOnlyNode(t *testing.T) {
 		t.Errorf("plan calls a volume local that is not: %s", output)
 	}
 
-	pool.Apply(testbed.ForApprovals, onSilence)
+	pool.Apply(onSilence)
 	testbed.Contains(t, repaired.AwaitHeld(v1alpha1.HoldStorage).Message, own+pool.Name+"-own")
 	repaired.Approve(v1alpha1.HoldStorage)
 	testbed.Contains(t, strings.Join(repaired.AwaitDeleted().LeftBehind, "\n"), own+pool.Name+"-own")

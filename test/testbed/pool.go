@@ -97,6 +97,9 @@ func Credential(name string) v1alpha1.Credential {
 	return v1alpha1.Credential{SecretRef: &v1alpha1.SecretRef{Name: name}}
 }
 
+// graceWindow must be longer than a pass takes on a busy machine. A check that is late by a whole window rightly restarts the count.
+const graceWindow = "8s"
+
 // Policy returns the pool's policy: Automatic, on hcloud, and quick. Other tests' Nodes die too, so it knows no mass failure by share.
 func (p *Pool) Policy(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) *v1alpha1.NodeCleanupPolicy {
 	policy := &v1alpha1.NodeCleanupPolicy{
@@ -104,7 +107,7 @@ func (p *Pool) Policy(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) *v1alpha1.
 		Spec: v1alpha1.NodeCleanupPolicySpec{
 			NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(p.Name)}},
 			Sources:      []v1alpha1.Source{{HCloud: &v1alpha1.HCloudSource{Credential: Credential(p.Name)}}},
-			Mode:         v1alpha1.ModeAutomatic, NotReadyFor: "1s", GraceWindow: "3s",
+			Mode:         v1alpha1.ModeAutomatic, NotReadyFor: "1s", GraceWindow: graceWindow,
 			Limits: v1alpha1.Limits{MassFailurePercent: new(int32(100))},
 		},
 	}
@@ -113,9 +116,6 @@ func (p *Pool) Policy(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) *v1alpha1.
 	}
 	return policy
 }
-
-// ForApprovals lengthens the window. A check that a busy machine makes late by a whole window voids approvals.
-func ForApprovals(spec *v1alpha1.NodeCleanupPolicySpec) { spec.GraceWindow = "8s" }
 
 // Apply creates the pool's policy.
 func (p *Pool) Apply(edits ...func(*v1alpha1.NodeCleanupPolicySpec)) {

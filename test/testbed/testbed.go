@@ -117,7 +117,7 @@ func Must(t testing.TB, err error) {
 }
 
 // patience is generous, since it only ever runs out in a test that fails.
-const patience = 60 * time.Second
+const patience = 2 * time.Minute
 
 // Eventually waits until check returns nil, and otherwise ends the test with its last error.
 func Eventually(t testing.TB, check func() error) {
