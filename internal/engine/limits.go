@@ -101,22 +101,23 @@ func (e *Engine) limitRecords() {
 	if e.MostRecords == 0 {
 		return
 	}
-	deleted := slices.DeleteFunc(e.Cluster.Records(""), func(r v1alpha1.NodeCleanup) bool { return r.Status.DeletedAt == nil })
-	if len(deleted) <= e.MostRecords {
-		return
+	var times []time.Time
+	for record := range e.Cluster.EachRecord() {
+		if at := record.Status.DeletedAt; at != nil {
+			times = append(times, at.Time)
+		}
 	}
-	times := make([]time.Time, len(deleted))
-	for i := range deleted {
-		times[i] = deleted[i].Status.DeletedAt.Time
+	if len(times) <= e.MostRecords {
+		return
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	from := times[len(times)-e.MostRecords]
 	e.limits.mu.Lock()
 	e.limits.recordsFrom = from
 	e.limits.mu.Unlock()
-	for i := range deleted {
-		if deleted[i].Status.DeletedAt.Time.Before(from) {
-			e.Scheduler.EnqueueLast(nodes.KeyOf(&deleted[i]))
+	for record := range e.Cluster.EachRecord() {
+		if at := record.Status.DeletedAt; at != nil && at.Time.Before(from) {
+			e.Scheduler.EnqueueLast(nodes.KeyOf(record))
 		}
 	}
 }

@@ -106,5 +106,7 @@ func (e *Engine) enqueueAll() {
 			e.Scheduler.Enqueue(node.Key())
 		}
 	}
-	e.enqueueRecords("")
+	for record := range e.Cluster.EachRecord() {
+		e.Scheduler.Enqueue(nodes.KeyOf(record))
+	}
 }
