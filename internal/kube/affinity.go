@@ -207,9 +207,9 @@ func wantedValues(term corev1.NodeSelectorTerm) []corev1.NodeSelectorRequirement
 }
 
 func labelsOf(node *nodes.Node) []nodeLabel {
-	labels := make([]nodeLabel, 0, len(node.Labels)+1)
-	for _, label := range node.Labels {
-		labels = append(labels, label.Value())
+	var labels []nodeLabel
+	for key, value := range node.Labels.All() {
+		labels = append(labels, nodeLabel{key, value})
 	}
 	return append(labels, nodeLabel{metav1.ObjectNameField, node.Name})
 }

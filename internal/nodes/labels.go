@@ -1,29 +1,84 @@
 package nodes
 
 import (
-	"cmp"
+	"iter"
+	"maps"
 	"slices"
+	"strings"
 	"unique"
 )
 
-// Labels are a Node's labels. Most are the same on every Node, so they are interned.
-type Labels []unique.Handle[[2]string]
+// Labels are a Node's labels, in groups that share a prefix. A group is mostly the same on many Nodes, so it is interned whole.
+// A Node with a hundred labels of Node Feature Discovery then costs no more than one without them.
+type Labels []unique.Handle[labelGroup]
+
+type labelGroup struct {
+	prefix string
+	// pairs holds each key and its value, with a NUL after each. No label can contain one.
+	pairs string
+}
+
+func (g labelGroup) each(yield func(key, value string) bool) {
+	for rest := g.pairs; rest != ""; {
+		var key, value string
+		key, rest, _ = strings.Cut(rest, "\x00")
+		value, rest, _ = strings.Cut(rest, "\x00")
+		if !yield(key, value) {
+			return
+		}
+	}
+}
+
+// labelPrefix returns what comes before the slash. A key with no slash is a group of its own.
+func labelPrefix(key string) string {
+	prefix, _, _ := strings.Cut(key, "/")
+	return prefix
+}
 
 // NewLabels interns a set of labels.
 func NewLabels(set map[string]string) Labels {
-	labels := make(Labels, 0, len(set))
-	for key, value := range set {
-		labels = append(labels, unique.Make([2]string{key, value}))
+	keys := slices.Sorted(maps.Keys(set))
+	var labels Labels
+	var pairs strings.Builder
+	for i, key := range keys {
+		for _, part := range []string{key, set[key]} {
+			pairs.WriteString(part)
+			pairs.WriteByte(0)
+		}
+		prefix := labelPrefix(key)
+		if i+1 == len(keys) || labelPrefix(keys[i+1]) != prefix {
+			labels = append(labels, unique.Make(labelGroup{prefix, pairs.String()}))
+			pairs.Reset()
+		}
 	}
-	slices.SortFunc(labels, func(a, b unique.Handle[[2]string]) int { return cmp.Compare(a.Value()[0], b.Value()[0]) })
-	return labels
+	return slices.Clone(labels)
+}
+
+// All visits each label, in the order of the keys.
+func (l Labels) All() iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for _, handle := range l {
+			for key, value := range handle.Value().each {
+				if !yield(key, value) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Lookup returns a label's value, and whether it is set.
 func (l Labels) Lookup(key string) (string, bool) {
-	for _, label := range l {
-		if pair := label.Value(); pair[0] == key {
-			return pair[1], true
+	prefix := labelPrefix(key)
+	for _, handle := range l {
+		group := handle.Value()
+		if group.prefix != prefix {
+			continue
+		}
+		for name, value := range group.each {
+			if name == key {
+				return value, true
+			}
 		}
 	}
 	return "", false
