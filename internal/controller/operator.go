@@ -123,7 +123,7 @@ func (o *operator) startEngine(ctx context.Context) error {
 		Observer: engine.Observer{RecordWritten: o.announce, Event: o.announceEvent, HealthChanged: o.enqueuePolicies},
 	}, records))
 	o.refreshPolicies()
-	go o.cluster.Memory.Guard(ctx, o.engine.Load().SaveMemorySoon)
+	go o.cluster.Memory.Guard(ctx, o.engine.Load().SaveMemorySoon, o.enqueuePolicies)
 	for i := range records {
 		if isUnreadable(&records[i]) {
 			o.announceUnreadable(&records[i])

@@ -40,6 +40,8 @@ type MemoryStore struct {
 	// loss is from the last Load, and shortfall from the last Save.
 	loss, shortfall string
 	lostAt          time.Time
+	// unguarded is set while the watch of the ConfigMap fails.
+	unguarded string
 }
 
 // Elsewhere is what the rest of the cluster tells of the memory.
@@ -117,9 +119,9 @@ func (s *MemoryStore) Problem() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.frozen && time.Since(s.lostAt) > lossLasts {
-		return s.shortfall
+		return strings.TrimSpace(s.shortfall + " " + s.unguarded)
 	}
-	return strings.TrimSpace(s.loss + " " + s.shortfall)
+	return strings.TrimSpace(s.loss + " " + s.shortfall + " " + s.unguarded)
 }
 
 // Save writes the Memory, if it has changed.

@@ -6,35 +6,53 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
-// Guard has the Memory written again whenever someone deletes its ConfigMap, until the context ends. save must bring on a Save.
-func (s *MemoryStore) Guard(ctx context.Context, save func()) {
-	writeAgain := func(any) {
+// Guard has the Memory written again whenever someone deletes its ConfigMap, until the context ends.
+// save must bring on a Save. problemChanged is called when the watch begins or ceases to fail.
+func (s *MemoryStore) Guard(ctx context.Context, save, problemChanged func()) {
+	var stored *objectCache[*corev1.ConfigMap]
+	stored = newObjectCache(func(_, _ *corev1.ConfigMap) bool { return false }, func() {
+		if _, exists := stored.named(MemoryName); exists {
+			return
+		}
 		s.mu.Lock()
 		s.dirty = true
 		s.mu.Unlock()
 		save()
-	}
-	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, MemoryName)
-	stored, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(s.Clientset.CoreV1().RESTClient(), "configmaps", s.Namespace, byName),
-		ObjectType:    &corev1.ConfigMap{},
-		Handler:       cache.ResourceEventHandlerFuncs{DeleteFunc: writeAgain},
-		Transform:     withoutData,
 	})
-	go informer.RunWithContext(ctx)
-	// The ConfigMap may have gone between the Load and the watch's first list.
-	if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) && len(stored.ListKeys()) == 0 {
-		writeAgain(nil)
+
+	api := s.Clientset.CoreV1().ConfigMaps(s.Namespace)
+	byName := fields.OneTermEqualSelector(metav1.ObjectNameField, MemoryName).String()
+	guard := &Watch{
+		Synced:  make(chan struct{}),
+		what:    "ConfigMap " + MemoryName,
+		example: &corev1.ConfigMap{},
+		store:   stored,
+		list: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+			defer cancel()
+			return api.List(ctx, metav1.ListOptions{FieldSelector: byName})
+		},
+		open: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = byName
+			return api.Watch(ctx, options)
+		},
+		onChange: func(failure error) {
+			s.setWatchFailure(failure)
+			problemChanged()
+		},
 	}
+	guard.run(ctx)
 }
 
-func withoutData(object any) (any, error) {
-	if stored, ok := object.(*corev1.ConfigMap); ok {
-		stored.Data = nil
-		stored.BinaryData = nil
+func (s *MemoryStore) setWatchFailure(failure error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unguarded = ""
+	if failure != nil {
+		s.unguarded = "The memory would not be written again if it were deleted, since " + failure.Error() + "."
 	}
-	return object, nil
 }

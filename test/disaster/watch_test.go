@@ -171,6 +171,21 @@ func TestNoNodeIsBurdenedWhileAWatchIsFailing(t *testing.T) {
 	}
 }
 
+func TestAFailingWatchOfTheMemoryIsReportedAndKeepsNoNode(t *testing.T) {
+	pool := newPool(t)
+	breaker := newWatchBreaker(t, pool.Bed)
+	breaker.fail("configmaps")
+	pool.RunAs(t, breaker.Config)
+	dead := pool.Dead("dead")
+	pool.Apply()
+	_, memory := pool.AwaitCondition(v1alpha1.ConditionMemoryIntact, v1alpha1.ReasonMemoryLost)
+	testbed.Contains(t, memory.Message, "the watch of the ConfigMap node-cleanup-refuted is failing")
+	dead.AwaitDeleted()
+
+	breaker.fail("")
+	pool.AwaitCondition(v1alpha1.ConditionMemoryIntact, v1alpha1.ReasonMemoryIntact)
+}
+
 func TestAPauseHoldsThatWasSetWhileTheWatchWasFailing(t *testing.T) {
 	paused := newPool(t)
 	working := paused.NewPool(t)
