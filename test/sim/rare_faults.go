@@ -87,9 +87,11 @@ func (w *world) noteForeignMiss(r *checker, n *node) {
 
 // twin is a machine of the twin project. It shows for as long as the operator has what it takes to tell it from the Node's own.
 type twin struct {
-	of    *node
-	pool  int
-	boots int
+	of   *node
+	pool int
+	// machine and boots are the Node's when the credential changed.
+	machine *machine
+	boots   int
 	// sources is what the pool's policy asked when the credential changed. An edit makes the operator forget its machines.
 	sources sourceSet
 }
@@ -101,7 +103,7 @@ func (w *world) useTwinProject(e event) {
 	for _, n := range w.etcd.nodes {
 		m := n.machine
 		if n.pool == pool && m != cutOff && n.IsReady() && n.renewing && w.rememberedOnThisBoot(n) {
-			t := &twin{of: n, pool: pool, boots: m.boots, sources: w.policies[pool].sources}
+			t := &twin{of: n, pool: pool, machine: m, boots: m.boots, sources: w.policies[pool].sources}
 			w.twins = append(w.twins, t)
 			w.After(e.span, func() { w.twins = without(w.twins, t) })
 		}
@@ -120,7 +122,8 @@ func (w *world) dropTwinsOfForgottenNodes() {
 	w.twins = slices.DeleteFunc(w.twins, func(t *twin) bool {
 		n := t.of
 		sameNode := w.etcd.node(n.UID) == n && n.pool == t.pool && n.renewing
-		return !sameNode || n.machine.boots != t.boots || w.policies[t.pool].sources != t.sources
+		sameBoot := n.machine == t.machine && n.machine.boots == t.boots
+		return !sameNode || !sameBoot || w.policies[t.pool].sources != t.sources
 	})
 }
 
