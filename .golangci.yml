@@ -15,6 +15,11 @@ linters:
           files: ["**/internal/text/**", "!$test"]
           deny:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+        infra:
+          list-mode: lax
+          files: ["**/internal/infra/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/, desc: a provider knows nothing of Nodes or policies}
         nodes:
           list-mode: lax
           files: ["**/internal/nodes/**", "!$test"]
@@ -31,6 +36,7 @@ linters:
             - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
           allow:
             - nodecleanup.dev/node-cleanup/internal/existence
+            - nodecleanup.dev/node-cleanup/internal/infra
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
         policy:
@@ -87,6 +93,7 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/talos
             - nodecleanup.dev/node-cleanup/internal/source/connect
             - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/infra
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
         notify:
@@ -110,6 +117,7 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/existence
+            - nodecleanup.dev/node-cleanup/internal/infra
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
         controller:

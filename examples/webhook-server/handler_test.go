@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/source/webhook"
@@ -38,7 +38,7 @@ func newRig(t *testing.T, scope string) *conformance.Rig {
 	return conformance.NewRig(t, conformance.Target{
 		Traits: webhook.Traits(),
 		Start:  func(fleet *doubles.Fleet) doubles.Double { return webhookdouble.Start(fleet) },
-		New: func(env *connect.Env) (existence.Provider, error) {
+		New: func(env *connect.Env) (infra.Provider, error) {
 			return webhook.New(v1alpha1.WebhookSource{ProviderIDPrefixes: []string{"inventory://"}, Scope: scope}, env)
 		},
 	})

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -69,7 +69,7 @@ func TestAnUnreadableRecordKeepsItsNodeUntilThatIsReady(t *testing.T) {
 	r := newRig(t)
 	kept, back := r.add("kept", nodes.Silent), r.add("back", nodes.Ready)
 	r.add("dead", nodes.Silent)
-	r.cloud.Machines = append(r.cloud.Machines, existence.Machine{ID: "fake://back", State: existence.StateRunning})
+	r.cloud.Machines = append(r.cloud.Machines, infra.Machine{ID: "fake://back", State: infra.StateRunning})
 	for _, key := range []nodes.Key{kept, back} {
 		r.store(key, v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonUnreadable})
 	}

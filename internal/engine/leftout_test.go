@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -89,7 +89,7 @@ func TestADrainGoesOnWithoutMarksThatAreRefusedForTheTimeout(t *testing.T) {
 			given: func(r *rig, node *nodes.Node) {
 				r.failNodeUpdates(errWebhookDown)
 				r.policy.Spec.StoppedMachines = v1alpha1.Delete
-				r.cloud.Machines = append(r.cloud.Machines, existence.Machine{ID: node.ProviderID, State: existence.StateOff})
+				r.cloud.Machines = append(r.cloud.Machines, infra.Machine{ID: node.ProviderID, State: infra.StateOff})
 			},
 			leftOut: []string{"the cordon", "the shutdown taint"},
 		},

@@ -15,6 +15,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -78,7 +79,7 @@ func newRig(t *testing.T) *rig {
 	r.Cluster = offline.NewCluster(nil, r.leases, nil, nil)
 	r.policy.Name, r.policy.Spec.Mode = "all", v1alpha1.ModeAutomatic
 	r.add("witness", nodes.Ready)
-	r.cloud.Machines, r.renewing["witness"] = []existence.Machine{{ID: "fake://witness", State: existence.StateRunning}}, true
+	r.cloud.Machines, r.renewing["witness"] = []infra.Machine{{ID: "fake://witness", State: infra.StateRunning}}, true
 	return r
 }
 

@@ -3,20 +3,17 @@ package existence
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // HasNoNativeID says whether the Node's providerID is missing, or one that no cloud issued.
 func HasNoNativeID(node *nodes.Node) bool {
-	scheme, _, _ := strings.Cut(node.ProviderID, "://")
-	return slices.Contains([]string{"", "k3s", "rke2", "talos"}, scheme) && !strings.HasPrefix(node.ProviderID, "://")
+	return infra.NamesNoMachine(node.ProviderID)
 }
 
 // TalosID reads talos://<platform>/<ip>. The platform is empty for any other providerID.
@@ -37,17 +34,4 @@ func AnnotateCommand(node, providerID string) string {
 		value = text.ShellWord(providerID)
 	}
 	return fmt.Sprintf("kubectl annotate node %s --overwrite %s=%s", node, v1alpha1.AnnotationProviderID, value)
-}
-
-// ByteOrders returns a UUID in lower case, as it is and as firmware of the other byte order reports it. It is nil for anything else.
-func ByteOrders(id string) []string {
-	plain, err := uuid.Parse(id)
-	if err != nil {
-		return nil
-	}
-	swapped := plain
-	slices.Reverse(swapped[0:4])
-	slices.Reverse(swapped[4:6])
-	slices.Reverse(swapped[6:8])
-	return []string{plain.String(), swapped.String()}
 }

@@ -7,10 +7,10 @@ package existence
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -66,26 +66,12 @@ type Behavior struct {
 	SeesPower bool
 }
 
-// Keys is a set of ways to find a machine.
-type Keys uint8
-
-// The keys.
-const (
-	ByID Keys = 1 << iota
-	ByName
-	ByAddress
-	ByUUID
-)
-
-// Has says whether the set holds any of those keys.
-func (k Keys) Has(keys Keys) bool { return k&keys != 0 }
-
 // Claim is how a source would look a Node up.
 type Claim struct {
 	// Key is what the source looks for. A refuted verdict is remembered under it.
 	Key string
 	// By holds the keys that are tried, and Proof those by which a witness must be found.
-	By, Proof Keys
+	By, Proof infra.Keys
 	// Scope is where the source looks. A witness must be from the same one, unless it is empty.
 	Scope string
 	// ScopeInID is true if the providerID pins the scope down, so that another policy's Node can be a witness.
@@ -117,7 +103,7 @@ type Query struct {
 // Subject is a Node to look up, and the keys to use.
 type Subject struct {
 	Node *nodes.Node
-	By   Keys
+	By   infra.Keys
 	// Known is what the source, or another of its kind, found while the Node was Ready. It is nil if there is nothing.
 	Known *Identity
 	// ListedSince, if set, lets an answer rest on what the provider has shown since then.
@@ -190,15 +176,4 @@ func AwaitingTimeout(what string, since, until time.Time) Finding {
 	waiting := Unknown(fmt.Sprintf("%s since %s, and presumed gone from %s", what, text.Time(since), text.Time(until)))
 	waiting.Reason, waiting.GoneAt = v1alpha1.ReasonAwaitingTimeout, until
 	return waiting
-}
-
-// String names the keys as a policy's matchBy does.
-func (k Keys) String() string {
-	var names []string
-	for i, name := range []string{"providerID", "Name", "Address", "SystemUUID"} {
-		if k.Has(1 << i) {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, " or ")
 }

@@ -40,15 +40,3 @@ func TestAwaitingTimeoutSaysWhenItEnds(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
-
-func TestKeysAreNamedAsInAPolicy(t *testing.T) {
-	for keys, want := range map[existence.Keys]string{
-		0:              "",
-		existence.ByID: "providerID",
-		existence.ByName | existence.ByAddress | existence.ByUUID: "Name or Address or SystemUUID",
-	} {
-		if got := keys.String(); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}

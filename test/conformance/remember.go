@@ -42,7 +42,7 @@ func testRemembering(t *testing.T, target Target) {
 			Expect(t, fmt.Sprintf("found by %s, and terminated", key), look(existence.Query{}, known), v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated)
 		}
 		rig.Fleet.Remove(firstNumber)
-		target.expectMiss(t, fmt.Sprintf("found by %s, and destroyed", key), look(existence.Query{Direct: true}, known), v1alpha1.EvidenceAbsent)
+		rig.expectMiss(t, fmt.Sprintf("found by %s, and destroyed", key), look(existence.Query{Direct: true}, known), v1alpha1.EvidenceAbsent)
 		rig.Fleet.SetFault(doubles.ServerError)
 		Expect(t, fmt.Sprintf("found by %s, under a fault", key), look(existence.Query{}, known), v1alpha1.VerdictUnknown, "")
 	}

@@ -11,6 +11,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -19,11 +20,11 @@ import (
 
 // Target describes one provider to the suite.
 type Target struct {
-	Traits existence.Traits
+	Traits infra.Traits
 	// Start serves the provider's API from the fleet.
 	Start func(fleet *doubles.Fleet) doubles.Double
 	// New builds the provider, with whatever scope its double needs for a list.
-	New func(env *connect.Env) (existence.Provider, error)
+	New func(env *connect.Env) (infra.Provider, error)
 	// Tombstones is true if the provider returns destroyed machines.
 	Tombstones bool
 	// NeverThrottles is true if the protocol has no way to ask for a pause.
@@ -42,8 +43,9 @@ type Rig struct {
 	// Cluster holds the Nodes, other than those asked about, that the source is told of.
 	Cluster []*nodes.Node
 
-	t      *testing.T
-	target Target
+	provider infra.Provider
+	t        *testing.T
+	target   Target
 }
 
 // NewRig starts the double and connects to it. The source matches by those keys.
@@ -65,7 +67,8 @@ func (r *Rig) Connect(secret map[string][]byte, matchBy ...v1alpha1.MatchKey) er
 	if err != nil {
 		return err
 	}
-	r.Source, err = match.New(provider, r.target.Traits, matchBy, []existence.Traits{r.target.Traits})
+	r.provider = provider
+	r.Source, err = match.New(provider, r.target.Traits, matchBy, []infra.Traits{r.target.Traits})
 	return err
 }
 
@@ -75,7 +78,7 @@ func (r *Rig) Node(machine doubles.Machine) *nodes.Node {
 		Name: machine.Name, UID: types.UID("uid-" + machine.Name), ProviderID: r.Double.ProviderID(machine), SystemUUID: machine.UUID,
 		Created: machine.Created, Health: nodes.Silent, Since: r.Clock.Now().Add(-time.Hour),
 	}
-	var addresses existence.Machine
+	var addresses infra.Machine
 	addresses.AddAddresses(machine.IP)
 	for _, address := range addresses.Addresses {
 		node.Addresses = append(node.Addresses, address.Addr())

@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/heap"
@@ -58,9 +59,9 @@ func (r *Rig) add(states ...doubles.State) []*nodes.Node {
 // absent returns the Node of a machine that never was in the fleet.
 func (r *Rig) absent() *nodes.Node { return r.Node(doubles.NewMachine(99999)) }
 
-func (target Target) expectMiss(t *testing.T, what string, got existence.Finding, evidence v1alpha1.Evidence) {
+func (r *Rig) expectMiss(t *testing.T, what string, got existence.Finding, evidence v1alpha1.Evidence) {
 	t.Helper()
-	if target.Traits.MissProvesNothing != "" {
+	if _, conceals := r.provider.(infra.Concealer); conceals {
 		Expect(t, what, got, v1alpha1.VerdictUnknown, "")
 	} else {
 		Expect(t, what, got, v1alpha1.VerdictGone, evidence)
@@ -70,7 +71,7 @@ func (target Target) expectMiss(t *testing.T, what string, got existence.Finding
 func (target Target) matchKeys() []v1alpha1.MatchKey {
 	var keys []v1alpha1.MatchKey
 	for i, key := range []v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress, v1alpha1.MatchBySystemUUID} {
-		if target.Traits.Keys.Has(existence.ByName << i) {
+		if target.Traits.Keys.Has(infra.ByName << i) {
 			keys = append(keys, key)
 		}
 	}
@@ -90,7 +91,7 @@ func testStates(t *testing.T, target Target) {
 		if got[0].Reason != v1alpha1.ReasonMachineRunning || !got[0].Sighted {
 			t.Errorf("running: got %+v", got[0])
 		}
-		if target.Traits.NoPowerState {
+		if _, rented := rig.provider.(infra.RentalLister); rented {
 			Expect(t, "off", got[1], v1alpha1.VerdictRunning, "")
 		} else if got[1].Verdict != v1alpha1.VerdictStopped || !got[1].PoweredOff || got[2].Verdict != v1alpha1.VerdictStopped {
 			t.Errorf("off: got %+v; halted: got %+v", got[1], got[2])
@@ -101,13 +102,13 @@ func testStates(t *testing.T, target Target) {
 		if target.Tombstones {
 			Expect(t, "terminated", got[4], v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated)
 		} else {
-			target.expectMiss(t, "terminated", got[4], v1alpha1.EvidenceAbsent)
+			rig.expectMiss(t, "terminated", got[4], v1alpha1.EvidenceAbsent)
 		}
-		target.expectMiss(t, "absent", got[5], v1alpha1.EvidenceAbsent)
+		rig.expectMiss(t, "absent", got[5], v1alpha1.EvidenceAbsent)
 	}
 
 	rig.Fleet.Remove(firstNumber)
-	target.expectMiss(t, "destroyed since the last round", rig.Look(asked[0])[0], v1alpha1.EvidenceAbsent)
+	rig.expectMiss(t, "destroyed since the last round", rig.Look(asked[0])[0], v1alpha1.EvidenceAbsent)
 }
 
 func testMatching(t *testing.T, target Target) {
@@ -119,7 +120,7 @@ func testMatching(t *testing.T, target Target) {
 		if key == v1alpha1.MatchBySystemUUID && target.Traits.UUIDIsID {
 			evidence = v1alpha1.EvidenceAbsent
 		}
-		target.expectMiss(t, fmt.Sprintf("absent, by %s", key), got[1], evidence)
+		rig.expectMiss(t, fmt.Sprintf("absent, by %s", key), got[1], evidence)
 
 		annotated := rig.absent()
 		annotated.ProviderID, annotated.SystemUUID = got[0].MachineID, ""
@@ -254,7 +255,7 @@ func testLargeFleet(t *testing.T, target Target) {
 	rig.Fleet.Remove(firstNumber + 2500)
 	for i, got := range rig.Look(asked...) {
 		if i == 2500 {
-			target.expectMiss(t, "the one destroyed", got, v1alpha1.EvidenceAbsent)
+			rig.expectMiss(t, "the one destroyed", got, v1alpha1.EvidenceAbsent)
 		} else if got.Verdict != v1alpha1.VerdictRunning {
 			t.Fatalf("machine %d: got %+v", i, got)
 		}

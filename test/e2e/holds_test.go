@@ -56,7 +56,9 @@ func TestFromDryRunThroughManualToApproval(t *testing.T) {
 	message := dead.AwaitHeld(v1alpha1.HoldAwaitingApproval).Message
 
 	// An approval does not outlast a doubt. The opt-out keeps the Node until the doubt has come.
-	dead.EditNode(func(node *corev1.Node) { metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationOptOut, "true") })
+	dead.EditNode(func(node *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationOptOut, "true")
+	})
 	dead.AwaitReason(v1alpha1.Reason(v1alpha1.HoldOptedOut))
 	dead.Approve(v1alpha1.HoldAwaitingApproval)
 	pool.Fleet.SetFault(doubles.ServerError)

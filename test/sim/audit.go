@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -73,7 +73,7 @@ func (w *world) auditMarks(n *node, want nodes.Marks) {
 		if w.auditBurden(n, "tainted"); w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
 			w.violate(held, "%s was tainted out of service, although its machine may run", n.Name)
 		}
-		if w.violation == nil && n.machine.state == existence.StateRunning && w.Now().Sub(n.shownRunning) < w.timesFor(n, n.looks).window && !n.looks[len(n.looks)-1].off {
+		if w.violation == nil && n.machine.state == infra.StateRunning && w.Now().Sub(n.shownRunning) < w.timesFor(n, n.looks).window && !n.looks[len(n.looks)-1].off {
 			w.violate(taintsRunning, "%s was tainted out of service, although its machine was shown running at %s", n.Name, n.shownRunning.Sub(epoch))
 		}
 	}
@@ -102,7 +102,7 @@ func (w *world) auditFailover(n *node, done string, last look, failedOver bool) 
 	case !last.off && !n.hasStaleID() && !w.hasOtherHeir(n):
 		w.violate(failover, "%s was failed over, and the cloud had not shown its machine off by its id", n.Name)
 	default:
-		count(&w.tally.FailedOver, choose(n.machine.state == existence.StateRunning, choose(last.off, "just started, and the cloud lagged", "taken over unseen by a running machine"), "not running"))
+		count(&w.tally.FailedOver, choose(n.machine.state == infra.StateRunning, choose(last.off, "just started, and the cloud lagged", "taken over unseen by a running machine"), "not running"))
 	}
 }
 

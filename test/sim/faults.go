@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -112,16 +112,16 @@ const stillRenewing = 52
 func (w *world) strikeSlot(i int, e event) {
 	switch m := w.current[i]; e.kind {
 	case destroy:
-		w.setState(m, existence.StateTerminated)
+		w.setState(m, infra.StateTerminated)
 	case replace:
 		w.replace(i, e)
 	case reinstall:
 		w.reinstall(m, min(e.span, 10*time.Minute))
 	case stop:
-		w.setState(m, []existence.State{existence.StateOff, existence.StateOff, existence.StateHalted, existence.StateOther}[e.variant%4])
+		w.setState(m, []infra.State{infra.StateOff, infra.StateOff, infra.StateHalted, infra.StateOther}[e.variant%4])
 		w.After(e.span, func() {
 			w.boot(m, time.Minute)
-			w.setState(m, existence.StateRunning)
+			w.setState(m, infra.StateRunning)
 		})
 	case reboot:
 		w.boot(m, min(e.span, 10*time.Minute))

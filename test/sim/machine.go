@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // machine is the truth about one machine and its kubelet.
@@ -17,7 +17,7 @@ type machine struct {
 	created                  time.Time
 
 	// state replaced formerly at changed. A cloud that lags still shows the former.
-	state, formerly existence.State
+	state, formerly infra.State
 	changed         time.Time
 	boots           int
 
@@ -40,21 +40,21 @@ type machine struct {
 	outlived bool
 
 	// listing is how the cloud shows the machine, its state and name aside.
-	listing existence.Machine
+	listing infra.Machine
 }
 
 func (m *machine) has(t trait) bool { return m.traits&t != 0 }
 
-func (m *machine) exists() bool { return m.state != existence.StateTerminated }
+func (m *machine) exists() bool { return m.state != infra.StateTerminated }
 
 // reaches says whether the kubelet runs, and gets through to the API server.
-func (m *machine) reaches() bool { return m.state == existence.StateRunning && m.booting+m.cutOff == 0 }
+func (m *machine) reaches() bool { return m.state == infra.StateRunning && m.booting+m.cutOff == 0 }
 
 func (w *world) newMachine(place slot) *machine {
 	n := len(w.machines) + 1
 	m := &machine{
 		slot: place, name: "m" + strconv.Itoa(n), uuid: fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", n), address: netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}),
-		created: w.Now(), changed: w.Now(), state: existence.StateRunning, formerly: existence.StateRunning, slowStatus: time.Duration(n%4) * 10 * time.Second,
+		created: w.Now(), changed: w.Now(), state: infra.StateRunning, formerly: infra.StateRunning, slowStatus: time.Duration(n%4) * 10 * time.Second,
 	}
 	m.nodeName, m.id = m.name, idPrefix+"a/"+m.name
 	if m.has(secondZone) {
@@ -65,7 +65,7 @@ func (w *world) newMachine(place slot) *machine {
 	return m
 }
 
-func (w *world) setState(m *machine, state existence.State) {
+func (w *world) setState(m *machine, state infra.State) {
 	if !m.exists() || m.state == state {
 		return
 	}
@@ -100,7 +100,7 @@ const (
 
 // replace destroys a slot's machine, and creates another that inherits some of its keys.
 func (w *world) replace(i int, e event) {
-	w.setState(w.current[i], existence.StateTerminated)
+	w.setState(w.current[i], infra.StateTerminated)
 	w.After(min(e.span, 20*time.Minute), func() {
 		old := w.current[i]
 		if old.exists() {

@@ -8,6 +8,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -32,11 +33,11 @@ func (w *world) machineOf(identity *existence.Identity) *machine {
 	return find(w.machines, func(m *machine) bool { return m.id == identity.Machine && m.created.Unix() == identity.Created })
 }
 
-func (p provider) noteShown(m *machine, state existence.State) {
+func (p provider) noteShown(m *machine, state infra.State) {
 	if with := [2]int{p.pool, p.secrets[p.pool]}; !slices.Contains(m.shownWith, with) {
 		m.shownWith = append(m.shownWith, with)
 	}
-	if state == existence.StateRunning {
+	if state == infra.StateRunning {
 		m.shownIn, m.outlived = p.calls, m.outlived || !m.exists()
 	}
 }

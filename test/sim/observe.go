@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -90,7 +90,7 @@ type reputation struct {
 }
 
 // cloudSight is what the pool's cloud credential shows of the Node's own machine, by the keys that the Node offers.
-func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
+func (w *world) cloudSight(pool int, n *node) (sight, infra.State) {
 	m, s, byID := n.machine, w.policies[pool], n.nativeID() != ""
 	if !byID && s.keysFor(n) == nil {
 		return notAsked, 0
@@ -107,7 +107,7 @@ func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
 	switch {
 	case w.outlook.failing > 0, w.outlook.zoneDown(n.nativeID()):
 		return failed, 0
-	case findable && onFile && state != existence.StateTerminated && w.outlook.wrongProject[pool] == 0:
+	case findable && onFile && state != infra.StateTerminated && w.outlook.wrongProject[pool] == 0:
 		return seen, state
 	case !byID && w.outlook.partial > 0:
 		return failed, 0
@@ -115,7 +115,7 @@ func (w *world) cloudSight(pool int, n *node) (sight, existence.State) {
 	return missing, 0
 }
 
-func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
+func (w *world) sightOf(r *checker, n *node) (sight, infra.State) {
 	switch {
 	case r.Kind == kindCloud:
 		sight, state := w.cloudSight(r.pool, n)
@@ -126,16 +126,16 @@ func (w *world) sightOf(r *checker, n *node) (sight, existence.State) {
 			return sight, state
 		}
 		m := n.machine
-		if state, onFile := w.shownState(m); onFile && state != existence.StateTerminated && m.noGet*m.noList == 0 && w.outlook.wrongProject[r.pool] == 0 {
+		if state, onFile := w.shownState(m); onFile && state != infra.StateTerminated && m.noGet*m.noList == 0 && w.outlook.wrongProject[r.pool] == 0 {
 			return seen, state
 		}
 		return missing, 0
 	case r.Kind == kindLease:
-		return choose(n.renewing && n.skew == 0, seen, missing), existence.StateRunning
+		return choose(n.renewing && n.skew == 0, seen, missing), infra.StateRunning
 	case w.outlook.failing > 0:
 		return failed, 0
 	}
-	return choose(w.isMember(n.Name), seen, missing), existence.StateRunning
+	return choose(w.isMember(n.Name), seen, missing), infra.StateRunning
 }
 
 // isAskedForPastGap says whether a partial list does not matter to a Node: its own machine is remembered, has its UUID, and can be read by id.
@@ -158,7 +158,7 @@ func (w *world) observe(r *checker, summary *nodes.Node) look {
 		l.remembered, l.ownWitness = true, w.vouchesForItself(known, r.pool)
 	}
 	s := w.policies[r.pool]
-	l.off = sight == seen && state == existence.StateOff && (s.offIsGone || s.failover && (n.nativeID() != "" || l.remembered))
+	l.off = sight == seen && state == infra.StateOff && (s.offIsGone || s.failover && (n.nativeID() != "" || l.remembered))
 	l.superseded = sight == seen && l.byCloud && slices.ContainsFunc(w.machines, func(m *machine) bool {
 		// A cloud that lags shows the destroyed machine in place of its heir.
 		return m.nodeName != n.Name && (m == n.machine || !n.machine.exists() && (m.id == n.machine.id || m.name == n.machine.name))
@@ -205,7 +205,7 @@ func (w *world) noteMaligned(r *checker) {
 			sight, state := w.sightOf(r, n)
 			// A gap in the list does not hide that a remembered machine's id is missed.
 			missedByID := sight == failed && w.remembered(n) == n.machine && (n.machine.noGet > 0 || w.outlook.wrongProject[r.pool] > 0)
-			shownOff := sight == seen && state == existence.StateOff
+			shownOff := sight == seen && state == infra.StateOff
 			n.maligned = n.maligned || sight == missing || missedByID || shownOff
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -127,15 +127,15 @@ func (w *world) dropTwinsOfForgottenNodes() {
 	})
 }
 
-func (p provider) twinMachines() []existence.Machine {
+func (p provider) twinMachines() []infra.Machine {
 	p.dropTwinsOfForgottenNodes()
-	var machines []existence.Machine
+	var machines []infra.Machine
 	for _, t := range p.twins {
 		if t.pool == p.pool && !p.second {
 			listing := t.of.machine.listing
 			listing.ID += "-twin"
 			listing.UUID = ""
-			listing.State = existence.StateRunning
+			listing.State = infra.StateRunning
 			machines = append(machines, listing)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -48,7 +49,7 @@ func (o *outlook) zoneDown(id string) bool {
 }
 
 // shownState is the state that the cloud has on file, if it has the machine at all.
-func (w *world) shownState(m *machine) (existence.State, bool) {
+func (w *world) shownState(m *machine) (infra.State, bool) {
 	switch lags := w.outlook.lagging > 0; {
 	case lags && w.Now().Sub(m.created) < stateLag:
 		return 0, false
@@ -66,9 +67,9 @@ type provider struct {
 	projects, second bool
 }
 
-func (w *world) cloudTraits() existence.Traits {
-	keys := existence.ByName | existence.ByAddress | choose(w.knowsUUIDs(), existence.ByUUID, 0)
-	return existence.Traits{Kind: kindCloud, TalosPlatform: kindCloud, Keys: keys, ReusesIDs: w.ids == recycledIDs}
+func (w *world) cloudTraits() infra.Traits {
+	keys := infra.ByName | infra.ByAddress | choose(w.knowsUUIDs(), infra.ByUUID, 0)
+	return infra.Traits{Kind: kindCloud, TalosPlatform: kindCloud, Keys: keys, ReusesIDs: w.ids == recycledIDs}
 }
 
 // knowsUUIDs is true only where the scenario needs it, as most clouds do not.
@@ -76,18 +77,18 @@ func (w *world) knowsUUIDs() bool {
 	return w.ids == recycledIDs || slices.ContainsFunc(w.pools, func(s settings) bool { return slices.Contains(s.matchBy, v1alpha1.MatchBySystemUUID) })
 }
 
-func (p provider) Parse(providerID string) (existence.ID, error) {
+func (p provider) Parse(providerID string) (infra.ID, error) {
 	rest, ok := strings.CutPrefix(providerID, idPrefix)
 	if !ok {
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
-	return existence.ID{Key: providerID, Scope: rest[:1], NamesScope: p.ids == namesAsIDs}, nil
+	return infra.ID{Key: providerID, Scope: rest[:1], NamesScope: p.ids == namesAsIDs}, nil
 }
 
-func (p provider) show(m *machine) (existence.Machine, bool) {
+func (p provider) show(m *machine) (infra.Machine, bool) {
 	state, onFile := p.shownState(m)
 	if !onFile || p.outlook.wrongProject[p.pool] > 0 || p.projects && m.has(secondProject) != p.second {
-		return existence.Machine{}, false
+		return infra.Machine{}, false
 	}
 	p.noteShown(m, state)
 	listing := m.listing
@@ -100,14 +101,14 @@ func (p provider) show(m *machine) (existence.Machine, bool) {
 
 // file fills in what never changes in a machine's listing.
 func (m *machine) file() {
-	m.listing = existence.Machine{ID: m.id, Names: []string{m.name}, Addresses: []netip.Prefix{netip.PrefixFrom(m.address, 32)}, UUID: m.uuid, Created: m.created}
+	m.listing = infra.Machine{ID: m.id, Names: []string{m.name}, Addresses: []netip.Prefix{netip.PrefixFrom(m.address, 32)}, UUID: m.uuid, Created: m.created}
 }
 
-func (p provider) Get(_ context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+func (p provider) Get(_ context.Context, ids []infra.ID, _ bool) []infra.Lookup {
 	if p.outlook.failing > 0 {
-		return existence.FailAll(ids, errUnavailable)
+		return infra.FailAll(ids, errUnavailable)
 	}
-	lookups := make([]existence.Lookup, len(ids))
+	lookups := make([]infra.Lookup, len(ids))
 	for i, id := range ids {
 		if p.outlook.zoneDown(id.Key) {
 			lookups[i].Err = errZoneDown
@@ -124,11 +125,11 @@ func (p provider) Get(_ context.Context, ids []existence.ID, _ bool) []existence
 	return lookups
 }
 
-func (p provider) List(context.Context, existence.Keys) (existence.Inventory, error) {
+func (p provider) List(context.Context, infra.Keys) (infra.Inventory, error) {
 	if p.outlook.failing > 0 {
-		return existence.Inventory{}, errUnavailable
+		return infra.Inventory{}, errUnavailable
 	}
-	inventory := existence.Inventory{Machines: make([]existence.Machine, 0, len(p.machines))}
+	inventory := infra.Inventory{Machines: make([]infra.Machine, 0, len(p.machines))}
 	for _, m := range p.machines {
 		if m.noList > 0 || p.outlook.zoneDown(m.id) {
 			continue
@@ -139,7 +140,7 @@ func (p provider) List(context.Context, existence.Keys) (existence.Inventory, er
 	}
 	inventory.Machines = append(inventory.Machines, p.twinMachines()...)
 	if p.outlook.partial > 0 {
-		inventory.Gaps = map[existence.Keys]error{existence.ByName: errZoneDown, existence.ByAddress: errZoneDown, existence.ByUUID: errZoneDown}
+		inventory.Gaps = map[infra.Keys]error{infra.ByName: errZoneDown, infra.ByAddress: errZoneDown, infra.ByUUID: errZoneDown}
 	}
 	return inventory, nil
 }
@@ -152,12 +153,12 @@ func (members) Behavior() existence.Behavior {
 }
 
 func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
-	return existence.Claim{Key: n.Name, By: existence.ByName, Proof: existence.ByName}, true
+	return existence.Claim{Key: n.Name, By: infra.ByName, Proof: infra.ByName}, true
 }
 
 func (w *world) isMember(nodeName string) bool {
 	return find(w.machines, func(m *machine) bool {
-		up := m.state == existence.StateRunning || m.formerly == existence.StateRunning && w.Now().Sub(m.changed) < memberLag
+		up := m.state == infra.StateRunning || m.formerly == infra.StateRunning && w.Now().Sub(m.changed) < memberLag
 		return up && m.noMember == 0 && m.nodeName == nodeName
 	}) != nil
 }

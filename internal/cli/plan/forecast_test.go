@@ -16,6 +16,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/policyfile"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -87,7 +88,7 @@ func (w *testWorld) sources(now func() time.Time) *registry.Builder {
 func (*testWorld) Behavior() existence.Behavior { return existence.Behavior{} }
 
 func (*testWorld) Claim(node *nodes.Node) (existence.Claim, bool) {
-	return existence.Claim{Key: node.Name, By: existence.ByID, Proof: existence.ByID}, true
+	return existence.Claim{Key: node.Name, By: infra.ByID, Proof: infra.ByID}, true
 }
 
 func (w *testWorld) Look(_ context.Context, query existence.Query) (findings []existence.Finding) {

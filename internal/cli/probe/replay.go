@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 )
@@ -43,7 +44,7 @@ type recorded struct {
 
 type lookup struct {
 	uid types.UID
-	by  existence.Keys
+	by  infra.Keys
 	// known is the id of the remembered machine that is looked for.
 	known    string
 	identify bool

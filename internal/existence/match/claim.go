@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -15,20 +16,20 @@ import (
 // Source is the existence.Source for a cloud or hypervisor.
 type Source struct {
 	view    *View
-	traits  existence.Traits
-	matchBy existence.Keys
+	traits  infra.Traits
+	matchBy infra.Keys
 	// platforms are the Talos platforms that have a source of their own.
 	platforms []string
 }
 
 // New returns the Source for a provider, which may be a View. known lists all providers, so that their Nodes are left to them.
-func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha1.MatchKey, known []existence.Traits) (*Source, error) {
+func New(provider infra.Provider, traits infra.Traits, matchBy []v1alpha1.MatchKey, known []infra.Traits) (*Source, error) {
 	view, shared := provider.(*View)
 	if !shared {
 		view = NewView(provider)
 	}
 	source := &Source{view: view, traits: traits}
-	keyOf := map[v1alpha1.MatchKey]existence.Keys{v1alpha1.MatchByName: existence.ByName, v1alpha1.MatchByAddress: existence.ByAddress, v1alpha1.MatchBySystemUUID: existence.ByUUID}
+	keyOf := map[v1alpha1.MatchKey]infra.Keys{v1alpha1.MatchByName: infra.ByName, v1alpha1.MatchByAddress: infra.ByAddress, v1alpha1.MatchBySystemUUID: infra.ByUUID}
 	for _, key := range matchBy {
 		if !traits.Keys.Has(keyOf[key]) {
 			return nil, fmt.Errorf("matchBy: %s cannot find machines by %s; use %s", traits.Kind, key, traits.Keys)
@@ -43,7 +44,7 @@ func New(provider existence.Provider, traits existence.Traits, matchBy []v1alpha
 
 // Behavior implements existence.Source.
 func (s *Source) Behavior() existence.Behavior {
-	return existence.Behavior{NamesMachines: true, SeesPower: !s.traits.NoPowerState}
+	return existence.Behavior{NamesMachines: true, SeesPower: !s.view.listsRentals()}
 }
 
 // Claim implements existence.Source.
@@ -51,7 +52,7 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	keys := s.matchBy
 	switch platform, _ := existence.TalosID(node.ProviderID); {
 	case platform != "" && platform == s.traits.TalosPlatform:
-		keys |= (existence.ByName | existence.ByAddress) & s.traits.Keys
+		keys |= (infra.ByName | infra.ByAddress) & s.traits.Keys
 	case platform != "" && slices.Contains(s.platforms, platform):
 		return existence.Claim{}, false
 	case !existence.HasNoNativeID(node):
@@ -62,8 +63,8 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	}
 	claim := existence.Claim{Key: "node " + node.Name, By: keysOf(node, keys)}
 	claim.Proof = claim.By
-	if s.traits.UUIDIsID && claim.By.Has(existence.ByUUID) && node.HasFirmwareUUID() {
-		claim.Proof = existence.ByUUID
+	if s.traits.UUIDIsID && claim.By.Has(infra.ByUUID) && node.HasFirmwareUUID() {
+		claim.Proof = infra.ByUUID
 	}
 	if claim.By == 0 {
 		claim.Problem = fmt.Sprintf("the Node has no usable %s to match by", keys)
@@ -74,10 +75,10 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 func (s *Source) claimByID(node *nodes.Node) (existence.Claim, bool) {
 	id, err := s.view.Parse(node.ProviderID)
 	switch {
-	case errors.Is(err, existence.ErrNotMine):
+	case errors.Is(err, infra.ErrNotMine):
 		return existence.Claim{}, false
 	case err != nil:
 		return existence.Claim{Problem: fmt.Sprintf("providerID %q: %v", text.Clip(node.ProviderID, 200), err)}, true
 	}
-	return existence.Claim{Key: id.Key, By: existence.ByID, Proof: existence.ByID, Scope: id.Scope, ScopeInID: id.NamesScope}, true
+	return existence.Claim{Key: id.Key, By: infra.ByID, Proof: infra.ByID, Scope: id.Scope, ScopeInID: id.NamesScope}, true
 }

@@ -5,15 +5,16 @@ import (
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
 
 func TestClaims(t *testing.T) {
 	all := keys{byName, byAddress, byUUID}
-	byKeys := func(by, proof existence.Keys) *existence.Claim {
+	byKeys := func(by, proof infra.Keys) *existence.Claim {
 		return &existence.Claim{Key: "node w", By: by, Proof: proof}
 	}
-	nameAlone, nameAndAddress := byKeys(existence.ByName, existence.ByName), existence.ByName|existence.ByAddress
+	nameAlone, nameAndAddress := byKeys(infra.ByName, infra.ByName), infra.ByName|infra.ByAddress
 	noUUID := &existence.Claim{Key: "node w", Problem: "the Node has no usable SystemUUID to match by"}
 	for what, test := range map[string]struct {
 		id, uuid string
@@ -21,7 +22,7 @@ func TestClaims(t *testing.T) {
 		// want is nil if the Node is not the source's.
 		want *existence.Claim
 	}{
-		"a native id":                 {id: "fake://north/1", matchBy: all, want: &existence.Claim{Key: "fake://north/1", By: existence.ByID, Proof: existence.ByID, Scope: "north", ScopeInID: true}},
+		"a native id":                 {id: "fake://north/1", matchBy: all, want: &existence.Claim{Key: "fake://north/1", By: infra.ByID, Proof: infra.ByID, Scope: "north", ScopeInID: true}},
 		"a broken native id":          {id: "fake://", want: &existence.Claim{Problem: `providerID "fake://": it names no machine`}},
 		"another cloud's id":          {id: "aws:///z/i-1", matchBy: all},
 		"an id with no scheme":        {id: "://1", matchBy: all},
@@ -32,7 +33,7 @@ func TestClaims(t *testing.T) {
 		"k3s":                         {id: "k3s://w", matchBy: keys{byName}, want: nameAlone},
 		"RKE2":                        {id: "rke2://w", matchBy: keys{byName}, want: nameAlone},
 		"only keys that the Node has": {matchBy: all, want: nameAlone},
-		"the UUID needs its witness":  {uuid: uuid, matchBy: all, want: byKeys(existence.ByName|existence.ByUUID, existence.ByUUID)},
+		"the UUID needs its witness":  {uuid: uuid, matchBy: all, want: byKeys(infra.ByName|infra.ByUUID, infra.ByUUID)},
 		"a UUID of zeros":             {uuid: "00000000-0000-0000-0000-000000000000", matchBy: keys{byUUID}, want: noUUID},
 		"a UUID of ones":              {uuid: "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF", matchBy: keys{byUUID}, want: noUUID},
 		"a UUID that is not hex":      {uuid: "z" + uuid[1:], matchBy: keys{byUUID}, want: noUUID},
@@ -48,7 +49,7 @@ func TestClaims(t *testing.T) {
 }
 
 func TestMatchByAKeyThatTheProviderLacksIsRefused(t *testing.T) {
-	traits := existence.Traits{Kind: "fake", Keys: existence.ByName | existence.ByUUID}
+	traits := infra.Traits{Kind: "fake", Keys: infra.ByName | infra.ByUUID}
 	_, err := match.New(&providerdouble.Provider{}, traits, keys{byName, byAddress}, nil)
 	if want := "matchBy: fake cannot find machines by Address; use Name or SystemUUID"; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)

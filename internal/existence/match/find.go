@@ -7,6 +7,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -25,10 +26,10 @@ type matching struct {
 	backers     map[string][]*nodes.Node
 }
 
-func (m *matching) find(subject existence.Subject, lookup existence.Lookup) existence.Finding {
+func (m *matching) find(subject existence.Subject, lookup infra.Lookup) existence.Finding {
 	node, keys := subject.Node, subject.By&m.source.traits.Keys
 	switch {
-	case subject.By == existence.ByID:
+	case subject.By == infra.ByID:
 		claim, _ := m.source.Claim(node)
 		return m.byID(subject, claim.Key, lookup)
 	case keys == 0:
@@ -39,16 +40,16 @@ func (m *matching) find(subject existence.Subject, lookup existence.Lookup) exis
 	return m.byKeys(node, keys)
 }
 
-func (m *matching) byID(subject existence.Subject, id string, lookup existence.Lookup) (finding existence.Finding) {
+func (m *matching) byID(subject existence.Subject, id string, lookup infra.Lookup) (finding existence.Finding) {
 	node, known, machine, traits := subject.Node, subject.Known, lookup.Machine, m.source.traits
 	switch {
 	case lookup.Err != nil:
 		return existence.Unknown(lookup.Err.Error())
-	case machine == nil && traits.MissProvesNothing != "":
-		return existence.Unknown(traits.MissProvesNothing)
+	case machine == nil && m.source.view.whyMissProvesNothing() != "":
+		return existence.Unknown(m.source.view.whyMissProvesNothing())
 	case machine == nil:
 		finding = existence.Gone(v1alpha1.EvidenceAbsent, "no machine has the id "+id)
-	case machine.State == existence.StateTerminated:
+	case machine.State == infra.StateTerminated:
 		finding = existence.Gone(v1alpha1.EvidenceTerminated, describe(machine))
 	case traits.ReusesIDs && machine.UUIDErr != nil:
 		finding = existence.Unknown(fmt.Sprintf("%s exists, but its UUID cannot be read: %v", machine.ID, machine.UUIDErr))
@@ -56,7 +57,7 @@ func (m *matching) byID(subject existence.Subject, id string, lookup existence.L
 	case m.uuidDiffers(node, machine), m.uuidChanged(node, known, machine):
 		finding = existence.Gone(v1alpha1.EvidenceAbsent, id+" is now another machine, with another UUID")
 	default:
-		finding = m.existing(subject, candidate{machine, existence.ByID})
+		finding = m.existing(subject, candidate{machine, infra.ByID})
 		switch {
 		case known == nil:
 		case !isLaterThan(known, machine):
@@ -70,18 +71,18 @@ func (m *matching) byID(subject existence.Subject, id string, lookup existence.L
 			// It may have taken the Node over.
 			known = nil
 		}
-		if traits.KeepsIDInOtherUse && finding.Exists() && !node.IsReady() && !hasNameOf(node, machine) {
+		if m.source.view.listsRentals() && finding.Exists() && !node.IsReady() && !hasNameOf(node, machine) {
 			finding.Message += fmt.Sprintf(", under the name %q; if it now does another job, cordon and delete the Node yourself", strings.Join(machine.Names, ", "))
 		}
 		if m.Identify {
-			m.identify(&finding, node, candidate{machine, existence.ByID})
+			m.identify(&finding, node, candidate{machine, infra.ByID})
 		}
 	}
 	finding.OfKnown = known != nil
 	return finding
 }
 
-func (m *matching) byKeys(node *nodes.Node, keys existence.Keys) existence.Finding {
+func (m *matching) byKeys(node *nodes.Node, keys infra.Keys) existence.Finding {
 	if finding, ok := m.livingMatch(existence.Subject{Node: node}, keys); ok {
 		if m.Identify && m.index != nil {
 			m.identifyByKeys(&finding, node, keys)
@@ -89,14 +90,14 @@ func (m *matching) byKeys(node *nodes.Node, keys existence.Keys) existence.Findi
 		return finding
 	}
 	// A Ready Node must count as missed, which shows that the source cannot find it by those keys.
-	if keys.Has(existence.ByName) && !node.IsReady() {
+	if keys.Has(infra.ByName) && !node.IsReady() {
 		if namesake := m.namesakeInOtherDomain(node); namesake != nil {
 			return existence.Unknown(fmt.Sprintf("machine %s has the Node's address or UUID, and its name in another domain; add Address or SystemUUID to matchBy", namesake.ID))
 		}
 	}
 	var tombstone *candidate
 	for _, found := range m.index.matches(node, keys) {
-		if found.machine.State == existence.StateTerminated && !m.isStranger(node, found) && (tombstone == nil || m.isOwnID(node, found)) {
+		if found.machine.State == infra.StateTerminated && !m.isStranger(node, found) && (tombstone == nil || m.isOwnID(node, found)) {
 			tombstone = &found
 		}
 	}
@@ -110,18 +111,18 @@ func (m *matching) byKeys(node *nodes.Node, keys existence.Keys) existence.Findi
 }
 
 // living returns the existing machines that may be the Node's.
-func (m *matching) living(subject existence.Subject, keys existence.Keys) []candidate {
+func (m *matching) living(subject existence.Subject, keys infra.Keys) []candidate {
 	found := m.index.matches(subject.Node, keys)
-	if keys.Has(existence.ByUUID) && !keys.Has(existence.ByName) {
+	if keys.Has(infra.ByUUID) && !keys.Has(infra.ByName) {
 		// A container reports its host's UUID, and has none of its own.
 		hasUUID := func(c candidate) bool {
 			return c.machine.UUID != "" || c.machine.UUIDErr != nil || slices.ContainsFunc(found, c.isSame)
 		}
-		found = append(found, slices.DeleteFunc(m.index.matches(subject.Node, existence.ByName), hasUUID)...)
+		found = append(found, slices.DeleteFunc(m.index.matches(subject.Node, infra.ByName), hasUUID)...)
 	}
 	var possible, winners []candidate
 	for _, c := range found {
-		if c.machine.State == existence.StateTerminated || m.isStranger(subject.Node, c) {
+		if c.machine.State == infra.StateTerminated || m.isStranger(subject.Node, c) {
 			continue
 		}
 		if !m.isRuledOut(subject, c) {
@@ -136,14 +137,14 @@ func (m *matching) living(subject existence.Subject, keys existence.Keys) []cand
 }
 
 // livingMatch returns the finding for the liveliest machine that may be the Node's, or for a list that may have left it out.
-func (m *matching) livingMatch(subject existence.Subject, keys existence.Keys) (_ existence.Finding, ok bool) {
+func (m *matching) livingMatch(subject existence.Subject, keys infra.Keys) (_ existence.Finding, ok bool) {
 	if m.listErr != nil {
 		return existence.Unknown(m.listErr.Error()), true
 	}
 	var strongest *existence.Finding
 	anyRuns := false
 	for _, found := range m.living(subject, keys) {
-		anyRuns = anyRuns || found.machine.State == existence.StateRunning
+		anyRuns = anyRuns || found.machine.State == infra.StateRunning
 		if finding := m.existing(existence.Subject{Node: subject.Node}, found); strongest == nil || livelier(finding, *strongest) {
 			strongest = &finding
 		}
@@ -163,20 +164,20 @@ func (m *matching) livingMatch(subject existence.Subject, keys existence.Keys) (
 	return existence.Finding{}, false
 }
 
-func (m *matching) miss(node *nodes.Node, keys existence.Keys) existence.Finding {
-	if m.source.traits.MissProvesNothing != "" {
-		return existence.Unknown(m.source.traits.MissProvesNothing)
+func (m *matching) miss(node *nodes.Node, keys infra.Keys) existence.Finding {
+	if m.source.view.whyMissProvesNothing() != "" {
+		return existence.Unknown(m.source.view.whyMissProvesNothing())
 	}
 	if m.index.mayHide != nil {
 		return existence.Unknown(m.index.mayHide.Error())
 	}
-	if doubt := m.doubtAboutUUID(node); keys.Has(existence.ByUUID) && doubt != "" {
-		if keys &^= existence.ByUUID; keys == 0 {
+	if doubt := m.doubtAboutUUID(node); keys.Has(infra.ByUUID) && doubt != "" {
+		if keys &^= infra.ByUUID; keys == 0 {
 			return existence.Unknown(doubt + ", so a miss by it proves nothing")
 		}
 	}
 	evidence := v1alpha1.EvidencePresumed
-	if keys.Has(existence.ByUUID) && m.source.traits.UUIDIsID {
+	if keys.Has(infra.ByUUID) && m.source.traits.UUIDIsID {
 		evidence = v1alpha1.EvidenceAbsent
 	}
 	return existence.Gone(evidence, fmt.Sprintf("no machine matches by %s", keys))
@@ -203,21 +204,21 @@ func livelier(a, b existence.Finding) bool {
 // isStranger says whether a machine that matches only took over the Node's name or address.
 func (m *matching) isStranger(node *nodes.Node, found candidate) bool {
 	heartbeat, known := node.LastHeartbeat()
-	return m.uuidDiffers(node, found.machine) || found.by == existence.ByAddress && known && found.machine.Created.After(heartbeat)
+	return m.uuidDiffers(node, found.machine) || found.by == infra.ByAddress && known && found.machine.Created.After(heartbeat)
 }
 
 // isOwnID says whether the match is by something that no other machine ever had.
 func (m *matching) isOwnID(node *nodes.Node, found candidate) bool {
 	short, _, _ := strings.Cut(node.Name, ".")
 	return strings.EqualFold(short, found.machine.InstanceID) ||
-		found.by.Has(existence.ByUUID) && m.source.traits.UUIDIsID && m.trustsUUID(node)
+		found.by.Has(infra.ByUUID) && m.source.traits.UUIDIsID && m.trustsUUID(node)
 }
 
-func (m *matching) uuidDiffers(node *nodes.Node, machine *existence.Machine) bool {
+func (m *matching) uuidDiffers(node *nodes.Node, machine *infra.Machine) bool {
 	return m.source.traits.ReusesIDs && m.hasAnotherUUID(node, machine)
 }
 
-func (m *matching) hasAnotherUUID(node *nodes.Node, machine *existence.Machine) bool {
+func (m *matching) hasAnotherUUID(node *nodes.Node, machine *infra.Machine) bool {
 	ours, theirs := uuidKey(node.SystemUUID), uuidKey(machine.UUID)
 	return ours != "" && theirs != "" && ours != theirs && m.trustsUUID(node)
 }
@@ -246,10 +247,10 @@ func (m *matching) existing(subject existence.Subject, found candidate) existenc
 	finding := existence.Running(describe(machine))
 	finding.MachineID, finding.Replacement = machine.ID, machine.Created.After(subject.Node.Created) && cameTooLate(subject.Node, machine)
 	switch machine.State {
-	case existence.StateOff, existence.StateHalted:
+	case infra.StateOff, infra.StateHalted:
 		finding.Verdict, finding.Reason = v1alpha1.VerdictStopped, v1alpha1.ReasonMachineStopped
-		finding.PoweredOff = machine.State == existence.StateOff
-	case existence.StateRunning:
+		finding.PoweredOff = machine.State == infra.StateOff
+	case infra.StateRunning:
 		return m.unlessSuperseded(subject, found, finding)
 	default:
 		finding.Reason = v1alpha1.ReasonMachineExists
@@ -257,6 +258,6 @@ func (m *matching) existing(subject existence.Subject, found candidate) existenc
 	return finding
 }
 
-func describe(machine *existence.Machine) string {
+func describe(machine *infra.Machine) string {
 	return fmt.Sprintf("machine %s is %q", machine.ID, machine.RawState)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -16,7 +17,7 @@ func (m *matching) hasUniqueUUIDOf(node *nodes.Node, machine *existence.Identity
 
 // onlyGapKeeps says whether the remembered machine is surely the one that last ran the Node, and no
 // machine in sight may be the Node's. A gap in the list, such as a host that sleeps, then keeps nothing.
-func (m *matching) onlyGapKeeps(subject existence.Subject, keys existence.Keys) bool {
+func (m *matching) onlyGapKeeps(subject existence.Subject, keys infra.Keys) bool {
 	node := subject.Node
 	known := subject.Known
 	if m.index == nil || m.gap(node, keys) == nil {
@@ -33,7 +34,7 @@ func (m *matching) onlyGapKeeps(subject existence.Subject, keys existence.Keys) 
 		// The Node has booted since, perhaps on a restored copy that has the same UUID and is in the gap.
 		return false
 	}
-	if slices.ContainsFunc(m.index.matches(node, existence.ByName), func(c candidate) bool { return c.machine.UUIDErr != nil }) {
+	if slices.ContainsFunc(m.index.matches(node, infra.ByName), func(c candidate) bool { return c.machine.UUIDErr != nil }) {
 		// A namesake whose UUID cannot be read may be such a copy.
 		return false
 	}

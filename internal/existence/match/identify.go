@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-func identityOf(machine *existence.Machine) *existence.Identity {
+func identityOf(machine *infra.Machine) *existence.Identity {
 	identity := &existence.Identity{Machine: machine.ID, Handle: machine.Handle}
 	if key := uuidKey(machine.UUID); key != "" {
 		identity.UUID = text.Digest(key)
@@ -22,11 +23,11 @@ func identityOf(machine *existence.Machine) *existence.Identity {
 }
 
 // identifyByKeys says which machine a Ready Node is, if only one can be.
-func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, keys existence.Keys) {
+func (m *matching) identifyByKeys(finding *existence.Finding, node *nodes.Node, keys infra.Keys) {
 	found := m.living(existence.Subject{Node: node}, keys)
 	if len(found) > 1 && !m.trustsUUID(node) {
 		// Clones share a UUID, and are told apart by the rest.
-		rest := m.index.matches(node, (existence.ByName|existence.ByAddress)&m.source.traits.Keys)
+		rest := m.index.matches(node, (infra.ByName|infra.ByAddress)&m.source.traits.Keys)
 		if rest = slices.DeleteFunc(rest, func(c candidate) bool { return !slices.ContainsFunc(found, c.isSame) }); len(rest) > 0 {
 			found = rest
 		}
@@ -74,21 +75,21 @@ func (m *matching) contradiction(node *nodes.Node, found candidate) string {
 	// The Node's times are whole seconds, and the kubelet's clock may be behind.
 	created := machine.Created.Truncate(time.Second)
 	switch {
-	case machine.State != existence.StateRunning:
+	case machine.State != infra.StateRunning:
 		return describe(machine) + ", although the Node is Ready"
 	case m.source.traits.ReusesIDs && machine.UUIDErr != nil:
 		return fmt.Sprintf("the UUID of %s cannot be read: %v", machine.ID, machine.UUIDErr)
 	case m.hasAnotherUUID(node, machine):
 		return machine.ID + " has another UUID than the Node"
-	case found.by == existence.ByName && len(machine.Addresses) > 0 && len(addresses) > 0 && !sharesAddress:
+	case found.by == infra.ByName && len(machine.Addresses) > 0 && len(addresses) > 0 && !sharesAddress:
 		return machine.ID + " has its name, but none of its addresses"
-	case found.by == existence.ByAddress && created.After(node.Since) && created.After(node.Created):
+	case found.by == infra.ByAddress && created.After(node.Since) && created.After(node.Created):
 		return machine.ID + " has only its address, and was created after the Node became Ready"
 	}
 	return ""
 }
 
-func hasNameOf(node *nodes.Node, machine *existence.Machine) bool {
+func hasNameOf(node *nodes.Node, machine *infra.Machine) bool {
 	own := plainName(node.Name)
-	return slices.ContainsFunc(machineNames(machine), func(name string) bool { return existence.SameName(name, own) })
+	return slices.ContainsFunc(machineNames(machine), func(name string) bool { return infra.SameName(name, own) })
 }

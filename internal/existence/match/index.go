@@ -4,41 +4,41 @@ import (
 	"net/netip"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // machineIndex finds an inventory's machines by id, name, address and UUID.
 type machineIndex struct {
-	byID        map[string]*existence.Machine
+	byID        map[string]*infra.Machine
 	byShortName map[string][]namedMachine
-	byNetwork   map[netip.Prefix][]*existence.Machine
-	byUUID      map[string][]*existence.Machine
+	byNetwork   map[netip.Prefix][]*infra.Machine
+	byUUID      map[string][]*infra.Machine
 	// widths are the prefix lengths in byNetwork.
 	widths  []int
-	gaps    map[existence.Keys]error
+	gaps    map[infra.Keys]error
 	mayHide error
 }
 
 // namedMachine is a machine under one of its names.
 type namedMachine struct {
 	name    string
-	machine *existence.Machine
+	machine *infra.Machine
 }
 
-func newMachineIndex(inventory existence.Inventory) *machineIndex {
+func newMachineIndex(inventory infra.Inventory) *machineIndex {
 	index := &machineIndex{
 		byID:        byID(inventory.Machines),
 		byShortName: map[string][]namedMachine{},
-		byNetwork:   map[netip.Prefix][]*existence.Machine{},
-		byUUID:      map[string][]*existence.Machine{},
+		byNetwork:   map[netip.Prefix][]*infra.Machine{},
+		byUUID:      map[string][]*infra.Machine{},
 		gaps:        inventory.Gaps,
 		mayHide:     inventory.MayHide,
 	}
 	for i := range inventory.Machines {
 		machine := &inventory.Machines[i]
 		for _, name := range machineNames(machine) {
-			short := existence.ShortName(name)
+			short := infra.ShortName(name)
 			index.byShortName[short] = append(index.byShortName[short], namedMachine{name, machine})
 		}
 		for _, network := range machine.Addresses {
@@ -54,12 +54,12 @@ func newMachineIndex(inventory existence.Inventory) *machineIndex {
 	return index
 }
 
-func byID(machines []existence.Machine) map[string]*existence.Machine {
-	index := make(map[string]*existence.Machine, len(machines))
+func byID(machines []infra.Machine) map[string]*infra.Machine {
+	index := make(map[string]*infra.Machine, len(machines))
 	for i := range machines {
 		for _, id := range append([]string{machines[i].ID}, machines[i].Aliases...) {
 			// A destroyed machine may be listed beside the one that now has its id.
-			if index[id] == nil || machines[i].State != existence.StateTerminated {
+			if index[id] == nil || machines[i].State != infra.StateTerminated {
 				index[id] = &machines[i]
 			}
 		}
@@ -69,15 +69,15 @@ func byID(machines []existence.Machine) map[string]*existence.Machine {
 
 // candidate is a machine, and the keys by which it matches a Node.
 type candidate struct {
-	machine *existence.Machine
-	by      existence.Keys
+	machine *infra.Machine
+	by      infra.Keys
 }
 
 func (c candidate) isSame(other candidate) bool { return c.machine == other.machine }
 
-func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidate {
+func (x *machineIndex) matches(node *nodes.Node, keys infra.Keys) []candidate {
 	var found []candidate
-	add := func(key existence.Keys, machines ...*existence.Machine) {
+	add := func(key infra.Keys, machines ...*infra.Machine) {
 		for _, machine := range machines {
 			if i := slices.IndexFunc(found, func(m candidate) bool { return m.machine == machine }); i >= 0 {
 				found[i].by |= key
@@ -86,23 +86,23 @@ func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidat
 			}
 		}
 	}
-	if keys.Has(existence.ByUUID) {
-		add(existence.ByUUID, x.byUUID[uuidKey(node.SystemUUID)]...)
+	if keys.Has(infra.ByUUID) {
+		add(infra.ByUUID, x.byUUID[uuidKey(node.SystemUUID)]...)
 	}
-	if keys.Has(existence.ByName) {
+	if keys.Has(infra.ByName) {
 		for _, name := range namesOf(node) {
-			for _, named := range x.byShortName[existence.ShortName(name)] {
-				if existence.SameName(name, named.name) {
-					add(existence.ByName, named.machine)
+			for _, named := range x.byShortName[infra.ShortName(name)] {
+				if infra.SameName(name, named.name) {
+					add(infra.ByName, named.machine)
 				}
 			}
 		}
 	}
-	if keys.Has(existence.ByAddress) {
+	if keys.Has(infra.ByAddress) {
 		for _, address := range addressesOf(node) {
 			for _, width := range x.widths {
 				if network, err := address.Prefix(width); err == nil {
-					add(existence.ByAddress, x.byNetwork[network]...)
+					add(infra.ByAddress, x.byNetwork[network]...)
 				}
 			}
 		}
@@ -111,8 +111,8 @@ func (x *machineIndex) matches(node *nodes.Node, keys existence.Keys) []candidat
 }
 
 // gap returns why a miss by those keys proves nothing, or nil.
-func (x *machineIndex) gap(keys existence.Keys) error {
-	for _, key := range []existence.Keys{existence.ByName, existence.ByAddress, existence.ByUUID} {
+func (x *machineIndex) gap(keys infra.Keys) error {
+	for _, key := range []infra.Keys{infra.ByName, infra.ByAddress, infra.ByUUID} {
 		if keys.Has(key) && x.gaps[key] != nil {
 			return x.gaps[key]
 		}

@@ -9,17 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // keysOf returns those of the wanted keys, other than the id, that the Node has a value for.
-func keysOf(node *nodes.Node, wanted existence.Keys) existence.Keys {
-	keys := wanted & existence.ByName
-	if wanted.Has(existence.ByAddress) && len(addressesOf(node)) > 0 {
-		keys |= existence.ByAddress
+func keysOf(node *nodes.Node, wanted infra.Keys) infra.Keys {
+	keys := wanted & infra.ByName
+	if wanted.Has(infra.ByAddress) && len(addressesOf(node)) > 0 {
+		keys |= infra.ByAddress
 	}
-	if wanted.Has(existence.ByUUID) && uuidKey(node.SystemUUID) != "" {
-		keys |= existence.ByUUID
+	if wanted.Has(infra.ByUUID) && uuidKey(node.SystemUUID) != "" {
+		keys |= infra.ByUUID
 	}
 	return keys
 }
@@ -36,12 +37,12 @@ func namesOf(node *nodes.Node) []string {
 	own := plainName(node.Name)
 	given := []string{own}
 	// A label that only repeats the name without its domain would match that name in every domain.
-	if label := plainName(node.Labels.Get(corev1.LabelHostname)); label != own && !existence.IsShortFormOf(label, own) {
+	if label := plainName(node.Labels.Get(corev1.LabelHostname)); label != own && !infra.IsShortFormOf(label, own) {
 		given = append(given, label)
 	}
 	var names []string
 	for _, name := range given {
-		short := existence.ShortName(name)
+		short := infra.ShortName(name)
 		names = append(names, name, withoutNodeID(name))
 		if stem := withoutNodeID(short); stem != "" && short != name {
 			names = append(names, stem+strings.TrimPrefix(name, short))
@@ -51,7 +52,7 @@ func namesOf(node *nodes.Node) []string {
 }
 
 // machineNames returns the names that a machine goes by.
-func machineNames(machine *existence.Machine) []string {
+func machineNames(machine *infra.Machine) []string {
 	names := make([]string, 0, 1+len(machine.Names))
 	for _, name := range append([]string{machine.InstanceID}, machine.Names...) {
 		if plain := plainName(name); plain != "" {

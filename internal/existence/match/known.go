@@ -6,11 +6,12 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // byKnown looks for a Node that has no id of its own under the id of its remembered machine.
-func (m *matching) byKnown(subject existence.Subject, keys existence.Keys, lookup existence.Lookup) existence.Finding {
+func (m *matching) byKnown(subject existence.Subject, keys infra.Keys, lookup infra.Lookup) existence.Finding {
 	node := subject.Node
 	finding := m.byID(subject, subject.Known.Machine, lookup)
 	gone := finding.Verdict == v1alpha1.VerdictGone && finding.Reason != v1alpha1.ReasonSuperseded
@@ -56,9 +57,9 @@ func (m *matching) isRuledOut(subject existence.Subject, found candidate) bool {
 	case machine.ID == known.Machine:
 		// Its id has spoken for it.
 		return true
-	case found.by.Has(existence.ByUUID) && m.trustsUUID(node):
+	case found.by.Has(infra.ByUUID) && m.trustsUUID(node):
 		return false
-	case found.by == existence.ByUUID:
+	case found.by == infra.ByUUID:
 		// It is a clone.
 		return true
 	}
@@ -66,23 +67,23 @@ func (m *matching) isRuledOut(subject existence.Subject, found candidate) bool {
 }
 
 // isNewcomer says whether a machine was created after we knew the Node's, and too late to have run the Node.
-func isNewcomer(node *nodes.Node, known *existence.Identity, machine *existence.Machine) bool {
+func isNewcomer(node *nodes.Node, known *existence.Identity, machine *infra.Machine) bool {
 	return known.At != 0 && machine.Created.Unix() >= known.At && cameTooLate(node, machine)
 }
 
 // cameTooLate does not go by the bootID: after an etcd restore, that is as old as the memory.
-func cameTooLate(node *nodes.Node, machine *existence.Machine) bool {
+func cameTooLate(node *nodes.Node, machine *infra.Machine) bool {
 	marked, silent := node.LastHeartbeat()
 	return silent && machine.Created.After(marked.Add(-nodes.MarkedWithin))
 }
 
 // isLaterThan says whether a machine that has the remembered id was created after the remembered one.
-func isLaterThan(known *existence.Identity, machine *existence.Machine) bool {
+func isLaterThan(known *existence.Identity, machine *infra.Machine) bool {
 	return known.Created != 0 && machine.Created.Unix() > known.Created
 }
 
 // uuidChanged says whether a machine that has the remembered id has neither the remembered UUID nor the Node's.
-func (m *matching) uuidChanged(node *nodes.Node, known *existence.Identity, machine *existence.Machine) bool {
+func (m *matching) uuidChanged(node *nodes.Node, known *existence.Identity, machine *infra.Machine) bool {
 	current := identityOf(machine).UUID
 	return m.source.traits.ReusesIDs && known != nil && known.UUID != "" && current != "" && current != known.UUID && uuidKey(machine.UUID) != uuidKey(node.SystemUUID)
 }

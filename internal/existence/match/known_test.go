@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -66,32 +67,33 @@ func TestAMachineThatMayBeHiddenIsNotItsOwnWitness(t *testing.T) {
 }
 
 func TestWhatBecameOfARememberedMachine(t *testing.T) {
-	own := existence.Machine{ID: "fake://1", Names: w, Addresses: ipOnly, UUID: uuid, Created: longAgo, State: running}
-	with := func(change func(*existence.Machine)) existence.Machine {
+	own := infra.Machine{ID: "fake://1", Names: w, Addresses: ipOnly, UUID: uuid, Created: longAgo, State: running}
+	with := func(change func(*infra.Machine)) infra.Machine {
 		machine := own
 		change(&machine)
 		return machine
 	}
-	namesake := func(created time.Time) existence.Machine {
-		return existence.Machine{ID: "fake://2", Names: w, Created: created, State: running}
+	namesake := func(created time.Time) infra.Machine {
+		return infra.Machine{ID: "fake://2", Names: w, Created: created, State: running}
 	}
-	isOff := with(func(m *existence.Machine) { m.State = off })
+	isOff := with(func(m *infra.Machine) { m.State = off })
 	for what, test := range map[string]struct {
 		now machines
 		// heir is a machine that is remembered for another, Ready Node.
-		heir   *existence.Machine
-		traits func(*existence.Traits)
-		err    error
-		want   string
+		heir     *infra.Machine
+		traits   func(*infra.Traits)
+		err      error
+		conceals bool
+		want     string
 	}{
 		"it runs":                      {now: machines{own}, want: "MachineRunning"},
-		"it runs under another name":   {now: machines{with(func(m *existence.Machine) { m.Names, m.Addresses = nil, nil })}, want: "MachineRunning"},
+		"it runs under another name":   {now: machines{with(func(m *infra.Machine) { m.Names, m.Addresses = nil, nil })}, want: "MachineRunning"},
 		"it is off":                    {now: machines{isOff}, want: "MachineStopped off"},
 		"it is off, beside a namesake": {now: machines{isOff, namesake(longAgo)}, want: "MachineStopped"},
-		"it is marked destroyed":       {now: machines{with(func(m *existence.Machine) { m.State = terminated })}, want: "MachineTerminated Terminated"},
+		"it is marked destroyed":       {now: machines{with(func(m *infra.Machine) { m.State = terminated })}, want: "MachineTerminated Terminated"},
 		"it is not found":              {want: "MachineAbsent Absent"},
 		"the cloud is down":            {err: errors.New("503"), want: "SourceUnknown"},
-		"it may be hidden":             {traits: hidesMachines, want: "SourceUnknown"},
+		"it may be hidden":             {conceals: true, want: "SourceUnknown"},
 
 		"a newcomer has its name":                {now: machines{namesake(after)}, want: "MachineAbsent Absent"},
 		"one that may have run the Node has":     {now: machines{namesake(heartbeat.Add(-10 * time.Minute))}, want: "MachineRunning"},
@@ -99,9 +101,9 @@ func TestWhatBecameOfARememberedMachine(t *testing.T) {
 		"one of unknown age has":                 {now: machines{namesake(time.Time{})}, want: "MachineRunning"},
 		"an older one of another Ready Node has": {now: machines{namesake(longAgo)}, heir: new(namesake(longAgo)), want: "MachineAbsent Absent"},
 
-		"a newcomer has its id":                 {now: machines{with(func(m *existence.Machine) { m.Created = after })}, want: "MachineAbsent Absent"},
-		"one that may have run the Node has it": {now: machines{with(func(m *existence.Machine) { m.Created = before.Add(time.Minute) })}, want: "MachineRunning"},
-		"one of another UUID has it":            {now: machines{with(func(m *existence.Machine) { m.UUID = otherUUID })}, traits: reusesIDs, want: "MachineAbsent Absent"},
+		"a newcomer has its id":                 {now: machines{with(func(m *infra.Machine) { m.Created = after })}, want: "MachineAbsent Absent"},
+		"one that may have run the Node has it": {now: machines{with(func(m *infra.Machine) { m.Created = before.Add(time.Minute) })}, want: "MachineRunning"},
+		"one of another UUID has it":            {now: machines{with(func(m *infra.Machine) { m.UUID = otherUUID })}, traits: reusesIDs, want: "MachineAbsent Absent"},
 		"it is now another Ready Node's":        {now: machines{own}, heir: &own, want: "Superseded Presumed heir"},
 	} {
 		alive := matchCase{node: node{Name: "w", Addresses: ip}, matchBy: keys{byName, byAddress}, machines: machines{own}, traits: test.traits}
@@ -110,6 +112,7 @@ func TestWhatBecameOfARememberedMachine(t *testing.T) {
 
 		dead := alive
 		dead.others, dead.err = []node{{Name: "heir", UID: "heir", Health: nodes.Ready}}, test.err
+		dead.conceals = test.conceals
 		cloud, provider, cluster := dead.build(t)
 		provider.Machines = test.now
 		memory := &existence.Memory{}
@@ -118,7 +121,7 @@ func TestWhatBecameOfARememberedMachine(t *testing.T) {
 			heirs.Machine = test.heir.ID
 			memory.Remember("heir", heirs.For(cluster[1]))
 		}
-		subject := existence.Subject{Node: cluster[0], By: existence.ByName | existence.ByAddress, Known: known}
+		subject := existence.Subject{Node: cluster[0], By: infra.ByName | infra.ByAddress, Known: known}
 		found := cloud.Look(t.Context(), existence.Query{Cluster: cluster, Recall: memory.Recall(cluster), Subjects: []existence.Subject{subject}})[0]
 		if got := summary(found); got != test.want {
 			t.Errorf("%s: got %s (%s), want %s", what, got, found.Message, test.want)

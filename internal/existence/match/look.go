@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // Look implements existence.Source, with at most one List and one Get for the subjects.
@@ -13,14 +14,14 @@ func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	s.view.forgetBefore(query.ForgetBefore)
 	m := &matching{source: s, Query: query}
 	if keys := m.keysToList(); keys != 0 {
-		var inventory existence.Inventory
+		var inventory infra.Inventory
 		if inventory, m.listErr = s.view.list(ctx, query, keys); m.listErr == nil {
 			inventory.Machines = append(inventory.Machines, m.readUnlistedUUIDs(ctx, inventory)...)
 			m.index = newMachineIndex(inventory)
 		}
 	}
-	lookups := make([]existence.Lookup, len(query.Subjects))
-	var ids []existence.ID
+	lookups := make([]infra.Lookup, len(query.Subjects))
+	var ids []infra.ID
 	var places []int
 	var toRead []existence.Subject
 	for i, subject := range query.Subjects {
@@ -46,25 +47,25 @@ func (s *Source) Look(ctx context.Context, query existence.Query) []existence.Fi
 	return findings
 }
 
-func (m *matching) keysToList() (keys existence.Keys) {
+func (m *matching) keysToList() (keys infra.Keys) {
 	traits := m.source.traits
 	for _, subject := range m.Subjects {
 		own := subject.By & traits.Keys
 		if keys |= own; own != 0 && traits.ReusesIDs && (m.Identify || subject.Known != nil) {
-			keys |= existence.ByUUID
+			keys |= infra.ByUUID
 		}
 	}
-	if keys.Has(existence.ByUUID) {
+	if keys.Has(infra.ByUUID) {
 		// A machine with no UUID can be told only by its name.
-		keys |= existence.ByName
+		keys |= infra.ByName
 	}
 	return keys & traits.Keys
 }
 
 // idToRead returns the id of the subject's machine, if that is to be read. It puts what the list says of the id in the lookup.
-func (m *matching) idToRead(subject existence.Subject, lookup *existence.Lookup) (id existence.ID, read bool) {
+func (m *matching) idToRead(subject existence.Subject, lookup *infra.Lookup) (id infra.ID, read bool) {
 	switch {
-	case subject.By == existence.ByID:
+	case subject.By == infra.ByID:
 		id, lookup.Err = m.source.view.Parse(subject.Node.ProviderID)
 		if m.index != nil && lookup.Err == nil {
 			lookup.Machine = m.index.byID[id.Key]

@@ -14,6 +14,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
@@ -25,14 +26,14 @@ const (
 
 	byName, byAddress, byUUID = v1alpha1.MatchByName, v1alpha1.MatchByAddress, v1alpha1.MatchBySystemUUID
 
-	running, halted, off, terminated = existence.StateRunning, existence.StateHalted, existence.StateOff, existence.StateTerminated
+	running, halted, off, terminated = infra.StateRunning, infra.StateHalted, infra.StateOff, infra.StateTerminated
 )
 
 type (
 	node     = nodes.Node
-	machines = []existence.Machine
+	machines = []infra.Machine
 	keys     = []v1alpha1.MatchKey
-	gaps     = map[existence.Keys]error
+	gaps     = map[infra.Keys]error
 )
 
 var (
@@ -43,7 +44,7 @@ var (
 	ipOnly = []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}
 	w      = []string{"w"}
 
-	nameGap = gaps{existence.ByName: errors.New("a zone is down")}
+	nameGap = gaps{infra.ByName: errors.New("a zone is down")}
 )
 
 // matchCase is one suspect, which fell silent at heartbeat unless it has a Health, and a cloud.
@@ -55,16 +56,20 @@ type matchCase struct {
 	matchBy  keys
 	gaps     gaps
 	err      error
-	traits   func(*existence.Traits)
+	traits   func(*infra.Traits)
+	conceals bool
 
 	// want is the reason, then the evidence, "off" and the other Node where the finding has them.
 	want string
 	says string
 }
 
-func uuidIsID(traits *existence.Traits)      { traits.UUIDIsID = true }
-func reusesIDs(traits *existence.Traits)     { traits.ReusesIDs = true }
-func hidesMachines(traits *existence.Traits) { traits.MissProvesNothing = "it may be hidden" }
+func uuidIsID(traits *infra.Traits)  { traits.UUIDIsID = true }
+func reusesIDs(traits *infra.Traits) { traits.ReusesIDs = true }
+
+type concealer struct{ infra.Provider }
+
+func (concealer) WhyMissProvesNothing() string { return "it may be hidden" }
 
 func named(name string) machines { return machines{{Names: []string{name}, State: running}} }
 
@@ -79,7 +84,11 @@ func (c matchCase) build(t *testing.T) (*match.Source, *providerdouble.Provider,
 	if c.traits != nil {
 		c.traits(&traits)
 	}
-	cloud, err := match.New(provider, traits, c.matchBy, []existence.Traits{traits, {TalosPlatform: "aws"}})
+	var asked infra.Provider = provider
+	if c.conceals {
+		asked = concealer{provider}
+	}
+	cloud, err := match.New(asked, traits, c.matchBy, []infra.Traits{traits, {TalosPlatform: "aws"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +131,7 @@ func TestMatchingByID(t *testing.T) {
 		"a state that we never saw":     {node: first, machines: machines{{RawState: "dreaming"}}, want: "MachineExists", says: `fake://1 is "dreaming"`},
 		"a tombstone":                   {node: first, machines: machines{{State: terminated}}, want: "MachineTerminated Terminated"},
 		"an error":                      {node: first, err: errors.New("503"), want: "SourceUnknown", says: "503"},
-		"a miss that proves nothing":    {node: first, traits: hidesMachines, want: "SourceUnknown", says: "may be hidden"},
+		"a miss that proves nothing":    {node: first, conceals: true, want: "SourceUnknown", says: "may be hidden"},
 
 		"an id that was reused":            {node: first, machines: machines{{UUID: otherUUID, State: running}}, traits: reusesIDs, want: "MachineAbsent Absent", says: "another UUID"},
 		"the same UUID, swapped":           {node: first, machines: machines{{UUID: swappedUUID, State: running}}, traits: reusesIDs, want: "MachineRunning"},
@@ -161,7 +170,7 @@ func TestMatchingByNameAndAddress(t *testing.T) {
 		"a new machine of the same name":    {node: node{Name: "w", Addresses: ip}, machines: machines{{Names: w, Addresses: ipOnly, Created: after, State: running}}, matchBy: both, want: kept},
 
 		"a list that fails":          {node: node{Name: "w"}, matchBy: name, err: errors.New("403"), want: "SourceUnknown", says: "403"},
-		"a miss that proves nothing": {node: node{Name: "w"}, matchBy: name, traits: hidesMachines, want: "SourceUnknown", says: "may be hidden"},
+		"a miss that proves nothing": {node: node{Name: "w"}, matchBy: name, conceals: true, want: "SourceUnknown", says: "may be hidden"},
 	})
 }
 
@@ -177,10 +186,10 @@ func TestMatchingByUUID(t *testing.T) {
 }
 
 func TestOfSeveralMatchesTheLiveliestCounts(t *testing.T) {
-	inStates := func(want string, listGaps gaps, states ...existence.State) matchCase {
+	inStates := func(want string, listGaps gaps, states ...infra.State) matchCase {
 		test := matchCase{node: node{Name: "w"}, matchBy: keys{byName}, gaps: listGaps, want: want}
 		for _, state := range states {
-			test.machines = append(test.machines, existence.Machine{Names: w, State: state})
+			test.machines = append(test.machines, infra.Machine{Names: w, State: state})
 		}
 		return test
 	}
@@ -194,14 +203,14 @@ func TestOfSeveralMatchesTheLiveliestCounts(t *testing.T) {
 		"a gap may hide a running twin":   inStates("MachineStopped", nameGap, off),
 		"a gap outweighs a tombstone":     inStates("SourceUnknown", nameGap, terminated),
 		"a gap outweighs a miss":          inStates("SourceUnknown", nameGap),
-		"a gap in a key that is not used": inStates("MachinePresumedGone Presumed", gaps{existence.ByUUID: errors.New("offline")}),
+		"a gap in a key that is not used": inStates("MachinePresumedGone Presumed", gaps{infra.ByUUID: errors.New("offline")}),
 	})
 }
 
 func TestATombstoneIsTerminatedOnlyByAKeyThatIsNeverReused(t *testing.T) {
 	const sure, presumed = "MachineTerminated Terminated", "MachinePresumedGone Presumed"
 	suspect := node{Name: "i-1.internal", SystemUUID: uuid}
-	namesake, own := existence.Machine{Names: []string{"i-1"}, State: terminated}, existence.Machine{InstanceID: "i-1", State: terminated}
+	namesake, own := infra.Machine{Names: []string{"i-1"}, State: terminated}, infra.Machine{InstanceID: "i-1", State: terminated}
 	sameUUID := machines{{UUID: uuid, State: terminated}}
 	expectMatches(t, map[string]matchCase{
 		"a name":                  {node: suspect, machines: machines{namesake}, matchBy: keys{byName}, want: presumed, says: "matches by Name"},
@@ -214,15 +223,15 @@ func TestATombstoneIsTerminatedOnlyByAKeyThatIsNeverReused(t *testing.T) {
 }
 
 func TestLookAnswersInOrderWithOneGetAndOneList(t *testing.T) {
-	namesOnly := func(traits *existence.Traits) { traits.Keys = existence.ByName }
+	namesOnly := func(traits *infra.Traits) { traits.Keys = infra.ByName }
 	cloud, provider, _ := matchCase{machines: named("w"), traits: namesOnly}.build(t)
 	findings := cloud.Look(t.Context(), existence.Query{Direct: true, Subjects: []existence.Subject{
-		{Node: &node{ProviderID: "fake://2"}, By: existence.ByID},
-		{Node: &node{Name: "w"}, By: existence.ByName | existence.ByUUID},
-		{Node: &node{ProviderID: "fake://"}, By: existence.ByID},
-		{Node: &node{SystemUUID: uuid}, By: existence.ByUUID},
-		{Node: &node{ProviderID: "fake://1"}, By: existence.ByID},
-		{Node: &node{Name: "x"}, By: existence.ByName},
+		{Node: &node{ProviderID: "fake://2"}, By: infra.ByID},
+		{Node: &node{Name: "w"}, By: infra.ByName | infra.ByUUID},
+		{Node: &node{ProviderID: "fake://"}, By: infra.ByID},
+		{Node: &node{SystemUUID: uuid}, By: infra.ByUUID},
+		{Node: &node{ProviderID: "fake://1"}, By: infra.ByID},
+		{Node: &node{Name: "x"}, By: infra.ByName},
 	}})
 	var got []string
 	for _, finding := range findings {
@@ -232,7 +241,7 @@ func TestLookAnswersInOrderWithOneGetAndOneList(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	gets := []providerdouble.Get{{IDs: []string{"fake://2", "fake://1"}, Direct: true}}
-	if !reflect.DeepEqual(provider.Gets, gets) || !slices.Equal(provider.Lists, []existence.Keys{existence.ByName}) {
+	if !reflect.DeepEqual(provider.Gets, gets) || !slices.Equal(provider.Lists, []infra.Keys{infra.ByName}) {
 		t.Errorf("made the calls %v and %v", provider.Gets, provider.Lists)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -24,7 +24,7 @@ func bestOf(found []candidate) []candidate {
 // A key that the provider does not report disproves nothing, and nor does a name, since a running machine can be renamed.
 func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate) []candidate {
 	return slices.DeleteFunc(slices.Clone(found), func(weaker candidate) bool {
-		if weaker.by.Has(existence.ByUUID) && m.trustsUUID(node) {
+		if weaker.by.Has(infra.ByUUID) && m.trustsUUID(node) {
 			// It may be a restored copy that has taken the Node over.
 			return false
 		}
@@ -33,10 +33,10 @@ func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate
 				continue
 			}
 			lacking := winner.by &^ weaker.by
-			if lacking.Has(existence.ByUUID) && m.hasAnotherUUID(node, weaker.machine) {
+			if lacking.Has(infra.ByUUID) && m.hasAnotherUUID(node, weaker.machine) {
 				return true
 			}
-			if lacking.Has(existence.ByAddress) && listsFamilyOf(weaker.machine, sharedAddresses(node, winner.machine)) {
+			if lacking.Has(infra.ByAddress) && listsFamilyOf(weaker.machine, sharedAddresses(node, winner.machine)) {
 				return true
 			}
 		}
@@ -45,7 +45,7 @@ func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate
 }
 
 // sharedAddresses returns the Node's addresses that are the machine's too.
-func sharedAddresses(node *nodes.Node, machine *existence.Machine) []netip.Addr {
+func sharedAddresses(node *nodes.Node, machine *infra.Machine) []netip.Addr {
 	var shared []netip.Addr
 	for _, address := range addressesOf(node) {
 		if slices.ContainsFunc(machine.Addresses, func(network netip.Prefix) bool { return network.Contains(address) }) {
@@ -56,7 +56,7 @@ func sharedAddresses(node *nodes.Node, machine *existence.Machine) []netip.Addr 
 }
 
 // listsFamilyOf says whether the machine has any address of the same IP version as one of those.
-func listsFamilyOf(machine *existence.Machine, addresses []netip.Addr) bool {
+func listsFamilyOf(machine *infra.Machine, addresses []netip.Addr) bool {
 	for _, network := range machine.Addresses {
 		if slices.ContainsFunc(addresses, func(address netip.Addr) bool { return address.Is4() == network.Addr().Is4() }) {
 			return true
@@ -67,13 +67,13 @@ func listsFamilyOf(machine *existence.Machine, addresses []netip.Addr) bool {
 
 // namesakeInOtherDomain returns a machine that matches by no name, but has a silent Node's short name
 // and also its address or UUID. The provider may only know the Node's machine under another domain.
-func (m *matching) namesakeInOtherDomain(node *nodes.Node) *existence.Machine {
-	for _, found := range m.index.matches(node, existence.ByAddress|existence.ByUUID) {
-		if found.machine.State == existence.StateTerminated || m.isStranger(node, found) {
+func (m *matching) namesakeInOtherDomain(node *nodes.Node) *infra.Machine {
+	for _, found := range m.index.matches(node, infra.ByAddress|infra.ByUUID) {
+		if found.machine.State == infra.StateTerminated || m.isStranger(node, found) {
 			continue
 		}
 		for _, name := range namesOf(node) {
-			if slices.ContainsFunc(m.index.byShortName[existence.ShortName(name)], func(n namedMachine) bool { return n.machine == found.machine }) {
+			if slices.ContainsFunc(m.index.byShortName[infra.ShortName(name)], func(n namedMachine) bool { return n.machine == found.machine }) {
 				return found.machine
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -47,32 +48,32 @@ func TestAMachineInAnotherDomainDoesNotHaveTheNodesOwnName(t *testing.T) {
 func TestAWeakerMatchIsDroppedOnlyIfAKeySpeaksAgainstIt(t *testing.T) {
 	const isOff, kept = "MachineStopped off", "MachineRunning"
 	suspect := node{Name: "w", Addresses: ip, SystemUUID: uuid}
-	own := existence.Machine{Names: w, Addresses: ipOnly, UUID: uuid, State: off}
-	beside := func(weaker existence.Machine, want string, matchBy ...v1alpha1.MatchKey) matchCase {
+	own := infra.Machine{Names: w, Addresses: ipOnly, UUID: uuid, State: off}
+	beside := func(weaker infra.Machine, want string, matchBy ...v1alpha1.MatchKey) matchCase {
 		weaker.State = running
 		return matchCase{node: suspect, machines: machines{own, weaker}, matchBy: matchBy, want: want}
 	}
 	ipv6 := []netip.Prefix{netip.MustParsePrefix("2001:db8::/64")}
-	tombstone := beside(existence.Machine{Names: w, Addresses: otherAddress}, kept, byName, byAddress)
+	tombstone := beside(infra.Machine{Names: w, Addresses: otherAddress}, kept, byName, byAddress)
 	tombstone.machines[0].State = terminated
 	expectMatches(t, map[string]matchCase{
-		"a namesake at another address":        beside(existence.Machine{Names: w, Addresses: otherAddress}, isOff, byName, byAddress),
-		"a namesake of another UUID":           beside(existence.Machine{Names: w, UUID: otherUUID}, isOff, byName, byUUID),
-		"a namesake with no known address":     beside(existence.Machine{Names: w}, kept, byName, byAddress),
-		"one with only an IPv6 address":        beside(existence.Machine{Names: w, Addresses: ipv6}, kept, byName, byAddress),
-		"one with no known UUID":               beside(existence.Machine{Names: w}, kept, byName, byUUID),
-		"a renamed one at the Node's address":  beside(existence.Machine{Names: []string{"x"}, Addresses: ipOnly}, kept, byName, byAddress),
-		"a moved one of the Node's UUID":       beside(existence.Machine{UUID: uuid, Addresses: otherAddress}, kept, byName, byAddress, byUUID),
-		"addresses that the policy leaves out": beside(existence.Machine{Names: w, Addresses: otherAddress}, kept, byName),
+		"a namesake at another address":        beside(infra.Machine{Names: w, Addresses: otherAddress}, isOff, byName, byAddress),
+		"a namesake of another UUID":           beside(infra.Machine{Names: w, UUID: otherUUID}, isOff, byName, byUUID),
+		"a namesake with no known address":     beside(infra.Machine{Names: w}, kept, byName, byAddress),
+		"one with only an IPv6 address":        beside(infra.Machine{Names: w, Addresses: ipv6}, kept, byName, byAddress),
+		"one with no known UUID":               beside(infra.Machine{Names: w}, kept, byName, byUUID),
+		"a renamed one at the Node's address":  beside(infra.Machine{Names: []string{"x"}, Addresses: ipOnly}, kept, byName, byAddress),
+		"a moved one of the Node's UUID":       beside(infra.Machine{UUID: uuid, Addresses: otherAddress}, kept, byName, byAddress, byUUID),
+		"addresses that the policy leaves out": beside(infra.Machine{Names: w, Addresses: otherAddress}, kept, byName),
 		"a destroyed machine outranks nothing": tombstone,
 	})
 }
 
 func TestAReadyNodeIsTheMachineThatMatchesByMoreKeys(t *testing.T) {
-	both := existence.Machine{Names: w, Addresses: ipOnly, State: running}
-	nameAlone := existence.Machine{Names: w, State: running}
-	addressAlone := existence.Machine{Addresses: ipOnly, State: running}
-	stopped := existence.Machine{Names: w, Addresses: ipOnly, State: off}
+	both := infra.Machine{Names: w, Addresses: ipOnly, State: running}
+	nameAlone := infra.Machine{Names: w, State: running}
+	addressAlone := infra.Machine{Addresses: ipOnly, State: running}
+	stopped := infra.Machine{Names: w, Addresses: ipOnly, State: off}
 	for what, test := range map[string]matchCase{
 		"both keys over either":       {machines: machines{nameAlone, both, addressAlone}, want: "fake://2"},
 		"one key each":                {machines: machines{nameAlone, addressAlone}},
@@ -107,7 +108,7 @@ func TestAGapIsPassedOverOnlyForAMachineOfTheNodesUUIDThatWasReadByItsID(t *test
 		provider.Machines = nil
 		provider.Gaps = nameGap
 		provider.ListErr = test.listErr
-		subject := existence.Subject{Node: cluster[0], By: existence.ByName, Known: &known}
+		subject := existence.Subject{Node: cluster[0], By: infra.ByName, Known: &known}
 		found := cloud.Look(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{subject}})[0]
 		if got := summary(found); got != test.want {
 			t.Errorf("%s: got %s (%s), want %s", what, got, found.Message, test.want)

@@ -7,6 +7,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -15,7 +16,7 @@ import (
 func (m *matching) unlessSuperseded(subject existence.Subject, found candidate, running existence.Finding) existence.Finding {
 	node, machine, key := subject.Node, found.machine, identityOf(found.machine).Key()
 	heartbeat, silent := node.LastHeartbeat()
-	if !silent || found.by == existence.ByAddress {
+	if !silent || found.by == infra.ByAddress {
 		return running
 	}
 	remembered := subject.Known != nil && subject.Known.Key() == key
@@ -42,14 +43,14 @@ func (m *matching) unlessSuperseded(subject existence.Subject, found candidate, 
 	return running
 }
 
-func superseded(machine *existence.Machine, by *nodes.Node, evidence v1alpha1.Evidence) existence.Finding {
+func superseded(machine *infra.Machine, by *nodes.Node, evidence v1alpha1.Evidence) existence.Finding {
 	gone := existence.Gone(evidence, fmt.Sprintf("machine %s now backs the Node %s", machine.ID, by.Name))
 	gone.Reason, gone.OtherNode = v1alpha1.ReasonSuperseded, by.Name
 	return gone
 }
 
 // backedBy returns the Nodes that point to this machine and to no other.
-func (m *matching) backedBy(machine *existence.Machine) []*nodes.Node {
+func (m *matching) backedBy(machine *infra.Machine) []*nodes.Node {
 	if m.backers == nil {
 		m.backers = map[string][]*nodes.Node{}
 		for _, node := range m.Cluster {
@@ -67,22 +68,22 @@ func (m *matching) backedBy(machine *existence.Machine) []*nodes.Node {
 
 func (m *matching) soleMachineOf(node *nodes.Node) string {
 	claim, mine := m.source.Claim(node)
-	if claim.By == existence.ByID {
+	if claim.By == infra.ByID {
 		return claim.Key
 	}
 	if !mine || m.index == nil || m.index.gap(claim.By) != nil {
 		return ""
 	}
-	found := slices.DeleteFunc(m.index.matches(node, claim.By), func(f candidate) bool { return f.machine.State == existence.StateTerminated })
+	found := slices.DeleteFunc(m.index.matches(node, claim.By), func(f candidate) bool { return f.machine.State == infra.StateTerminated })
 	found = m.withoutDisproved(node, found, found)
-	if len(found) != 1 || found[0].by == existence.ByAddress {
+	if len(found) != 1 || found[0].by == infra.ByAddress {
 		return ""
 	}
 	return found[0].machine.ID
 }
 
 // couldBe guards against a successor whose id or name points to a machine that plainly is not its own.
-func (m *matching) couldBe(node *nodes.Node, machine *existence.Machine) bool {
+func (m *matching) couldBe(node *nodes.Node, machine *infra.Machine) bool {
 	if m.uuidDiffers(node, machine) {
 		return false
 	}

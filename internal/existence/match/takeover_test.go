@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -35,7 +36,7 @@ func TestWhichMachineTookTheNodeOver(t *testing.T) {
 		"a UUID that two Nodes share":   {node: suspect, others: []node{{SystemUUID: uuid}}, machines: machines{{UUID: uuid}}, want: left},
 		"the machine that the id names": {node: suspect, machines: machines{{UUID: uuid, Aliases: []string{suspect.ProviderID}}}, want: left},
 
-		"a cloud that lists only addresses": {node: suspect, machines: namesake(before), traits: func(traits *existence.Traits) { traits.Keys = existence.ByAddress }, want: left},
+		"a cloud that lists only addresses": {node: suspect, machines: namesake(before), traits: func(traits *infra.Traits) { traits.Keys = infra.ByAddress }, want: left},
 	} {
 		cloud, _, cluster := test.build(t)
 		if got := cloud.Takeovers(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0]}}})[0]; got.Found != (test.want == taken) {
@@ -53,10 +54,10 @@ func TestWhichListsSayNothingOfATakeover(t *testing.T) {
 	}{
 		"a whole list":                     {"fake://old", matchCase{}, existence.Takeover{}},
 		"a list that fails":                {"fake://old", matchCase{err: failure}, existence.Takeover{Err: failure}},
-		"a source with nothing to list":    {"fake://old", matchCase{err: existence.CannotList("set regions")}, existence.Takeover{}},
-		"a gap, and nothing listed":        {"fake://old", matchCase{gaps: nameGap}, existence.Takeover{Partial: true, Err: nameGap[existence.ByName]}},
+		"a source with nothing to list":    {"fake://old", matchCase{err: infra.CannotList("set regions")}, existence.Takeover{}},
+		"a gap, and nothing listed":        {"fake://old", matchCase{gaps: nameGap}, existence.Takeover{Partial: true, Err: nameGap[infra.ByName]}},
 		"a gap, and machines in the scope": {"fake://old", matchCase{gaps: nameGap, machines: named("x")}, existence.Takeover{Partial: true}},
-		"a gap, and none in the scope":     {"fake://b/old", matchCase{gaps: nameGap, machines: named("x")}, existence.Takeover{Partial: true, Err: nameGap[existence.ByName]}},
+		"a gap, and none in the scope":     {"fake://b/old", matchCase{gaps: nameGap, machines: named("x")}, existence.Takeover{Partial: true, Err: nameGap[infra.ByName]}},
 	} {
 		test.node = node{Name: "w", ProviderID: test.id}
 		cloud, _, cluster := test.build(t)

@@ -4,30 +4,30 @@ import (
 	"cmp"
 	"context"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // readUnlistedUUIDs reads each UUID that the list has missed as an id, in both byte orders, and returns the machines that it finds.
-func (m *matching) readUnlistedUUIDs(ctx context.Context, inventory existence.Inventory) (found []existence.Machine) {
-	prefix := m.source.traits.UUIDPrefix
-	if prefix == "" {
+func (m *matching) readUnlistedUUIDs(ctx context.Context, inventory infra.Inventory) (found []infra.Machine) {
+	reader, ok := m.source.view.Provider.(infra.UUIDReader)
+	if !ok {
 		return nil
 	}
 	done := map[string]bool{"": true}
 	for _, machine := range inventory.Machines {
 		done[uuidKey(machine.UUID)] = true
 	}
-	var ids []existence.ID
+	var ids []infra.ID
 	var keys []string
 	for _, subject := range m.Subjects {
 		key := uuidKey(subject.Node.SystemUUID)
-		if !subject.By.Has(existence.ByUUID) || done[key] || !m.trustsUUID(subject.Node) {
+		if !subject.By.Has(infra.ByUUID) || done[key] || !m.trustsUUID(subject.Node) {
 			continue
 		}
 		done[key] = true
-		for _, form := range existence.ByteOrders(subject.Node.SystemUUID) {
-			if id, err := m.source.view.Parse(prefix + form); err == nil {
+		for _, form := range infra.ByteOrders(subject.Node.SystemUUID) {
+			if id, err := m.source.view.Parse(reader.ProviderIDFor(form)); err == nil {
 				ids, keys = append(ids, id), append(keys, key)
 			}
 		}
@@ -45,9 +45,9 @@ func (m *matching) readUnlistedUUIDs(ctx context.Context, inventory existence.In
 }
 
 // gap returns why a miss of the Node by those keys proves nothing, or nil.
-func (m *matching) gap(node *nodes.Node, keys existence.Keys) error {
-	if err, read := m.uuidReads[uuidKey(node.SystemUUID)]; read && keys.Has(existence.ByUUID) {
-		return cmp.Or(err, m.index.gap(keys&^existence.ByUUID))
+func (m *matching) gap(node *nodes.Node, keys infra.Keys) error {
+	if err, read := m.uuidReads[uuidKey(node.SystemUUID)]; read && keys.Has(infra.ByUUID) {
+		return cmp.Or(err, m.index.gap(keys&^infra.ByUUID))
 	}
 	return m.index.gap(keys)
 }

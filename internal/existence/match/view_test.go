@@ -7,9 +7,14 @@ import (
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
+
+type fullLister struct{ infra.Provider }
+
+func (fullLister) ListsEveryID() {}
 
 func TestWhatOnePolicysSurveySavesAnother(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -37,23 +42,25 @@ func TestWhatOnePolicysSurveySavesAnother(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			provider, traits := &providerdouble.Provider{}, providerdouble.Traits()
-			traits.ListsEveryID = test.listsEveryID
 			var cluster []*node
 			for i := range test.machines {
 				id := fmt.Sprint("fake://", i)
 				cluster = append(cluster, &node{Name: id, ProviderID: id, Health: nodes.Ready})
 				if !test.gone || i < test.machines-1 {
-					provider.Machines = append(provider.Machines, existence.Machine{ID: id, State: running})
+					provider.Machines = append(provider.Machines, infra.Machine{ID: id, State: running})
 				}
 			}
 			view := match.NewView(provider)
+			if test.listsEveryID {
+				view = match.NewView(fullLister{provider})
+			}
 			survey := func(own *node, edit func(*existence.Query)) existence.Finding {
 				source, err := match.New(view, traits, nil, nil)
 				if err != nil {
 					t.Fatal(err)
 				}
 				query := existence.Query{
-					Subjects: []existence.Subject{{Node: own, By: existence.ByID, ListedSince: before}}, Cluster: cluster,
+					Subjects: []existence.Subject{{Node: own, By: infra.ByID, ListedSince: before}}, Cluster: cluster,
 					At: heartbeat, Survey: true, Shares: func(other *node) bool { return other != own },
 				}
 				if edit != nil {

@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -90,7 +91,7 @@ func (c *Checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
 			pause /= 10
 		}
 		c.inquiries.notBefore = c.Now().Add(pause)
-		results := c.identify(existence.WithSpareQuota(ctx), pool, batch, time.Time{})
+		results := c.identify(infra.WithSpareQuota(ctx), pool, batch, time.Time{})
 		c.amendSurvey(pool, batch, results)
 	}
 	if at := c.inquiries.pollAt; !at.IsZero() && !c.Now().Before(at) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -79,8 +80,8 @@ func (c *Checker) amendSurvey(pool existence.Pool, batch []*nodes.Node, results 
 func (c *Checker) findReplacements(ctx context.Context, pool existence.Pool, since time.Time) {
 	query := existence.Query{At: c.Now()}
 	for _, node := range pool.Cluster {
-		if miss := c.survey.missed[node.UID]; miss != nil && miss.claim.By == existence.ByID {
-			query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: existence.ByName | existence.ByUUID, ListedSince: since})
+		if miss := c.survey.missed[node.UID]; miss != nil && miss.claim.By == infra.ByID {
+			query.Subjects = append(query.Subjects, existence.Subject{Node: node, By: infra.ByName | infra.ByUUID, ListedSince: since})
 		}
 	}
 	for s := range c.Sources {

@@ -3,6 +3,7 @@ package trust
 import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -19,7 +20,7 @@ func (c *Checker) blindToken(goneKey string) string { return goneKey + ":" + c.V
 // NoteReplaced records that another machine has taken the Node over, so that its old id proves nothing.
 func (c *Checker) NoteReplaced(node *nodes.Node) {
 	for _, source := range c.Sources {
-		if claim, mine := source.claim(node); mine && claim.By == existence.ByID {
+		if claim, mine := source.claim(node); mine && claim.By == infra.ByID {
 			c.Memory.Add(node.UID, existence.StaleToken(c.goneKey(claim)))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -15,7 +16,7 @@ const (
 )
 
 func TestARefutedGoneIsOnlyAPresumptionAndHoldsTheNode(t *testing.T) {
-	seenAs := func(state existence.State) func(*rig, *nodes.Node) {
+	seenAs := func(state infra.State) func(*rig, *nodes.Node) {
 		return func(r *rig, n *nodes.Node) {
 			r.put(n, state)
 			r.ask(existence.Question{Node: n})
@@ -28,15 +29,15 @@ func TestARefutedGoneIsOnlyAPresumptionAndHoldsTheNode(t *testing.T) {
 	}{
 		"at the next check":         {func(*rig, *nodes.Node) {}, heldAsRefuted},
 		"under new settings":        {func(r *rig, _ *nodes.Node) { r.restart("v2") }, heldAsRefuted},
-		"after it was seen off":     {seenAs(existence.StateOff), heldAsRefuted},
-		"until it was seen running": {seenAs(existence.StateRunning), "MachineAbsent"},
+		"after it was seen off":     {seenAs(infra.StateOff), heldAsRefuted},
+		"until it was seen running": {seenAs(infra.StateRunning), "MachineAbsent"},
 		"or a survey saw it running": {func(r *rig, n *nodes.Node) {
-			r.put(n, existence.StateRunning)
+			r.put(n, infra.StateRunning)
 			n.Health = nodes.Ready
 			r.survey()
 			r.destroy(r.silence(n))
 		}, "MachineAbsent"},
-		"a tombstone shows a stale id": {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, heldAsStale},
+		"a tombstone shows a stale id": {func(r *rig, n *nodes.Node) { r.put(n, infra.StateTerminated) }, heldAsStale},
 		"another id counts":            {func(_ *rig, n *nodes.Node) { n.ProviderID = "fake://other" }, "MachineAbsent"},
 		"another Node's counts":        {func(_ *rig, n *nodes.Node) { n.UID = "other" }, "MachineAbsent"},
 	} {
@@ -71,7 +72,7 @@ func TestANodeThatOutlivedAMissIsKeptWhenItFallsSilent(t *testing.T) {
 				r.ready("found")
 			}
 			if test.tombstone {
-				r.put(missed, existence.StateTerminated)
+				r.put(missed, infra.StateTerminated)
 			}
 			r.survey()
 			r.renew(missed)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -92,7 +93,7 @@ func TestAProviderThatLagsIsAskedAgainAFewTimes(t *testing.T) {
 	r.cloud.Machines = nil
 	r.live(time.Minute, late, never)
 	r.expectUnidentified("late no machine matches by Name")
-	r.put(late, existence.StateRunning)
+	r.put(late, infra.StateRunning)
 	r.live(24*time.Hour, late, never)
 	if r.expectMachine(late, "fake://late"); len(r.cloud.Lists) != 5 {
 		t.Errorf("made %d lists", len(r.cloud.Lists))
@@ -103,7 +104,7 @@ func TestTwoSourcesThatEachHaveAMatchIdentifyNothing(t *testing.T) {
 	r := newRig(t)
 	r.useBothClouds()
 	n := r.nameless("w")
-	r.secondCloud.Machines = []existence.Machine{r.replacement(n)}
+	r.secondCloud.Machines = []infra.Machine{r.replacement(n)}
 	r.live(time.Hour, n)
 	r.expectMachine(n, "")
 	r.expectUnidentified("2 machines match it: fake://w, fake://new")
@@ -157,13 +158,13 @@ func TestWhatASurveyMakesOfARememberedMachine(t *testing.T) {
 		"unchanged":                    {func(*rig, *nodes.Node) {}, true, "fake://w"},
 		"missing while the Node lives": {(*rig).destroy, true, "fake://w"},
 		"missing as the Node dies":     {(*rig).destroy, false, "fake://w"},
-		"off while the Node lives":     {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, true, ""},
-		"a namesake, on the same boot": {func(r *rig, n *nodes.Node) { r.cloud.Machines = []existence.Machine{r.replacement(n)} }, true, "fake://w"},
+		"off while the Node lives":     {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff) }, true, ""},
+		"a namesake, on the same boot": {func(r *rig, n *nodes.Node) { r.cloud.Machines = []infra.Machine{r.replacement(n)} }, true, "fake://w"},
 		"a namesake, on a new boot": {func(r *rig, n *nodes.Node) {
-			r.cloud.Machines, n.BootID = []existence.Machine{r.replacement(n)}, "again"
+			r.cloud.Machines, n.BootID = []infra.Machine{r.replacement(n)}, "again"
 		}, true, "fake://new"},
 		"a namesake, beside its tombstone": {func(r *rig, n *nodes.Node) {
-			r.put(n, existence.StateTerminated)
+			r.put(n, infra.StateTerminated)
 			r.cloud.Machines = append(r.cloud.Machines, r.replacement(n))
 		}, true, "fake://new"},
 		"unread, as the cloud is down": {func(r *rig, _ *nodes.Node) {

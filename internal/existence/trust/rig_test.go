@@ -15,6 +15,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
@@ -52,7 +53,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) sourceFor(provider existence.Provider) existence.Source {
+func (r *rig) sourceFor(provider infra.Provider) existence.Source {
 	source, err := match.New(provider, providerdouble.Traits(), []v1alpha1.MatchKey{v1alpha1.MatchByName}, nil)
 	if err != nil {
 		r.t.Fatal(err)
@@ -88,7 +89,7 @@ func (r *rig) missing(id string) *nodes.Node {
 // ready adds a Ready Node with a running machine.
 func (r *rig) ready(id string) *nodes.Node {
 	n := r.missing(id)
-	r.put(n, existence.StateRunning)
+	r.put(n, infra.StateRunning)
 	return n
 }
 
@@ -100,18 +101,18 @@ func (r *rig) silence(n *nodes.Node) *nodes.Node {
 	return n
 }
 
-func (r *rig) put(n *nodes.Node, state existence.State) {
+func (r *rig) put(n *nodes.Node, state infra.State) {
 	r.destroy(n)
-	r.cloud.Machines = append(r.cloud.Machines, existence.Machine{ID: "fake://" + string(n.UID), Names: []string{n.Name}, State: state})
+	r.cloud.Machines = append(r.cloud.Machines, infra.Machine{ID: "fake://" + string(n.UID), Names: []string{n.Name}, State: state})
 }
 
 func (r *rig) destroy(n *nodes.Node) {
-	r.cloud.Machines = slices.DeleteFunc(r.cloud.Machines, func(m existence.Machine) bool { return m.ID == "fake://"+string(n.UID) })
+	r.cloud.Machines = slices.DeleteFunc(r.cloud.Machines, func(m infra.Machine) bool { return m.ID == "fake://"+string(n.UID) })
 }
 
 // replacement is a machine that took the Node over yesterday.
-func (r *rig) replacement(n *nodes.Node) existence.Machine {
-	return existence.Machine{ID: "fake://new", Names: []string{n.Name}, State: existence.StateRunning, Created: r.now.AddDate(0, 0, -1)}
+func (r *rig) replacement(n *nodes.Node) infra.Machine {
+	return infra.Machine{ID: "fake://new", Names: []string{n.Name}, State: infra.StateRunning, Created: r.now.AddDate(0, 0, -1)}
 }
 
 func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
@@ -168,7 +169,7 @@ type rollCall struct {
 func (s *rollCall) Behavior() existence.Behavior { return s.behavior }
 
 func (*rollCall) Claim(n *nodes.Node) (existence.Claim, bool) {
-	return existence.Claim{Key: n.Name, By: existence.ByName, Proof: existence.ByName}, true
+	return existence.Claim{Key: n.Name, By: infra.ByName, Proof: infra.ByName}, true
 }
 
 func (s *rollCall) Look(_ context.Context, query existence.Query) []existence.Finding {

@@ -9,6 +9,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
@@ -43,13 +44,13 @@ func TestAnErrorIsScrubbed(t *testing.T) {
 
 func TestOnlyAMachineThatIsFullyOffCanCountAsAbsent(t *testing.T) {
 	for _, test := range []struct {
-		state     existence.State
+		state     infra.State
 		offIsGone bool
 		want      string
 	}{
-		{existence.StateOff, false, "MachineStopped"},
-		{existence.StateOff, true, "MachinePoweredOff"},
-		{existence.StateHalted, true, "MachineStopped"},
+		{infra.StateOff, false, "MachineStopped"},
+		{infra.StateOff, true, "MachinePoweredOff"},
+		{infra.StateHalted, true, "MachineStopped"},
 	} {
 		r := newRig(t)
 		r.pool.OffIsGone = test.offIsGone
@@ -67,7 +68,7 @@ func TestSourcesOfOneKindAreJudgedTogether(t *testing.T) {
 	r.useBothClouds()
 	r.ready("first")
 	second, cutOff, dead := r.missing("second"), r.dead("cut-off"), r.dead("dead")
-	r.secondCloud.Machines = []existence.Machine{{ID: second.ProviderID}, {ID: cutOff.ProviderID, State: existence.StateRunning}}
+	r.secondCloud.Machines = []infra.Machine{{ID: second.ProviderID}, {ID: cutOff.ProviderID, State: infra.StateRunning}}
 
 	r.expect(dead, "MachineAbsent")
 	answer := r.ask(existence.Question{Node: cutOff})
@@ -81,7 +82,7 @@ func TestSourcesOfOneKindAreJudgedTogether(t *testing.T) {
 func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
 	const presumed, absent = v1alpha1.EvidencePresumed, v1alpha1.EvidenceAbsent
 	supersede := func(r *rig, n *nodes.Node) {
-		r.put(n, existence.StateRunning)
+		r.put(n, infra.StateRunning)
 		successor := r.missing("successor")
 		successor.ProviderID, successor.Created = n.ProviderID, r.now.Add(time.Minute)
 	}
@@ -93,10 +94,10 @@ func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
 		"it runs under a newer Node": {supersede, "Superseded", presumed},
 		"the other has a tombstone": {func(r *rig, n *nodes.Node) {
 			supersede(r, n)
-			r.secondCloud.Machines = append(r.secondCloud.Machines, existence.Machine{ID: n.ProviderID, State: existence.StateTerminated})
+			r.secondCloud.Machines = append(r.secondCloud.Machines, infra.Machine{ID: n.ProviderID, State: infra.StateTerminated})
 		}, "Superseded", presumed},
-		"it is powered off":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, "MachinePoweredOff", absent},
-		"a tombstone has its name":           {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated); n.ProviderID = "" }, "MachinePresumedGone", presumed},
+		"it is powered off":                  {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff) }, "MachinePoweredOff", absent},
+		"a tombstone has its name":           {func(r *rig, n *nodes.Node) { r.put(n, infra.StateTerminated); n.ProviderID = "" }, "MachinePresumedGone", presumed},
 		"only the other misses it by a UUID": {func(_ *rig, n *nodes.Node) { n.ProviderID = "" }, "MachinePresumedGone", presumed},
 	} {
 		for _, order := range [][2]int{{0, 1}, {1, 0}} {
@@ -113,7 +114,7 @@ func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
 				r.use(sources[order[0]], sources[order[1]])
 				r.ready("first")
 				r.missing("second").SystemUUID = witnessUUID
-				r.secondCloud.Machines = []existence.Machine{{ID: "fake://second", UUID: witnessUUID}}
+				r.secondCloud.Machines = []infra.Machine{{ID: "fake://second", UUID: witnessUUID}}
 				suspect := r.dead("suspect")
 				suspect.SystemUUID = "aaaaaaaa-9abc-def0-1122-334455667788"
 
@@ -132,8 +133,8 @@ func TestATombstoneNeedsNoWitnessBesideAMachineThatIsSeen(t *testing.T) {
 	r.pool.OffIsGone = true
 	r.ready("witness")
 	suspect := r.dead("suspect")
-	r.put(suspect, existence.StateOff)
-	r.secondCloud.Machines = []existence.Machine{{ID: suspect.ProviderID, State: existence.StateTerminated}}
+	r.put(suspect, infra.StateOff)
+	r.secondCloud.Machines = []infra.Machine{{ID: suspect.ProviderID, State: infra.StateTerminated}}
 	r.expect(suspect, "MachinePoweredOff")
 }
 
@@ -181,7 +182,7 @@ func TestWhatCarriesOverFromOneVerdictToTheNext(t *testing.T) {
 	r.cloud.GetErrs = map[string]error{"": errors.New("503")}
 	check("SourceUnknown", true, "")
 	r.cloud.GetErrs = nil
-	r.put(suspect, existence.StateRunning)
+	r.put(suspect, infra.StateRunning)
 	check("MachineRunning", false, "v1")
 	r.destroy(suspect)
 	r.restart("v2")
@@ -199,14 +200,14 @@ func TestADeletedNodesMachineHasReturned(t *testing.T) {
 		arrange func(*rig, *nodes.Node)
 		want    bool
 	}{
-		"if it runs":                        {func(r *rig, n *nodes.Node) { r.put(n, existence.StateRunning) }, true},
+		"if it runs":                        {func(r *rig, n *nodes.Node) { r.put(n, infra.StateRunning) }, true},
 		"not if it is still gone":           {func(*rig, *nodes.Node) {}, false},
-		"not if it is off":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff) }, false},
-		"not if it is being destroyed":      {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOther) }, false},
+		"not if it is off":                  {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff) }, false},
+		"not if it is being destroyed":      {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOther) }, false},
 		"not while the sighting may be old": {lagging(59 * time.Minute), false},
 		"once the sighting must be new":     {lagging(time.Hour), true},
 		"not if a new Node is joining from it": {func(r *rig, n *nodes.Node) {
-			r.put(n, existence.StateRunning)
+			r.put(n, infra.StateRunning)
 			joining := r.dead("joining")
 			joining.ProviderID, joining.Created = n.ProviderID, r.now.Add(time.Minute)
 		}, false},

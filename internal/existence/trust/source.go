@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -68,7 +69,7 @@ func weighPowerOff(pool existence.Pool, subject existence.Subject, finding exist
 	switch {
 	case !finding.PoweredOff || !pool.OffIsGone && !pool.OffFailsOver:
 		return finding
-	case pool.OffFailsOver && subject.By != existence.ByID && !finding.OfKnown:
+	case pool.OffFailsOver && subject.By != infra.ByID && !finding.OfKnown:
 		finding.Message += ", but is not known by its id, so its pods are not failed over"
 		return finding
 	case pool.OffFailsOver:

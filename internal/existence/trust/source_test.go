@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
 
@@ -20,17 +20,17 @@ func (p panicking) enter(method string) {
 	}
 }
 
-func (p panicking) Parse(providerID string) (existence.ID, error) {
+func (p panicking) Parse(providerID string) (infra.ID, error) {
 	p.enter("Parse")
 	return p.Provider.Parse(providerID)
 }
 
-func (p panicking) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+func (p panicking) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	p.enter("Get")
 	return p.Provider.Get(ctx, ids, direct)
 }
 
-func (p panicking) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+func (p panicking) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	p.enter("List")
 	return p.Provider.List(ctx, keys)
 }

@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -178,7 +179,7 @@ func (c *Checker) classify(next *survey, node *nodes.Node, resultOf func(s int) 
 	case gone != nil:
 		key := c.goneKey(gone.claim)
 		next.missed[node.UID] = &miss{
-			node: node, claim: gone.claim, goneKey: key, byMemory: gone.OfKnown && gone.claim.By != existence.ByID,
+			node: node, claim: gone.claim, goneKey: key, byMemory: gone.OfKnown && gone.claim.By != infra.ByID,
 			stale: gone.showsReplacement() || c.Memory.Has(node.UID, existence.StaleToken(key)),
 		}
 	default:

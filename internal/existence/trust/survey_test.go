@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -36,19 +37,19 @@ func TestWhatASurveyMakesOfAMissedNode(t *testing.T) {
 		"the watch outlasts another survey": {nothing, func(r *rig, n *nodes.Node) { r.leases[n.Name] = nodes.Lease{RenewTime: r.now.Add(1)}; r.survey() }, shown{Blind: m}},
 
 		"blind if it renews":            {nothing, renews, shown{Blind: m}},
-		"blind if it is listed, though": {func(r *rig, n *nodes.Node) { r.put(n, existence.StateRunning); r.cloud.Hidden = []string{n.ProviderID} }, renews, shown{Blind: m}},
+		"blind if it is listed, though": {func(r *rig, n *nodes.Node) { r.put(n, infra.StateRunning); r.cloud.Hidden = []string{n.ProviderID} }, renews, shown{Blind: m}},
 		"still blind at the next miss":  {nothing, func(r *rig, n *nodes.Node) { r.renew(n); r.pass(time.Hour); r.survey() }, shown{Blind: m}},
 		"still blind after an error":    {nothing, func(r *rig, n *nodes.Node) { r.renew(n); r.cloud.GetErrs = failure; r.survey() }, shown{Blind: m, Failure: "m: 503"}},
-		"not blind once it is found":    {nothing, func(r *rig, n *nodes.Node) { r.renew(n); r.put(n, existence.StateRunning); r.survey() }, shown{Found: 1}},
+		"not blind once it is found":    {nothing, func(r *rig, n *nodes.Node) { r.renew(n); r.put(n, infra.StateRunning); r.survey() }, shown{Found: 1}},
 		"not blind if it is opted out":  {func(_ *rig, n *nodes.Node) { n.OptOut.Always = true }, renews, shown{}},
 		"not blind if it is new":        {func(r *rig, n *nodes.Node) { n.Created = r.now.Add(time.Second - graceWindow) }, renews, shown{}},
 
-		"stale by a tombstone":                  {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, renews, stale("")},
-		"stale by a machine off":                {func(r *rig, n *nodes.Node) { r.put(n, existence.StateOff); r.pool.OffIsGone = true }, renews, stale("")},
+		"stale by a tombstone":                  {func(r *rig, n *nodes.Node) { r.put(n, infra.StateTerminated) }, renews, stale("")},
+		"stale by a machine off":                {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff); r.pool.OffIsGone = true }, renews, stale("")},
 		"stale by a namesake":                   {func(r *rig, n *nodes.Node) { r.cloud.Machines = append(r.cloud.Machines, r.replacement(n)) }, renews, stale("fake://new")},
-		"stale though another source misses it": {func(r *rig, n *nodes.Node) { r.useBothClouds(); r.put(n, existence.StateTerminated) }, renews, stale("")},
+		"stale though another source misses it": {func(r *rig, n *nodes.Node) { r.useBothClouds(); r.put(n, infra.StateTerminated) }, renews, stale("")},
 		"stale as was noted":                    {func(r *rig, n *nodes.Node) { r.NoteReplaced(n) }, renews, stale("")},
-		"a tombstone holds nothing":             {func(r *rig, n *nodes.Node) { r.put(n, existence.StateTerminated) }, nothing, shown{}},
+		"a tombstone holds nothing":             {func(r *rig, n *nodes.Node) { r.put(n, infra.StateTerminated) }, nothing, shown{}},
 
 		"another policy's is not asked for":  {func(r *rig, n *nodes.Node) { r.foreign = append(r.foreign, n) }, renews, shown{Asked: -1}},
 		"nor another source's":               {func(_ *rig, n *nodes.Node) { n.ProviderID = "aws:///z/i-1" }, renews, shown{Asked: -1}},
@@ -73,7 +74,7 @@ func TestAMissedNodeHoldsAbsenceButNoTombstone(t *testing.T) {
 	r := newRig(t)
 	r.ready("witness")
 	missed, absent, destroyed := r.missing("missed"), r.dead("absent"), r.dead("destroyed")
-	r.put(destroyed, existence.StateTerminated)
+	r.put(destroyed, infra.StateTerminated)
 
 	r.expectSays(fmt.Sprint(r.expect(absent, "MachineAbsent SurveyPending").Doubts), "fake does not find the Ready Node missed")
 	r.renew(missed)
@@ -81,14 +82,14 @@ func TestAMissedNodeHoldsAbsenceButNoTombstone(t *testing.T) {
 	r.expect(destroyed, "MachineTerminated")
 
 	// As a witness it is found, which brings the survey forward.
-	r.put(missed, existence.StateRunning)
+	r.put(missed, infra.StateRunning)
 	r.expect(absent, "MachineAbsent")
 }
 
 func TestStaleNodesAreReportedInOrder(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"b", "c", "a"} {
-		r.put(r.missing(name), existence.StateTerminated)
+		r.put(r.missing(name), infra.StateTerminated)
 	}
 	r.survey()
 	for _, n := range r.pool.Cluster {
@@ -110,8 +111,8 @@ func TestAbsenceRestsOnARecentSurvey(t *testing.T) {
 		"from before the question": {time.Second, func(r *rig, q *existence.Question) { q.SurveySince = r.now }, true},
 		"a new one is requested":   {time.Second, func(r *rig, _ *existence.Question) { r.RequestSurvey() }, true},
 		"a witness is lost":        {time.Second, func(r *rig, _ *existence.Question) { r.destroy(r.pool.Cluster[0]) }, true},
-		"a tombstone needs none":   {time.Hour, func(r *rig, q *existence.Question) { r.put(q.Node, existence.StateTerminated) }, false},
-		"nor does a live machine":  {time.Hour, func(r *rig, q *existence.Question) { r.put(q.Node, existence.StateRunning) }, false},
+		"a tombstone needs none":   {time.Hour, func(r *rig, q *existence.Question) { r.put(q.Node, infra.StateTerminated) }, false},
+		"nor does a live machine":  {time.Hour, func(r *rig, q *existence.Question) { r.put(q.Node, infra.StateRunning) }, false},
 	} {
 		r := newRig(t)
 		r.ready("witness")

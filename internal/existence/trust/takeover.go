@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -18,10 +19,10 @@ func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, rec
 	var missed []int
 	query, unchecked := existence.Query{Cluster: pool.Cluster, Recall: recall, At: c.Now()}, false
 	for q, question := range questions {
-		goneByID := slices.ContainsFunc(results, func(r []result) bool { return r[q].Verdict == v1alpha1.VerdictGone && r[q].claim.By == existence.ByID })
+		goneByID := slices.ContainsFunc(results, func(r []result) bool { return r[q].Verdict == v1alpha1.VerdictGone && r[q].claim.By == infra.ByID })
 		found := slices.ContainsFunc(results, func(r []result) bool { return r[q].Exists() })
 		if goneByID && !found && !question.Deleted && !question.Early {
-			subject := existence.Subject{Node: question.Node, By: existence.ByID, Known: c.known(recall, question.Node), ListedSince: question.SurveySince}
+			subject := existence.Subject{Node: question.Node, By: infra.ByID, Known: c.known(recall, question.Node), ListedSince: question.SurveySince}
 			missed, query.Subjects = append(missed, q), append(query.Subjects, subject)
 			unchecked = unchecked || !c.checkedForTakeover(question.Node)
 		}

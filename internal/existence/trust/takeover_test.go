@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 func TestATakeoverThatAnySourceListsKeepsTheNodeForGood(t *testing.T) {
 	r := newRig(t)
 	r.useBothClouds()
 	witness, takenOver, dead := r.ready("witness"), r.dead("taken-over"), r.dead("dead")
-	r.put(takenOver, existence.StateTerminated)
-	r.secondCloud.Machines = []existence.Machine{r.replacement(takenOver), {ID: witness.ProviderID}}
+	r.put(takenOver, infra.StateTerminated)
+	r.secondCloud.Machines = []infra.Machine{r.replacement(takenOver), {ID: witness.ProviderID}}
 	answers := r.Round(t.Context(), r.pool, []existence.Question{{Node: takenOver}, {Node: dead}})
 	r.expectAnswer(answers[0], heldAsStale)
 	r.expectAnswer(answers[1], "MachineAbsent")
@@ -36,7 +37,7 @@ func TestTakeoversCostOneWholeListForEachOutage(t *testing.T) {
 		{"the machine runs", func() {}, "MachineRunning", 0},
 		{"a partial list", func() {
 			r.destroy(suspect)
-			r.cloud.Gaps = map[existence.Keys]error{existence.ByName: errors.New("a zone is down")}
+			r.cloud.Gaps = map[infra.Keys]error{infra.ByName: errors.New("a zone is down")}
 		}, "MachineAbsent", 1},
 		{"a whole list", func() { r.cloud.Gaps = nil }, "MachineAbsent", 1},
 		{"the next check", func() {}, "MachineAbsent", 0},
@@ -55,7 +56,7 @@ func TestAListForTakeoversThatFailsKeepsTheNode(t *testing.T) {
 	r := newRig(t)
 	r.ready("witness")
 	suspect := r.silence(r.ready("suspect"))
-	r.put(suspect, existence.StateTerminated)
+	r.put(suspect, infra.StateTerminated)
 	r.cloud.ListErr = errors.New("403 for " + credential)
 	r.expectSays(r.expect(suspect, "SourceUnknown").Message, "may have taken the Node over", "403 for [redacted]")
 	r.cloud.ListErr = nil

@@ -6,6 +6,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -19,7 +20,7 @@ const (
 // witnessClass groups the suspects that the same witnesses can speak for.
 type witnessClass struct {
 	scope string
-	by    existence.Keys
+	by    infra.Keys
 	// remembered is true if the id is that of a remembered machine, so that another remembered machine can be the witness.
 	remembered bool
 	// anyPolicy lets another policy's Node serve.
@@ -28,13 +29,13 @@ type witnessClass struct {
 
 // restsOnMemory says whether a Node that has no id of its own is looked for by the id of its remembered machine.
 func restsOnMemory(claim existence.Claim, known *existence.Identity) bool {
-	return claim.By != existence.ByID && known != nil && known.Machine != ""
+	return claim.By != infra.ByID && known != nil && known.Machine != ""
 }
 
 // proofKey is the key that the verdict rests on. A witness must be found by the same one.
-func proofKey(r result) existence.Keys {
+func proofKey(r result) infra.Keys {
 	if restsOnMemory(r.claim, r.known) {
-		return existence.ByID
+		return infra.ByID
 	}
 	return r.claim.Proof
 }
@@ -69,14 +70,14 @@ func (c *Checker) vouchesForItself(s int, node *nodes.Node, known *existence.Ide
 
 // witnessesFor says how many Ready Nodes to look up beside a suspect.
 func (c *Checker) witnessesFor(s int, question existence.Question, r result) int {
-	ownWitness := proofKey(r) == existence.ByID && c.vouchesForItself(s, question.Node, r.known)
+	ownWitness := proofKey(r) == infra.ByID && c.vouchesForItself(s, question.Node, r.known)
 	switch {
 	case question.Deleted, ownWitness && !question.Direct:
 		return 0
 	case ownWitness:
 		// The survey has found all the others. This one shows a source that has gone blind since.
 		return 1
-	case proofKey(r) == existence.ByID, c.ByHeartbeat():
+	case proofKey(r) == infra.ByID, c.ByHeartbeat():
 		return costlyWitnesses
 	}
 	return freeWitnesses
@@ -130,7 +131,7 @@ func (c *Checker) asWitness(s int, pool existence.Pool, recall *existence.Recall
 	if class.scope != "" && claim.Scope != class.scope {
 		return existence.Subject{}, false
 	}
-	if class.by != existence.ByID || claim.By == existence.ByID {
+	if class.by != infra.ByID || claim.By == infra.ByID {
 		return existence.Subject{Node: node, By: class.by}, true
 	}
 	// The Node has no id of its own, so only that of its remembered machine will do.
@@ -196,7 +197,7 @@ func (c *Checker) doubts(s int, node *nodes.Node, r result) []v1alpha1.Doubt {
 	trust, name := c.Trust(), c.Sources[s].Name
 	if len(trust.Blind) > 0 {
 		doubt(v1alpha1.ReasonSourceBlind, "%s", trust.BlindMessage(c.Kind))
-	} else if len(c.survey.onlyByID) > 0 && !r.OfKnown && r.claim.By != existence.ByID {
+	} else if len(c.survey.onlyByID) > 0 && !r.OfKnown && r.claim.By != infra.ByID {
 		doubt(v1alpha1.ReasonSourceBlind, "%s finds %s only by its remembered machine, and not by %s, so a miss by that proves nothing", c.Kind, text.List(c.survey.onlyByID, 3), r.claim.By)
 	}
 	switch failure := c.survey.failureIn(r.claim.Scope); {

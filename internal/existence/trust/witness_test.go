@@ -9,6 +9,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -47,7 +48,7 @@ func TestWhoCanBeAWitness(t *testing.T) {
 		"which other settings do not count for": {foundWith("v0"), unwitnessed, ""},
 		"or a survey found it while it was Ready": {func(r *rig, q *existence.Question) {
 			foreign(r)
-			r.put(q.Node, existence.StateRunning)
+			r.put(q.Node, infra.StateRunning)
 			q.Node.Health = nodes.Ready
 			r.survey()
 			r.silence(q.Node)
@@ -55,9 +56,9 @@ func TestWhoCanBeAWitness(t *testing.T) {
 			r.survey()
 		}, witnessed, "w"},
 
-		"a tombstone needs none": {func(r *rig, q *existence.Question) { r.put(q.Node, existence.StateTerminated) }, "MachineTerminated", ""},
+		"a tombstone needs none": {func(r *rig, q *existence.Question) { r.put(q.Node, infra.StateTerminated) }, "MachineTerminated", ""},
 		"the successor of a superseded Node": {func(r *rig, q *existence.Question) {
-			r.put(q.Node, existence.StateRunning)
+			r.put(q.Node, infra.StateRunning)
 			successor := r.missing("successor")
 			successor.ProviderID, successor.Created = q.Node.ProviderID, r.now.Add(time.Minute)
 			r.foreign = append(r.foreign, successor)

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -17,12 +17,12 @@ import (
 const parallel = 8
 
 // Traits returns the fixed facts about EC2.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind:          "aws",
 		IDPrefixes:    []string{scheme, "i-"},
 		TalosPlatform: "aws",
-		Keys:          existence.ByName | existence.ByAddress,
+		Keys:          infra.ByName | infra.ByAddress,
 	}
 }
 
@@ -34,7 +34,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.AWSSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.AWSSource, env *connect.Env) (infra.Provider, error) {
 	for _, region := range spec.Regions {
 		if !isRegion(region) {
 			return nil, fmt.Errorf("regions: %q is not a region such as eu-west-1", region)
@@ -47,20 +47,20 @@ func New(spec v1alpha1.AWSSource, env *connect.Env) (existence.Provider, error) 
 	return &provider{client: client, regions: regions, vpcs: spec.VPCIDs}, nil
 }
 
-const errNoRegion = existence.CannotList("no region is known; set regions on the aws source")
+const errNoRegion = infra.CannotList("no region is known; set regions on the aws source")
 
-// List implements existence.Provider. A region that fails leaves a gap.
-func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider. A region that fails leaves a gap.
+func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	if len(p.regions) == 0 {
-		return existence.Inventory{}, errNoRegion
+		return infra.Inventory{}, errNoRegion
 	}
-	machines, failures := make([][]existence.Machine, len(p.regions)), make([]error, len(p.regions))
+	machines, failures := make([][]infra.Machine, len(p.regions)), make([]error, len(p.regions))
 	connect.InParallel(p.regions, parallel, func(i int, region string) {
 		machines[i], failures[i] = p.describe(ctx, region, url.Values{"MaxResults": {pageSize}})
 	})
-	inventory := existence.Inventory{Machines: slices.Concat(machines...)}
+	inventory := infra.Inventory{Machines: slices.Concat(machines...)}
 	if err := errors.Join(failures...); err != nil {
-		inventory.Gaps = map[existence.Keys]error{existence.ByName: err, existence.ByAddress: err}
+		inventory.Gaps = map[infra.Keys]error{infra.ByName: err, infra.ByAddress: err}
 	}
 	return inventory, nil
 }

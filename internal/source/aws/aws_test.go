@@ -13,6 +13,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -30,7 +31,7 @@ func target(spec v1alpha1.AWSSource) conformance.Target {
 	return conformance.Target{
 		Traits:     Traits(),
 		Start:      func(fleet *doubles.Fleet) doubles.Double { return awsdouble.Start(fleet) },
-		New:        func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
+		New:        func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		Tombstones: true,
 		MostCalls:  25,
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles/awsdouble"
@@ -31,7 +31,7 @@ func tempFile(t *testing.T, content string) string {
 // signIn builds the source from an environment and a Secret (nil for none), with the double's values in place of <names>.
 func signIn(t *testing.T, environment, secret values) (*conformance.Rig, *awsdouble.Double, error) {
 	account := target(v1alpha1.AWSSource{})
-	account.New = func(env *connect.Env) (existence.Provider, error) {
+	account.New = func(env *connect.Env) (infra.Provider, error) {
 		if env.Secret.Data == nil {
 			env.Secret = nil
 		}

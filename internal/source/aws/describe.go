@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/url"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -17,10 +17,10 @@ const (
 )
 
 // describe reads every page. With an error, it also returns the machines that it saw before it.
-func (p *provider) describe(ctx context.Context, region string, form url.Values) ([]existence.Machine, error) {
+func (p *provider) describe(ctx context.Context, region string, form url.Values) ([]infra.Machine, error) {
 	// An account can hide the instances that AWS manages for it.
 	form.Set("IncludeManagedResources", "true")
-	var machines []existence.Machine
+	var machines []infra.Machine
 	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		if token != "" {
 			form.Set("NextToken", token)

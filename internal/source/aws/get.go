@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/smithy-go"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -18,23 +18,23 @@ import (
 const batchSize = 200
 
 // answers holds one region's outcomes, by instance id. An id that it lacks is a miss.
-type answers map[string]existence.Lookup
+type answers map[string]infra.Lookup
 
-func (a answers) add(machines []existence.Machine) {
+func (a answers) add(machines []infra.Machine) {
 	for i := range machines {
-		a[machines[i].InstanceID] = existence.Lookup{Machine: &machines[i]}
+		a[machines[i].InstanceID] = infra.Lookup{Machine: &machines[i]}
 	}
 }
 
 func (a answers) fail(ids []string, err error) {
 	for _, id := range ids {
-		a[id] = existence.Lookup{Err: err}
+		a[id] = infra.Lookup{Err: err}
 	}
 }
 
-// Get implements existence.Provider.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	lookups := make([]existence.Lookup, len(ids))
+// Get implements infra.Provider.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
+	lookups := make([]infra.Lookup, len(ids))
 	refs := make([]instanceRef, len(ids))
 	byRegion := map[string][]instanceRef{}
 	for i, id := range ids {
@@ -68,7 +68,7 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 	var err error
 	for batch := range slices.Chunk(refs, batchSize) {
 		if err == nil {
-			var machines []existence.Machine
+			var machines []infra.Machine
 			machines, err = p.describe(ctx, region, filterFor(batch))
 			found.add(machines)
 		}
@@ -76,7 +76,7 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 			switch {
 			case found[ref.id].Machine != nil:
 			case err != nil && !mayBeOutage(err):
-				found[ref.id] = existence.Lookup{Err: err}
+				found[ref.id] = infra.Lookup{Err: err}
 			case err != nil || direct:
 				unsettled[ref.zone] = append(unsettled[ref.zone], ref.id)
 			}

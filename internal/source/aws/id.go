@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const scheme = "aws://"
@@ -37,7 +37,7 @@ func (r instanceRef) providerID() string { return scheme + "/" + r.zone + "/" + 
 func parseRef(providerID string) (instanceRef, error) {
 	path, native := strings.CutPrefix(providerID, scheme)
 	if !native && (!strings.HasPrefix(path, "i-") || strings.Contains(path, "/")) {
-		return instanceRef{}, existence.ErrNotMine
+		return instanceRef{}, infra.ErrNotMine
 	}
 	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 	if len(segments) == 0 {
@@ -46,7 +46,7 @@ func parseRef(providerID string) (instanceRef, error) {
 	ref := instanceRef{id: segments[len(segments)-1]}
 	// A HyperPod id ends in an instance id, but of an account that is not the customer's.
 	if strings.HasPrefix(ref.id, "fargate-") || strings.HasPrefix(ref.id, "mi-") || strings.Contains(path, "/sagemaker/cluster/") {
-		return instanceRef{}, existence.ErrNotMine
+		return instanceRef{}, infra.ErrNotMine
 	}
 	if !instancePattern.MatchString(ref.id) {
 		return instanceRef{}, errors.New("it must end in an instance id: i- and 8 or 17 hex digits")
@@ -66,21 +66,21 @@ func parseRef(providerID string) (instanceRef, error) {
 	return ref, nil
 }
 
-// Parse implements existence.Provider.
-func (p *provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (p *provider) Parse(providerID string) (infra.ID, error) {
 	ref, err := parseRef(providerID)
 	if err != nil {
-		return existence.ID{}, err
+		return infra.ID{}, err
 	}
 	regions := p.regionsOf(ref)
 	if len(regions) == 0 {
-		return existence.ID{}, errNoRegion
+		return infra.ID{}, errNoRegion
 	}
 	// A credential is good in one partition, and the others' hosts must not see it.
 	if partitionOf(regions) != partitionOf(p.regions) {
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
-	return existence.ID{Key: ref.providerID(), Scope: strings.Join(regions, ",")}, nil
+	return infra.ID{Key: ref.providerID(), Scope: strings.Join(regions, ",")}, nil
 }
 
 // regionsOf returns where the instance can be.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"testing"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const notMine, unusable = "not mine", "unusable"
@@ -41,7 +41,7 @@ var scopeOfID = map[string]string{
 func scopeOf(p *provider, providerID string) string {
 	id, err := p.Parse(providerID)
 	switch {
-	case errors.Is(err, existence.ErrNotMine):
+	case errors.Is(err, infra.ErrNotMine):
 		return notMine
 	case err != nil || id.NamesScope:
 		return unusable

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 type instancePage struct {
@@ -45,8 +45,8 @@ type instance struct {
 	} `xml:"networkInterfaceSet>item"`
 }
 
-func (i *instance) machine(vpcs []string) existence.Machine {
-	machine := existence.Machine{
+func (i *instance) machine(vpcs []string) infra.Machine {
+	machine := infra.Machine{
 		ID: instanceRef{i.Zone, i.ID}.providerID(), Aliases: []string{instanceRef{id: i.ID}.providerID()}, InstanceID: i.ID,
 		State: i.state(), RawState: cmp.Or(i.State, "unreported"),
 	}
@@ -60,7 +60,7 @@ func (i *instance) machine(vpcs []string) existence.Machine {
 		if len(vpcs) == 0 || vpc == "" || slices.Contains(vpcs, vpc) {
 			add(name, addresses...)
 			// An instance takes its domain from its VPC's DHCP options, which the API does not show.
-			add(existence.ShortName(name))
+			add(infra.ShortName(name))
 		}
 	}
 	add(i.PublicName, i.PublicIP, i.IPv6)
@@ -81,20 +81,20 @@ func (i *instance) machine(vpcs []string) existence.Machine {
 	return machine
 }
 
-func (i *instance) state() existence.State {
+func (i *instance) state() infra.State {
 	switch i.State {
 	case "pending", "running":
-		return existence.StateRunning
+		return infra.StateRunning
 	case "stopping":
-		return existence.StateHalted
+		return infra.StateHalted
 	case "stopped":
 		// A hibernated instance is "stopped" too, yet resumes with its pods running.
 		if i.CanHibernate || strings.Contains(i.StateReason, "Hibernate") {
-			return existence.StateHalted
+			return infra.StateHalted
 		}
-		return existence.StateOff
+		return infra.StateOff
 	case "terminated":
-		return existence.StateTerminated
+		return infra.StateTerminated
 	}
-	return existence.StateOther
+	return infra.StateOther
 }

@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -21,10 +21,10 @@ const (
 )
 
 // Traits returns the fixed facts about Azure.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind: "azure", IDPrefixes: []string{idPrefix}, TalosPlatform: "azure",
-		Keys: existence.ByName | existence.ByUUID, UUIDIsID: true, ReusesIDs: true,
+		Keys: infra.ByName | infra.ByUUID, UUIDIsID: true, ReusesIDs: true,
 	}
 }
 
@@ -36,7 +36,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.AzureSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.AzureSource, env *connect.Env) (infra.Provider, error) {
 	c, err := readConfig(env.Secret, os.Getenv)
 	if err != nil {
 		return nil, err
@@ -73,26 +73,26 @@ func groupsToSearch(spec v1alpha1.AzureSource, c config) ([]collection, error) {
 	return groups, nil
 }
 
-// Parse implements existence.Provider. The scope is the group, so that one pool can witness the end of another.
-func (p *provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider. The scope is the group, so that one pool can witness the end of another.
+func (p *provider) Parse(providerID string) (infra.ID, error) {
 	r, err := parseProviderID(providerID)
 	if err != nil {
-		return existence.ID{}, err
+		return infra.ID{}, err
 	}
-	return existence.ID{Key: r.providerID(), Scope: r.subscription + "/" + r.group, NamesScope: true}, nil
+	return infra.ID{Key: r.providerID(), Scope: r.subscription + "/" + r.group, NamesScope: true}, nil
 }
 
-// Get implements existence.Provider.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+// Get implements infra.Provider.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	if err := p.client.signIn(ctx); err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
-	settled := map[string]existence.Lookup{}
+	settled := map[string]infra.Lookup{}
 	// A list may lag, and still show the VM that had a name before.
 	if !direct {
 		settled = p.settleByLists(ctx, ids)
 	}
-	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		if lookup, ok := settled[id.Key]; ok {
 			return lookup.Machine, lookup.Err
 		}
@@ -113,7 +113,7 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 
 // settleByLists lists each collection that holds many of the ids. It leaves
 // open what a list leaves out, as Azure filters lists by permission.
-func (p *provider) settleByLists(ctx context.Context, ids []existence.ID) map[string]existence.Lookup {
+func (p *provider) settleByLists(ctx context.Context, ids []infra.ID) map[string]infra.Lookup {
 	asked := map[collection]map[resource]bool{}
 	for _, id := range ids {
 		if r, err := parseProviderID(id.Key); err == nil {
@@ -123,7 +123,7 @@ func (p *provider) settleByLists(ctx context.Context, ids []existence.ID) map[st
 			asked[r.collection][r] = true
 		}
 	}
-	settled := map[string]existence.Lookup{}
+	settled := map[string]infra.Lookup{}
 	var found []vm
 	for in, wanted := range asked {
 		if len(wanted) <= fewVMs {
@@ -138,7 +138,7 @@ func (p *provider) settleByLists(ctx context.Context, ids []existence.ID) map[st
 		if err == nil {
 			continue
 		}
-		var unlisted existence.Lookup
+		var unlisted infra.Lookup
 		if !isSetGone(in, err) {
 			unlisted.Err = fmt.Errorf("listing VMs: %w", err)
 		}
@@ -148,7 +148,7 @@ func (p *provider) settleByLists(ctx context.Context, ids []existence.ID) map[st
 	}
 	p.addPowerStates(ctx, found)
 	for _, v := range found {
-		settled[v.providerID()] = existence.Lookup{Machine: new(v.machine())}
+		settled[v.providerID()] = infra.Lookup{Machine: new(v.machine())}
 	}
 	return settled
 }

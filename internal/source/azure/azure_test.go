@@ -16,6 +16,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -43,7 +44,7 @@ func target(spec v1alpha1.AzureSource) conformance.Target {
 	return conformance.Target{
 		Traits:    Traits(),
 		Start:     func(fleet *doubles.Fleet) doubles.Double { return azuredouble.Start(fleet) },
-		New:       func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
+		New:       func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		MostCalls: 5000/azuredouble.PageSize + 1,
 	}
 }
@@ -285,17 +286,17 @@ func TestThePolicyNamesTheGroupsToSearch(t *testing.T) {
 }
 
 func TestOnlyASettledVMWithNoSavedMemoryIsOff(t *testing.T) {
-	for codes, want := range map[string]existence.State{
-		"Succeeded PowerState/running":                                 existence.StateRunning,
-		"Updating PowerState/starting":                                 existence.StateRunning,
-		"Succeeded PowerState/stopped":                                 existence.StateOff,
-		"Failed PowerState/deallocated":                                existence.StateOff,
-		"Updating PowerState/deallocated":                              existence.StateHalted,
-		"Updating PowerState/deallocating":                             existence.StateHalted,
-		"Deleting PowerState/deallocated":                              existence.StateOther,
-		"Succeeded PowerState/unknown":                                 existence.StateOther,
-		"Failed ProvisioningState/failed/x":                            existence.StateOther,
-		"Succeeded PowerState/deallocated HibernationState/Hibernated": existence.StateHalted,
+	for codes, want := range map[string]infra.State{
+		"Succeeded PowerState/running":                                 infra.StateRunning,
+		"Updating PowerState/starting":                                 infra.StateRunning,
+		"Succeeded PowerState/stopped":                                 infra.StateOff,
+		"Failed PowerState/deallocated":                                infra.StateOff,
+		"Updating PowerState/deallocated":                              infra.StateHalted,
+		"Updating PowerState/deallocating":                             infra.StateHalted,
+		"Deleting PowerState/deallocated":                              infra.StateOther,
+		"Succeeded PowerState/unknown":                                 infra.StateOther,
+		"Failed ProvisioningState/failed/x":                            infra.StateOther,
+		"Succeeded PowerState/deallocated HibernationState/Hibernated": infra.StateHalted,
 	} {
 		fields := strings.Fields(codes)
 		var reply vmReply

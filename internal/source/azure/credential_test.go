@@ -23,6 +23,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -147,7 +148,7 @@ func TestWorkloadIdentitySendsThePodsOwnTokenFile(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	id := existence.ID{Key: r.one("", 1, doubles.Running).ProviderID}
+	id := infra.ID{Key: r.one("", 1, doubles.Running).ProviderID}
 	for name, secret := range map[string]*connect.Secret{
 		"no Secret":         nil,
 		"the file asks for": secretOf("azure.json", `{"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": "`+file+`-other"}`),
@@ -157,10 +158,10 @@ func TestWorkloadIdentitySendsThePodsOwnTokenFile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := source.Get(t.Context(), []existence.ID{id}, false)[0]; got.Machine == nil {
+		if got := source.Get(t.Context(), []infra.ID{id}, false)[0]; got.Machine == nil {
 			t.Errorf("%s: got %v", name, got.Err)
 		}
-		if _, err := source.List(t.Context(), existence.ByName); err == nil || !strings.Contains(err.Error(), "set subscription and resourceGroups") {
+		if _, err := source.List(t.Context(), infra.ByName); err == nil || !strings.Contains(err.Error(), "set subscription and resourceGroups") {
 			t.Errorf("%s: a list with no scope gave %v", name, err)
 		}
 	}
@@ -194,7 +195,7 @@ func TestAnIdentityBindingSignsInThroughTheClustersProxy(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := source.Get(t.Context(), []existence.ID{{Key: r.one("", 1, doubles.Running).ProviderID}}, false)[0]; (got.Err == nil) != found {
+		if got := source.Get(t.Context(), []infra.ID{{Key: r.one("", 1, doubles.Running).ProviderID}}, false)[0]; (got.Err == nil) != found {
 			t.Errorf("%s: got %+v", serverName, got)
 		}
 	}

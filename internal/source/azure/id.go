@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const (
@@ -43,7 +43,7 @@ func (r resource) providerID() string {
 func parseProviderID(providerID string) (resource, error) {
 	path, ok := strings.CutPrefix(providerID, idPrefix)
 	if !ok {
-		return resource{}, existence.ErrNotMine
+		return resource{}, infra.ErrNotMine
 	}
 	return parseResourceID(path)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/test/doubles/azuredouble"
 )
 
@@ -42,7 +42,7 @@ func TestAnIDThatNamesNoVMIsRefused(t *testing.T) {
 		inGroup + "virtualMachines/a%2Fb", inGroup + "virtualMachines/a/extensions/b", inGroup + "virtualMachineScaleSets/pool",
 		inGroup + "virtualMachineScaleSets//virtualMachines/1", inSet + "other_1", strings.Replace(inSet, azuredouble.Subscription, "prod", 1) + "1",
 	} {
-		if got, err := parseProviderID(id); err == nil || errors.Is(err, existence.ErrNotMine) {
+		if got, err := parseProviderID(id); err == nil || errors.Is(err, infra.ErrNotMine) {
 			t.Errorf("%s: got %+v, %v", id, got, err)
 		}
 	}

@@ -5,16 +5,16 @@ import (
 	"context"
 	"fmt"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-// List implements existence.Provider.
-func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider.
+func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	if p.noGroups != nil {
-		return existence.Inventory{}, existence.CannotList(p.noGroups.Error())
+		return infra.Inventory{}, infra.CannotList(p.noGroups.Error())
 	}
 	if err := p.client.signIn(ctx); err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	var vms []vm
 	var gap, uuidGap error
@@ -27,7 +27,7 @@ func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Invent
 	}
 	p.addPowerStates(ctx, vms)
 
-	machines := make([]existence.Machine, 0, len(vms))
+	machines := make([]infra.Machine, 0, len(vms))
 	for _, v := range vms {
 		if v.name == "" {
 			gap = cmp.Or(gap, fmt.Errorf("listing VMs: %w", errIncomplete))
@@ -38,9 +38,9 @@ func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Invent
 		}
 		machines = append(machines, v.machine())
 	}
-	return existence.Inventory{
+	return infra.Inventory{
 		Machines: machines,
-		Gaps:     map[existence.Keys]error{existence.ByName: gap, existence.ByUUID: cmp.Or(gap, uuidGap)},
+		Gaps:     map[infra.Keys]error{infra.ByName: gap, infra.ByUUID: cmp.Or(gap, uuidGap)},
 	}, nil
 }
 

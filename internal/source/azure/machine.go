@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 var errNoVMID = errors.New("the reply has no vmId")
@@ -54,8 +54,8 @@ func (reply *vmReply) vm() vm {
 	return v
 }
 
-func (v vm) machine() existence.Machine {
-	machine := existence.Machine{ID: v.providerID(), Names: v.names, UUID: v.vmID, Created: v.created}
+func (v vm) machine() infra.Machine {
+	machine := infra.Machine{ID: v.providerID(), Names: v.names, UUID: v.vmID, Created: v.created}
 	machine.State, machine.RawState = v.state()
 	if v.vmID == "" {
 		machine.UUIDErr = errNoVMID
@@ -63,21 +63,21 @@ func (v vm) machine() existence.Machine {
 	return machine
 }
 
-func (v vm) state() (existence.State, string) {
+func (v vm) state() (infra.State, string) {
 	provisioning := strings.ToLower(v.provisioning)
 	off := v.power == "stopped" || v.power == "deallocated"
 	switch {
 	case provisioning == "deleting":
-		return existence.StateOther, provisioning
+		return infra.StateOther, provisioning
 	case v.power == "running", v.power == "starting":
-		return existence.StateRunning, v.power
+		return infra.StateRunning, v.power
 	case off && v.hibernated:
-		return existence.StateHalted, "hibernated"
+		return infra.StateHalted, "hibernated"
 	case off && (provisioning == "succeeded" || provisioning == "failed"):
-		return existence.StateOff, v.power
+		return infra.StateOff, v.power
 	// A VM that is off while Azure works on it may be about to start.
 	case off, v.power == "stopping", v.power == "deallocating":
-		return existence.StateHalted, v.power
+		return infra.StateHalted, v.power
 	}
-	return existence.StateOther, cmp.Or(v.power, "unknown")
+	return infra.StateOther, cmp.Or(v.power, "unknown")
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -30,7 +30,7 @@ type Env struct {
 	Observe func(outcome Outcome, took time.Duration)
 	Leases  nodes.LeaseReader
 	// Provider is set once it has been built, for the other policies that have the same source.
-	Provider existence.Provider
+	Provider infra.Provider
 
 	mu        sync.Mutex
 	concealed []string

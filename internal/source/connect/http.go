@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const (
@@ -130,7 +130,7 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := t.env.Gate.Pass(t.env.Now(), existence.OnlySpareQuota(request.Context())); err != nil {
+	if err := t.env.Gate.Pass(t.env.Now(), infra.OnlySpareQuota(request.Context())); err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // InParallel works on every item, on that many at a time, so that a region or host that hangs delays no other.
@@ -33,8 +33,8 @@ func InParallel[T any](items []T, atOnce int, work func(i int, item T)) {
 }
 
 // GetEach looks each id up by itself, with that many calls under way at a time.
-func GetEach(ctx context.Context, ids []existence.ID, atOnce int, get func(context.Context, existence.ID) (*existence.Machine, error)) []existence.Lookup {
-	lookups := make([]existence.Lookup, len(ids))
-	InParallel(ids, atOnce, func(i int, id existence.ID) { lookups[i].Machine, lookups[i].Err = get(ctx, id) })
+func GetEach(ctx context.Context, ids []infra.ID, atOnce int, get func(context.Context, infra.ID) (*infra.Machine, error)) []infra.Lookup {
+	lookups := make([]infra.Lookup, len(ids))
+	InParallel(ids, atOnce, func(i int, id infra.ID) { lookups[i].Machine, lookups[i].Err = get(ctx, id) })
 	return lookups
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 func TestWorkThatHangsHoldsOneSlot(t *testing.T) {
@@ -45,12 +45,12 @@ func TestAPanicGoesOnInTheCallerOnceAllWorkHasEnded(t *testing.T) {
 }
 
 func TestGetEachKeepsTheOrder(t *testing.T) {
-	found, failure := &existence.Machine{}, errors.New("503")
-	want := map[string]existence.Lookup{"found": {Machine: found}, "gone": {}, "failing": {Err: failure}}
-	got := GetEach(t.Context(), []existence.ID{{Key: "found"}, {Key: "gone"}, {Key: "failing"}}, 2, func(_ context.Context, id existence.ID) (*existence.Machine, error) {
+	found, failure := &infra.Machine{}, errors.New("503")
+	want := map[string]infra.Lookup{"found": {Machine: found}, "gone": {}, "failing": {Err: failure}}
+	got := GetEach(t.Context(), []infra.ID{{Key: "found"}, {Key: "gone"}, {Key: "failing"}}, 2, func(_ context.Context, id infra.ID) (*infra.Machine, error) {
 		return want[id.Key].Machine, want[id.Key].Err
 	})
-	if !slices.Equal(got, []existence.Lookup{want["found"], want["gone"], want["failing"]}) {
+	if !slices.Equal(got, []infra.Lookup{want["found"], want["gone"], want["failing"]}) {
 		t.Errorf("got %v", got)
 	}
 }

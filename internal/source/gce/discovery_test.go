@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/gcedouble"
@@ -117,7 +117,7 @@ func (d *discovery) checkMask(t *testing.T, root *schema, fields string) {
 func TestDoubleAndSourceAgreeWithTheDiscoveryDocument(t *testing.T) {
 	api := loadDiscovery(t)
 	for _, status := range api.Schemas["Instance"].Properties["status"].Enum {
-		if state := stateOf(status); state == existence.StateOther || state == existence.StateTerminated {
+		if state := stateOf(status); state == infra.StateOther || state == infra.StateTerminated {
 			t.Errorf("the status %s has the state %d", status, state)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -23,12 +23,12 @@ const (
 )
 
 // Traits returns the fixed facts about Compute Engine.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind:          "gce",
 		IDPrefixes:    []string{scheme},
 		TalosPlatform: "gcp",
-		Keys:          existence.ByName | existence.ByAddress,
+		Keys:          infra.ByName | infra.ByAddress,
 	}
 }
 
@@ -41,7 +41,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.GCESource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.GCESource, env *connect.Env) (infra.Provider, error) {
 	endpoint, err := connect.ParseEndpoint(cmp.Or(env.Secret.Value("endpoint", "api_endpoint"), defaultEndpoint))
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func New(spec v1alpha1.GCESource, env *connect.Env) (existence.Provider, error) 
 	return newProvider(spec, env, endpoint)
 }
 
-func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (existence.Provider, error) {
+func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (infra.Provider, error) {
 	client, err := env.HTTPClient(connect.HTTPOptions{Throttled: throttled})
 	if err != nil {
 		return nil, err
@@ -82,23 +82,23 @@ func (p *provider) get(ctx context.Context, path, fields, pageToken string, into
 	return json.Unmarshal(reply.Body, into)
 }
 
-// List implements existence.Provider. A zone that cannot be read leaves a gap.
-func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider. A zone that cannot be read leaves a gap.
+func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	if err := p.session.Open(ctx); err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	project, err := p.project(ctx)
 	if err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
-	var inventory existence.Inventory
+	var inventory infra.Inventory
 	if len(p.spec.Zones) == 0 {
 		inventory.Machines, err = p.listProject(ctx, project)
 	} else {
 		inventory.Machines, err = p.listZones(ctx, project, p.spec.Zones)
 	}
 	if err != nil {
-		inventory.Gaps = map[existence.Keys]error{existence.ByName: err, existence.ByAddress: err}
+		inventory.Gaps = map[infra.Keys]error{infra.ByName: err, infra.ByAddress: err}
 	}
 	return inventory, nil
 }
@@ -112,7 +112,7 @@ func (p *provider) project(ctx context.Context) (string, error) {
 		}
 	}
 	if !projectPattern.MatchString(project) {
-		return "", existence.CannotList("no valid project id is known; set project on the gce source")
+		return "", infra.CannotList("no valid project id is known; set project on the gce source")
 	}
 	return project, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -33,7 +34,7 @@ func target(spec v1alpha1.GCESource) conformance.Target {
 	return conformance.Target{
 		Traits: Traits(),
 		Start:  func(fleet *doubles.Fleet) doubles.Double { return gcedouble.Start(fleet) },
-		New:    func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
+		New:    func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		// A token, ten pages and one confirmation.
 		MostCalls: 12,
 	}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -20,12 +20,12 @@ const (
 	parallelReads = 4
 )
 
-// Get implements existence.Provider.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+// Get implements infra.Provider.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	if err := p.session.Open(ctx); err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
-	lookups := make([]existence.Lookup, len(ids))
+	lookups := make([]infra.Lookup, len(ids))
 	byZone := map[location][]int{}
 	for i, id := range ids {
 		var place location
@@ -42,12 +42,12 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 	return lookups
 }
 
-func (p *provider) askZone(ctx context.Context, place location, ids []existence.ID, direct bool) []existence.Lookup {
+func (p *provider) askZone(ctx context.Context, place location, ids []infra.ID, direct bool) []infra.Lookup {
 	if len(ids) <= mostReads {
 		return connect.GetEach(ctx, ids, parallelReads, p.read)
 	}
 	machines, err := p.listZone(ctx, place)
-	lookups := existence.PickFrom(machines, ids)
+	lookups := infra.PickFrom(machines, ids)
 	var missed []int
 	for i := range lookups {
 		if lookups[i].Machine == nil {
@@ -63,7 +63,7 @@ func (p *provider) askZone(ctx context.Context, place location, ids []existence.
 }
 
 // read returns nil if Compute Engine says that this very instance does not exist.
-func (p *provider) read(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+func (p *provider) read(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 	place, name, err := parseID(id.Key)
 	if err != nil {
 		return nil, err
@@ -81,8 +81,8 @@ func (p *provider) read(ctx context.Context, id existence.ID) (*existence.Machin
 	return new(machineOf(place, instance, p.spec.Network)), nil
 }
 
-func pick(ids []existence.ID, at []int) []existence.ID {
-	picked := make([]existence.ID, len(at))
+func pick(ids []infra.ID, at []int) []infra.ID {
+	picked := make([]infra.ID, len(at))
 	for i := range at {
 		picked[i] = ids[at[i]]
 	}

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const scheme = "gce://"
@@ -30,7 +30,7 @@ func (l location) providerID(name string) string { return scheme + l.String() + 
 func parseID(providerID string) (place location, name string, err error) {
 	path, native := strings.CutPrefix(providerID, scheme)
 	if !native {
-		return location{}, "", existence.ErrNotMine
+		return location{}, "", infra.ErrNotMine
 	}
 	parts := strings.Split(path, "/")
 	// Google's controller takes a host name too, of which the first label is the instance's.
@@ -41,11 +41,11 @@ func parseID(providerID string) (place location, name string, err error) {
 	return location{parts[0], parts[1]}, parts[2], nil
 }
 
-// Parse implements existence.Provider.
-func (*provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (*provider) Parse(providerID string) (infra.ID, error) {
 	place, name, err := parseID(providerID)
 	if err != nil {
-		return existence.ID{}, err
+		return infra.ID{}, err
 	}
-	return existence.ID{Key: place.providerID(name), Scope: place.project, NamesScope: true}, nil
+	return infra.ID{Key: place.providerID(name), Scope: place.project, NamesScope: true}, nil
 }

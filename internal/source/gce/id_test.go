@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // projectOfID is empty for an id that must be refused.
@@ -26,7 +26,7 @@ var projectOfID = map[string]string{
 func TestProviderIDForms(t *testing.T) {
 	for providerID, want := range projectOfID {
 		id, err := (&provider{}).Parse(providerID)
-		if id.Scope != want || want != "" && path.Base(id.Key) != "vm-1" || id.NamesScope != (want != "") || (err == nil) != (want != "") || errors.Is(err, existence.ErrNotMine) {
+		if id.Scope != want || want != "" && path.Base(id.Key) != "vm-1" || id.NamesScope != (want != "") || (err == nil) != (want != "") || errors.Is(err, infra.ErrNotMine) {
 			t.Errorf("%q: got %+v, %v", providerID, id, err)
 		}
 	}

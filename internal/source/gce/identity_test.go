@@ -11,7 +11,7 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles/gcedouble"
@@ -20,7 +20,7 @@ import (
 // withoutSecret returns a rig whose source has no Secret, with one VM. The double is its metadata server too.
 func withoutSecret(t *testing.T, spec v1alpha1.GCESource) (*conformance.Rig, *gcedouble.Double) {
 	project := target(spec)
-	project.New = func(env *connect.Env) (existence.Provider, error) {
+	project.New = func(env *connect.Env) (infra.Provider, error) {
 		endpoint := env.Secret.Value("endpoint")
 		t.Setenv("GCE_METADATA_HOST", strings.TrimPrefix(endpoint, "http://"))
 		env.Secret = nil

@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -38,13 +38,13 @@ type scopeItems struct {
 
 // The lists return what they saw, with an error if that may not be all.
 
-func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]existence.Machine, error) {
-	machines, failures := make([][]existence.Machine, len(zones)), make([]error, len(zones))
+func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]infra.Machine, error) {
+	machines, failures := make([][]infra.Machine, len(zones)), make([]error, len(zones))
 	connect.InParallel(zones, len(zones), func(i int, zone string) { machines[i], failures[i] = p.listZone(ctx, location{project, zone}) })
 	return slices.Concat(machines...), errors.Join(failures...)
 }
 
-func (p *provider) listZone(ctx context.Context, place location) ([]existence.Machine, error) {
+func (p *provider) listZone(ctx context.Context, place location) ([]infra.Machine, error) {
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		var page page[[]*instance]
@@ -62,7 +62,7 @@ func (p *provider) listZone(ctx context.Context, place location) ([]existence.Ma
 	return list.result(place.String(), err)
 }
 
-func (p *provider) listProject(ctx context.Context, project string) ([]existence.Machine, error) {
+func (p *provider) listProject(ctx context.Context, project string) ([]infra.Machine, error) {
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
 		var page page[map[string]scopeItems]
@@ -84,7 +84,7 @@ func (p *provider) listProject(ctx context.Context, project string) ([]existence
 // listing gathers a list's pages.
 type listing struct {
 	network  string
-	machines []existence.Machine
+	machines []infra.Machine
 	gaps     []string
 }
 
@@ -124,7 +124,7 @@ func (l *listing) warn(scope, code string) {
 	}
 }
 
-func (l *listing) result(scope string, err error) ([]existence.Machine, error) {
+func (l *listing) result(scope string, err error) ([]infra.Machine, error) {
 	if len(l.gaps) > 0 {
 		slices.Sort(l.gaps)
 		err = cmp.Or(err, fmt.Errorf("the list is partial: %s", text.List(slices.Compact(l.gaps), 3)))

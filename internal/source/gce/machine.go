@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // instanceFields keeps replies small, and an instance's metadata, which often holds secrets, out of them.
@@ -21,8 +21,8 @@ type instance struct {
 	}
 }
 
-func machineOf(place location, instance *instance, network string) existence.Machine {
-	machine := existence.Machine{
+func machineOf(place location, instance *instance, network string) infra.Machine {
+	machine := infra.Machine{
 		ID:       place.providerID(instance.Name),
 		Names:    []string{instance.Name},
 		State:    stateOf(instance.Status),
@@ -46,14 +46,14 @@ func machineOf(place location, instance *instance, network string) existence.Mac
 }
 
 // stateOf never returns StateTerminated: a deleted instance is not listed, and TERMINATED is Google's word for stopped.
-func stateOf(status string) existence.State {
+func stateOf(status string) infra.State {
 	switch status {
 	case "PENDING", "PROVISIONING", "STAGING", "RUNNING", "REPAIRING":
-		return existence.StateRunning
+		return infra.StateRunning
 	case "PENDING_STOP", "STOPPING", "DEPROVISIONING", "SUSPENDING", "SUSPENDED":
-		return existence.StateHalted
+		return infra.StateHalted
 	case "STOPPED", "TERMINATED":
-		return existence.StateOff
+		return infra.StateOff
 	}
-	return existence.StateOther
+	return infra.StateOther
 }

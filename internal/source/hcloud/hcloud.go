@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -21,13 +21,12 @@ const (
 )
 
 // Traits returns the fixed facts about Hetzner Cloud.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind:          "hcloud",
 		IDPrefixes:    []string{idPrefix},
 		TalosPlatform: "hcloud",
-		Keys:          existence.ByName | existence.ByAddress,
-		ListsEveryID:  true,
+		Keys:          infra.ByName | infra.ByAddress,
 	}
 }
 
@@ -37,7 +36,7 @@ type provider struct {
 }
 
 // New returns the provider for the project that the Secret's token belongs to.
-func New(spec v1alpha1.HCloudSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.HCloudSource, env *connect.Env) (infra.Provider, error) {
 	client, err := newAPI(env)
 	if err != nil {
 		return nil, err
@@ -45,20 +44,23 @@ func New(spec v1alpha1.HCloudSource, env *connect.Env) (existence.Provider, erro
 	return &provider{api: client, network: spec.Network}, nil
 }
 
-func (p *provider) Parse(providerID string) (existence.ID, error) {
+// ListsEveryID implements infra.FullLister.
+func (*provider) ListsEveryID() {}
+
+func (p *provider) Parse(providerID string) (infra.ID, error) {
 	rest, ok := strings.CutPrefix(providerID, idPrefix)
 	// hcloud://bm-N is a dedicated server, which only Robot knows.
 	if !ok || strings.HasPrefix(rest, "bm-") {
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
 	number, err := strconv.ParseUint(rest, 10, 63)
 	if err != nil || number == 0 {
-		return existence.ID{}, errors.New("expected hcloud://<server id>, with a number above 0")
+		return infra.ID{}, errors.New("expected hcloud://<server id>, with a number above 0")
 	}
-	return existence.ID{Key: providerIDOf(int64(number))}, nil
+	return infra.ID{Key: providerIDOf(int64(number))}, nil
 }
 
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	lookups := p.lookUp(ctx, ids, direct)
 	if !slices.ContainsFunc(lookups, isMiss) {
 		return lookups
@@ -74,27 +76,27 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 }
 
 // lookUp reads the servers one by one or lists them all, whichever takes fewer calls.
-func (p *provider) lookUp(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+func (p *provider) lookUp(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	// Most ids of a direct round are missing, and each of those has to be read by itself.
 	if direct || len(ids) <= fewIDs {
 		return p.readEach(ctx, ids)
 	}
 	first, err := p.api.page(ctx, 1)
 	if err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
 	if len(ids) <= scanCost(first) {
 		return p.readEach(ctx, ids)
 	}
 	servers, err := scan(ctx, first, p.api.page)
 	if err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
-	return existence.PickFrom(machinesOf(servers, anyNetwork), ids)
+	return infra.PickFrom(machinesOf(servers, anyNetwork), ids)
 }
 
-func (p *provider) readEach(ctx context.Context, ids []existence.ID) []existence.Lookup {
-	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+func (p *provider) readEach(ctx context.Context, ids []infra.ID) []infra.Lookup {
+	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		found, err := p.api.server(ctx, strings.TrimPrefix(id.Key, idPrefix))
 		if found == nil {
 			return nil, err
@@ -104,17 +106,17 @@ func (p *provider) readEach(ctx context.Context, ids []existence.ID) []existence
 	})
 }
 
-func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	network, err := p.networkID(ctx)
 	if err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	first, err := p.api.page(ctx, 1)
 	if err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	servers, err := scan(ctx, first, p.api.page)
-	return existence.Inventory{Machines: machinesOf(servers, network)}, err
+	return infra.Inventory{Machines: machinesOf(servers, network)}, err
 }
 
 // networkID finds the policy's network, and so proves that the token is of the right project.
@@ -125,4 +127,4 @@ func (p *provider) networkID(ctx context.Context) (int64, error) {
 	return p.api.network(ctx, p.network)
 }
 
-func isMiss(lookup existence.Lookup) bool { return lookup.Machine == nil && lookup.Err == nil }
+func isMiss(lookup infra.Lookup) bool { return lookup.Machine == nil && lookup.Err == nil }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -219,9 +219,9 @@ func TestRepliesThatCouldHideAServerAreErrors(t *testing.T) {
 }
 
 func TestStatesAndAliasAddresses(t *testing.T) {
-	for want, statuses := range map[existence.State]string{
-		existence.StateRunning: "running initializing starting migrating rebuilding", existence.StateHalted: "stopping",
-		existence.StateOff: "off", existence.StateOther: "deleting unknown",
+	for want, statuses := range map[infra.State]string{
+		infra.StateRunning: "running initializing starting migrating rebuilding", infra.StateHalted: "stopping",
+		infra.StateOff: "off", infra.StateOther: "deleting unknown",
 	} {
 		for status := range strings.FieldsSeq(statuses) {
 			var s server

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -21,7 +21,7 @@ func target(network string) conformance.Target {
 	return conformance.Target{
 		Traits: Traits(),
 		Start:  func(fleet *doubles.Fleet) doubles.Double { return hclouddouble.Start(fleet) },
-		New: func(env *connect.Env) (existence.Provider, error) {
+		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.HCloudSource{Network: network}, env)
 		},
 		MostCalls: 106,

@@ -6,7 +6,7 @@ import (
 
 	sdk "github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // anyNetwork takes a server's private addresses from all of its networks.
@@ -35,8 +35,8 @@ type address struct {
 
 func providerIDOf(id int64) string { return idPrefix + strconv.FormatInt(id, 10) }
 
-func (s server) machine(network int64) existence.Machine {
-	machine := existence.Machine{
+func (s server) machine(network int64) infra.Machine {
+	machine := infra.Machine{
 		ID: providerIDOf(s.ID), Names: []string{s.Name}, Created: s.Created, State: stateOf(s.Status), RawState: string(s.Status),
 	}
 	machine.AddAddresses(s.PublicNet.IPv4.IP, s.PublicNet.IPv6.IP)
@@ -49,23 +49,23 @@ func (s server) machine(network int64) existence.Machine {
 	return machine
 }
 
-func machinesOf(servers []server, network int64) []existence.Machine {
-	machines := make([]existence.Machine, len(servers))
+func machinesOf(servers []server, network int64) []infra.Machine {
+	machines := make([]infra.Machine, len(servers))
 	for i, s := range servers {
 		machines[i] = s.machine(network)
 	}
 	return machines
 }
 
-func stateOf(status sdk.ServerStatus) existence.State {
+func stateOf(status sdk.ServerStatus) infra.State {
 	switch status {
 	case sdk.ServerStatusRunning, sdk.ServerStatusInitializing, sdk.ServerStatusStarting, sdk.ServerStatusMigrating, sdk.ServerStatusRebuilding:
-		return existence.StateRunning
+		return infra.StateRunning
 	case sdk.ServerStatusStopping:
-		return existence.StateHalted
+		return infra.StateHalted
 	case sdk.ServerStatusOff:
-		return existence.StateOff
+		return infra.StateOff
 	default:
-		return existence.StateOther
+		return infra.StateOther
 	}
 }

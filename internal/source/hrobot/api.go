@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -91,7 +91,7 @@ func quotaReset(_ *http.Response, body []byte, now time.Time) time.Time {
 	return now.Add(time.Hour)
 }
 
-func (a *api) servers(ctx context.Context) ([]existence.Machine, error) {
+func (a *api) servers(ctx context.Context) ([]infra.Machine, error) {
 	var entries []entry
 	switch err := a.get(ctx, "/server", &entries); {
 	case errors.Is(err, errNoServer):
@@ -102,7 +102,7 @@ func (a *api) servers(ctx context.Context) ([]existence.Machine, error) {
 	case entries == nil:
 		return nil, errNotAPI
 	}
-	machines := make([]existence.Machine, len(entries))
+	machines := make([]infra.Machine, len(entries))
 	for i, e := range entries {
 		if e.Server.Number == 0 {
 			return nil, errNotAPI
@@ -113,7 +113,7 @@ func (a *api) servers(ctx context.Context) ([]existence.Machine, error) {
 }
 
 // server returns nil and no error if Robot says that the account has no such server.
-func (a *api) server(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+func (a *api) server(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 	var found entry
 	err := a.get(ctx, "/server/"+strings.TrimPrefix(id.Key, idPrefix), &found)
 	switch machine := found.machine(); {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -19,17 +19,19 @@ const (
 )
 
 // Traits returns the fixed facts about Hetzner Robot.
-func Traits() existence.Traits {
-	return existence.Traits{
-		Kind: "hrobot", IDPrefixes: []string{idPrefix, legacyPrefix}, Keys: existence.ByName | existence.ByAddress,
-		NoPowerState: true, KeepsIDInOtherUse: true,
+func Traits() infra.Traits {
+	return infra.Traits{
+		Kind: "hrobot", IDPrefixes: []string{idPrefix, legacyPrefix}, Keys: infra.ByName | infra.ByAddress,
 	}
 }
 
 type provider struct{ api *api }
 
+// ListsRentals implements infra.RentalLister.
+func (provider) ListsRentals() {}
+
 // New returns the provider for the account that the Secret's user belongs to.
-func New(_ v1alpha1.HRobotSource, env *connect.Env) (existence.Provider, error) {
+func New(_ v1alpha1.HRobotSource, env *connect.Env) (infra.Provider, error) {
 	client, err := newAPI(env)
 	if err != nil {
 		return nil, err
@@ -37,26 +39,26 @@ func New(_ v1alpha1.HRobotSource, env *connect.Env) (existence.Provider, error) 
 	return provider{client}, nil
 }
 
-func (provider) Parse(providerID string) (existence.ID, error) {
+func (provider) Parse(providerID string) (infra.ID, error) {
 	for _, prefix := range []string{idPrefix, legacyPrefix} {
 		if rest, ok := strings.CutPrefix(providerID, prefix); ok {
 			number, err := strconv.ParseUint(rest, 10, 63)
 			if err != nil || number == 0 {
-				return existence.ID{}, errors.New("expected " + prefix + "<server number>, with a number above 0")
+				return infra.ID{}, errors.New("expected " + prefix + "<server number>, with a number above 0")
 			}
-			return existence.ID{Key: idPrefix + strconv.FormatUint(number, 10)}, nil
+			return infra.ID{Key: idPrefix + strconv.FormatUint(number, 10)}, nil
 		}
 	}
-	return existence.ID{}, existence.ErrNotMine
+	return infra.ID{}, infra.ErrNotMine
 }
 
 // Get answers from the list, which is one call whatever the account's size.
-func (p provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
+func (p provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	machines, err := p.api.servers(ctx)
 	if err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
-	lookups := existence.PickFrom(machines, ids)
+	lookups := infra.PickFrom(machines, ids)
 	for i, id := range ids {
 		if direct && lookups[i].Machine == nil {
 			lookups[i].Machine, lookups[i].Err = p.api.server(ctx, id)
@@ -65,9 +67,9 @@ func (p provider) Get(ctx context.Context, ids []existence.ID, direct bool) []ex
 	return lookups
 }
 
-func (p provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
+func (p provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	machines, err := p.api.servers(ctx)
-	return existence.Inventory{Machines: machines}, err
+	return infra.Inventory{Machines: machines}, err
 }
 
 // entry is a server as Robot wraps it, alone or in a list.
@@ -87,14 +89,14 @@ type entry struct {
 }
 
 // machine ignores the cancelled flag: a cancelled server runs on for as long as it is paid for.
-func (e entry) machine() existence.Machine {
+func (e entry) machine() infra.Machine {
 	server := e.Server
 	number := strconv.FormatUint(server.Number, 10)
-	machine := existence.Machine{
+	machine := infra.Machine{
 		ID: idPrefix + number, Aliases: []string{legacyPrefix + number}, Names: []string{server.Name}, RawState: server.Status,
 	}
 	if server.Status == "ready" {
-		machine.State = existence.StateRunning
+		machine.State = infra.StateRunning
 	}
 	machine.AddAddresses(server.MainIP, server.IPv6Net+"/64")
 	machine.AddAddresses(server.IPs...)

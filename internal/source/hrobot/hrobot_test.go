@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 var robot = conformance.Target{
 	Traits:    Traits(),
 	Start:     func(fleet *doubles.Fleet) doubles.Double { return hrobotdouble.Start(fleet) },
-	New:       func(env *connect.Env) (existence.Provider, error) { return New(v1alpha1.HRobotSource{}, env) },
+	New:       func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.HRobotSource{}, env) },
 	MostCalls: 1,
 }
 
@@ -63,7 +63,7 @@ func TestOneFailedLoginStopsEverySourceOfThatSecret(t *testing.T) {
 			t.Fatal(err)
 		}
 		policies.Go(func() {
-			if _, err := source.List(t.Context(), existence.ByName); err == nil {
+			if _, err := source.List(t.Context(), infra.ByName); err == nil {
 				t.Error("listed with a revoked password")
 			}
 		})

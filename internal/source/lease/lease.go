@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -37,7 +38,7 @@ func New(spec v1alpha1.LeaseSource, env *connect.Env) (existence.Source, error) 
 func (s *source) Behavior() existence.Behavior { return existence.Behavior{ByHeartbeat: true} }
 
 func (s *source) Claim(node *nodes.Node) (existence.Claim, bool) {
-	return existence.Claim{Key: node.Name, By: existence.ByName, Proof: existence.ByName}, true
+	return existence.Claim{Key: node.Name, By: infra.ByName, Proof: infra.ByName}, true
 }
 
 func (s *source) Look(ctx context.Context, query existence.Query) []existence.Finding {

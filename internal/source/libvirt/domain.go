@@ -8,7 +8,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const (
@@ -29,7 +29,7 @@ type domain struct {
 	leftBehind bool
 }
 
-func listDomains(client *golibvirt.Libvirt, keys existence.Keys) ([]domain, error) {
+func listDomains(client *golibvirt.Libvirt, keys infra.Keys) ([]domain, error) {
 	all, _, err := client.ConnectListAllDomains(1, 0)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func listDomains(client *golibvirt.Libvirt, keys existence.Keys) ([]domain, erro
 			persistent: among[golibvirt.ConnectListDomainsPersistent][d.UUID],
 		}
 		// One that has gone since the list stays as it was listed.
-		if err := domains[i].readDetails(client, d, keys.Has(existence.ByUUID) && version >= hwUUIDSince); err != nil && !golibvirt.IsNotFound(err) {
+		if err := domains[i].readDetails(client, d, keys.Has(infra.ByUUID) && version >= hwUUIDSince); err != nil && !golibvirt.IsNotFound(err) {
 			return nil, err
 		}
 	}
@@ -101,29 +101,29 @@ func (d *domain) takeDefinition(definition string) error {
 }
 
 // state also ranks the copies of a domain: the highest speaks for all.
-func (d domain) state() (rank int, _ existence.State, raw string) {
+func (d domain) state() (rank int, _ infra.State, raw string) {
 	switch {
 	case d.running:
-		return 4, existence.StateRunning, "running"
+		return 4, infra.StateRunning, "running"
 	case d.active:
-		return 3, existence.StateHalted, "paused, stopping or crashed"
+		return 3, infra.StateHalted, "paused, stopping or crashed"
 	case d.saved:
-		return 2, existence.StateHalted, "saved"
+		return 2, infra.StateHalted, "saved"
 	case !d.leftBehind:
-		return 1, existence.StateOff, "shut off"
+		return 1, infra.StateOff, "shut off"
 	}
-	return 0, existence.StateHalted, "shut off where it migrated from, and on no other host"
+	return 0, infra.StateHalted, "shut off where it migrated from, and on no other host"
 }
 
 // machinesOf makes one machine of all the copies of each domain.
-func machinesOf(domains []domain) []existence.Machine {
-	var machines []existence.Machine
+func machinesOf(domains []domain) []infra.Machine {
+	var machines []infra.Machine
 	at, ranks := map[uuid.UUID]int{}, map[uuid.UUID]int{}
 	for _, d := range domains {
 		i, seen := at[d.uuid]
 		if !seen {
 			i, at[d.uuid] = len(machines), len(machines)
-			machines = append(machines, existence.Machine{ID: scheme + d.uuid.String(), Handle: transient})
+			machines = append(machines, infra.Machine{ID: scheme + d.uuid.String(), Handle: transient})
 		}
 		machine := &machines[i]
 		if machine.Names = append(machine.Names, d.name); d.persistent {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/heap"
 )
@@ -87,9 +87,9 @@ func TestWhatBrokenHostsClaimToSendIsNotAllocated(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var inventory existence.Inventory
-			cost := heap.Allocated(func() { inventory, _ = provider.List(t.Context(), existence.ByName) })
-			if gap := inventory.Gaps[existence.ByName]; cost > heap.RefusedReplies || !strings.Contains(fmt.Sprint(gap), "is not libvirt's") {
+			var inventory infra.Inventory
+			cost := heap.Allocated(func() { inventory, _ = provider.List(t.Context(), infra.ByName) })
+			if gap := inventory.Gaps[infra.ByName]; cost > heap.RefusedReplies || !strings.Contains(fmt.Sprint(gap), "is not libvirt's") {
 				t.Errorf("it cost %d MiB, and the error is: %v", cost, gap)
 			}
 		})

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 )
@@ -80,8 +80,8 @@ func TestTheCopyThatAMigrationLeavesBehindIsNeverOff(t *testing.T) {
 	var leftBehind, off domain
 	leftBehind.takeState(golibvirt.DomainShutoff, golibvirt.DomainShutoffMigrated)
 	off.takeState(golibvirt.DomainShutoff, golibvirt.DomainShutoffShutdown)
-	for want, copies := range map[existence.State][]domain{
-		existence.StateHalted: {leftBehind}, existence.StateOff: {leftBehind, off, leftBehind}, existence.StateRunning: {off, {active: true, running: true}, {active: true}},
+	for want, copies := range map[infra.State][]domain{
+		infra.StateHalted: {leftBehind}, infra.StateOff: {leftBehind, off, leftBehind}, infra.StateRunning: {off, {active: true, running: true}, {active: true}},
 	} {
 		if got := machinesOf(copies); len(got) != 1 || got[0].State != want {
 			t.Errorf("%+v: got %+v", copies, got)

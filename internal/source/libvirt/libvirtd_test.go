@@ -15,6 +15,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -26,7 +27,7 @@ import (
 var target = conformance.Target{
 	Traits: Traits(), MostCalls: 2, NeverThrottles: true,
 	Start: func(fleet *doubles.Fleet) doubles.Double { return libvirtdouble.Start(fleet) },
-	New:   func(env *connect.Env) (existence.Provider, error) { return New(v1alpha1.LibvirtSource{}, env) },
+	New:   func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.LibvirtSource{}, env) },
 }
 
 func TestConformance(t *testing.T) { conformance.Run(t, target) }

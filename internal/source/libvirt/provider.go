@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -21,14 +21,14 @@ const scheme = "libvirt://"
 var errTransient = errors.New("no host has the domain, but it was transient, and such a one vanishes whenever it stops; if it is gone for good, delete the Node by hand")
 
 // Traits describes libvirt. It knows a guest's addresses only while that runs.
-func Traits() existence.Traits {
-	return existence.Traits{Kind: "libvirt", IDPrefixes: []string{scheme}, Keys: existence.ByName | existence.ByUUID, UUIDIsID: true}
+func Traits() infra.Traits {
+	return infra.Traits{Kind: "libvirt", IDPrefixes: []string{scheme}, Keys: infra.ByName | infra.ByUUID, UUIDIsID: true}
 }
 
 type provider struct{ daemons []*daemon }
 
 // New returns the provider. It makes no call.
-func New(_ v1alpha1.LibvirtSource, env *connect.Env) (existence.Provider, error) {
+func New(_ v1alpha1.LibvirtSource, env *connect.Env) (infra.Provider, error) {
 	hosts, err := readHosts(env.Secret)
 	if err != nil {
 		return nil, err
@@ -44,20 +44,20 @@ func New(_ v1alpha1.LibvirtSource, env *connect.Env) (existence.Provider, error)
 	return p, nil
 }
 
-// Parse implements existence.Provider.
-func (*provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (*provider) Parse(providerID string) (infra.ID, error) {
 	rest, ours := strings.CutPrefix(providerID, scheme)
 	if !ours {
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
 	if rest = strings.TrimPrefix(rest, "/"); !connect.IsUUID(rest) {
-		return existence.ID{}, errors.New("expected libvirt://<domain UUID>")
+		return infra.ID{}, errors.New("expected libvirt://<domain UUID>")
 	}
-	return existence.ID{Key: scheme + strings.ToLower(rest)}, nil
+	return infra.ID{Key: scheme + strings.ToLower(rest)}, nil
 }
 
 // askAll lists every host's domains. Each host must also say of the missed ones that it does not have them, as an access rule can thin out a list.
-func (p *provider) askAll(ctx context.Context, keys existence.Keys, missed []existence.ID) (_ []domain, gap error) {
+func (p *provider) askAll(ctx context.Context, keys infra.Keys, missed []infra.ID) (_ []domain, gap error) {
 	domains, errs := make([][]domain, len(p.daemons)), make([]error, len(p.daemons))
 	connect.InParallel(p.daemons, len(p.daemons), func(i int, d *daemon) {
 		errs[i] = d.visit(ctx, func(client *golibvirt.Libvirt) (err error) {
@@ -78,36 +78,36 @@ func (p *provider) askAll(ctx context.Context, keys existence.Keys, missed []exi
 	return slices.Concat(domains...), cmp.Or(errs...)
 }
 
-// List implements existence.Provider. A migrating domain can slip between two hosts' answers, but is then in the next.
-func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider. A migrating domain can slip between two hosts' answers, but is then in the next.
+func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	domains, gap := p.askAll(ctx, keys, nil)
 	if gap == nil && len(p.daemons) > 1 {
 		var again []domain
 		again, gap = p.askAll(ctx, keys, nil)
 		domains = append(domains, again...)
 	}
-	return existence.Inventory{Machines: machinesOf(domains), Gaps: map[existence.Keys]error{existence.ByName: gap, existence.ByUUID: gap}}, nil
+	return infra.Inventory{Machines: machinesOf(domains), Gaps: map[infra.Keys]error{infra.ByName: gap, infra.ByUUID: gap}}, nil
 }
 
-// Get implements existence.Provider. It asks twice before it calls a domain absent or off, for the same reason as List.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+// Get implements infra.Provider. It asks twice before it calls a domain absent or off, for the same reason as List.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Lookup {
 	domains, gap := p.askAll(ctx, 0, nil)
-	lookups := existence.PickLiveliest(machinesOf(domains), ids, gap)
-	var missed []existence.ID
+	lookups := infra.PickLiveliest(machinesOf(domains), ids, gap)
+	var missed []infra.ID
 	anyOff := false
 	for i, lookup := range lookups {
-		if lookup == (existence.Lookup{}) {
+		if lookup == (infra.Lookup{}) {
 			missed = append(missed, ids[i])
 		}
-		anyOff = anyOff || lookup.Machine != nil && lookup.Machine.State == existence.StateOff
+		anyOff = anyOff || lookup.Machine != nil && lookup.Machine.State == infra.StateOff
 	}
 	if len(missed) == 0 && !anyOff {
 		return lookups
 	}
 	again, gap := p.askAll(ctx, 0, missed)
-	lookups = existence.PickLiveliest(machinesOf(append(domains, again...)), ids, gap)
+	lookups = infra.PickLiveliest(machinesOf(append(domains, again...)), ids, gap)
 	for i, id := range ids {
-		if lookups[i] == (existence.Lookup{}) && id.Handle == transient {
+		if lookups[i] == (infra.Lookup{}) && id.Handle == transient {
 			lookups[i].Err = errTransient
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const (
@@ -41,28 +41,28 @@ func findRegion(name string) (region, error) {
 
 // parseID reads ocid1.instance.<realm>.<region>[.<more>].<unique>. The region
 // becomes part of a host name, so it must be a known one or one of those named.
-func parseID(providerID string, named []string) (existence.ID, error) {
+func parseID(providerID string, named []string) (infra.ID, error) {
 	ocid, prefixed := strings.CutPrefix(providerID, idPrefix)
 	if !prefixed && !strings.HasPrefix(ocid, ocidPrefix) {
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
 	ocid = strings.ToLower(ocid)
 	parts := strings.Split(ocid, ".")
 	switch {
 	case !strings.HasPrefix(ocid, ocidPrefix) || len(ocid) > longestOCID || !onlyLabels(ocid) || len(parts) < 5 || parts[len(parts)-1] == "":
-		return existence.ID{}, errors.New("expected oci://ocid1.instance.<realm>.<region>.<id>")
+		return infra.ID{}, errors.New("expected oci://ocid1.instance.<realm>.<region>.<id>")
 	case parts[1] != "instance":
 		// A virtual node, say, has no machine.
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
 	in, err := findRegion(parts[3])
 	if err != nil {
-		return existence.ID{}, err
+		return infra.ID{}, err
 	}
 	if !in.known && !slices.Contains(named, in.name) {
-		return existence.ID{}, errors.New("its region is unknown; if it is a new one, add it to the source's regions")
+		return infra.ID{}, errors.New("its region is unknown; if it is a new one, add it to the source's regions")
 	}
-	return existence.ID{Key: idPrefix + ocid, Scope: in.name}, nil
+	return infra.ID{Key: idPrefix + ocid, Scope: in.name}, nil
 }
 
 func onlyLabels(s string) bool {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/test/doubles/ocidouble"
 )
 
@@ -31,7 +31,7 @@ var regionOfID = map[string]string{
 func TestTheOCIDNamesTheRegion(t *testing.T) {
 	for id, want := range regionOfID {
 		got, err := parseID(id, []string{"xx-named-1"})
-		if errors.Is(err, existence.ErrNotMine) {
+		if errors.Is(err, infra.ErrNotMine) {
 			got.Scope = "-"
 		}
 		if got.Scope != want {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 const terminated = "TERMINATED"
@@ -21,23 +21,23 @@ type instance struct {
 	TimeCreated    time.Time `json:"timeCreated"`
 }
 
-func (i instance) machine() existence.Machine {
-	machine := existence.Machine{ID: idPrefix + i.ID, Names: []string{i.DisplayName}, Created: i.TimeCreated, RawState: i.LifecycleState}
+func (i instance) machine() infra.Machine {
+	machine := infra.Machine{ID: idPrefix + i.ID, Names: []string{i.DisplayName}, Created: i.TimeCreated, RawState: i.LifecycleState}
 	switch i.LifecycleState {
 	case "PROVISIONING", "STARTING", "RUNNING", "MOVING", "CREATING_IMAGE":
-		machine.State = existence.StateRunning
+		machine.State = infra.StateRunning
 	case "STOPPING":
-		machine.State = existence.StateHalted
+		machine.State = infra.StateHalted
 	case "STOPPED":
-		machine.State = existence.StateOff
+		machine.State = infra.StateOff
 	case terminated:
-		machine.State = existence.StateTerminated
+		machine.State = infra.StateTerminated
 	}
 	return machine
 }
 
 // readInstance returns nil for an instance that is missing or hidden.
-func (c *client) readInstance(ctx context.Context, id existence.ID) (*instance, error) {
+func (c *client) readInstance(ctx context.Context, id infra.ID) (*instance, error) {
 	ocid := strings.TrimPrefix(id.Key, idPrefix)
 	var found instance
 	_, err := c.get(ctx, id.Scope, "/instances/"+url.PathEscape(ocid), nil, &found)

@@ -8,29 +8,29 @@ import (
 	"net/url"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-// List implements existence.Provider.
-func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider.
+func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	if len(p.compartments) == 0 {
-		return existence.Inventory{}, existence.CannotList("set compartments on the source, to find the machines of Nodes that have no OCID")
+		return infra.Inventory{}, infra.CannotList("set compartments on the source, to find the machines of Nodes that have no OCID")
 	}
 	if err := p.client.Open(ctx); err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	regions := p.regions
 	if len(regions) == 0 {
 		regions = []string{p.client.Token.home.name}
 	}
-	var machines []existence.Machine
+	var machines []infra.Machine
 	var gap, addressGap error
 	for _, region := range regions {
 		for _, compartment := range p.compartments {
 			instances, err := p.client.listInstances(ctx, region, compartment, "")
 			gap = cmp.Or(gap, err)
 			var addresses map[string][]string
-			if keys.Has(existence.ByAddress) && len(instances) > 0 {
+			if keys.Has(infra.ByAddress) && len(instances) > 0 {
 				addresses, err = p.client.privateAddresses(ctx, region, compartment)
 				addressGap = cmp.Or(addressGap, err)
 			}
@@ -41,9 +41,9 @@ func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inv
 			}
 		}
 	}
-	return existence.Inventory{
+	return infra.Inventory{
 		Machines: machines,
-		Gaps:     map[existence.Keys]error{existence.ByName: gap, existence.ByAddress: cmp.Or(gap, addressGap)},
+		Gaps:     map[infra.Keys]error{infra.ByName: gap, infra.ByAddress: cmp.Or(gap, addressGap)},
 	}, nil
 }
 

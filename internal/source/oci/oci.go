@@ -6,17 +6,15 @@ import (
 	"os"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // Traits returns the fixed facts about OCI.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind: "oci", IDPrefixes: []string{idPrefix + ocidPrefix + "instance.", ocidPrefix + "instance."}, TalosPlatform: "oracle",
-		Keys: existence.ByName | existence.ByAddress,
-		MissProvesNothing: "OCI shows no such instance, as it also does for one that we may not read, so only TERMINATED counts;" +
-			" check the permissions, and if it was terminated too long ago to be listed, delete the Node by hand",
+		Keys: infra.ByName | infra.ByAddress,
 	}
 }
 
@@ -27,7 +25,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.OCISource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.OCISource, env *connect.Env) (infra.Provider, error) {
 	c, err := readConfig(env.Secret, spec.Regions, os.Getenv)
 	if err != nil {
 		return nil, err
@@ -58,27 +56,33 @@ func New(spec v1alpha1.OCISource, env *connect.Env) (existence.Provider, error) 
 	return p, nil
 }
 
-// Parse implements existence.Provider.
-func (p *provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (p *provider) Parse(providerID string) (infra.ID, error) {
 	return parseID(providerID, p.regions)
 }
 
-// Get implements existence.Provider. A miss proves nothing here, so no read is surer than another.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+// Get implements infra.Provider. A miss proves nothing here, so no read is surer than another.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Lookup {
 	if err := p.client.Open(ctx); err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
-	byRegion := map[string][]existence.ID{}
+	byRegion := map[string][]infra.ID{}
 	for _, id := range ids {
 		byRegion[id.Scope] = append(byRegion[id.Scope], id)
 	}
-	answers := map[string]existence.Lookup{}
+	answers := map[string]infra.Lookup{}
 	for region, asked := range byRegion {
 		newSearch(p.client, region, p.compartments, answers).run(ctx, asked)
 	}
-	lookups := make([]existence.Lookup, len(ids))
+	lookups := make([]infra.Lookup, len(ids))
 	for i, id := range ids {
 		lookups[i] = answers[id.Key]
 	}
 	return lookups
+}
+
+// WhyMissProvesNothing implements infra.Concealer.
+func (*provider) WhyMissProvesNothing() string {
+	return "OCI shows no such instance, as it also does for one that we may not read, so only TERMINATED counts;" +
+		" check the permissions, and if it was terminated too long ago to be listed, delete the Node by hand"
 }

@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -27,7 +28,7 @@ func targetFor(compartments ...string) conformance.Target {
 	return conformance.Target{
 		Traits: Traits(), Tombstones: true, MostCalls: 35,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return ocidouble.Start(fleet) },
-		New: func(env *connect.Env) (existence.Provider, error) {
+		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.OCISource{Compartments: compartments}, env)
 		},
 	}
@@ -94,9 +95,9 @@ func TestATerminatedInstanceThatOnlyAListShowsIsGone(t *testing.T) {
 }
 
 func TestOnlyTerminatedIsGoneAndOnlyStoppedIsOff(t *testing.T) {
-	for state, want := range map[string]existence.State{
-		"MOVING": existence.StateRunning, "CREATING_IMAGE": existence.StateRunning, "STOPPING": existence.StateHalted, "STOPPED": existence.StateOff,
-		"TERMINATING": existence.StateOther, "": existence.StateOther, "TERMINATED": existence.StateTerminated,
+	for state, want := range map[string]infra.State{
+		"MOVING": infra.StateRunning, "CREATING_IMAGE": infra.StateRunning, "STOPPING": infra.StateHalted, "STOPPED": infra.StateOff,
+		"TERMINATING": infra.StateOther, "": infra.StateOther, "TERMINATED": infra.StateTerminated,
 	} {
 		if got := (instance{LifecycleState: state}).machine().State; got != want {
 			t.Errorf("%q: got %d, want %d", state, got, want)

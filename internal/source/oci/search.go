@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -24,17 +24,17 @@ const (
 type search struct {
 	client  *client
 	region  string
-	answers map[string]existence.Lookup
+	answers map[string]infra.Lookup
 	// unlisted and listed are the compartments that may hold the ids.
 	unlisted, listed []string
 	listErr          error
 }
 
-func newSearch(c *client, region string, compartments []string, answers map[string]existence.Lookup) *search {
+func newSearch(c *client, region string, compartments []string, answers map[string]infra.Lookup) *search {
 	return &search{client: c, region: region, answers: answers, unlisted: slices.Clone(compartments)}
 }
 
-func (s *search) run(ctx context.Context, ids []existence.ID) {
+func (s *search) run(ctx context.Context, ids []infra.ID) {
 	open := slices.Clone(ids)
 	var readErr error
 	for reads := 0; len(open) > 0 && reads < mostReads; reads += parallelReads {
@@ -42,25 +42,25 @@ func (s *search) run(ctx context.Context, ids []existence.ID) {
 		if len(open) > fewInstances {
 			s.list(ctx, "")
 		}
-		open = slices.DeleteFunc(open, func(id existence.ID) bool { _, ok := s.answers[id.Key]; return ok })
+		open = slices.DeleteFunc(open, func(id infra.ID) bool { _, ok := s.answers[id.Key]; return ok })
 		if readErr != nil && len(open) > fewInstances {
 			break
 		}
 	}
 	for _, id := range open {
-		s.answers[id.Key] = existence.Lookup{Err: cmp.Or(readErr, s.listErr,
+		s.answers[id.Key] = infra.Lookup{Err: cmp.Or(readErr, s.listErr,
 			fmt.Errorf("over %d instances are in none of the compartments listed; add theirs to the source's compartments", mostReads))}
 	}
 	// OCI promises to keep a terminated instance in lists, not that it can be read.
-	if slices.ContainsFunc(ids, func(id existence.ID) bool { return s.answers[id.Key] == existence.Lookup{} }) {
+	if slices.ContainsFunc(ids, func(id infra.ID) bool { return s.answers[id.Key] == infra.Lookup{} }) {
 		s.list(ctx, terminated)
 	}
 }
 
 // read returns an error only if every read failed, which suggests that the region is down.
-func (s *search) read(ctx context.Context, ids []existence.ID) error {
+func (s *search) read(ctx context.Context, ids []infra.ID) error {
 	var mu sync.Mutex
-	lookups := connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	lookups := connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		found, err := s.client.readInstance(ctx, id)
 		if found == nil {
 			return nil, err
@@ -73,7 +73,7 @@ func (s *search) read(ctx context.Context, ids []existence.ID) error {
 	for i, id := range ids {
 		s.answers[id.Key] = lookups[i]
 	}
-	if slices.ContainsFunc(lookups, func(l existence.Lookup) bool { return l.Err == nil }) {
+	if slices.ContainsFunc(lookups, func(l infra.Lookup) bool { return l.Err == nil }) {
 		return nil
 	}
 	return lookups[0].Err
@@ -90,7 +90,7 @@ func (s *search) list(ctx context.Context, state string) {
 		s.listErr = cmp.Or(s.listErr, err)
 		for _, found := range instances {
 			if machine := found.machine(); s.answers[machine.ID].Machine == nil {
-				s.answers[machine.ID] = existence.Lookup{Machine: &machine}
+				s.answers[machine.ID] = infra.Lookup{Machine: &machine}
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -22,21 +22,24 @@ func splitID(id string) (region, server string) {
 	return "", rest
 }
 
-// Parse implements existence.Provider.
-func (p *provider) Parse(id string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (p *provider) Parse(id string) (infra.ID, error) {
 	region, server := splitID(id)
 	legacy := strings.HasPrefix(id, "/") && connect.IsUUID(server)
 	switch {
 	case !strings.HasPrefix(id, scheme) && !legacy:
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	case !connect.IsUUID(server):
-		return existence.ID{}, errors.New("expected openstack:///<server UUID> or openstack://<region>/<server UUID>")
+		return infra.ID{}, errors.New("expected openstack:///<server UUID> or openstack://<region>/<server UUID>")
 	case region != "" && p.onlyRegions && !slices.Contains(p.regions, region):
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
-	parsed := existence.ID{Key: providerID(region, strings.ToLower(server)), Scope: region}
+	parsed := infra.ID{Key: providerID(region, strings.ToLower(server)), Scope: region}
 	if region == "" {
 		parsed.Scope = strings.Join(p.regions, ", ")
 	}
 	return parsed, nil
 }
+
+// ProviderIDFor implements infra.UUIDReader. A server's id is its system UUID.
+func (*provider) ProviderIDFor(uuid string) string { return providerID("", "") + uuid }

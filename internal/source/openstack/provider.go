@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -28,10 +28,10 @@ const (
 )
 
 // Traits describes OpenStack.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind: "openstack", IDPrefixes: []string{scheme}, TalosPlatform: "openstack",
-		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true, UUIDPrefix: providerID("", ""),
+		Keys: infra.ByName | infra.ByAddress | infra.ByUUID, UUIDIsID: true,
 	}
 }
 
@@ -45,7 +45,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.OpenStackSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.OpenStackSource, env *connect.Env) (infra.Provider, error) {
 	s, err := readSettings(env.Secret, spec.Cloud)
 	if err != nil {
 		return nil, err
@@ -79,20 +79,20 @@ func (p *provider) searched(s *session) []string {
 	return s.regionNames()
 }
 
-// Get implements existence.Provider. Every miss rests on a direct read, whether or not that is asked for.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
-	var lookups []existence.Lookup
+// Get implements infra.Provider. Every miss rests on a direct read, whether or not that is asked for.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Lookup {
+	var lookups []infra.Lookup
 	if err := p.keystone.Use(ctx, func(s *session) { lookups = p.getAll(ctx, s, ids) }); err != nil {
-		return existence.FailAll(ids, err)
+		return infra.FailAll(ids, err)
 	}
 	return lookups
 }
 
-func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) []existence.Lookup {
+func (p *provider) getAll(ctx context.Context, s *session, ids []infra.ID) []infra.Lookup {
 	type batch struct {
 		at      []int
-		ids     []existence.ID
-		lookups []existence.Lookup
+		ids     []infra.ID
+		lookups []infra.Lookup
 	}
 	batches, searched := map[string]*batch{}, p.searched(s)
 	var regions []string
@@ -113,7 +113,7 @@ func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) [
 	for region, b := range batches {
 		api, err := s.nova(region)
 		if apis[region] = api; err != nil {
-			b.lookups = existence.FailAll(b.ids, err)
+			b.lookups = infra.FailAll(b.ids, err)
 		}
 	}
 	connect.InParallel(regions, len(regions), func(_ int, region string) {
@@ -122,7 +122,7 @@ func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) [
 		}
 	})
 
-	lookups := make([]existence.Lookup, len(ids))
+	lookups := make([]infra.Lookup, len(ids))
 	for _, region := range regions {
 		for i, lookup := range batches[region].lookups {
 			if best := &lookups[batches[region].at[i]]; weight(lookup) > weight(*best) {
@@ -134,7 +134,7 @@ func (p *provider) getAll(ctx context.Context, s *session, ids []existence.ID) [
 }
 
 // weight ranks the regions' answers for one id: a miss counts only if every region has one.
-func weight(lookup existence.Lookup) int {
+func weight(lookup infra.Lookup) int {
 	switch {
 	case lookup.Machine != nil:
 		return 2
@@ -144,7 +144,7 @@ func weight(lookup existence.Lookup) int {
 	return 0
 }
 
-func getIn(ctx context.Context, api *nova, ids []existence.ID) []existence.Lookup {
+func getIn(ctx context.Context, api *nova, ids []infra.ID) []infra.Lookup {
 	var all listing
 	if len(ids) > mostSingleReads {
 		bounded, cancel := context.WithTimeout(ctx, listFor)
@@ -155,7 +155,7 @@ func getIn(ctx context.Context, api *nova, ids []existence.ID) []existence.Looku
 	listed := byID(all.servers)
 	var failures atomic.Int32
 	var lastFailure atomic.Pointer[error]
-	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		_, uuid := splitID(id.Key)
 		found := listed[uuid]
 		if found == nil {
@@ -187,27 +187,27 @@ func byID(servers []server) map[string]*server {
 	return index
 }
 
-// List implements existence.Provider.
-func (p *provider) List(ctx context.Context, _ existence.Keys) (existence.Inventory, error) {
-	var machines [][]existence.Machine
+// List implements infra.Provider.
+func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
+	var machines [][]infra.Machine
 	var gaps []error
 	err := p.keystone.Use(ctx, func(s *session) {
 		regions := p.searched(s)
-		machines, gaps = make([][]existence.Machine, len(regions)), make([]error, len(regions))
+		machines, gaps = make([][]infra.Machine, len(regions)), make([]error, len(regions))
 		connect.InParallel(regions, len(regions), func(i int, region string) { machines[i], gaps[i] = p.listIn(ctx, s, region) })
 	})
 	if err != nil {
-		return existence.Inventory{}, err
+		return infra.Inventory{}, err
 	}
 	gap := cmp.Or(gaps...)
-	return existence.Inventory{
+	return infra.Inventory{
 		Machines: slices.Concat(machines...),
-		Gaps:     map[existence.Keys]error{existence.ByName: gap, existence.ByAddress: gap, existence.ByUUID: gap},
+		Gaps:     map[infra.Keys]error{infra.ByName: gap, infra.ByAddress: gap, infra.ByUUID: gap},
 	}, nil
 }
 
 // listIn returns the machines that it could read, and why there may be more.
-func (p *provider) listIn(ctx context.Context, s *session, region string) ([]existence.Machine, error) {
+func (p *provider) listIn(ctx context.Context, s *session, region string) ([]infra.Machine, error) {
 	api, err := s.nova(region)
 	if err != nil {
 		return nil, err
@@ -220,7 +220,7 @@ func (p *provider) listIn(ctx context.Context, s *session, region string) ([]exi
 	if gap == nil {
 		changed, gap = api.changedSince(ctx, p.now().Add(-softDeleteAge))
 	}
-	var machines []existence.Machine
+	var machines []infra.Machine
 	seen := map[string]bool{}
 	// The later reply comes first, as it is the newer.
 	for _, found := range slices.Concat(changed, all.servers) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -27,7 +27,7 @@ func target(spec v1alpha1.OpenStackSource) conformance.Target {
 	return conformance.Target{
 		Traits: Traits(), MostCalls: 8,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return openstackdouble.Start(fleet) },
-		New:   func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
+		New:   func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 	}
 }
 
@@ -146,7 +146,7 @@ func TestAUUIDThatTheListMissesIsReadAsAnID(t *testing.T) {
 	c.put(4, "cell2")
 	c.double.SetQuirks(quirks{PageSize: 1, DownCell: "cell2", Status: map[int]string{2: "SOFT_DELETED", 3: "SOFT_DELETED"}})
 	swapped := c.nodeWith(3, "")
-	swapped.SystemUUID = existence.ByteOrders(swapped.SystemUUID)[1]
+	swapped.SystemUUID = infra.ByteOrders(swapped.SystemUUID)[1]
 	c.expect("Running Stopped Stopped Unknown GoneAbsent", c.nodeWith(1, ""), c.nodeWith(2, ""), swapped, c.nodeWith(4, ""), c.nodeWith(9, ""))
 }
 
@@ -335,7 +335,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, providerID string) {
 		id, err := p.Parse(providerID)
 		if err != nil {
-			if errors.Is(err, existence.ErrNotMine) == strings.HasPrefix(providerID, scheme) {
+			if errors.Is(err, infra.ErrNotMine) == strings.HasPrefix(providerID, scheme) {
 				t.Errorf("got %v", err)
 			}
 			return

@@ -5,7 +5,7 @@ import (
 	"time"
 	"unicode"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // server is the part of Nova's reply that we use. The SDK's own type keeps many times as much.
@@ -30,9 +30,9 @@ func (s server) inDownCell() bool { return s.Name == nil }
 // isDeleted proves no more than a 404 does: where a host is cut off, Nova only updates its records, and the guest may run on.
 func (s server) isDeleted() bool { return s.Status == "DELETED" }
 
-func (s server) machine(api *nova) existence.Machine {
+func (s server) machine(api *nova) infra.Machine {
 	id := strings.ToLower(s.ID)
-	machine := existence.Machine{
+	machine := infra.Machine{
 		ID: providerID("", id), Aliases: []string{providerID(api.region, id)}, InstanceID: id, UUID: id,
 		Names: []string{*s.Name, hostnameOf(*s.Name), s.Hostname}, State: s.state(), RawState: s.Status,
 		// Only an administrator sees another project's server, and gets a plain 404 once that role is taken away.
@@ -48,20 +48,20 @@ func (s server) machine(api *nova) existence.Machine {
 	return machine
 }
 
-func (s server) state() existence.State {
+func (s server) state() infra.State {
 	switch s.Status {
 	case "ACTIVE", "BUILD", "REBOOT", "HARD_REBOOT", "REBUILD", "PASSWORD", "MIGRATING", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE":
-		return existence.StateRunning
+		return infra.StateRunning
 	case "SHUTOFF", "SHELVED", "SHELVED_OFFLOADED":
 		if s.Task != "" {
 			// It may be on its way up.
-			return existence.StateHalted
+			return infra.StateHalted
 		}
-		return existence.StateOff
+		return infra.StateOff
 	case "PAUSED", "SUSPENDED", "SOFT_DELETED":
-		return existence.StateHalted
+		return infra.StateHalted
 	}
-	return existence.StateOther
+	return infra.StateOther
 }
 
 // hostnameOf returns the host name that Nova gives a server of that name.

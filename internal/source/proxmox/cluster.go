@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -39,9 +39,9 @@ func (c *cluster) open(ctx context.Context) *round {
 	return &round{cluster: c, view: v, err: c.named(err)}
 }
 
-func (r *round) byVMID(ctx context.Context, ids []existence.ID) []existence.Lookup {
+func (r *round) byVMID(ctx context.Context, ids []infra.ID) []infra.Lookup {
 	if r.err != nil {
-		return existence.FailAll(ids, r.err)
+		return infra.FailAll(ids, r.err)
 	}
 	wanted := make(map[int]bool, len(ids))
 	for _, id := range ids {
@@ -49,7 +49,7 @@ func (r *round) byVMID(ctx context.Context, ids []existence.ID) []existence.Look
 		wanted[vmid] = true
 	}
 	r.view.readUUIDs(ctx, func(g *guest) bool { return wanted[g.VMID] })
-	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id existence.ID) (*existence.Machine, error) {
+	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		_, vmid := splitID(id.Key)
 		if g := r.view.guests[vmid]; g != nil {
 			return new(g.machine(r.region)), nil
@@ -59,7 +59,7 @@ func (r *round) byVMID(ctx context.Context, ids []existence.ID) []existence.Look
 }
 
 // readLikely reads the VMs that are new to us, and those that had one of the wanted UUIDs.
-func (r *round) readLikely(ctx context.Context, ids []existence.ID) {
+func (r *round) readLikely(ctx context.Context, ids []infra.ID) {
 	if r.err != nil {
 		return
 	}
@@ -87,11 +87,11 @@ func (r *round) remember() {
 	}
 }
 
-func (r *round) machines() []existence.Machine {
+func (r *round) machines() []infra.Machine {
 	if r.err != nil {
 		return nil
 	}
-	machines := make([]existence.Machine, 0, len(r.view.guests))
+	machines := make([]infra.Machine, 0, len(r.view.guests))
 	for _, g := range r.view.sorted() {
 		machines = append(machines, g.machine(r.region))
 	}
@@ -99,11 +99,11 @@ func (r *round) machines() []existence.Machine {
 }
 
 // gaps reads what those keys need, and says why a miss by name or by UUID would prove nothing.
-func (r *round) gaps(ctx context.Context, keys existence.Keys) (byName, byUUID error) {
+func (r *round) gaps(ctx context.Context, keys infra.Keys) (byName, byUUID error) {
 	if r.err != nil {
 		return r.err, r.err
 	}
-	if keys.Has(existence.ByUUID) {
+	if keys.Has(infra.ByUUID) {
 		r.view.readUUIDs(ctx, func(*guest) bool { return true })
 		r.remember()
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -27,8 +27,8 @@ type guest struct {
 	uuidErr error
 }
 
-func (g *guest) machine(region string) existence.Machine {
-	machine := existence.Machine{
+func (g *guest) machine(region string) infra.Machine {
+	machine := infra.Machine{
 		ID: vmProviderID(region, g.VMID), Names: []string{g.Name},
 		UUID: g.uuid, UUIDErr: g.uuidErr, State: g.state(), RawState: g.Status,
 	}
@@ -38,20 +38,20 @@ func (g *guest) machine(region string) existence.Machine {
 	return machine
 }
 
-func (g *guest) state() existence.State {
+func (g *guest) state() infra.State {
 	switch g.Status {
 	case "running", "inmigrate", "finish-migrate", "postmigrate":
-		return existence.StateRunning
+		return infra.StateRunning
 	case "paused", "suspended", "prelaunch":
-		return existence.StateHalted
+		return infra.StateHalted
 	case "stopped":
 		// Hibernated, in a backup or a migration, or about to be started by the HA manager.
 		if g.Lock != "" || !slices.Contains([]string{"", "stopped", "disabled", "ignored"}, g.HAState) {
-			return existence.StateHalted
+			return infra.StateHalted
 		}
-		return existence.StateOff
+		return infra.StateOff
 	}
-	return existence.StateOther
+	return infra.StateOther
 }
 
 // vmConfig is the part of a VM's configuration that bears on its UUID.

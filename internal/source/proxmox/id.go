@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -28,23 +28,23 @@ func splitID(id string) (region string, vmid int) {
 	return region, int(parsed)
 }
 
-// Parse implements existence.Provider.
-func (p *provider) Parse(id string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (p *provider) Parse(id string) (infra.ID, error) {
 	rest, ours := strings.CutPrefix(id, scheme)
 	region, vmid := splitID(id)
 	switch {
 	case !ours:
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	case connect.IsUUID(rest) && strings.Trim(rest, "0-") != "" && strings.Trim(rest, "fF-") != "":
-		return existence.ID{Key: strings.ToLower(id)}, nil
+		return infra.ID{Key: strings.ToLower(id)}, nil
 	case vmid == 0:
-		return existence.ID{}, errors.New("expected proxmox://<region>/<VMID> or proxmox://<UUID>")
+		return infra.ID{}, errors.New("expected proxmox://<region>/<VMID> or proxmox://<UUID>")
 	case !slices.ContainsFunc(p.clusters, func(c *cluster) bool { return c.region == region }):
 		// Every cluster has the same VMIDs, so no other may answer for it.
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	}
-	return existence.ID{Key: vmProviderID(region, vmid), Scope: region}, nil
+	return infra.ID{Key: vmProviderID(region, vmid), Scope: region}, nil
 }
 
 // swapped returns a UUID in the other byte order, in which some firmware reports it.
-func swapped(u string) string { return existence.ByteOrders(u)[1] }
+func swapped(u string) string { return infra.ByteOrders(u)[1] }

@@ -8,15 +8,15 @@ import (
 	"slices"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // Traits describes Proxmox VE. It knows a VM's addresses only through the guest agent, which a dead VM lacks.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind: "proxmox", IDPrefixes: []string{scheme},
-		Keys: existence.ByName | existence.ByUUID, UUIDIsID: true, ReusesIDs: true,
+		Keys: infra.ByName | infra.ByUUID, UUIDIsID: true, ReusesIDs: true,
 	}
 }
 
@@ -25,7 +25,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.ProxmoxSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.ProxmoxSource, env *connect.Env) (infra.Provider, error) {
 	configs, err := readConfig(env.Secret, spec.Regions)
 	if err != nil {
 		return nil, err
@@ -49,9 +49,9 @@ func (p *provider) inEach(work func(i int, c *cluster)) {
 	connect.InParallel(p.clusters, len(p.clusters), work)
 }
 
-// Get implements existence.Provider.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	lookups := make([]existence.Lookup, len(ids))
+// Get implements infra.Provider.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
+	lookups := make([]infra.Lookup, len(ids))
 	uuidAt, uuids := pick(ids, func(_ string, vmid int) bool { return vmid == 0 })
 	rounds := make([]*round, len(p.clusters))
 	p.inEach(func(i int, c *cluster) {
@@ -75,7 +75,7 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 	return lookups
 }
 
-func pick(ids []existence.ID, wanted func(region string, vmid int) bool) (at []int, picked []existence.ID) {
+func pick(ids []infra.ID, wanted func(region string, vmid int) bool) (at []int, picked []infra.ID) {
 	for i, id := range ids {
 		if wanted(splitID(id.Key)) {
 			at, picked = append(at, i), append(picked, id)
@@ -85,36 +85,36 @@ func pick(ids []existence.ID, wanted func(region string, vmid int) bool) (at []i
 }
 
 // byUUID calls a UUID absent, or its VM off, only once every VM of every cluster has been read in this round.
-func (p *provider) byUUID(ctx context.Context, rounds []*round, ids []existence.ID, direct bool) []existence.Lookup {
+func (p *provider) byUUID(ctx context.Context, rounds []*round, ids []infra.ID, direct bool) []infra.Lookup {
 	// A restored copy has its original's UUID.
-	lookups := existence.PickLiveliest(machinesOf(rounds), ids, nil)
-	mayBeGone := func(l existence.Lookup) bool { return l.Machine == nil || l.Machine.State == existence.StateOff }
+	lookups := infra.PickLiveliest(machinesOf(rounds), ids, nil)
+	mayBeGone := func(l infra.Lookup) bool { return l.Machine == nil || l.Machine.State == infra.StateOff }
 	if !direct && !slices.ContainsFunc(lookups, mayBeGone) {
 		return lookups
 	}
 	gaps := make([]error, len(rounds))
-	p.inEach(func(i int, _ *cluster) { _, gaps[i] = rounds[i].gaps(ctx, existence.ByUUID) })
-	return existence.PickLiveliest(machinesOf(rounds), ids, cmp.Or(gaps...))
+	p.inEach(func(i int, _ *cluster) { _, gaps[i] = rounds[i].gaps(ctx, infra.ByUUID) })
+	return infra.PickLiveliest(machinesOf(rounds), ids, cmp.Or(gaps...))
 }
 
-func machinesOf(rounds []*round) []existence.Machine {
-	var machines []existence.Machine
+func machinesOf(rounds []*round) []infra.Machine {
+	var machines []infra.Machine
 	for _, r := range rounds {
 		machines = append(machines, r.machines()...)
 	}
 	return machines
 }
 
-// List implements existence.Provider.
-func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider.
+func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	rounds := make([]*round, len(p.clusters))
 	byName, byUUID := make([]error, len(rounds)), make([]error, len(rounds))
 	p.inEach(func(i int, c *cluster) {
 		rounds[i] = c.open(ctx)
 		byName[i], byUUID[i] = rounds[i].gaps(ctx, keys)
 	})
-	return existence.Inventory{
+	return infra.Inventory{
 		Machines: machinesOf(rounds),
-		Gaps:     map[existence.Keys]error{existence.ByName: cmp.Or(byName...), existence.ByUUID: cmp.Or(byUUID...)},
+		Gaps:     map[infra.Keys]error{infra.ByName: cmp.Or(byName...), infra.ByUUID: cmp.Or(byUUID...)},
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -26,7 +27,7 @@ var target = conformance.Target{
 	// One read for each UUID, besides the status, the list and the one miss.
 	MostCalls: 4999 + 3,
 	Start:     func(fleet *doubles.Fleet) doubles.Double { return proxmoxdouble.Start(fleet) },
-	New:       func(env *connect.Env) (existence.Provider, error) { return New(v1alpha1.ProxmoxSource{}, env) },
+	New:       func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.ProxmoxSource{}, env) },
 }
 
 func TestConformance(t *testing.T) { conformance.Run(t, target) }
@@ -329,7 +330,7 @@ func FuzzParse(f *testing.F) {
 	p := &provider{clusters: []*cluster{{api: &api{clusterConfig: clusterConfig{region: "r"}}}}}
 	f.Fuzz(func(t *testing.T, providerID string) {
 		id, err := p.Parse(providerID)
-		if !strings.HasPrefix(providerID, scheme) && !errors.Is(err, existence.ErrNotMine) {
+		if !strings.HasPrefix(providerID, scheme) && !errors.Is(err, infra.ErrNotMine) {
 			t.Errorf("claimed a foreign id: %+v, %v", id, err)
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -200,7 +201,7 @@ type broken struct{ kind, problem string }
 
 func (b broken) Claim(node *nodes.Node) (existence.Claim, bool) {
 	owner := KindFor(node)
-	anyID := !slices.ContainsFunc(Traits(), func(t existence.Traits) bool { return t.Kind == b.kind && len(t.IDPrefixes) > 0 })
+	anyID := !slices.ContainsFunc(Traits(), func(t infra.Traits) bool { return t.Kind == b.kind && len(t.IDPrefixes) > 0 })
 	return existence.Claim{Problem: b.problem}, anyID || owner == "" || owner == b.kind
 }
 

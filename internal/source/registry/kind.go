@@ -8,6 +8,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
@@ -15,31 +16,31 @@ import (
 type settings interface{ SecretName() string }
 
 type kind struct {
-	traits existence.Traits
+	traits infra.Traits
 	// secret says whether the entry is of this kind, and names its Secret.
 	secret func(v1alpha1.Source) (string, bool)
-	build  func(entry v1alpha1.Source, env *connect.Env, known []existence.Traits) (existence.Source, error)
+	build  func(entry v1alpha1.Source, env *connect.Env, known []infra.Traits) (existence.Source, error)
 }
 
 func plain[S settings](name string, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Source, error)) kind {
 	return kind{
-		traits: existence.Traits{Kind: name},
+		traits: infra.Traits{Kind: name},
 		secret: func(entry v1alpha1.Source) (string, bool) {
 			if field(entry) == nil {
 				return "", false
 			}
 			return (*field(entry)).SecretName(), true
 		},
-		build: func(entry v1alpha1.Source, env *connect.Env, _ []existence.Traits) (existence.Source, error) {
+		build: func(entry v1alpha1.Source, env *connect.Env, _ []infra.Traits) (existence.Source, error) {
 			return build(*field(entry), env)
 		},
 	}
 }
 
-func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (existence.Provider, error)) kind {
+func cloud[S settings](traits infra.Traits, field func(v1alpha1.Source) *S, build func(S, *connect.Env) (infra.Provider, error)) kind {
 	k := plain(traits.Kind, field, nil)
 	k.traits = traits
-	k.build = func(entry v1alpha1.Source, env *connect.Env, known []existence.Traits) (existence.Source, error) {
+	k.build = func(entry v1alpha1.Source, env *connect.Env, known []infra.Traits) (existence.Source, error) {
 		if env.Provider == nil {
 			provider, err := build(*field(entry), env)
 			if err != nil {
@@ -53,8 +54,8 @@ func cloud[S settings](traits existence.Traits, field func(v1alpha1.Source) *S, 
 }
 
 // Traits lists every kind of source.
-func Traits() []existence.Traits {
-	var all []existence.Traits
+func Traits() []infra.Traits {
+	var all []infra.Traits
 	for _, k := range kinds {
 		all = append(all, k.traits)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
 )
@@ -57,7 +57,7 @@ func newIndex(members []member, owners owners) index {
 	x := make(index, 4*len(members))
 	for _, m := range members {
 		taken, disputed := owners.of(m)
-		for _, name := range []string{m.name, m.hostname, existence.ShortName(m.hostname)} {
+		for _, name := range []string{m.name, m.hostname, infra.ShortName(m.hostname)} {
 			x.add(key{name: name}, taken)
 		}
 		x.add(key{bareName: bareName(m.hostname, m.name)}, taken)
@@ -79,7 +79,7 @@ func newIndex(members []member, owners owners) index {
 
 // bareName returns one of a member's two names if neither gives it a domain, and otherwise "".
 func bareName(name, other string) string {
-	if name != existence.ShortName(name) || existence.IsShortFormOf(name, other) {
+	if name != infra.ShortName(name) || infra.IsShortFormOf(name, other) {
 		return ""
 	}
 	return name
@@ -117,7 +117,7 @@ func (x index) holds(node *nodes.Node) bool {
 		return known && (!silent || !taken.After(heartbeat))
 	}
 	for _, name := range talosapi.Names(node) {
-		if has(key{name: name}) || has(key{bareName: existence.ShortName(name)}) {
+		if has(key{name: name}) || has(key{bareName: infra.ShortName(name)}) {
 			return true
 		}
 	}

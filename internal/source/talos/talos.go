@@ -10,6 +10,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
@@ -51,7 +52,7 @@ func (s *source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	if !node.Talos {
 		return existence.Claim{}, false
 	}
-	claim := existence.Claim{Key: node.Name, By: existence.ByName, Proof: existence.ByName}
+	claim := existence.Claim{Key: node.Name, By: infra.ByName, Proof: infra.ByName}
 	if !node.ControlPlane {
 		// Control planes may see each other and no worker, so only a worker can witness for a worker.
 		claim.Scope = "workers"

@@ -17,6 +17,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/doubles/talosdouble"
@@ -104,7 +105,7 @@ func (r *rig) expect(want string) []existence.Finding {
 	query := existence.Query{Cluster: r.cluster}
 	for pair := range strings.FieldsSeq(want) {
 		name, _, _ := strings.Cut(pair, ":")
-		query.Subjects = append(query.Subjects, existence.Subject{Node: r.node(name), By: existence.ByName})
+		query.Subjects = append(query.Subjects, existence.Subject{Node: r.node(name), By: infra.ByName})
 	}
 	findings := r.source.Look(r.t.Context(), query)
 	var got []string
@@ -313,7 +314,7 @@ func TestTheLastControlPlaneMissesAWorkerThatItHadListed(t *testing.T) {
 	}
 	r.cluster = []*nodes.Node{r.node("cp-1"), r.node("w-3")}
 	r.expectUnknown("this is the last machine")
-	listed := existence.Query{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("w-3"), By: existence.ByName, Known: &existence.Identity{}}}}
+	listed := existence.Query{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("w-3"), By: infra.ByName, Known: &existence.Identity{}}}}
 	if got := r.source.Look(t.Context(), listed)[0]; got.Evidence != v1alpha1.EvidencePresumed {
 		t.Errorf("got %+v", got)
 	}
@@ -333,7 +334,7 @@ func TestAHangingNotReadyControlPlaneDoesNotStopCleanup(t *testing.T) {
 func TestOnlyAWorkerCanWitnessForAWorker(t *testing.T) {
 	r := newRig(t)
 	for name, scope := range map[string]string{"w-1": "workers", "cp-1": ""} {
-		want := existence.Claim{Key: name, By: existence.ByName, Proof: existence.ByName, Scope: scope}
+		want := existence.Claim{Key: name, By: infra.ByName, Proof: infra.ByName, Scope: scope}
 		if claim, mine := r.source.Claim(r.node(name)); !mine || claim != want {
 			t.Errorf("%s: %+v, %v", name, claim, mine)
 		}

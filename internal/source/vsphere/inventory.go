@@ -15,7 +15,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -33,14 +33,14 @@ var errIncomplete = errors.New("incomplete reply")
 type inventory struct {
 	// instance is the vCenter's own UUID.
 	instance string
-	machines []existence.Machine
+	machines []infra.Machine
 	// mayHide is why a VM that was never found may yet be there.
 	mayHide error
 	err     error
 }
 
 // read lists the whole vCenter, as a VM can move to another datacenter while it runs.
-func (v *vCenter) read(ctx context.Context, keys existence.Keys) (read inventory) {
+func (v *vCenter) read(ctx context.Context, keys infra.Keys) (read inventory) {
 	read.err = v.use(ctx, func(client *vim25.Client) error {
 		objects, err := retrieveAll(ctx, client, []types.PropertySpec{
 			{Type: vmType, PathSet: vmProperties(client.ServiceContent.About.ApiVersion, keys)},
@@ -56,7 +56,7 @@ func (v *vCenter) read(ctx context.Context, keys existence.Keys) (read inventory
 }
 
 // vmProperties leaves out those that the vCenter is too old for, as one of them fails the whole call.
-func vmProperties(apiVersion string, keys existence.Keys) []string {
+func vmProperties(apiVersion string, keys infra.Keys) []string {
 	properties := []string{"name", "config.uuid", "summary.config.uuid", "config.template", "runtime.connectionState", "runtime.powerState", "runtime.host"}
 	has, err := version.ParseGeneric(apiVersion)
 	if err == nil && has.AtLeast(version.MajorMinor(6, 7)) {
@@ -65,10 +65,10 @@ func vmProperties(apiVersion string, keys existence.Keys) []string {
 	if err == nil && has.AtLeast(version.MajorMinor(7, 0).WithPatch(2)) {
 		properties = append(properties, "runtime.vmFailoverInProgress")
 	}
-	if keys.Has(existence.ByName) {
+	if keys.Has(infra.ByName) {
 		properties = append(properties, "guest.hostName")
 	}
-	if keys.Has(existence.ByAddress) {
+	if keys.Has(infra.ByAddress) {
 		properties = append(properties, "guest.ipAddress", "guest.net")
 	}
 	return properties

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vmware/govmomi/vim25/types"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // property returns the zero value for one that is unset or could not be read.
@@ -19,13 +19,13 @@ func property[T any](object types.ObjectContent, name string) (value T) {
 	return value
 }
 
-func machineOf(vm types.ObjectContent, hosts map[string]types.HostSystemConnectionState) existence.Machine {
-	machine := existence.Machine{
+func machineOf(vm types.ObjectContent, hosts map[string]types.HostSystemConnectionState) infra.Machine {
+	machine := infra.Machine{
 		ID:    scheme + vm.Obj.Value,
 		Names: []string{property[string](vm, "name"), property[string](vm, "guest.hostName")}, Created: property[time.Time](vm, "config.createDate"),
 	}
 	// The summary can outlast the configuration of an inaccessible VM.
-	if forms := existence.ByteOrders(cmp.Or(property[string](vm, "config.uuid"), property[string](vm, "summary.config.uuid"))); forms != nil {
+	if forms := infra.ByteOrders(cmp.Or(property[string](vm, "config.uuid"), property[string](vm, "summary.config.uuid"))); forms != nil {
 		machine.ID, machine.Aliases, machine.UUID = scheme+forms[0], []string{scheme + forms[1]}, forms[0]
 	}
 	machine.AddAddresses(property[string](vm, "guest.ipAddress"))
@@ -37,23 +37,23 @@ func machineOf(vm types.ObjectContent, hosts map[string]types.HostSystemConnecti
 }
 
 // stateOf believes the power state only while vCenter is in touch with the VM. host is empty if the account cannot see that.
-func stateOf(vm types.ObjectContent, host types.HostSystemConnectionState) (existence.State, string) {
+func stateOf(vm types.ObjectContent, host types.HostSystemConnectionState) (infra.State, string) {
 	connection, power := property[types.VirtualMachineConnectionState](vm, "runtime.connectionState"), property[types.VirtualMachinePowerState](vm, "runtime.powerState")
 	switch {
 	case connection != types.VirtualMachineConnectionStateConnected:
-		return existence.StateOther, cmp.Or(string(connection), "unreadable")
+		return infra.StateOther, cmp.Or(string(connection), "unreadable")
 	case host != "" && host != types.HostSystemConnectionStateConnected:
-		return existence.StateOther, "on a host that is " + string(host)
+		return infra.StateOther, "on a host that is " + string(host)
 	case property[bool](vm, "runtime.vmFailoverInProgress"):
-		return existence.StateOther, "being restarted by vSphere HA"
+		return infra.StateOther, "being restarted by vSphere HA"
 	case property[bool](vm, "config.template"):
-		return existence.StateHalted, "template"
+		return infra.StateHalted, "template"
 	case power == types.VirtualMachinePowerStatePoweredOn:
-		return existence.StateRunning, string(power)
+		return infra.StateRunning, string(power)
 	case power == types.VirtualMachinePowerStatePoweredOff && len(vm.MissingSet) == 0:
-		return existence.StateOff, string(power)
+		return infra.StateOff, string(power)
 	case power == types.VirtualMachinePowerStateSuspended:
-		return existence.StateHalted, string(power)
+		return infra.StateHalted, string(power)
 	}
-	return existence.StateOther, string(power)
+	return infra.StateOther, string(power)
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -22,10 +22,10 @@ var (
 )
 
 // Traits describes vSphere.
-func Traits() existence.Traits {
-	return existence.Traits{
+func Traits() infra.Traits {
+	return infra.Traits{
 		Kind: "vsphere", IDPrefixes: []string{scheme}, TalosPlatform: "vmware",
-		Keys: existence.ByName | existence.ByAddress | existence.ByUUID, UUIDIsID: true,
+		Keys: infra.ByName | infra.ByAddress | infra.ByUUID, UUIDIsID: true,
 	}
 }
 
@@ -35,7 +35,7 @@ type provider struct {
 }
 
 // New returns the provider. It makes no call.
-func New(spec v1alpha1.VSphereSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.VSphereSource, env *connect.Env) (infra.Provider, error) {
 	configs, err := readConfig(env.Secret)
 	if err != nil {
 		return nil, err
@@ -49,20 +49,20 @@ func New(spec v1alpha1.VSphereSource, env *connect.Env) (existence.Provider, err
 	return p, nil
 }
 
-// Parse implements existence.Provider.
-func (*provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (*provider) Parse(providerID string) (infra.ID, error) {
 	uuid, ours := strings.CutPrefix(providerID, scheme)
 	switch {
 	case !ours:
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	case !connect.IsUUID(uuid) || strings.Trim(uuid, "0-") == "":
-		return existence.ID{}, errors.New("expected vsphere://<BIOS UUID>")
+		return infra.ID{}, errors.New("expected vsphere://<BIOS UUID>")
 	}
-	return existence.ID{Key: strings.ToLower(providerID)}, nil
+	return infra.ID{Key: strings.ToLower(providerID)}, nil
 }
 
 // readAll returns each vCenter's inventory, and all of them as one.
-func (p *provider) readAll(ctx context.Context, keys existence.Keys) (each []inventory, all inventory) {
+func (p *provider) readAll(ctx context.Context, keys infra.Keys) (each []inventory, all inventory) {
 	each = make([]inventory, len(p.vCenters))
 	connect.InParallel(p.vCenters, len(p.vCenters), func(i int, v *vCenter) { each[i] = v.read(ctx, keys) })
 	if !p.seesEveryVM {
@@ -74,24 +74,24 @@ func (p *provider) readAll(ctx context.Context, keys existence.Keys) (each []inv
 	return each, all
 }
 
-// List implements existence.Provider.
-func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider.
+func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	_, all := p.readAll(ctx, keys)
-	gaps := map[existence.Keys]error{existence.ByName: all.err, existence.ByAddress: all.err, existence.ByUUID: all.err}
-	return existence.Inventory{Machines: all.machines, Gaps: gaps, MayHide: all.mayHide}, nil
+	gaps := map[infra.Keys]error{infra.ByName: all.err, infra.ByAddress: all.err, infra.ByUUID: all.err}
+	return infra.Inventory{Machines: all.machines, Gaps: gaps, MayHide: all.mayHide}, nil
 }
 
-// Get implements existence.Provider. It goes by the list, as vCenter's search by UUID misses inaccessible VMs.
-func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existence.Lookup {
+// Get implements infra.Provider. It goes by the list, as vCenter's search by UUID misses inaccessible VMs.
+func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Lookup {
 	each, all := p.readAll(ctx, 0)
-	lookups := existence.PickLiveliest(all.machines, ids, all.err)
-	byHandle := make(map[string]existence.Machine, len(all.machines))
+	lookups := infra.PickLiveliest(all.machines, ids, all.err)
+	byHandle := make(map[string]infra.Machine, len(all.machines))
 	for _, machine := range all.machines {
 		byHandle[machine.Handle] = machine
 	}
 	for i, id := range ids {
 		found := lookups[i].Machine
-		if lookups[i].Err != nil || found != nil && found.State != existence.StateOff {
+		if lookups[i].Err != nil || found != nil && found.State != infra.StateOff {
 			continue
 		}
 		// The VM seems gone or off. What was found may be a copy, so the remembered one has the last word.
@@ -99,17 +99,17 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, _ bool) []existe
 		at := slices.IndexFunc(each, func(one inventory) bool { return one.instance == instance })
 		switch remembered, listed := byHandle[id.Handle]; {
 		case listed && (found == nil || remembered.ID != found.ID):
-			remembered.ID, remembered.State, remembered.RawState = id.Key, existence.StateOther, remembered.RawState+", with its UUID changed or unreadable"
+			remembered.ID, remembered.State, remembered.RawState = id.Key, infra.StateOther, remembered.RawState+", with its UUID changed or unreadable"
 			lookups[i].Machine = &remembered
 		case listed:
 		case id.Handle == "" && found == nil:
 			lookups[i].Err = all.mayHide
 		case id.Handle == "":
 		case at < 0:
-			lookups[i] = existence.Lookup{Err: errOtherVCenter}
+			lookups[i] = infra.Lookup{Err: errOtherVCenter}
 		default:
 			if err := p.vCenters[at].confirmRemoved(ctx, reference); err != nil {
-				lookups[i] = existence.Lookup{Err: err}
+				lookups[i] = infra.Lookup{Err: err}
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -35,7 +36,7 @@ func target(seesEveryVM bool) conformance.Target {
 	return conformance.Target{
 		Traits: Traits(), MostCalls: 10,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return vspheredouble.Start(fleet) },
-		New: func(env *connect.Env) (existence.Provider, error) {
+		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.VSphereSource{SeesEveryVM: seesEveryVM}, env)
 		},
 	}
@@ -153,7 +154,7 @@ func TestACopyThatIsOffDoesNotSpeakForItsOriginal(t *testing.T) {
 
 func TestEveryFormOfID(t *testing.T) {
 	l := newLab(t, true)
-	forms := existence.ByteOrders(l.node(1).SystemUUID)
+	forms := infra.ByteOrders(l.node(1).SystemUUID)
 	for id, want := range map[string]string{
 		scheme + strings.ToUpper(forms[0]): "Running", scheme + forms[1]: "Running", "talos://vmware/10.0.0.1": "Running",
 		scheme: "Unknown", scheme + "vm-1": "Unknown", scheme + "00000000-0000-0000-0000-000000000000": "Unknown",
@@ -263,7 +264,7 @@ func TestAVMIsFollowedFromRunningToDestroyed(t *testing.T) {
 	}
 	admin := own.(*provider).vCenters[0]
 	listed := admin.read(t.Context(), 0).machines
-	vm := types.ManagedObjectReference{Type: vmType, Value: path.Base(listed[slices.IndexFunc(listed, func(m existence.Machine) bool { return m.Names[0] == "DC1_H0_VM0" })].Handle)}
+	vm := types.ManagedObjectReference{Type: vmType, Value: path.Base(listed[slices.IndexFunc(listed, func(m infra.Machine) bool { return m.Names[0] == "DC1_H0_VM0" })].Handle)}
 	for _, step := range []struct {
 		task func(object.VirtualMachine, context.Context) (*object.Task, error)
 		want string

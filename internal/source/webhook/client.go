@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -70,7 +70,7 @@ func refusal(path string, status int, body *json.Decoder) error {
 	message := fmt.Sprintf("the webhook answered %s with %d: %s", path, status, cmp.Or(refused.Message, http.StatusText(status)))
 	if status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented {
 		// A server need not offer a list.
-		return existence.CannotList(message)
+		return infra.CannotList(message)
 	}
 	return errors.New(message)
 }

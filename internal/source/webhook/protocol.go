@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -63,9 +63,9 @@ type machine struct {
 	Created    time.Time `json:"created"`
 }
 
-var matchKeys = [...]existence.Keys{existence.ByName, existence.ByAddress, existence.ByUUID}
+var matchKeys = [...]infra.Keys{infra.ByName, infra.ByAddress, infra.ByUUID}
 
-func keyNames(keys existence.Keys) []string {
+func keyNames(keys infra.Keys) []string {
 	names := []string{}
 	for _, key := range matchKeys {
 		if keys.Has(key) {
@@ -76,12 +76,12 @@ func keyNames(keys existence.Keys) []string {
 }
 
 // lookups takes nothing for absence but one result that says so.
-func (r lookupReply) lookups(ids []existence.ID) []existence.Lookup {
+func (r lookupReply) lookups(ids []infra.ID) []infra.Lookup {
 	results := make(map[string][]result, len(r.Results))
 	for _, one := range r.Results {
 		results[one.ProviderID] = append(results[one.ProviderID], one)
 	}
-	lookups := make([]existence.Lookup, len(ids))
+	lookups := make([]infra.Lookup, len(ids))
 	for i, id := range ids {
 		if own := results[id.Key]; len(own) == 1 {
 			lookups[i].Machine, lookups[i].Err = own[0].read()
@@ -92,7 +92,7 @@ func (r lookupReply) lookups(ids []existence.ID) []existence.Lookup {
 	return lookups
 }
 
-func (r result) read() (*existence.Machine, error) {
+func (r result) read() (*infra.Machine, error) {
 	switch {
 	case r.Outcome == "Absent" && r.Machine == nil:
 		return nil, nil
@@ -106,7 +106,7 @@ func (r result) read() (*existence.Machine, error) {
 }
 
 // addTo adds a page's machines, and notes each key by which one could be hidden.
-func (r listReply) addTo(inventory *existence.Inventory) error {
+func (r listReply) addTo(inventory *infra.Inventory) error {
 	switch {
 	case r.Machines == nil:
 		return errors.New("the webhook's list has no field machines")
@@ -120,7 +120,7 @@ func (r listReply) addTo(inventory *existence.Inventory) error {
 		found, unknown := listed.read()
 		inventory.Machines = append(inventory.Machines, found)
 		for _, key := range matchKeys {
-			if unknown.Has(key) && found.State != existence.StateTerminated && inventory.Gaps[key] == nil {
+			if unknown.Has(key) && found.State != infra.StateTerminated && inventory.Gaps[key] == nil {
 				inventory.Gaps[key] = fmt.Errorf("the inventory has no usable %s for %s, which could be this Node's machine", key, text.Clip(found.ID, 200))
 			}
 		}
@@ -134,8 +134,8 @@ func (r listReply) addTo(inventory *existence.Inventory) error {
 }
 
 // read also returns the keys that are left out or unreadable.
-func (m machine) read() (found existence.Machine, unknown existence.Keys) {
-	found = existence.Machine{ID: m.ProviderID, Names: m.Names, Created: m.Created, State: stateOf(m.State), RawState: m.State}
+func (m machine) read() (found infra.Machine, unknown infra.Keys) {
+	found = infra.Machine{ID: m.ProviderID, Names: m.Names, Created: m.Created, State: stateOf(m.State), RawState: m.State}
 	// We cannot know what an inventory leaves out for lack of a right.
 	found.MayBeHidden = true
 	for _, address := range m.Addresses {
@@ -146,15 +146,15 @@ func (m machine) read() (found existence.Machine, unknown existence.Keys) {
 		found.AddAddresses(address)
 	}
 	if m.Names == nil {
-		unknown |= existence.ByName
+		unknown |= infra.ByName
 	}
 	if m.Addresses == nil || len(found.Addresses) < len(m.Addresses) {
-		unknown |= existence.ByAddress
+		unknown |= infra.ByAddress
 	}
 	if m.SystemUUID != nil && (*m.SystemUUID == "" || isUUID(*m.SystemUUID)) {
 		found.UUID = *m.SystemUUID
 	} else {
-		unknown |= existence.ByUUID
+		unknown |= infra.ByUUID
 	}
 	return found, unknown
 }
@@ -164,16 +164,16 @@ func isUUID(uuid string) bool {
 	return err == nil && len(plain) == 16
 }
 
-func stateOf(state string) existence.State {
+func stateOf(state string) infra.State {
 	switch state {
 	case "Running":
-		return existence.StateRunning
+		return infra.StateRunning
 	case "Suspended":
-		return existence.StateHalted
+		return infra.StateHalted
 	case "Off":
-		return existence.StateOff
+		return infra.StateOff
 	case "Terminated":
-		return existence.StateTerminated
+		return infra.StateTerminated
 	}
-	return existence.StateOther
+	return infra.StateOther
 }

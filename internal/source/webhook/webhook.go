@@ -10,8 +10,7 @@ import (
 	"unicode/utf8"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -22,8 +21,8 @@ const (
 )
 
 // Traits returns the fixed facts about an inventory. Its prefixes are the policy's to name.
-func Traits() existence.Traits {
-	return existence.Traits{Kind: "webhook", Keys: existence.ByName | existence.ByAddress | existence.ByUUID}
+func Traits() infra.Traits {
+	return infra.Traits{Kind: "webhook", Keys: infra.ByName | infra.ByAddress | infra.ByUUID}
 }
 
 type provider struct {
@@ -33,9 +32,9 @@ type provider struct {
 }
 
 // New returns the provider for the inventory at the Secret's URL.
-func New(spec v1alpha1.WebhookSource, env *connect.Env) (existence.Provider, error) {
+func New(spec v1alpha1.WebhookSource, env *connect.Env) (infra.Provider, error) {
 	for _, prefix := range spec.ProviderIDPrefixes {
-		if existence.HasNoNativeID(&nodes.Node{ProviderID: prefix}) {
+		if infra.NamesNoMachine(prefix) {
 			return nil, fmt.Errorf("providerIDPrefixes: %q names no machine; leave it out and set matchBy", prefix)
 		}
 	}
@@ -47,7 +46,7 @@ func New(spec v1alpha1.WebhookSource, env *connect.Env) (existence.Provider, err
 }
 
 // Parse takes the longest prefix as the scope: an inventory that sees vSphere has not shown that it sees MAAS.
-func (p *provider) Parse(providerID string) (existence.ID, error) {
+func (p *provider) Parse(providerID string) (infra.ID, error) {
 	var scope string
 	for _, prefix := range p.prefixes {
 		if strings.HasPrefix(providerID, prefix) && len(prefix) > len(scope) {
@@ -56,17 +55,17 @@ func (p *provider) Parse(providerID string) (existence.ID, error) {
 	}
 	switch _, rest, _ := strings.Cut(providerID, "://"); {
 	case scope == "":
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	case strings.Trim(rest, "/ ") == "":
-		return existence.ID{}, errors.New("it names no machine")
+		return infra.ID{}, errors.New("it names no machine")
 	case len(providerID) > longestID || !utf8.ValidString(providerID):
-		return existence.ID{}, fmt.Errorf("expected at most %d bytes of UTF-8", longestID)
+		return infra.ID{}, fmt.Errorf("expected at most %d bytes of UTF-8", longestID)
 	}
-	return existence.ID{Key: providerID, Scope: scope}, nil
+	return infra.ID{Key: providerID, Scope: scope}, nil
 }
 
-func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	lookups := make([]existence.Lookup, 0, len(ids))
+func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
+	lookups := make([]infra.Lookup, 0, len(ids))
 	for batch := range slices.Chunk(ids, idsPerCall) {
 		request := lookupRequest{header: p.header, Direct: direct}
 		for _, id := range batch {
@@ -78,7 +77,7 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 
 		var reply lookupReply
 		if err := p.client.post(ctx, "/v1/lookup", request, &reply); err != nil {
-			lookups = append(lookups, existence.FailAll(batch, err)...)
+			lookups = append(lookups, infra.FailAll(batch, err)...)
 		} else {
 			lookups = append(lookups, reply.lookups(batch)...)
 		}
@@ -86,25 +85,25 @@ func (p *provider) Get(ctx context.Context, ids []existence.ID, direct bool) []e
 	return lookups
 }
 
-func (p *provider) List(ctx context.Context, keys existence.Keys) (existence.Inventory, error) {
+func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	request := listRequest{header: p.header, Keys: keyNames(keys)}
-	inventory := existence.Inventory{Gaps: map[existence.Keys]error{}}
+	inventory := infra.Inventory{Gaps: map[infra.Keys]error{}}
 	tokens := map[string]bool{}
 	for len(tokens) < mostPages && len(inventory.Machines) <= connect.MaxListed {
 		var reply listReply
 		if err := p.client.post(ctx, "/v1/list", request, &reply); err != nil {
-			return existence.Inventory{}, err
+			return infra.Inventory{}, err
 		}
 		if err := reply.addTo(&inventory); err != nil {
-			return existence.Inventory{}, err
+			return infra.Inventory{}, err
 		}
 		if reply.NextPageToken == "" {
 			return inventory, nil
 		}
 		if tokens[reply.NextPageToken] {
-			return existence.Inventory{}, errors.New("the webhook sent the same nextPageToken twice")
+			return infra.Inventory{}, errors.New("the webhook sent the same nextPageToken twice")
 		}
 		tokens[reply.NextPageToken], request.PageToken = true, reply.NextPageToken
 	}
-	return existence.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, connect.MaxListed)
+	return infra.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, connect.MaxListed)
 }

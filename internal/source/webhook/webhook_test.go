@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -30,7 +30,7 @@ func inventory(scope string, morePrefixes ...string) conformance.Target {
 	return conformance.Target{
 		Traits:     Traits(),
 		Start:      func(fleet *doubles.Fleet) doubles.Double { return webhookdouble.Start(fleet) },
-		New:        func(env *connect.Env) (existence.Provider, error) { return New(spec, env) },
+		New:        func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		Tombstones: true,
 		MostCalls:  10,
 	}
@@ -205,7 +205,7 @@ func FuzzNoMissWithoutTheWordAbsent(f *testing.F) {
 		if json.Unmarshal([]byte(body), &reply) != nil {
 			return
 		}
-		got := reply.lookups([]existence.ID{{Key: "x://1"}})[0]
+		got := reply.lookups([]infra.ID{{Key: "x://1"}})[0]
 		if got.Machine == nil && got.Err == nil && !strings.Contains(fmt.Sprint(reply.Results), "x://1 Absent <nil>") {
 			t.Errorf("a miss from %s", body)
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -40,7 +41,7 @@ func NodeName(hostname string) string {
 func Names(node *nodes.Node) []string {
 	label := NodeName(node.Labels.Get(corev1.LabelHostname))
 	// A label that only repeats the name without its domain would match that name in every domain.
-	if label == "" || label == node.Name || existence.IsShortFormOf(label, node.Name) {
+	if label == "" || label == node.Name || infra.IsShortFormOf(label, node.Name) {
 		return []string{node.Name}
 	}
 	return []string{node.Name, label}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	talosapi "nodecleanup.dev/node-cleanup/internal/talos/api"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -36,7 +36,7 @@ func (m member) byHand() string {
 
 func (m member) hasNameOf(node *nodes.Node) bool {
 	name := talosapi.NodeName(m.name)
-	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || existence.ShortName(n) == name })
+	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || infra.ShortName(n) == name })
 }
 
 func (m member) hasAddressOf(node *nodes.Node) bool {
@@ -92,7 +92,7 @@ func isRival(other, node *nodes.Node, m member, members []member) bool {
 	}
 	// A member's name has no domain, so it is the same for node1.a and node1.b. Each is known by its address then.
 	hasOwnMember := slices.ContainsFunc(members, func(own member) bool { return own.fits(other) })
-	return !hasOwnMember || existence.SameName(other.Name, node.Name)
+	return !hasOwnMember || infra.SameName(other.Name, node.Name)
 }
 
 func otherThan(node *nodes.Node, cluster []*nodes.Node) []*nodes.Node {

@@ -1,4 +1,4 @@
-// Package providerdouble is an existence.Provider in memory, for tests of matching and trust.
+// Package providerdouble is an infra.Provider in memory, for tests of matching and trust.
 package providerdouble
 
 import (
@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // Provider owns the ids fake://<name> and fake://<scope>/<name>. A test sets its fields between calls.
 type Provider struct {
-	Machines []existence.Machine
+	Machines []infra.Machine
 	// NamesScope is passed on in each parsed id.
 	NamesScope bool
 
@@ -20,11 +20,11 @@ type Provider struct {
 	GetErrs map[string]error
 	Hidden  []string
 	ListErr error
-	Gaps    map[existence.Keys]error
+	Gaps    map[infra.Keys]error
 
 	// Gets and Lists hold what each call asked for.
 	Gets  []Get
-	Lists []existence.Keys
+	Lists []infra.Keys
 }
 
 // Get is one call of Provider.Get.
@@ -34,44 +34,44 @@ type Get struct {
 }
 
 // Traits describes a cloud that knows every key, and whose ids are never reused.
-func Traits() existence.Traits {
-	return existence.Traits{Kind: "fake", TalosPlatform: "fake", Keys: existence.ByName | existence.ByAddress | existence.ByUUID}
+func Traits() infra.Traits {
+	return infra.Traits{Kind: "fake", TalosPlatform: "fake", Keys: infra.ByName | infra.ByAddress | infra.ByUUID}
 }
 
-// Parse implements existence.Provider.
-func (p *Provider) Parse(providerID string) (existence.ID, error) {
+// Parse implements infra.Provider.
+func (p *Provider) Parse(providerID string) (infra.ID, error) {
 	rest, mine := strings.CutPrefix(providerID, "fake://")
 	switch {
 	case !mine:
-		return existence.ID{}, existence.ErrNotMine
+		return infra.ID{}, infra.ErrNotMine
 	case rest == "":
-		return existence.ID{}, errors.New("it names no machine")
+		return infra.ID{}, errors.New("it names no machine")
 	}
-	id := existence.ID{Key: providerID, NamesScope: p.NamesScope}
+	id := infra.ID{Key: providerID, NamesScope: p.NamesScope}
 	if scope, _, scoped := strings.Cut(rest, "/"); scoped {
 		id.Scope = scope
 	}
 	return id, nil
 }
 
-// Get implements existence.Provider.
-func (p *Provider) Get(_ context.Context, ids []existence.ID, direct bool) []existence.Lookup {
-	call, lookups := Get{Direct: direct}, existence.PickFrom(p.Machines, ids)
+// Get implements infra.Provider.
+func (p *Provider) Get(_ context.Context, ids []infra.ID, direct bool) []infra.Lookup {
+	call, lookups := Get{Direct: direct}, infra.PickFrom(p.Machines, ids)
 	for i, id := range ids {
 		call.IDs = append(call.IDs, id.Key)
 		if err := p.GetErrs[id.Scope]; err != nil || slices.Contains(p.Hidden, id.Key) {
-			lookups[i] = existence.Lookup{Err: err}
+			lookups[i] = infra.Lookup{Err: err}
 		}
 	}
 	p.Gets = append(p.Gets, call)
 	return lookups
 }
 
-// List implements existence.Provider.
-func (p *Provider) List(_ context.Context, keys existence.Keys) (existence.Inventory, error) {
+// List implements infra.Provider.
+func (p *Provider) List(_ context.Context, keys infra.Keys) (infra.Inventory, error) {
 	p.Lists = append(p.Lists, keys)
 	if p.ListErr != nil {
-		return existence.Inventory{}, p.ListErr
+		return infra.Inventory{}, p.ListErr
 	}
-	return existence.Inventory{Machines: p.Machines, Gaps: p.Gaps}, nil
+	return infra.Inventory{Machines: p.Machines, Gaps: p.Gaps}, nil
 }

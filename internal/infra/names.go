@@ -1,4 +1,4 @@
-package existence
+package infra
 
 import (
 	"net/netip"
