@@ -38,7 +38,7 @@ type violation struct {
 func (w *world) violate(broken invariant, format string, args ...any) {
 	if w.violation == nil {
 		w.violation = &violation{broken, fmt.Sprintf(format, args...)}
-		w.trace("VIOLATION: %s", w.violation.detail)
+		w.narrate("VIOLATION: %s", w.violation.detail)
 	}
 }
 

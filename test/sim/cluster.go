@@ -32,6 +32,7 @@ func (o *operator) Records(name string) (records []record) {
 }
 
 func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
+	o.traceCall(apiStream, "ReadNode", name)
 	o.leaseIsLast = false
 	if n := o.etcd.named(name); n != nil {
 		return o.Dated(n.Node), nil
@@ -49,6 +50,7 @@ func (*operator) MissingRights(context.Context) ([]string, error) { return nil, 
 func (*operator) Deleter(context.Context, string) string { return "" }
 
 func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.Workload, error) {
+	o.traceCall(apiStream, "Workload", summary.Name)
 	o.leaseIsLast = false
 	workload, n := &lifecycle.Workload{}, o.etcd.node(summary.UID)
 	if n == nil {
@@ -67,6 +69,7 @@ func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.
 }
 
 func (o *operator) TryEvictions(_ context.Context, summary *nodes.Node, _ []metav1.ObjectMeta) ([]string, error) {
+	o.traceCall(apiStream, "TryEvictions", summary.Name)
 	o.leaseIsLast = false
 	if n := o.etcd.node(summary.UID); n != nil && !n.evicted && n.machine.has(strictBudget) {
 		return []string{"PodDisruptionBudget strict refuses"}, nil
@@ -109,6 +112,7 @@ func (o *operator) writeNode(read *nodes.Node, do func(*node)) error {
 }
 
 func (o *operator) Mark(_ context.Context, read *nodes.Node, want nodes.Marks) (marked *nodes.Node, err error) {
+	o.traceCall(apiStream, "Mark", read.Name, want)
 	err = o.writeNode(read, func(n *node) {
 		o.setMarks(n, want)
 		marked = o.Dated(n.Node)
@@ -117,6 +121,7 @@ func (o *operator) Mark(_ context.Context, read *nodes.Node, want nodes.Marks) (
 }
 
 func (o *operator) Evict(ctx context.Context, read *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
+	o.traceCall(apiStream, "Evict", read.Name, len(pods))
 	err = o.write(func() {
 		if n := o.etcd.node(read.UID); n != nil {
 			o.auditBurden(n, "drained")
@@ -128,8 +133,9 @@ func (o *operator) Evict(ctx context.Context, read *nodes.Node, pods []metav1.Ob
 }
 
 func (o *operator) Delete(_ context.Context, read *nodes.Node) error {
+	o.traceCall(apiStream, "Delete", read.Name)
 	return o.writeNode(read, func(n *node) {
-		o.trace("%s is deleted", n.Name)
+		o.narrate("%s is deleted", n.Name)
 		o.auditDelete(n)
 		n.deletedByOperator = true
 		o.remove(n)
@@ -137,6 +143,7 @@ func (o *operator) Delete(_ context.Context, read *nodes.Node) error {
 }
 
 func (o *operator) Restore(_ context.Context, object *corev1.Node) (restored *nodes.Node, err error) {
+	o.traceCall(apiStream, "Restore", object)
 	if o.etcd.named(object.Name) != nil {
 		return nil, lifecycle.Refuse("a Node of that name exists")
 	}
@@ -156,10 +163,12 @@ func (o *operator) Restore(_ context.Context, object *corev1.Node) (restored *no
 }
 
 func (o *operator) CreateRecord(_ context.Context, r *record) error {
+	o.traceRecord("CreateRecord", r)
 	return o.write(func() { o.etcd.records = append(o.etcd.records, r) })
 }
 
 func (o *operator) UpdateRecord(_ context.Context, r *record) error {
+	o.traceRecord("UpdateRecord", r)
 	return o.write(func() { o.replaceRecord(r) })
 }
 
@@ -168,13 +177,14 @@ func (o *operator) replaceRecord(r *record) {
 }
 
 func (o *operator) UpdateStatus(_ context.Context, r *record) error {
+	o.traceRecord("UpdateStatus", r)
 	return o.write(func() {
 		before, status := &o.etcd.record(r.Spec.NodeUID).Status, &r.Status
 		if o.disarmed == countReset && o.answered && status.Verdict != v1alpha1.VerdictGone && before.Phase == v1alpha1.PhaseConfirming {
 			status.Phase, status.Confirmations, status.FirstGoneAt, status.LastGoneAt = before.Phase, before.Confirmations, before.FirstGoneAt, new(metav1.NewMicroTime(o.Now()))
 		}
 		if o.history != nil && (before.Phase != status.Phase || before.Reason != status.Reason || before.Confirmations != status.Confirmations) {
-			o.trace("%s: %s %s %s %v", r.Spec.NodeName, status.Phase, status.Confirmed, status.Reason, status.Holds)
+			o.narrate("%s: %s %s %s %v", r.Spec.NodeName, status.Phase, status.Confirmed, status.Reason, status.Holds)
 		}
 		o.auditRecord(r.Spec.NodeUID, status.Phase)
 		o.replaceRecord(r)
@@ -182,6 +192,7 @@ func (o *operator) UpdateStatus(_ context.Context, r *record) error {
 }
 
 func (o *operator) DeleteRecord(_ context.Context, r *record) error {
+	o.traceRecord("DeleteRecord", r)
 	return o.write(func() {
 		o.auditRecord(r.Spec.NodeUID, "")
 		o.etcd.records = without(o.etcd.records, o.etcd.record(r.Spec.NodeUID))
@@ -192,5 +203,6 @@ func (o *operator) SaveMemory(context.Context) error {
 	if o.memory.Version() == o.savedMemory {
 		return nil
 	}
+	o.traceMemory(o.memory)
 	return o.write(func() { o.etcd.memory, o.savedMemory = o.memory.Clone(), o.memory.Version() })
 }

@@ -56,7 +56,7 @@ var weightedKinds = slices.Concat(
 )
 
 func (w *world) strike(e event) {
-	w.trace("-- %s", e.kind)
+	w.narrate("-- %s", e.kind)
 	pool := w.slots[e.target].pool
 	switch e.kind {
 	case failCalls:
@@ -179,7 +179,7 @@ func (w *world) approve(n *node) {
 	if r == nil || len(r.Status.Holds) == 0 {
 		return
 	}
-	w.trace("%s: %v approved", n.Name, r.Status.Holds)
+	w.narrate("%s: %v approved", n.Name, r.Status.Holds)
 	r.Spec.ApprovedHolds = slices.Concat(r.Spec.ApprovedHolds, r.Status.Holds)
 	n.approved = slices.Concat(n.approved, r.Status.Holds)
 	if w.operator != nil {
@@ -248,7 +248,7 @@ func (w *world) policiesChanged() {
 	w.policyEdits++
 	w.dropTwinsOfForgottenNodes()
 	if w.history != nil {
-		w.trace("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)
+		w.narrate("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)
 	}
 	if w.operator != nil {
 		w.operator.setPolicies()

@@ -121,7 +121,7 @@ func (w *world) replace(i int, e event) {
 		}
 		m.file()
 		w.current[i] = m
-		w.trace("machine %s is created, for the Node %s", m.id, m.nodeName)
+		w.narrate("machine %s is created, for the Node %s", m.id, m.nodeName)
 		w.boot(m, time.Minute)
 	})
 }

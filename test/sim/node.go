@@ -72,6 +72,7 @@ func (n *node) hasAddress(address netip.Addr) bool {
 func (n *node) abandoned() bool { return !n.machine.exists() || n.machine.nodeName != n.Name }
 
 func (w *world) readLeases(_ context.Context, names []string) (map[string]nodes.Lease, error) {
+	w.traceCall(apiStream, "ReadLeases", names)
 	leases := make(map[string]nodes.Lease, len(names))
 	for _, name := range names {
 		if n := w.etcd.named(name); n != nil && !n.renewed.IsZero() {
@@ -116,7 +117,7 @@ func (w *world) create(summary nodes.Node, pool int, m *machine) *node {
 	n := &node{Node: &summary, pool: pool, machine: m}
 	w.etcd.nodes = append(w.etcd.nodes, n)
 	w.tally.Lifetimes++
-	w.trace("Node %s is created", n.Name)
+	w.narrate("Node %s is created", n.Name)
 	n.Manifest = manifest(n)
 	w.publish(nil, n.Node)
 	return n
@@ -166,7 +167,7 @@ func (w *world) followKubelet(m *machine) {
 	case m.reaches() && !n.renewing:
 		n.attach(m, w.Now())
 		w.noteRenewal(n)
-		w.trace("%s renews its Lease, from %s", n.Name, m.id)
+		w.narrate("%s renews its Lease, from %s", n.Name, m.id)
 		w.After(m.slowStatus, func() { w.postStatus(n) })
 	case m.reaches() && n.Health != nodes.Silent:
 		w.postStatus(n)
@@ -208,7 +209,7 @@ func (w *world) setHealth(n *node, health nodes.Health, skew time.Duration) {
 	n.troubled = n.troubled || health != nodes.Ready
 	n.audit = audit{reputation: n.reputation}
 	n.rememberedAtDeath = health == nodes.Silent && w.remembered(n) != nil
-	w.trace("%s is %s", n.Name, [...]string{nodes.Ready: "Ready", nodes.Unhealthy: "not Ready", nodes.Silent: "Unknown"}[health])
+	w.narrate("%s is %s", n.Name, [...]string{nodes.Ready: "Ready", nodes.Unhealthy: "not Ready", nodes.Silent: "Unknown"}[health])
 }
 
 func (w *world) fallSilent(n *node) {
@@ -226,7 +227,7 @@ func (w *world) setMarks(n *node, want nodes.Marks) {
 	marked := n.Marked(want)
 	want = marked.Marks
 	w.auditMarks(n, want)
-	w.trace("%s is marked %+v", n.Name, want)
+	w.narrate("%s is marked %+v", n.Name, want)
 	w.edit(n, func(summary *nodes.Node) { *summary = *marked })
 	if want.OutOfService {
 		w.After(detachTakes, func() {
@@ -245,7 +246,7 @@ func (w *world) restoreEtcd(span time.Duration) {
 		n.renewed, n.renewing = n.lastRenewal(w.Now()), false
 	}
 	w.After(span, func() {
-		w.trace("etcd is restored")
+		w.narrate("etcd is restored")
 		w.stopOperator(30 * time.Second)
 		w.etcd = snapshot
 		for _, n := range w.etcd.nodes {

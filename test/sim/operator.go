@@ -47,20 +47,20 @@ type weighed struct {
 func (w *world) startOperator() {
 	o := &operator{world: w, memory: w.etcd.memory.Clone(), weighed: map[types.UID]weighed{}}
 	w.operator = o
-	w.trace("the operator starts")
+	w.narrate("the operator starts")
 	o.Cache.Clock = w.Now
 	for _, n := range w.etcd.nodes {
 		o.Put(n.Node)
 	}
 	o.life, o.stop = context.WithCancel(context.Background())
 	o.scheduler = scheduler{offline.NewScheduler(o.life, w.Clock, o.reconcile), o}
-	o.engine = engine.Start(o.life, engine.Config{Cluster: o, Sources: o, Scheduler: o.scheduler, Memory: o.memory, Observer: engine.Observer{Weighing: o.weighing}}, o.Records(""))
+	o.engine = engine.Start(o.life, engine.Config{Cluster: o, Sources: o, Scheduler: o.scheduler, Memory: o.memory, Observer: engine.Observer{Weighing: o.weighing, Event: o.traceEvent}}, o.Records(""))
 	o.OnChange = o.engine.NodeChanged
 	o.setPolicies()
 }
 
 func (w *world) stopOperator(span time.Duration) {
-	w.trace("the operator stops")
+	w.narrate("the operator stops")
 	if w.tally.Restarts++; w.operator != nil {
 		w.operator.stop()
 	}

@@ -26,7 +26,7 @@ type story struct {
 }
 
 func tell(t *testing.T, s scenario) story {
-	w := newWorld(s, "", new([]string))
+	w := newWorld(s, options{history: new([]string)})
 	t.Cleanup(w.close)
 	return story{t, w}
 }

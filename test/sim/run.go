@@ -102,16 +102,11 @@ func run(first uint64, lifetimes int, disarmed rule, progress func(Tally)) (tota
 	for total.Lifetimes < lifetimes {
 		tallies := make([]Tally, min(1+lifetimes/200, 256))
 		violations := make([]*violation, len(tallies))
-		var workers sync.WaitGroup
-		for worker, cores := 0, runtime.GOMAXPROCS(0); worker < cores; worker++ {
-			workers.Go(func() {
-				for i := worker; i < len(tallies); i += cores {
-					w := play(generate(first+uint64(i)), disarmed, nil)
-					tallies[i], violations[i] = w.tally, w.violation
-				}
-			})
-		}
-		workers.Wait()
+		onAllCores(len(tallies), func(i int) {
+			w := play(generate(first+uint64(i)), options{disarmed: disarmed})
+			tallies[i] = w.tally
+			violations[i] = w.violation
+		})
 		for i := 0; i < len(tallies) && total.Lifetimes < lifetimes; i++ {
 			if total.merge(tallies[i]); violations[i] != nil {
 				return total, &Failure{first + uint64(i), *violations[i], disarmed}
@@ -123,11 +118,25 @@ func run(first uint64, lifetimes int, disarmed rule, progress func(Tally)) (tota
 	return total, nil
 }
 
+// onAllCores calls do for each number from 0 to n-1, and waits for all of the calls.
+func onAllCores(n int, do func(i int)) {
+	cores := runtime.GOMAXPROCS(0)
+	var workers sync.WaitGroup
+	for worker := range cores {
+		workers.Go(func() {
+			for i := worker; i < n; i += cores {
+				do(i)
+			}
+		})
+	}
+	workers.Wait()
+}
+
 // Report gives the fewest faults that still break the invariant, and what came of them.
 func (f *Failure) Report() string {
 	s := shrink(generate(f.Seed), f.disarmed, f.invariant)
 	var history []string
-	play(s, f.disarmed, &history)
+	play(s, options{disarmed: f.disarmed, history: &history})
 	const mostLines = 80
 	return fmt.Sprintf("seed %d breaks: %s\n%s\nReplay it with: make sim SEED=%d LIFETIMES=1\n\nShrunk to %s\nHistory:\n%s",
 		f.Seed, f.invariant, f.detail, f.Seed, s, strings.Join(history[max(0, len(history)-mostLines):], "\n"))
@@ -138,7 +147,7 @@ func shrink(s scenario, disarmed rule, broken invariant) scenario {
 	try := func(events []event) bool {
 		candidate := s
 		candidate.events = events
-		v := play(candidate, disarmed, nil).violation
+		v := play(candidate, options{disarmed: disarmed}).violation
 		if v == nil || v.invariant != broken {
 			return false
 		}

@@ -57,7 +57,7 @@ func expectInvariants(t *testing.T, seed uint64) Tally {
 func TestASeedAlwaysPlaysTheSame(t *testing.T) {
 	for seed := range uint64(40) {
 		var first, second []string
-		a, b := play(generate(seed), "", &first), play(generate(seed), "", &second)
+		a, b := play(generate(seed), options{history: &first}), play(generate(seed), options{history: &second})
 		if !slices.Equal(first, second) || !reflect.DeepEqual(a.tally, b.tally) {
 			t.Fatalf("seed %d played in two ways:\n%s\n\n%s", seed, strings.Join(first, "\n"), strings.Join(second, "\n"))
 		}

@@ -104,7 +104,8 @@ func (m *machine) file() {
 	m.listing = infra.Machine{ID: m.id, Names: []string{m.name}, Addresses: []netip.Prefix{netip.PrefixFrom(m.address, 32)}, UUID: m.uuid, Created: m.created}
 }
 
-func (p provider) Get(_ context.Context, ids []infra.ID, _ bool) []infra.Lookup {
+func (p provider) Get(_ context.Context, ids []infra.ID, direct bool) []infra.Lookup {
+	p.traceGet(ids, direct)
 	if p.outlook.failing > 0 {
 		return infra.FailAll(ids, errUnavailable)
 	}
@@ -125,7 +126,8 @@ func (p provider) Get(_ context.Context, ids []infra.ID, _ bool) []infra.Lookup 
 	return lookups
 }
 
-func (p provider) List(context.Context, infra.Keys) (infra.Inventory, error) {
+func (p provider) List(_ context.Context, keys infra.Keys) (infra.Inventory, error) {
+	p.traceList(keys)
 	if p.outlook.failing > 0 {
 		return infra.Inventory{}, errUnavailable
 	}
@@ -164,6 +166,7 @@ func (w *world) isMember(nodeName string) bool {
 }
 
 func (s members) Look(_ context.Context, query existence.Query) []existence.Finding {
+	s.traceMembers(query.Subjects)
 	findings := make([]existence.Finding, len(query.Subjects))
 	for i, subject := range query.Subjects {
 		switch {

@@ -24,12 +24,19 @@ const (
 	countReset  rule = "the reset of the count"
 )
 
+// options say how a scenario is played. The zero value plays the product as it is, and takes no notes.
+type options struct {
+	disarmed rule
+	// history, if set, receives the story of the play, for a person to read.
+	history *[]string
+	// trace, if set, receives each of the operator's requests.
+	trace *trace
+}
+
 // world is one scenario being played.
 type world struct {
 	scenario
-	disarmed rule
-	// history is nil unless the play is traced.
-	history *[]string
+	options
 
 	// calmFrom is when the last fault is over.
 	calmFrom time.Duration
@@ -137,15 +144,15 @@ func (w *world) close() {
 	}
 }
 
-func (w *world) trace(format string, args ...any) {
+func (w *world) narrate(format string, args ...any) {
 	if w.history != nil {
 		*w.history = append(*w.history, fmt.Sprintf("%9s ", w.Now().Sub(epoch))+fmt.Sprintf(format, args...))
 	}
 }
 
 // newWorld returns a day-old, healthy cluster, with the scenario's faults yet to come.
-func newWorld(s scenario, disarmed rule, history *[]string) *world {
-	w := &world{scenario: s, disarmed: disarmed, Clock: offline.NewClock(epoch.Add(-24 * time.Hour)), removed: map[types.UID]*node{}, policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
+func newWorld(s scenario, opts options) *world {
+	w := &world{scenario: s, Clock: offline.NewClock(epoch.Add(-24 * time.Hour)), removed: map[types.UID]*node{}, policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
 	w.etcd.memory = &existence.Memory{}
 	w.outlook.wrongProject = make([]int, len(s.pools))
 	for _, place := range s.slots {
@@ -156,7 +163,7 @@ func newWorld(s scenario, disarmed rule, history *[]string) *world {
 		w.edit(n, func(summary *nodes.Node) { summary.Health = nodes.Ready })
 	}
 	w.runUntil(0)
-	w.history = history
+	w.options = opts
 	w.startOperator()
 	for _, e := range s.events {
 		w.After(e.at, func() { w.strike(e) })
@@ -166,8 +173,8 @@ func newWorld(s scenario, disarmed rule, history *[]string) *world {
 }
 
 // play runs a scenario to its end.
-func play(s scenario, disarmed rule, history *[]string) *world {
-	w := newWorld(s, disarmed, history)
+func play(s scenario, opts options) *world {
+	w := newWorld(s, opts)
 	defer w.close()
 	w.settle()
 	return w
