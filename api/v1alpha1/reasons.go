@@ -55,7 +55,12 @@ func AllHolds() []Hold {
 
 // Approvable says whether spec.approvedHolds may name the hold.
 func (h Hold) Approvable() bool {
-	return h != HoldOptedOut && h != HoldDryRun && h != HoldPolicyConflict && h != HoldMissingPermission
+	switch h {
+	case HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission:
+		return false
+	default:
+		return true
+	}
 }
 
 // Reason says in one word why a record, a verdict or a condition is as it is.

@@ -425,8 +425,15 @@ type NodeCleanup struct {
 
 // RecordName returns the name of a Node's record.
 func RecordName(nodeName string, uid types.UID) string {
-	const longestNodeName, uidLength = 244, 8
-	return strings.TrimRight(nodeName[:min(len(nodeName), longestNodeName)], ".-") + "-" + string(uid[:min(len(uid), uidLength)])
+	// With the dash between them, these make the 253 characters that an object's name may have.
+	const (
+		maxNodeNameLength = 244
+		maxUIDLength      = 8
+	)
+	prefix := nodeName[:min(len(nodeName), maxNodeNameLength)]
+	prefix = strings.TrimRight(prefix, ".-")
+	suffix := string(uid[:min(len(uid), maxUIDLength)])
+	return prefix + "-" + suffix
 }
 
 // NodeCleanupList is a list of records.
