@@ -19,30 +19,38 @@ func Decode(raw []byte) []byte {
 	if err != nil {
 		decoded = raw
 	}
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)))
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	return []byte(lineEnds.Replace(string(decoded)))
 }
 
 // Line returns s on one line, with nothing in it that a terminal would act on.
 func Line(s string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), func(r rune) bool {
+	isSeparator := func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r)
-	}), " ")
+	}
+	valid := strings.ToValidUTF8(s, "?")
+	words := strings.FieldsFunc(valid, isSeparator)
+	return strings.Join(words, " ")
 }
 
 // Clip cuts s to at most limit bytes.
 func Clip(s string, limit int) string {
+	const ellipsis = "..."
 	if len(s) <= limit {
 		return s
 	}
-	return strings.ToValidUTF8(s[:limit-3], "") + "..."
+	head := s[:limit-len(ellipsis)]
+	// The cut may have split a character.
+	return strings.ToValidUTF8(head, "") + ellipsis
 }
 
-// List names the first few items and counts the rest.
-func List(items []string, most int) string {
-	if len(items) <= most {
+// List names the first items, up to the limit, and counts the rest.
+func List(items []string, limit int) string {
+	if len(items) <= limit {
 		return strings.Join(items, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	named := strings.Join(items[:limit], ", ")
+	return fmt.Sprintf("%s and %d more", named, len(items)-limit)
 }
 
 // Join lists all of the items.
@@ -54,15 +62,19 @@ func Join[S ~string](items []S) string {
 	return strings.Join(words, ", ")
 }
 
-// ShellWord quotes s, if it needs it, for a command that a person will paste.
+// ShellWord quotes s where a shell needs that, for a command that a person will paste.
 func ShellWord(s string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:=@", r)
-	}
-	if s != "" && !strings.ContainsFunc(s, special) {
+	if s != "" && !strings.ContainsFunc(s, needsQuoting) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+func needsQuoting(r rune) bool {
+	if unicode.IsLetter(r) || unicode.IsDigit(r) {
+		return false
+	}
+	return !strings.ContainsRune("-_./:=@", r)
 }
 
 // Sentence ends a clause with a full stop, unless it ends in a command that a stop would spoil.
@@ -76,33 +88,42 @@ func Sentence(clause string) string {
 // Time formats a time for a message.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// Digest returns a short, stable name for its parts. Digests are stored, so it must not change.
+// Digest returns a short, stable name for its parts. Digests are stored, so the algorithm must not change.
 func Digest(parts ...string) string {
-	// Most fit the buffer, which stays on the stack. There is a digest for each Node in each survey.
+	// A survey makes a digest for each Node. Most inputs fit this buffer, which stays on the stack.
 	joined := make([]byte, 0, 256)
-	for _, part := range parts {
-		joined = append(append(joined, part...), 0)
+	for i, part := range parts {
+		if i > 0 {
+			joined = append(joined, 0)
+		}
+		joined = append(joined, part...)
 	}
-	sum := sha256.Sum256(joined[:max(len(joined)-1, 0)])
+	sum := sha256.Sum256(joined)
 	return hex.EncodeToString(sum[:6])
 }
 
 // SameGist says whether two messages differ only in request ids, ports, times and the like.
 func SameGist(a, b string) bool { return a == b || gist(a) == gist(b) }
 
+// gist returns a message without its spaces, and without the words that hold long numbers.
 func gist(s string) string {
+	// An HTTP status has three digits, and a change of status is a change of message.
+	const maxDigits = 3
 	var kept strings.Builder
 	for word := range strings.FieldsSeq(s) {
-		digits := 0
-		for _, r := range word {
-			if unicode.IsDigit(r) {
-				digits++
-			}
-		}
-		// Three digits are an HTTP status, which matters.
-		if digits <= 3 {
+		if countDigits(word) <= maxDigits {
 			kept.WriteString(word)
 		}
 	}
 	return kept.String()
+}
+
+func countDigits(word string) int {
+	digits := 0
+	for _, r := range word {
+		if unicode.IsDigit(r) {
+			digits++
+		}
+	}
+	return digits
 }
