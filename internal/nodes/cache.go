@@ -7,23 +7,23 @@ import (
 )
 
 // Cache holds a summary of every Node, in place of an informer's full objects. The zero value is empty.
-// One goroutine at a time changes it.
+// One goroutine at a time may change a Cache.
 type Cache struct {
 	// OnChange, if set, is called after each change. old is nil for a new Node, and current for a deleted one.
 	OnChange func(old, current *Node)
-	// Clock, if set, has each Node's Since dated by it.
+	// Clock, if set, is the clock by which the cache dates each Node's Since.
 	Clock func() time.Time
 
-	mu     sync.RWMutex
-	all    []*Node
-	places map[string]int
+	mu          sync.RWMutex
+	all         []*Node
+	indexByName map[string]int
 }
 
 // Node returns the Node of that name, or nil.
 func (c *Cache) Node(name string) *Node {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if i, ok := c.places[name]; ok {
+	if i, ok := c.indexByName[name]; ok {
 		return c.all[i]
 	}
 	return nil
@@ -36,7 +36,7 @@ func (c *Cache) Nodes() []*Node {
 	return slices.Clone(c.all)
 }
 
-// Put adds or replaces a Node. One that has its name and another UID counts as deleted.
+// Put adds or replaces a Node. A cached Node with the same name and another UID counts as deleted.
 func (c *Cache) Put(node *Node) {
 	old := c.Node(node.Name)
 	if old != nil && old.UID != node.UID {
@@ -44,14 +44,15 @@ func (c *Cache) Put(node *Node) {
 		old = nil
 	}
 	c.mu.Lock()
-	if c.places == nil {
-		c.places = map[string]int{}
+	if c.indexByName == nil {
+		c.indexByName = map[string]int{}
 	}
 	node = c.datedLocked(node)
 	if old == nil {
-		c.places[node.Name], c.all = len(c.all), append(c.all, node)
+		c.indexByName[node.Name] = len(c.all)
+		c.all = append(c.all, node)
 	} else {
-		c.all[c.places[node.Name]] = node
+		c.all[c.indexByName[node.Name]] = node
 	}
 	c.mu.Unlock()
 	c.changed(old, node)
@@ -61,11 +62,16 @@ func (c *Cache) Put(node *Node) {
 func (c *Cache) Remove(node *Node) {
 	c.mu.Lock()
 	node = c.datedLocked(node)
-	if i, ok := c.places[node.Name]; ok {
+	if i, ok := c.indexByName[node.Name]; ok {
+		// The last Node fills the gap, so that no other Node has to move.
 		last := len(c.all) - 1
-		c.all[i], c.places[c.all[last].Name] = c.all[last], i
-		c.all[last], c.all = nil, c.all[:last]
-		delete(c.places, node.Name)
+		moved := c.all[last]
+		c.all[i] = moved
+		c.indexByName[moved.Name] = i
+
+		c.all[last] = nil
+		c.all = c.all[:last]
+		delete(c.indexByName, node.Name)
 	}
 	c.mu.Unlock()
 	c.changed(node, nil)

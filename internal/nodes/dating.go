@@ -10,13 +10,17 @@ import (
 // This file turns the one into the other.
 
 // stampTolerance covers a stamp's rounding to whole seconds, and the watch's delay.
-// A stamp within it is kept, so that the usual case shows the same time as kubectl does.
+// A stamp within the tolerance is kept, so that the usual case shows the same time as kubectl does.
 const stampTolerance = 2 * time.Second
 
 // Date is when, by our clock, a Node's Ready condition made the transition that has that stamp.
 type Date struct {
 	Transition time.Time `json:"transition"`
 	Since      time.Time `json:"since"`
+}
+
+func (d Date) equal(other Date) bool {
+	return d.Transition.Equal(other.Transition) && d.Since.Equal(other.Since)
 }
 
 // dated returns the Node with Since on our clock. last is the same Node as it was last seen, or nil.
@@ -35,7 +39,8 @@ func dated(node, last *Node, now time.Time) *Node {
 	return node.withSince(node.Transition)
 }
 
-// dateAtFirstSight has only other clocks to go by. It takes the later one, so that a wait is cut short only if both are behind.
+// dateAtFirstSight dates a transition that the operator did not see, by the later of the kubelet's and the control plane's stamps.
+// A wait is then cut short only if both of their clocks are behind.
 func dateAtFirstSight(node *Node, now time.Time) time.Time {
 	since := node.Transition
 	if node.LastStatus.After(since) {
@@ -60,7 +65,10 @@ func (n *Node) withSince(since time.Time) *Node {
 func Dates(cluster []*Node) map[types.UID]Date {
 	dates := map[types.UID]Date{}
 	for _, node := range cluster {
-		if !node.IsReady() && !node.Transition.IsZero() && !node.Since.Equal(node.Transition) {
+		if node.IsReady() || node.Transition.IsZero() {
+			continue
+		}
+		if !node.Since.Equal(node.Transition) {
 			dates[node.UID] = Date{Transition: node.Transition, Since: node.Since}
 		}
 	}
@@ -79,7 +87,7 @@ func (c *Cache) datedLocked(node *Node) *Node {
 		return node
 	}
 	var last *Node
-	if i, ok := c.places[node.Name]; ok && c.all[i].UID == node.UID {
+	if i, ok := c.indexByName[node.Name]; ok && c.all[i].UID == node.UID {
 		last = c.all[i]
 	}
 	return dated(node, last, c.Clock())

@@ -41,16 +41,20 @@ func NewLabels(set map[string]string) Labels {
 	var labels Labels
 	var pairs strings.Builder
 	for i, key := range keys {
-		for _, part := range []string{key, set[key]} {
-			pairs.WriteString(part)
-			pairs.WriteByte(0)
-		}
+		pairs.WriteString(key)
+		pairs.WriteByte(0)
+		pairs.WriteString(set[key])
+		pairs.WriteByte(0)
+
 		prefix := labelPrefix(key)
-		if i+1 == len(keys) || labelPrefix(keys[i+1]) != prefix {
-			labels = append(labels, unique.Make(labelGroup{prefix, pairs.String()}))
+		endsGroup := i+1 == len(keys) || labelPrefix(keys[i+1]) != prefix
+		if endsGroup {
+			group := labelGroup{prefix: prefix, pairs: pairs.String()}
+			labels = append(labels, unique.Make(group))
 			pairs.Reset()
 		}
 	}
+	// The clone drops the spare capacity that append left, which every cached Node would keep.
 	return slices.Clone(labels)
 }
 

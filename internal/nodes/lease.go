@@ -15,7 +15,7 @@ type Lease struct {
 	// RenewTime comes from the kubelet's clock, which is often wrong.
 	RenewTime time.Time
 	Duration  time.Duration
-	// Written is when the API server, by its own clock, took the last renewal. It is zero if that is not known.
+	// Written is when the API server, by its own clock, took the last renewal, or zero if that is not known.
 	Written time.Time
 }
 
@@ -39,7 +39,7 @@ func LeaseFrom(lease *coordinationv1.Lease) Lease {
 	return reading
 }
 
-// Term is how long the Lease lasts. A kubelet renews it four times as often.
+// Term is how long the Lease lasts. A kubelet renews its Lease four times in a term.
 func (l Lease) Term() time.Duration {
 	if l.Duration <= 0 {
 		return DefaultLeaseDuration
@@ -49,7 +49,10 @@ func (l Lease) Term() time.Duration {
 
 // Recent says whether the Lease was renewed within one term of now, on either side.
 func (l Lease) Recent(now time.Time) bool {
-	return !l.RenewTime.IsZero() && now.Sub(l.RenewTime).Abs() <= l.Term()
+	if l.RenewTime.IsZero() {
+		return false
+	}
+	return now.Sub(l.RenewTime).Abs() <= l.Term()
 }
 
 // ChangedSince says whether the Lease was renewed after a reading that showed that renewTime.

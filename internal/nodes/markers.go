@@ -71,7 +71,10 @@ var markers = []marker{
 
 func (m marker) isOn(node *corev1.Node) bool {
 	value, set := m.read(node)
-	return set && (m.value == "" || strings.EqualFold(value, m.value))
+	if !set {
+		return false
+	}
+	return m.value == "" || strings.EqualFold(value, m.value)
 }
 
 func (m marker) read(node *corev1.Node) (value string, set bool) {
@@ -114,12 +117,14 @@ func firstMarker(node *corev1.Node, means meaning) string {
 
 // managers names the projects that destroy something once the Node is deleted, and says what they do.
 func managers(node *corev1.Node) (projects, destroys string) {
-	var names, deeds []string
+	var names, effects []string
 	for _, m := range markers {
 		if m.means == deleteDestroys && m.isOn(node) {
 			names = append(names, m.project)
-			deeds = append(deeds, m.destroys)
+			effects = append(effects, m.destroys)
 		}
 	}
-	return strings.Join(slices.Compact(names), " and "), strings.Join(slices.Compact(deeds), ", and ")
+	projects = strings.Join(slices.Compact(names), " and ")
+	destroys = strings.Join(slices.Compact(effects), ", and ")
+	return projects, destroys
 }

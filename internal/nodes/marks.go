@@ -24,15 +24,28 @@ type Marks struct {
 
 // Within returns the marks that are in both sets.
 func (m Marks) Within(other Marks) Marks {
-	return Marks{Cordon: m.Cordon && other.Cordon, OutOfService: m.OutOfService && other.OutOfService, Shutdown: m.Shutdown && other.Shutdown}
+	return Marks{
+		Cordon:       m.Cordon && other.Cordon,
+		OutOfService: m.OutOfService && other.OutOfService,
+		Shutdown:     m.Shutdown && other.Shutdown,
+	}
 }
 
 func marksOf(node *corev1.Node) Marks {
-	ours := func(key string) bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Value == v1alpha1.TaintValue })
-	}
 	_, cordoned := node.Annotations[v1alpha1.AnnotationCordoned]
-	return Marks{Cordon: cordoned, OutOfService: ours(corev1.TaintNodeOutOfService), Shutdown: ours(taintShutdown)}
+	return Marks{
+		Cordon:       cordoned,
+		OutOfService: hasOurTaint(node, corev1.TaintNodeOutOfService),
+		Shutdown:     hasOurTaint(node, taintShutdown),
+	}
+}
+
+func hasOurTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isOurTaint(t, key) })
+}
+
+func isOurTaint(taint corev1.Taint, key string) bool {
+	return taint.Key == key && taint.Value == v1alpha1.TaintValue
 }
 
 // IsOutOfService says whether anyone has set the out-of-service taint.
@@ -44,16 +57,23 @@ func (n *Node) IsOutOfService() bool {
 
 // Marked returns the Node as SetMarks would leave it. That is n itself if nothing would change.
 func (n *Node) Marked(want Marks) *Node {
-	if want == n.Marks && (!want.Cordon || n.Cordoned) {
+	// kubectl uncordon leaves our annotation behind, so the marks alone do not show that the cordon is gone.
+	needsCordon := want.Cordon && !n.Cordoned
+	if want == n.Marks && !needsCordon {
 		return n
 	}
+
 	object := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: n.Cordoned, Taints: slices.Clone(n.Taints)}}
 	if n.Marks.Cordon {
 		object.Annotations = map[string]string{v1alpha1.AnnotationCordoned: "true"}
 	}
 	SetMarks(object, want)
+
 	marked := *n
-	marked.Marks, marked.Cordoned, marked.Taints, marked.ShutDown = marksOf(object), object.Spec.Unschedulable, object.Spec.Taints, hasTaint(object, taintShutdown)
+	marked.Marks = marksOf(object)
+	marked.Cordoned = object.Spec.Unschedulable
+	marked.Taints = object.Spec.Taints
+	marked.ShutDown = hasTaint(object, taintShutdown)
 	if marked.Marks == n.Marks && marked.Cordoned == n.Cordoned {
 		return n
 	}
@@ -63,26 +83,54 @@ func (n *Node) Marked(want Marks) *Node {
 // SetMarks gives the Node exactly those marks of ours. A cordon or taint that
 // someone else has set is left as theirs: it is neither claimed nor removed.
 func SetMarks(node *corev1.Node, want Marks) {
-	switch {
-	case want.Cordon && !node.Spec.Unschedulable:
-		node.Spec.Unschedulable = true
-		if node.Annotations == nil {
-			node.Annotations = map[string]string{}
-		}
-		node.Annotations[v1alpha1.AnnotationCordoned] = "true"
-	case !want.Cordon && marksOf(node).Cordon:
-		node.Spec.Unschedulable = false
-		delete(node.Annotations, v1alpha1.AnnotationCordoned)
+	if want.Cordon {
+		addCordon(node)
+	} else {
+		removeOurCordon(node)
 	}
-	setTaint(node, corev1.TaintNodeOutOfService, corev1.TaintEffectNoExecute, want.OutOfService)
-	setTaint(node, taintShutdown, corev1.TaintEffectNoSchedule, want.Shutdown)
+	if want.OutOfService {
+		addTaint(node, corev1.TaintNodeOutOfService, corev1.TaintEffectNoExecute)
+	} else {
+		removeOurTaint(node, corev1.TaintNodeOutOfService)
+	}
+	if want.Shutdown {
+		addTaint(node, taintShutdown, corev1.TaintEffectNoSchedule)
+	} else {
+		removeOurTaint(node, taintShutdown)
+	}
 }
 
-func setTaint(node *corev1.Node, key string, effect corev1.TaintEffect, want bool) {
+func addCordon(node *corev1.Node) {
+	if node.Spec.Unschedulable {
+		return
+	}
+	node.Spec.Unschedulable = true
+	if node.Annotations == nil {
+		node.Annotations = map[string]string{}
+	}
+	node.Annotations[v1alpha1.AnnotationCordoned] = "true"
+}
+
+func removeOurCordon(node *corev1.Node) {
+	if !marksOf(node).Cordon {
+		return
+	}
+	node.Spec.Unschedulable = false
+	delete(node.Annotations, v1alpha1.AnnotationCordoned)
+}
+
+func addTaint(node *corev1.Node, key string, effect corev1.TaintEffect) {
 	taint := corev1.Taint{Key: key, Value: v1alpha1.TaintValue, Effect: effect}
-	if !want {
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key && t.Value == taint.Value })
-	} else if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+	alreadySet := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	if !alreadySet {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
+}
+
+func removeOurTaint(node *corev1.Node, key string) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isOurTaint(t, key) })
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }

@@ -29,7 +29,7 @@ const (
 	Silent
 )
 
-// Node is an immutable summary of a Kubernetes Node. Thousands stay in memory, so it is small.
+// Node is an immutable summary of a Kubernetes Node. Thousands stay in memory, so the summary is small.
 type Node struct {
 	Name            string
 	UID             types.UID
@@ -46,9 +46,9 @@ type Node struct {
 
 	// Transition is the Ready condition's own stamp, by the kubelet's or the control plane's clock.
 	Transition time.Time
-	// LastStatus is when a Silent Node's kubelet, by its own clock, last posted a status. It can only make a wait start later.
+	// LastStatus is when a Silent Node's kubelet, by its own clock, last posted a status. This time can only make a wait start later.
 	LastStatus time.Time
-	// Since is when Health last changed, by our clock as far as we can tell. Every wait starts from it.
+	// Since is when Health last changed, by our clock as far as we can tell. Every wait starts from this time.
 	Since  time.Time
 	Health Health
 
@@ -65,8 +65,10 @@ type Node struct {
 	Taints      []corev1.Taint
 
 	OptOut OptOut
-	// Manager names the controllers that destroy something when the Node is deleted, and Destroys says what they do.
-	Manager, Destroys string
+	// Manager names the controllers that destroy something when the Node is deleted.
+	Manager string
+	// Destroys says what those controllers do.
+	Destroys string
 	// SilenceExpected names the marker by which the Node may be out of touch for long, or is empty.
 	SilenceExpected string
 	RestoredFrom    string
@@ -83,21 +85,24 @@ type Key struct {
 }
 
 // Key returns the Node's key.
-func (n *Node) Key() Key { return Key{n.Name, n.UID} }
+func (n *Node) Key() Key { return Key{Name: n.Name, UID: n.UID} }
 
 // KeyOf returns the key of a record's Node.
-func KeyOf(record *v1alpha1.NodeCleanup) Key { return Key{record.Spec.NodeName, record.Spec.NodeUID} }
+func KeyOf(record *v1alpha1.NodeCleanup) Key {
+	return Key{Name: record.Spec.NodeName, UID: record.Spec.NodeUID}
+}
 
 // From summarises a Node.
 func From(node *corev1.Node) *Node {
-	n := summarise(node, nil)
+	n := summarise(node)
 	if n.Health != Ready {
 		n.Manifest = Manifest(node)
 	}
 	return n
 }
 
-func summarise(node *corev1.Node, manifest []byte) *Node {
+// summarise fills in all of a summary but its Manifest.
+func summarise(node *corev1.Node) *Node {
 	info := node.Status.NodeInfo
 	n := &Node{
 		Name:            node.Name,
@@ -105,7 +110,7 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 		ResourceVersion: node.ResourceVersion,
 		Labels:          NewLabels(node.Labels),
 		Created:         node.CreationTimestamp.Time,
-		ProviderID:      cmp.Or(strings.TrimSpace(node.Annotations[v1alpha1.AnnotationProviderID]), node.Spec.ProviderID),
+		ProviderID:      providerID(node),
 		Addresses:       addresses(node),
 		SystemUUID:      info.SystemUUID,
 		MachineID:       info.MachineID,
@@ -123,7 +128,6 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 		SilenceExpected: firstMarker(node, silenceExpected),
 		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
 		Finalizers:      node.Finalizers,
-		Manifest:        manifest,
 	}
 	n.Manager, n.Destroys = managers(node)
 	n.Health, n.Transition = health(node)
@@ -137,9 +141,16 @@ func summarise(node *corev1.Node, manifest []byte) *Node {
 // IsReady says whether the Ready condition is True.
 func (n *Node) IsReady() bool { return n.Health == Ready }
 
-// HasFirmwareUUID says whether the systemUUID is one. Where the firmware gives none, the kubelet reports the machine-id, which has no dashes.
+// HasFirmwareUUID says whether the systemUUID is a real UUID from the machine's firmware.
 func (n *Node) HasFirmwareUUID() bool {
-	return strings.Count(n.SystemUUID, "-") == 4 && strings.Trim(n.SystemUUID, "0-") != "" && strings.Trim(n.SystemUUID, "fF-") != ""
+	// Where the firmware gives no UUID, the kubelet reports the machine-id, which has no dashes.
+	if strings.Count(n.SystemUUID, "-") != 4 {
+		return false
+	}
+	// Firmware whose UUID was never set reports one of these placeholders.
+	allZeros := strings.Trim(n.SystemUUID, "0-") == ""
+	allOnes := strings.Trim(n.SystemUUID, "fF-") == ""
+	return !allZeros && !allOnes
 }
 
 // MarkedWithin is how long before LastHeartbeat a kubelet may have died: the control plane waits up to 50 s, from a renewal that may be 10 s old.
@@ -149,68 +160,95 @@ const MarkedWithin = 90 * time.Second
 func (n *Node) IsSilent() bool { return n.Health == Silent || n.Health == NeverReported }
 
 // LastHeartbeat is when the control plane gave up on the kubelet, to hold against the creation of machines and other Nodes.
-// Where its clock and ours differ it is the later time, as whatever came before then may have run the Node.
-func (n *Node) LastHeartbeat() (_ time.Time, known bool) {
+// Where the control plane's clock and ours differ, the later time counts, as whatever came before then may have run the Node.
+func (n *Node) LastHeartbeat() (at time.Time, known bool) {
 	if n.Transition.After(n.Since) {
 		return n.Transition, n.IsSilent()
 	}
 	return n.Since, n.IsSilent()
 }
 
-func health(node *corev1.Node) (Health, time.Time) {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type != corev1.NodeReady {
-			continue
-		}
-		since := condition.LastTransitionTime.Time
-		if since.IsZero() {
-			since = node.CreationTimestamp.Time
-		}
-		switch {
-		case condition.Status == corev1.ConditionTrue:
-			return Ready, since
-		case condition.Status == corev1.ConditionFalse:
-			return Unhealthy, since
-		case condition.Reason == "NodeStatusNeverUpdated":
-			return NeverReported, since
-		default:
-			return Silent, since
+// readyCondition returns the Node's Ready condition, or nil.
+func readyCondition(node *corev1.Node) *corev1.NodeCondition {
+	for i := range node.Status.Conditions {
+		if node.Status.Conditions[i].Type == corev1.NodeReady {
+			return &node.Status.Conditions[i]
 		}
 	}
-	return NeverReported, node.CreationTimestamp.Time
+	return nil
+}
+
+// health returns the state of the Ready condition, and the stamp of its last transition.
+func health(node *corev1.Node) (Health, time.Time) {
+	condition := readyCondition(node)
+	if condition == nil {
+		return NeverReported, node.CreationTimestamp.Time
+	}
+	since := condition.LastTransitionTime.Time
+	if since.IsZero() {
+		since = node.CreationTimestamp.Time
+	}
+	switch {
+	case condition.Status == corev1.ConditionTrue:
+		return Ready, since
+	case condition.Status == corev1.ConditionFalse:
+		return Unhealthy, since
+	case condition.Reason == "NodeStatusNeverUpdated":
+		return NeverReported, since
+	default:
+		return Silent, since
+	}
 }
 
 func lastStatus(node *corev1.Node) time.Time {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.LastHeartbeatTime.Time
-		}
+	condition := readyCondition(node)
+	if condition == nil {
+		return time.Time{}
 	}
-	return time.Time{}
+	return condition.LastHeartbeatTime.Time
 }
 
+func providerID(node *corev1.Node) string {
+	annotated := strings.TrimSpace(node.Annotations[v1alpha1.AnnotationProviderID])
+	return cmp.Or(annotated, node.Spec.ProviderID)
+}
+
+// addresses returns the Node's IP addresses, each once.
 func addresses(node *corev1.Node) []netip.Addr {
 	var found []netip.Addr
 	for _, address := range node.Status.Addresses {
-		if ip, err := netip.ParseAddr(address.Address); err == nil && !slices.Contains(found, ip.Unmap()) {
-			found = append(found, ip.Unmap())
+		ip, err := netip.ParseAddr(address.Address)
+		if err != nil {
+			// The list holds host names too.
+			continue
+		}
+		ip = ip.Unmap()
+		if !slices.Contains(found, ip) {
+			found = append(found, ip)
 		}
 	}
 	return found
 }
 
-func hasTaint(node *corev1.Node, key string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-}
-
-// isControlPlane knows each common distribution's marker. Some keep workloads off a control plane by a taint alone.
+// isControlPlane knows how each common distribution marks a control-plane Node.
 func isControlPlane(node *corev1.Node) bool {
 	for _, role := range []string{"control-plane", "controlplane", "master", "etcd", "api-server"} {
-		key := "node-role.kubernetes.io/" + role
-		if _, labelled := node.Labels[key]; labelled || hasTaint(node, key) || node.Labels["kubernetes.io/role"] == role || node.Labels["node.k0sproject.io/role"] == role {
+		if hasRole(node, role) {
 			return true
 		}
 	}
 	_, microK8s := node.Labels["node.kubernetes.io/microk8s-controlplane"]
 	return microK8s
+}
+
+func hasRole(node *corev1.Node, role string) bool {
+	key := "node-role.kubernetes.io/" + role
+	if _, labelled := node.Labels[key]; labelled {
+		return true
+	}
+	// Some distributions keep workloads off a control plane by a taint alone.
+	if hasTaint(node, key) {
+		return true
+	}
+	return node.Labels["kubernetes.io/role"] == role || node.Labels["node.k0sproject.io/role"] == role
 }

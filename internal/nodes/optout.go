@@ -11,13 +11,13 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// OptOut is what a Node's opt-outs say. Any one protects.
+// OptOut is what a Node's opt-outs say. Any one of them protects the Node.
 type OptOut struct {
 	Always bool
 	Until  time.Time
-	// Unreadable explains an opt-out-until value that is no time. It protects too.
+	// Unreadable explains an opt-out-until value that is no time. Such a value protects the Node too.
 	Unreadable string
-	// Foreign describes another project's opt-out that the Node has. It protects too.
+	// Foreign describes another project's opt-out on the Node, which protects the Node too.
 	Foreign string
 }
 
@@ -51,13 +51,23 @@ func parseOptOut(annotations map[string]string) OptOut {
 		return optOut
 	}
 	value = strings.TrimSpace(value)
-	if until, err := time.Parse(time.RFC3339, strings.ToUpper(value)); err == nil {
-		optOut.Until = until
-	} else if day, err := time.Parse(time.DateOnly, value); err == nil {
-		optOut.Until = day.AddDate(0, 0, 1)
-	} else {
+	until, ok := parseUntil(value)
+	if !ok {
 		optOut.Unreadable = fmt.Sprintf("%s is %q, which is neither a date (2030-01-31) nor an RFC 3339 time (2030-01-31T18:00:00Z)",
 			v1alpha1.AnnotationOptOutUntil, text.Clip(value, 64))
+		return optOut
 	}
+	optOut.Until = until
 	return optOut
+}
+
+// parseUntil reads an RFC 3339 time, or a date, which stands for the end of that day in UTC.
+func parseUntil(value string) (until time.Time, ok bool) {
+	if until, err := time.Parse(time.RFC3339, strings.ToUpper(value)); err == nil {
+		return until, true
+	}
+	if day, err := time.Parse(time.DateOnly, value); err == nil {
+		return day.AddDate(0, 0, 1), true
+	}
+	return time.Time{}, false
 }
