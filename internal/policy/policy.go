@@ -13,12 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// Policy is a NodeCleanupPolicy, ready for use. It is immutable.
+// A stored policy that asks for less than these gets these.
+const (
+	minConfirmations  = 2
+	minKeepRecordsFor = time.Hour
+)
+
+// Policy is an immutable NodeCleanupPolicy, ready for use.
 type Policy struct {
 	Name       string
 	Generation int64
@@ -26,7 +31,7 @@ type Policy struct {
 	Revision string
 	// Spec has its defaults filled in.
 	Spec v1alpha1.NodeCleanupPolicySpec
-	// Mode is the mode in force. If that is DryRun, DryRunFix says how to leave it.
+	// Mode is the mode in force. If that is DryRun, DryRunFix says how to end the dry run.
 	Mode      v1alpha1.Mode
 	DryRunFix string
 	// SelectorErr is set if part of the selector is invalid. The policy then selects by the rest, and is a DryRun.
@@ -35,54 +40,66 @@ type Policy struct {
 	Unreadable string
 	// SourcesDigest changes with the policy's sources.
 	SourcesDigest string
-	// SourceDigests has one for each source, in order.
+	// SourceDigests has a digest for each source, in order.
 	SourceDigests []string
 
 	Times
 	// FastTrack is nil unless the policy has other times for hard evidence.
 	FastTrack *Times
 
-	DrainTimeout, SettleFor, KeepRecordsFor time.Duration
+	DrainTimeout   time.Duration
+	SettleFor      time.Duration
+	KeepRecordsFor time.Duration
 
 	selector labels.Selector
 }
 
 // Times pace a count of verdicts.
 type Times struct {
-	NotReadyFor, GraceWindow time.Duration
+	NotReadyFor time.Duration
+	GraceWindow time.Duration
 	// Interval is the time between two checks.
 	Interval time.Duration
 }
 
 func newTimes(notReadyFor, graceWindow v1alpha1.Duration, confirmations int32) Times {
-	// Rounded up, so that the checks always span the window.
-	gaps := time.Duration(confirmations-1) * time.Millisecond
-	return Times{notReadyFor.Value(), graceWindow.Value(), (graceWindow.Value() + gaps - 1) / gaps * time.Millisecond}
+	window := graceWindow.Value()
+	gaps := time.Duration(confirmations - 1)
+	// The interval is rounded up to a millisecond, so that the checks always span the window.
+	interval := (window / gaps).Truncate(time.Millisecond)
+	if interval*gaps < window {
+		interval += time.Millisecond
+	}
+	return Times{NotReadyFor: notReadyFor.Value(), GraceWindow: window, Interval: interval}
 }
 
 // Resolve prepares a policy. dryRun is the operator's --dry-run.
 func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	spec := *object.Spec.DeepCopy()
 	spec.Default()
-	spec.Confirmations = max(spec.Confirmations, 2)
-	sources, _ := json.Marshal(spec.Sources) // An API type always encodes.
+	spec.Confirmations = max(spec.Confirmations, minConfirmations)
+
 	p := &Policy{
-		Name: object.Name, Generation: object.Generation, Spec: spec, Mode: v1alpha1.ModeDryRun,
+		Name:           object.Name,
+		Generation:     object.Generation,
+		Spec:           spec,
+		Mode:           v1alpha1.ModeDryRun,
 		Unreadable:     object.Annotations[unreadableKey],
-		SourcesDigest:  text.Digest(string(sources)),
+		SourcesDigest:  jsonDigest(spec.Sources),
 		Times:          newTimes(spec.NotReadyFor, spec.GraceWindow, spec.Confirmations),
 		DrainTimeout:   spec.Drain.Timeout.Value(),
 		SettleFor:      spec.Limits.SettleFor.Value(),
-		KeepRecordsFor: max(spec.KeepRecordsFor.Value(), time.Hour),
+		KeepRecordsFor: max(spec.KeepRecordsFor.Value(), minKeepRecordsFor),
 	}
 	for _, source := range spec.Sources {
-		settings, _ := json.Marshal(source)
-		p.SourceDigests = append(p.SourceDigests, text.Digest(string(settings)))
+		p.SourceDigests = append(p.SourceDigests, jsonDigest(source))
 	}
-	if fast := spec.FastTrack; fast != nil {
-		p.FastTrack = new(newTimes(cmp.Or(fast.NotReadyFor, spec.NotReadyFor), cmp.Or(fast.GraceWindow, spec.GraceWindow), spec.Confirmations))
+	if spec.FastTrack != nil {
+		notReadyFor := cmp.Or(spec.FastTrack.NotReadyFor, spec.NotReadyFor)
+		graceWindow := cmp.Or(spec.FastTrack.GraceWindow, spec.GraceWindow)
+		p.FastTrack = new(newTimes(notReadyFor, graceWindow, spec.Confirmations))
 	}
-	p.selector, p.SelectorErr = selector(spec.NodeSelector)
+	p.selector, p.SelectorErr = parseSelector(spec.NodeSelector)
 
 	switch {
 	case p.Unreadable != "":
@@ -102,91 +119,42 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	return p
 }
 
-func selector(spec v1alpha1.NodeSelector) (labels.Selector, error) {
+func jsonDigest(settings any) string {
+	encoded, _ := json.Marshal(settings) // An API type always encodes.
+	return text.Digest(string(encoded))
+}
+
+// parseSelector returns a selector of the valid requirements, and an error for the invalid ones.
+func parseSelector(spec v1alpha1.NodeSelector) (labels.Selector, error) {
 	requirements := slices.Clone(spec.MatchExpressions)
 	for key, value := range spec.MatchLabels {
 		requirements = append(requirements, v1alpha1.LabelRequirement{Key: key, Operator: "In", Values: []v1alpha1.LabelValue{value}})
 	}
-	whole := labels.NewSelector()
+	selector := labels.NewSelector()
 	var problems []error
-	for _, r := range requirements {
-		term := metav1.LabelSelectorRequirement{Key: r.Key, Operator: metav1.LabelSelectorOperator(r.Operator)}
-		for _, value := range r.Values {
-			term.Values = append(term.Values, string(value))
-		}
-		part, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
+	for _, requirement := range requirements {
+		parsed, err := parseRequirement(requirement)
 		if err != nil {
 			problems = append(problems, err)
 			continue
 		}
-		parsed, _ := part.Requirements()
-		whole = whole.Add(parsed...)
+		selector = selector.Add(parsed...)
 	}
-	return whole, errors.Join(problems...)
+	return selector, errors.Join(problems...)
+}
+
+func parseRequirement(requirement v1alpha1.LabelRequirement) (labels.Requirements, error) {
+	term := metav1.LabelSelectorRequirement{Key: requirement.Key, Operator: metav1.LabelSelectorOperator(requirement.Operator)}
+	for _, value := range requirement.Values {
+		term.Values = append(term.Values, string(value))
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
+	if err != nil {
+		return nil, err
+	}
+	parsed, _ := selector.Requirements()
+	return parsed, nil
 }
 
 // Selects says whether the policy's selector matches the Node.
 func (p *Policy) Selects(node *nodes.Node) bool { return p.selector.Matches(&node.Labels) }
-
-// Set is all of a cluster's policies, the highest priority first.
-type Set []*Policy
-
-// NewSet orders policies.
-func NewSet(policies ...*Policy) Set {
-	return slices.SortedFunc(slices.Values(policies), func(a, b *Policy) int {
-		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
-	})
-}
-
-// Governing returns the Node's policy, or nil, and the names of those that tie with it.
-func (s Set) Governing(node *nodes.Node) (winner *Policy, rivals []string) {
-	for _, p := range s {
-		switch {
-		case winner != nil && p.Spec.Priority < winner.Spec.Priority:
-			return winner, rivals
-		case !p.Selects(node):
-		case winner == nil:
-			winner = p
-		default:
-			rivals = append(rivals, p.Name)
-		}
-	}
-	return winner, rivals
-}
-
-// owns says whether the policy governs the Node or ties for it. If there is a tie, it names all the policies in it.
-func (s Set) owns(p *Policy, node *nodes.Node) (own bool, tied []string) {
-	if !p.Selects(node) {
-		return false, nil
-	}
-	winner, tied := s.Governing(node)
-	if len(tied) == 0 {
-		return winner != nil && winner.Name == p.Name, nil
-	}
-	tied = append(tied, winner.Name)
-	return slices.Contains(tied, p.Name), tied
-}
-
-// Named returns the policy of that name, or nil.
-func (s Set) Named(name string) *Policy {
-	if i := slices.IndexFunc(s, func(p *Policy) bool { return p.Name == name }); i >= 0 {
-		return s[i]
-	}
-	return nil
-}
-
-// Pool returns the cluster as that policy's sources see it.
-func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
-	return existence.Pool{
-		Cluster: cluster, GraceWindow: p.GraceWindow, Interval: p.Interval,
-		OffIsGone: p.Spec.StoppedMachines == v1alpha1.Delete, OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
-		Shares: func(node *nodes.Node, source string) bool {
-			winner, rivals := s.Governing(node)
-			return winner != nil && winner.Name != p.Name && !slices.Contains(rivals, p.Name) && slices.Contains(winner.SourceDigests, source)
-		},
-		Own: func(node *nodes.Node) bool {
-			own, _ := s.owns(p, node)
-			return own
-		},
-	}
-}

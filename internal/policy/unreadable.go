@@ -9,7 +9,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 )
 
-// unreadableKey marks a policy in memory only. It is no valid name for an annotation, so no stored policy has it.
+// unreadableKey marks a policy in memory only. The key is no valid name for an annotation, so no stored policy has it.
 const unreadableKey = "unreadable because"
 
 // MarkUnreadable notes that the object holds only those parts of a stored policy that could be decoded.
@@ -24,10 +24,12 @@ func MarkReadable(object *v1alpha1.NodeCleanupPolicy) {
 
 // UnreadableMessage says what is wrong with a policy that cannot be read, and how to fix it.
 func (p *Policy) UnreadableMessage() string {
-	return fmt.Sprintf("The policy %s cannot be read (%s), so it keeps its Nodes and only reports. To correct the value, run: kubectl edit ncp %[1]s", p.Name, p.Unreadable)
+	return fmt.Sprintf("The policy %s cannot be read (%s), so it keeps its Nodes and only reports. To correct the value, run: kubectl edit ncp %[1]s",
+		p.Name, p.Unreadable)
 }
 
-// UnreadableAmong returns the messages of the records that cannot be read, in order. With a policy's name, it leaves out other policies' records.
+// UnreadableAmong returns the messages of the records that cannot be read, in order.
+// If policyName is set, other policies' records are left out.
 func UnreadableAmong(records []v1alpha1.NodeCleanup, policyName string) []string {
 	var messages []string
 	for i := range records {

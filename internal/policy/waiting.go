@@ -10,21 +10,26 @@ import (
 // Waiting are a policy's held Nodes that need a person.
 type Waiting struct {
 	Nodes []string
-	// Since is when the first began to wait.
+	// Since is when the first of them began to wait.
 	Since time.Time
 }
 
-// WaitingAmong finds them.
-func WaitingAmong(records []v1alpha1.NodeCleanup, policyName string) (w Waiting) {
+// WaitingAmong finds the policy's waiting Nodes among the records.
+func WaitingAmong(records []v1alpha1.NodeCleanup, policyName string) Waiting {
+	var waiting Waiting
 	for i := range records {
-		if status := &records[i].Status; status.Policy == policyName && status.WaitingSince != nil {
-			if w.Nodes = append(w.Nodes, records[i].Spec.NodeName); w.Since.IsZero() || status.WaitingSince.Time.Before(w.Since) {
-				w.Since = status.WaitingSince.Time
-			}
+		record := &records[i]
+		if record.Status.Policy != policyName || record.Status.WaitingSince == nil {
+			continue
+		}
+		waiting.Nodes = append(waiting.Nodes, record.Spec.NodeName)
+		since := record.Status.WaitingSince.Time
+		if waiting.Since.IsZero() || since.Before(waiting.Since) {
+			waiting.Since = since
 		}
 	}
-	slices.Sort(w.Nodes)
-	return w
+	slices.Sort(waiting.Nodes)
+	return waiting
 }
 
 // ReviewCommand shows what an approval of all of a policy's held Nodes would lift.
