@@ -14,36 +14,40 @@ import (
 )
 
 const (
-	mostHosts = 256
+	maxHosts = 256
 	// readOnlySocket refuses every change, whatever a client asks for.
 	readOnlySocket = "/var/run/libvirt/libvirt-sock-ro"
 )
 
 var (
-	usualPorts = map[string]string{"ssh": "22", "tls": "16514", "tcp": "16509", "unix": ""}
-	comment    = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+	defaultPorts = map[string]string{"ssh": "22", "tls": "16514", "tcp": "16509", "unix": ""}
+	comment      = regexp.MustCompile(`(?m)(^|\s)#.*$`)
 )
 
 // host is one of libvirt's connection URIs.
 type host struct {
-	// transport is a key of usualPorts. address is a host and port, or for unix the socket.
-	transport, address string
-	user, socket       string
+	// transport is a key of defaultPorts.
+	transport string
+	// address is a host and port, or for unix the socket.
+	address string
+	user    string
+	socket  string
 	// driver is the URI as the daemon is given it, such as qemu:///system.
 	driver string
 }
 
-// readHosts takes URIs apart by white space or commas. Its errors quote none, as a password may have been put there.
+// readHosts splits the Secret's URIs at white space or commas. Its errors quote no URI, as one may hold a password.
 func readHosts(secret *connect.Secret) ([]host, error) {
 	file, err := secret.Require("hosts", "uri", "uris")
 	if err != nil {
 		return nil, err
 	}
 	var hosts []host
-	for i, line := range strings.Split(comment.ReplaceAllString(file, "$1"), "\n") {
+	withoutComments := comment.ReplaceAllString(file, "$1")
+	for i, line := range strings.Split(withoutComments, "\n") {
 		for uri := range strings.FieldsSeq(strings.ReplaceAll(line, ",", " ")) {
 			if uri == "-" {
-				// It was typed as a YAML list.
+				// The user has typed the hosts as a YAML list.
 				continue
 			}
 			parsed, err := parseHost(strings.Trim(uri, `"'`))
@@ -55,8 +59,8 @@ func readHosts(secret *connect.Secret) ([]host, error) {
 			}
 		}
 	}
-	if len(hosts) == 0 || len(hosts) > mostHosts {
-		return nil, fmt.Errorf("the Secret's hosts must hold from 1 to %d URIs, one on each line", mostHosts)
+	if len(hosts) == 0 || len(hosts) > maxHosts {
+		return nil, fmt.Errorf("the Secret's hosts must hold from 1 to %d URIs, one on each line", maxHosts)
 	}
 	return hosts, nil
 }
@@ -66,31 +70,53 @@ func parseHost(uri string) (host, error) {
 	if err != nil || parsed.Scheme == "" || len(parsed.Path) < 2 {
 		return host{}, errors.New("expected a URI such as qemu+ssh://user@host/system")
 	}
-	driver, transport, _ := strings.Cut(parsed.Scheme, "+")
-	switch {
-	case strings.HasPrefix(transport, "libssh"):
-		transport = "ssh"
-	case transport == "" && parsed.Host == "":
-		transport = "unix"
-	case transport == "":
-		transport = "tls"
+	driver, transport := splitScheme(parsed)
+	if err := validateURI(parsed, transport); err != nil {
+		return host{}, err
 	}
-	port, known := usualPorts[transport]
+	port := cmp.Or(parsed.Port(), defaultPorts[transport])
 	h := host{
-		transport: transport, address: net.JoinHostPort(strings.ToLower(parsed.Hostname()), cmp.Or(parsed.Port(), port)),
-		user: parsed.User.Username(), socket: cmp.Or(parsed.Query().Get("socket"), readOnlySocket), driver: driver + "://" + strings.TrimSuffix(parsed.Path, "/"),
+		transport: transport,
+		address:   net.JoinHostPort(strings.ToLower(parsed.Hostname()), port),
+		user:      parsed.User.Username(),
+		socket:    cmp.Or(parsed.Query().Get("socket"), readOnlySocket),
+		driver:    driver + "://" + strings.TrimSuffix(parsed.Path, "/"),
 	}
-	switch _, hasPassword := parsed.User.Password(); {
-	case !known:
-		return host{}, errors.New("the transport must be ssh, tls, tcp or unix")
-	case hasPassword:
-		return host{}, errors.New("a password is not supported; use an SSH key or a client certificate")
-	case (transport == "unix") != (parsed.Hostname() == ""):
-		return host{}, errors.New("a URI names a host, unless its transport is unix")
-	case transport == "ssh" && h.user == "":
-		return host{}, errors.New("ssh needs a user, as in qemu+ssh://user@host/system")
-	case transport == "unix":
+	if transport == "unix" {
 		h.address = h.socket
 	}
 	return h, nil
+}
+
+// splitScheme takes a scheme such as qemu+ssh apart. A scheme with no transport gets the one that libvirt would use.
+func splitScheme(uri *url.URL) (driver, transport string) {
+	driver, transport, _ = strings.Cut(uri.Scheme, "+")
+	switch {
+	case strings.HasPrefix(transport, "libssh"):
+		return driver, "ssh"
+	case transport != "":
+		return driver, transport
+	case uri.Host == "":
+		return driver, "unix"
+	default:
+		return driver, "tls"
+	}
+}
+
+func validateURI(uri *url.URL, transport string) error {
+	if _, known := defaultPorts[transport]; !known {
+		return errors.New("the transport must be ssh, tls, tcp or unix")
+	}
+	if _, hasPassword := uri.User.Password(); hasPassword {
+		return errors.New("a password is not supported; use an SSH key or a client certificate")
+	}
+	needsHost := transport != "unix"
+	hasHost := uri.Hostname() != ""
+	if hasHost != needsHost {
+		return errors.New("a URI names a host, unless its transport is unix")
+	}
+	if transport == "ssh" && uri.User.Username() == "" {
+		return errors.New("ssh needs a user, as in qemu+ssh://user@host/system")
+	}
+	return nil
 }

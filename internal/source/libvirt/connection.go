@@ -21,24 +21,34 @@ type daemon struct {
 func (d *daemon) visit(ctx context.Context, work func(*golibvirt.Libvirt) error) error {
 	ctx, cancel := context.WithTimeout(ctx, connect.CallTimeout)
 	defer cancel()
-	started, outcome := time.Now(), connect.OutcomeFailed
+	started := time.Now()
+	outcome := connect.OutcomeFailed
 	defer func() { d.env.Record(outcome, time.Since(started)) }()
 
 	err := d.connect(ctx, work)
-	refusal, _ := errors.AsType[golibvirt.Error](err)
-	_, isDenied := errors.AsType[denied](err)
-	switch code := golibvirt.ErrorNumber(refusal.Code); {
-	case err == nil:
+	if err == nil {
 		outcome = connect.OutcomeAnswered
 		return nil
-	case ctx.Err() != nil:
-		err = errors.New("it did not answer in time")
-	case code == golibvirt.ErrAuthFailed:
-		outcome, err = connect.OutcomeDenied, errors.New("it asks for SASL or polkit, which is not supported; use ssh, or tls with a client certificate")
-	case isDenied, code == golibvirt.ErrAccessDenied:
-		outcome = connect.OutcomeDenied
 	}
+	outcome, err = classifyFailure(ctx, err)
 	return connect.NoReply("libvirt at "+d.address, err)
+}
+
+// classifyFailure returns how a failed visit counts in the metrics, and the error to show the user.
+func classifyFailure(ctx context.Context, err error) (connect.Outcome, error) {
+	if ctx.Err() != nil {
+		return connect.OutcomeFailed, errors.New("it did not answer in time")
+	}
+	refusal, _ := errors.AsType[golibvirt.Error](err)
+	code := golibvirt.ErrorNumber(refusal.Code)
+	if code == golibvirt.ErrAuthFailed {
+		return connect.OutcomeDenied, errors.New("it asks for SASL or polkit, which is not supported; use ssh, or tls with a client certificate")
+	}
+	_, isDenied := errors.AsType[denied](err)
+	if isDenied || code == golibvirt.ErrAccessDenied {
+		return connect.OutcomeDenied, err
+	}
+	return connect.OutcomeFailed, err
 }
 
 func (d *daemon) connect(ctx context.Context, work func(*golibvirt.Libvirt) error) error {
@@ -58,9 +68,10 @@ func (d *daemon) connect(ctx context.Context, work func(*golibvirt.Libvirt) erro
 	}
 	guarded := newGuard(conn)
 	client := golibvirt.NewWithDialer(guarded)
-	if err = client.ConnectToURI(golibvirt.ConnectURI(d.driver)); err == nil {
+	err = client.ConnectToURI(golibvirt.ConnectURI(d.driver))
+	if err == nil {
 		err = work(client)
-		// Without this the daemon logs an error. What was read stands either way.
+		// The daemon logs an error if a client just hangs up. What was read stands even if the close fails.
 		_ = client.ConnectClose()
 	}
 	if refusal := guarded.refusal.Load(); refusal != nil {

@@ -16,6 +16,8 @@ const (
 	hwUUIDSince = 11_006_000
 	// transient is the Handle of a domain that no host has a definition of.
 	transient = "transient"
+	// needResults makes libvirt's list return the domains, and not only their number.
+	needResults = 1
 )
 
 // domain is one host's copy of a domain.
@@ -24,58 +26,89 @@ type domain struct {
 	name       string
 	systemUUID string
 
-	active, running, saved, persistent bool
+	active     bool
+	running    bool
+	saved      bool
+	persistent bool
 	// leftBehind is true for the definition that stays where a domain has migrated from.
 	leftBehind bool
 }
 
 func listDomains(client *golibvirt.Libvirt, keys infra.Keys) ([]domain, error) {
-	all, _, err := client.ConnectListAllDomains(1, 0)
+	all, _, err := client.ConnectListAllDomains(needResults, 0)
 	if err != nil {
 		return nil, err
 	}
-	among := map[golibvirt.ConnectListAllDomainsFlags]map[golibvirt.UUID]bool{
-		golibvirt.ConnectListDomainsRunning: {}, golibvirt.ConnectListDomainsManagedsave: {}, golibvirt.ConnectListDomainsPersistent: {},
+	running, err := listUUIDs(client, golibvirt.ConnectListDomainsRunning)
+	if err != nil {
+		return nil, err
 	}
-	for filter, members := range among {
-		listed, _, err := client.ConnectListAllDomains(1, filter)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range listed {
-			members[d.UUID] = true
-		}
+	saved, err := listUUIDs(client, golibvirt.ConnectListDomainsManagedsave)
+	if err != nil {
+		return nil, err
+	}
+	persistent, err := listUUIDs(client, golibvirt.ConnectListDomainsPersistent)
+	if err != nil {
+		return nil, err
 	}
 	version, err := client.ConnectGetLibVersion()
 	if err != nil {
 		return nil, err
 	}
+	needsDefinitions := keys.Has(infra.ByUUID) && version >= hwUUIDSince
+
 	domains := make([]domain, len(all))
-	for i, d := range all {
-		domains[i] = domain{
-			uuid: uuid.UUID(d.UUID), name: d.Name, systemUUID: uuid.UUID(d.UUID).String(), active: d.ID >= 0,
-			running: among[golibvirt.ConnectListDomainsRunning][d.UUID], saved: among[golibvirt.ConnectListDomainsManagedsave][d.UUID],
-			persistent: among[golibvirt.ConnectListDomainsPersistent][d.UUID],
+	for i, listed := range all {
+		d := domain{
+			uuid:       uuid.UUID(listed.UUID),
+			name:       listed.Name,
+			systemUUID: uuid.UUID(listed.UUID).String(),
+			active:     listed.ID >= 0,
+			running:    running[listed.UUID],
+			saved:      saved[listed.UUID],
+			persistent: persistent[listed.UUID],
 		}
-		// One that has gone since the list stays as it was listed.
-		if err := domains[i].readDetails(client, d, keys.Has(infra.ByUUID) && version >= hwUUIDSince); err != nil && !golibvirt.IsNotFound(err) {
+		err := d.readShutoffReason(client, listed)
+		if err == nil && needsDefinitions {
+			err = d.readDefinition(client, listed)
+		}
+		// A domain that was removed since the list was made stays as it was listed.
+		if err != nil && !golibvirt.IsNotFound(err) {
 			return nil, err
 		}
+		domains[i] = d
 	}
 	return domains, nil
 }
 
-func (d *domain) readDetails(client *golibvirt.Libvirt, listed golibvirt.Domain, withDefinition bool) error {
-	if !d.active {
-		state, reason, err := client.DomainGetState(listed, 0)
-		if err != nil {
-			return err
-		}
-		d.takeState(golibvirt.DomainState(state), golibvirt.DomainShutoffReason(reason))
+// listUUIDs returns the set of the domains that pass the filter.
+func listUUIDs(client *golibvirt.Libvirt, filter golibvirt.ConnectListAllDomainsFlags) (map[golibvirt.UUID]bool, error) {
+	listed, _, err := client.ConnectListAllDomains(needResults, filter)
+	if err != nil {
+		return nil, err
 	}
-	if !withDefinition {
+	uuids := map[golibvirt.UUID]bool{}
+	for _, d := range listed {
+		uuids[d.UUID] = true
+	}
+	return uuids, nil
+}
+
+// readShutoffReason finds out why an inactive domain is off, which the list does not tell.
+func (d *domain) readShutoffReason(client *golibvirt.Libvirt, listed golibvirt.Domain) error {
+	if d.active {
 		return nil
 	}
+	state, reason, err := client.DomainGetState(listed, 0)
+	if err != nil {
+		return err
+	}
+	d.takeState(golibvirt.DomainState(state), golibvirt.DomainShutoffReason(reason))
+	return nil
+}
+
+// readDefinition finds the UUID that the guest is shown, which only the domain's XML holds.
+func (d *domain) readDefinition(client *golibvirt.Libvirt, listed golibvirt.Domain) error {
 	definition, err := client.DomainGetXMLDesc(listed, 0)
 	if err != nil {
 		return err
@@ -84,8 +117,13 @@ func (d *domain) readDetails(client *golibvirt.Libvirt, listed golibvirt.Domain,
 }
 
 func (d *domain) takeState(state golibvirt.DomainState, reason golibvirt.DomainShutoffReason) {
-	if d.active = state != golibvirt.DomainShutoff; !d.active {
-		d.leftBehind, d.saved = reason == golibvirt.DomainShutoffMigrated, d.saved || reason == golibvirt.DomainShutoffSaved
+	d.active = state != golibvirt.DomainShutoff
+	if d.active {
+		return
+	}
+	d.leftBehind = reason == golibvirt.DomainShutoffMigrated
+	if reason == golibvirt.DomainShutoffSaved {
+		d.saved = true
 	}
 }
 
@@ -93,45 +131,9 @@ func (d *domain) takeDefinition(definition string) error {
 	var parsed struct {
 		HWUUID string `xml:"hwuuid"`
 	}
-	if xml.Unmarshal([]byte(definition), &parsed) != nil {
+	if err := xml.Unmarshal([]byte(definition), &parsed); err != nil {
 		return fmt.Errorf("the definition of the domain %s is not XML", d.uuid)
 	}
 	d.systemUUID = cmp.Or(parsed.HWUUID, d.systemUUID)
 	return nil
-}
-
-// state also ranks the copies of a domain: the highest speaks for all.
-func (d domain) state() (rank int, _ infra.State, raw string) {
-	switch {
-	case d.running:
-		return 4, infra.StateRunning, "running"
-	case d.active:
-		return 3, infra.StateHalted, "paused, stopping or crashed"
-	case d.saved:
-		return 2, infra.StateHalted, "saved"
-	case !d.leftBehind:
-		return 1, infra.StateOff, "shut off"
-	}
-	return 0, infra.StateHalted, "shut off where it migrated from, and on no other host"
-}
-
-// machinesOf makes one machine of all the copies of each domain.
-func machinesOf(domains []domain) []infra.Machine {
-	var machines []infra.Machine
-	at, ranks := map[uuid.UUID]int{}, map[uuid.UUID]int{}
-	for _, d := range domains {
-		i, seen := at[d.uuid]
-		if !seen {
-			i, at[d.uuid] = len(machines), len(machines)
-			machines = append(machines, infra.Machine{ID: scheme + d.uuid.String(), Handle: transient})
-		}
-		machine := &machines[i]
-		if machine.Names = append(machine.Names, d.name); d.persistent {
-			machine.Handle = ""
-		}
-		if rank, state, raw := d.state(); !seen || rank > ranks[d.uuid] {
-			ranks[d.uuid], machine.State, machine.RawState, machine.UUID = rank, state, raw, d.systemUUID
-		}
-	}
-	return machines
 }

@@ -39,7 +39,7 @@ func newGuard(conn net.Conn) *guard { return &guard{Conn: conn, replies: bufio.N
 func (g *guard) Dial() (net.Conn, error) { return g, nil }
 
 // Write sets the read-only flag, which is the last word of the call that opens the connection.
-// It takes only whole packets, so that this call cannot pass in parts.
+// Write takes only whole packets, so that the opening call cannot pass in parts.
 func (g *guard) Write(packet []byte) (int, error) {
 	if len(packet) < headerSize || int(binary.BigEndian.Uint32(packet)) != len(packet) {
 		return 0, errors.New("the request is too long")
@@ -77,7 +77,8 @@ func (g *guard) nextPacket() ([]byte, error) {
 		return nil, g.refuse(errBadPacket)
 	}
 	// We subscribe to no events, so each packet must answer a call.
-	if g.unanswered.Add(-1) < 0 {
+	stillUnanswered := g.unanswered.Add(-1)
+	if stillUnanswered < 0 {
 		return nil, g.refuse(errBadPacket)
 	}
 	var memory connect.Reservation

@@ -102,7 +102,7 @@ func FuzzHosts(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string) {
 		hosts, _ := readHosts(withHosts(file))
 		for _, h := range hosts {
-			if _, known := usualPorts[h.transport]; !known || !strings.Contains(h.driver, ":///") {
+			if _, known := defaultPorts[h.transport]; !known || !strings.Contains(h.driver, ":///") {
 				t.Errorf("accepted %+v", h)
 			}
 		}

@@ -92,7 +92,7 @@ func (l lab) uri(transport string) string {
 func TestEveryTransportReadsAndCannotWrite(t *testing.T) {
 	l := newLab(t)
 	l.put(doubles.Running)
-	for transport := range usualPorts {
+	for transport := range defaultPorts {
 		l.use(l.uri(transport), nil)
 		l.expect("Running", "")
 		own, err := New(v1alpha1.LibvirtSource{}, l.Env)

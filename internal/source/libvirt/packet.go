@@ -23,7 +23,7 @@ const (
 )
 
 // holdsWhatItClaims says whether each string and list of a reply fits in it. The library allocates
-// the length that one claims before it reads any of it, so four wrong bytes could cost gigabytes.
+// the claimed length before it reads any of the content, so four wrong bytes could cost gigabytes.
 func holdsWhatItClaims(packet []byte) bool {
 	body := fields{rest: packet[headerSize:]}
 	if binary.BigEndian.Uint32(packet[statusAt:]) != statusOK {

@@ -18,9 +18,10 @@ import (
 
 const scheme = "libvirt://"
 
-var errTransient = errors.New("no host has the domain, but it was transient, and such a one vanishes whenever it stops; if it is gone for good, delete the Node by hand")
+var errTransient = errors.New("no host has the domain, but it was transient, and such a one vanishes whenever it stops; " +
+	"if it is gone for good, delete the Node by hand")
 
-// Traits describes libvirt. It knows a guest's addresses only while that runs.
+// Traits describes libvirt. Addresses are no key, as libvirt knows them only while the guest runs.
 func Traits() infra.Traits {
 	return infra.Traits{Kind: "libvirt", IDPrefixes: []string{scheme}, Keys: infra.ByName | infra.ByUUID, UUIDIsID: true}
 }
@@ -39,7 +40,7 @@ func New(_ v1alpha1.LibvirtSource, env *connect.Env) (infra.Provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.daemons = append(p.daemons, &daemon{h, env, handshake})
+		p.daemons = append(p.daemons, &daemon{host: h, env: env, handshake: handshake})
 	}
 	return p, nil
 }
@@ -50,32 +51,46 @@ func (*provider) Parse(providerID string) (infra.ID, error) {
 	if !ours {
 		return infra.ID{}, infra.ErrNotMine
 	}
-	if rest = strings.TrimPrefix(rest, "/"); !connect.IsUUID(rest) {
+	rest = strings.TrimPrefix(rest, "/")
+	if !connect.IsUUID(rest) {
 		return infra.ID{}, errors.New("expected libvirt://<domain UUID>")
 	}
 	return infra.ID{Key: scheme + strings.ToLower(rest)}, nil
 }
 
-// askAll lists every host's domains. Each host must also say of the missed ones that it does not have them, as an access rule can thin out a list.
+// askAll lists every host's domains. An access rule can thin out a list, so each host is also asked for the missed domains by UUID.
 func (p *provider) askAll(ctx context.Context, keys infra.Keys, missed []infra.ID) (_ []domain, gap error) {
-	domains, errs := make([][]domain, len(p.daemons)), make([]error, len(p.daemons))
+	domains := make([][]domain, len(p.daemons))
+	errs := make([]error, len(p.daemons))
 	connect.InParallel(p.daemons, len(p.daemons), func(i int, d *daemon) {
-		errs[i] = d.visit(ctx, func(client *golibvirt.Libvirt) (err error) {
-			if domains[i], err = listDomains(client, keys); err != nil {
+		errs[i] = d.visit(ctx, func(client *golibvirt.Libvirt) error {
+			listed, err := listDomains(client, keys)
+			if err != nil {
 				return err
 			}
-			for _, id := range missed {
-				found, err := client.DomainLookupByUUID(golibvirt.UUID(uuid.MustParse(strings.TrimPrefix(id.Key, scheme))))
-				if err == nil {
-					domains[i] = append(domains[i], domain{uuid: uuid.UUID(found.UUID), name: found.Name, active: true})
-				} else if !golibvirt.IsNotFound(err) {
-					return err
-				}
-			}
-			return nil
+			unlisted, err := lookUpDomains(client, missed)
+			domains[i] = slices.Concat(listed, unlisted)
+			return err
 		})
 	})
 	return slices.Concat(domains...), cmp.Or(errs...)
+}
+
+// lookUpDomains returns those of the domains that the host has. After an error it returns the ones found so far.
+func lookUpDomains(client *golibvirt.Libvirt, ids []infra.ID) ([]domain, error) {
+	var domains []domain
+	for _, id := range ids {
+		wanted := uuid.MustParse(strings.TrimPrefix(id.Key, scheme))
+		found, err := client.DomainLookupByUUID(golibvirt.UUID(wanted))
+		if golibvirt.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return domains, err
+		}
+		domains = append(domains, domain{uuid: uuid.UUID(found.UUID), name: found.Name, active: true})
+	}
+	return domains, nil
 }
 
 // List implements infra.Provider. A migrating domain can slip between two hosts' answers, but is then in the next.
@@ -96,20 +111,25 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Look
 	var missed []infra.ID
 	anyOff := false
 	for i, lookup := range lookups {
-		if lookup == (infra.Lookup{}) {
+		if isAbsent(lookup) {
 			missed = append(missed, ids[i])
 		}
-		anyOff = anyOff || lookup.Machine != nil && lookup.Machine.State == infra.StateOff
+		if lookup.Machine != nil && lookup.Machine.State == infra.StateOff {
+			anyOff = true
+		}
 	}
 	if len(missed) == 0 && !anyOff {
 		return lookups
 	}
 	again, gap := p.askAll(ctx, 0, missed)
-	lookups = infra.PickLiveliest(machinesOf(append(domains, again...)), ids, gap)
+	domains = append(domains, again...)
+	lookups = infra.PickLiveliest(machinesOf(domains), ids, gap)
 	for i, id := range ids {
-		if lookups[i] == (infra.Lookup{}) && id.Handle == transient {
+		if isAbsent(lookups[i]) && id.Handle == transient {
 			lookups[i].Err = errTransient
 		}
 	}
 	return lookups
 }
+
+func isAbsent(lookup infra.Lookup) bool { return lookup.Machine == nil && lookup.Err == nil }

@@ -28,7 +28,8 @@ func newHandshake(h host, env *connect.Env) (handshake, error) {
 }
 
 func tlsHandshake(h host, env *connect.Env) (handshake, error) {
-	certificate, key := env.Secret.Value("tls.crt", "clientcert.pem"), env.Secret.Value("tls.key", "clientkey.pem")
+	certificate := env.Secret.Value("tls.crt", "clientcert.pem")
+	key := env.Secret.Value("tls.key", "clientkey.pem")
 	if certificate == "" || key == "" {
 		return nil, env.Secret.Missing("the keys tls.crt and tls.key, for TLS")
 	}
@@ -50,7 +51,8 @@ func tlsHandshake(h host, env *connect.Env) (handshake, error) {
 		}
 		// The daemon sends a 1 once it has accepted our certificate, and otherwise hangs up.
 		var verdict [1]byte
-		if _, err := io.ReadFull(conn, verdict[:]); err != nil || verdict[0] != 1 {
+		_, err := io.ReadFull(conn, verdict[:])
+		if err != nil || verdict[0] != 1 {
 			return nil, denied{errors.New("it refuses the client certificate; check its CA and tls_allowed_dn_list")}
 		}
 		return conn, nil
