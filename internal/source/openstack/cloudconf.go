@@ -18,9 +18,14 @@ func parseCloudConf(content string) (settings, error) {
 			continue
 		}
 		global.set(setting.Key, setting.Value)
-		if name := settingName(setting.Key); setting.CutShort && (strings.HasSuffix(name, "password") || strings.HasSuffix(name, "secret")) {
+		if setting.CutShort && isCredential(setting.Key) {
 			global.set(cutShort, setting.Key)
 		}
 	}
 	return global, err
+}
+
+func isCredential(key string) bool {
+	name := settingName(key)
+	return strings.HasSuffix(name, "password") || strings.HasSuffix(name, "secret")
 }

@@ -25,20 +25,21 @@ func splitID(id string) (region, server string) {
 // Parse implements infra.Provider.
 func (p *provider) Parse(id string) (infra.ID, error) {
 	region, server := splitID(id)
-	legacy := strings.HasPrefix(id, "/") && connect.IsUUID(server)
-	switch {
-	case !strings.HasPrefix(id, scheme) && !legacy:
+	isLegacy := strings.HasPrefix(id, "/") && connect.IsUUID(server)
+	if !strings.HasPrefix(id, scheme) && !isLegacy {
 		return infra.ID{}, infra.ErrNotMine
-	case !connect.IsUUID(server):
+	}
+	if !connect.IsUUID(server) {
 		return infra.ID{}, errors.New("expected openstack:///<server UUID> or openstack://<region>/<server UUID>")
-	case region != "" && p.onlyRegions && !slices.Contains(p.regions, region):
+	}
+	key := providerID(region, strings.ToLower(server))
+	if region == "" {
+		return infra.ID{Key: key, Scope: strings.Join(p.regions, ", ")}, nil
+	}
+	if p.onlyRegions && !slices.Contains(p.regions, region) {
 		return infra.ID{}, infra.ErrNotMine
 	}
-	parsed := infra.ID{Key: providerID(region, strings.ToLower(server)), Scope: region}
-	if region == "" {
-		parsed.Scope = strings.Join(p.regions, ", ")
-	}
-	return parsed, nil
+	return infra.ID{Key: key, Scope: region}, nil
 }
 
 // ProviderIDFor implements infra.UUIDReader. A server's id is its system UUID.

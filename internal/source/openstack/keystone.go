@@ -17,8 +17,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// renewEarly is how long before its end a token is replaced.
-const renewEarly = 5 * time.Minute
+// renewalMargin is how long before its end a token is replaced.
+const renewalMargin = 5 * time.Minute
 
 var errRefused = errors.New("the credential was refused by Keystone (401); it may be wrong, expired, or without a role in the project")
 
@@ -43,19 +43,12 @@ func (k *keystone) login(ctx context.Context) (_ *session, until time.Time, _ er
 	client := &gophercloud.ProviderClient{HTTPClient: *k.client}
 	client.UserAgent.Prepend("node-cleanup")
 	reply := tokens.Create(ctx, &gophercloud.ServiceClient{ProviderClient: client, Endpoint: k.url}, &k.auth)
-	switch status, _ := statusOf(reply.Err); {
-	case status == http.StatusUnauthorized:
-		if k.auth.Password != "" {
+	if reply.Err != nil {
+		status, _ := statusOf(reply.Err)
+		if status == http.StatusUnauthorized && k.auth.Password != "" {
 			until = k.Now().Add(connect.PasswordPause)
 		}
-		if k.cutShort != "" {
-			return nil, until, fmt.Errorf("the credential was refused by Keystone (401), and in cloud.conf a # or ; starts a comment in the middle of %s; write the value in double quotes", k.cutShort)
-		}
-		return nil, until, errRefused
-	case status != 0:
-		return nil, until, fmt.Errorf("the login got HTTP %d from Keystone; check auth-url and the credential", status)
-	case reply.Err != nil:
-		return nil, until, connect.NoReply("Keystone", reply.Err)
+		return nil, until, k.explain(reply.Err)
 	}
 
 	var token struct {
@@ -65,28 +58,56 @@ func (k *keystone) login(ctx context.Context) (_ *session, until time.Time, _ er
 	}
 	client.TokenID = reply.Header.Get("X-Subject-Token")
 	k.env.Conceal(client.TokenID)
-	switch {
-	case client.TokenID == "" || reply.ExtractInto(&token) != nil:
+	err := reply.ExtractInto(&token)
+	if err != nil || client.TokenID == "" {
 		return nil, until, errors.New("the reply to the login holds no token; check auth-url")
-	case token.Project.ID == "":
+	}
+	if token.Project.ID == "" {
 		return nil, until, errors.New("the token is for no project; set tenant-id or project_id in the Secret")
-	case k.projectID != "" && token.Project.ID != k.projectID:
+	}
+	if k.projectID != "" && token.Project.ID != k.projectID {
 		return nil, until, fmt.Errorf("the credential is for project %s, not %s", token.Project.ID, k.projectID)
 	}
 	s := k.newSession(client, token.Project.ID, token.Catalog)
 	if len(s.regions) == 0 {
 		return nil, until, fmt.Errorf("the catalogue has no %s compute endpoint", k.endpointInterface)
 	}
-	return s, token.ExpiresAt.Add(-renewEarly), nil
+	return s, token.ExpiresAt.Add(-renewalMargin), nil
+}
+
+// explain words a failed login for the user.
+func (k *keystone) explain(err error) error {
+	status, _ := statusOf(err)
+	switch {
+	case status == 0:
+		return connect.NoReply("Keystone", err)
+	case status != http.StatusUnauthorized:
+		return fmt.Errorf("the login got HTTP %d from Keystone; check auth-url and the credential", status)
+	case k.cutShort != "":
+		return fmt.Errorf("the credential was refused by Keystone (401), and in cloud.conf a # or ; starts a comment in the middle of %s; "+
+			"write the value in double quotes", k.cutShort)
+	default:
+		return errRefused
+	}
 }
 
 func (k *keystone) newSession(client *gophercloud.ProviderClient, projectID string, catalog []tokens.CatalogEntry) *session {
 	s := &session{regions: map[string]*nova{}}
 	for _, service := range catalog {
+		if service.Type != "compute" {
+			continue
+		}
 		for _, endpoint := range service.Endpoints {
 			region := cmp.Or(endpoint.RegionID, endpoint.Region)
-			if service.Type == "compute" && endpoint.Interface == k.endpointInterface && s.regions[region] == nil {
-				s.regions[region] = &nova{client: client, url: gophercloud.NormalizeURL(endpoint.URL), region: region, projectID: projectID, refuse: k.Refuse}
+			if endpoint.Interface != k.endpointInterface || s.regions[region] != nil {
+				continue
+			}
+			s.regions[region] = &nova{
+				client:    client,
+				url:       gophercloud.NormalizeURL(endpoint.URL),
+				region:    region,
+				projectID: projectID,
+				refuse:    k.Refuse,
 			}
 		}
 	}

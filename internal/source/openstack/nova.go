@@ -18,7 +18,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-const mostPages = 200
+const maxPages = 200
 
 // microversions are tried in turn: 2.90 shows host names, and 2.69 the servers of a cell that is down.
 var microversions = [...]string{"2.90", "2.69", ""}
@@ -44,16 +44,19 @@ func (n *nova) get(ctx context.Context, path string, into any) (string, error) {
 		if err == nil {
 			return reply.Header.Get("X-OpenStack-Nova-API-Version"), nil
 		}
-		if status, _ := statusOf(err); status != http.StatusNotAcceptable || service.Microversion == "" {
+		status, _ := statusOf(err)
+		if status != http.StatusNotAcceptable || service.Microversion == "" {
 			return "", err
 		}
+		// This Nova is too old for the microversion. A parallel call may have stepped down already.
 		n.version.CompareAndSwap(version, version+1)
 	}
 }
 
 // explain leaves out the reply's body, which holds request ids and whatever a proxy echoes.
 func (n *nova) explain(err error) error {
-	switch status, _ := statusOf(err); status {
+	status, _ := statusOf(err)
+	switch status {
 	case 0:
 		return connect.NoReply("region "+n.region, err)
 	case http.StatusUnauthorized:
@@ -76,7 +79,8 @@ func (n *nova) server(ctx context.Context, id string) (*server, error) {
 		Server server `json:"server"`
 	}
 	_, err := n.get(ctx, "servers/"+id, &reply)
-	switch status, body := statusOf(err); {
+	status, body := statusOf(err)
+	switch {
 	case status == http.StatusNotFound && saysNotFound(body, id):
 		return nil, nil
 	case err != nil:
@@ -93,7 +97,10 @@ func saysNotFound(body []byte, id string) bool {
 			Message string `json:"message"`
 		} `json:"itemNotFound"`
 	}
-	return json.Unmarshal(body, &fault) == nil && strings.Contains(fault.ItemNotFound.Message, id)
+	if err := json.Unmarshal(body, &fault); err != nil {
+		return false
+	}
+	return strings.Contains(fault.ItemNotFound.Message, id)
 }
 
 // listing is what a list returned, even if it then failed.
@@ -105,22 +112,25 @@ type listing struct {
 }
 
 // list pages by marker. It does not follow Nova's links, which often name an internal host.
-func (n *nova) list(ctx context.Context, query url.Values, mostPages int) (listing, error) {
+func (n *nova) list(ctx context.Context, query url.Values, pageLimit int) (listing, error) {
 	type link struct {
 		Rel string `json:"rel"`
 	}
 	var all listing
-	markers := map[string]bool{}
-	for all.pages < mostPages && len(all.servers) <= connect.MaxListed {
+	seenMarkers := map[string]bool{}
+	for all.pages < pageLimit && len(all.servers) <= connect.MaxListed {
 		var page struct {
 			Servers []server `json:"servers"`
 			Links   []link   `json:"servers_links"`
 		}
+		path := strings.TrimSuffix("servers/detail?"+query.Encode(), "?")
 		var err error
-		if all.microversion, err = n.get(ctx, strings.TrimSuffix("servers/detail?"+query.Encode(), "?"), &page); err != nil {
+		all.microversion, err = n.get(ctx, path, &page)
+		if err != nil {
 			return all, n.explain(err)
 		}
-		if page.Servers == nil || slices.ContainsFunc(page.Servers, func(s server) bool { return s.ID == "" }) {
+		lacksID := slices.ContainsFunc(page.Servers, func(s server) bool { return s.ID == "" })
+		if page.Servers == nil || lacksID {
 			return all, n.problem("the reply is no list of servers")
 		}
 		all.servers = append(all.servers, page.Servers...)
@@ -128,11 +138,14 @@ func (n *nova) list(ctx context.Context, query url.Values, mostPages int) (listi
 		if !slices.Contains(page.Links, link{Rel: "next"}) {
 			return all, nil
 		}
-		if len(page.Servers) == 0 || markers[page.Servers[len(page.Servers)-1].ID] {
+		if len(page.Servers) == 0 {
 			break
 		}
 		marker := page.Servers[len(page.Servers)-1].ID
-		markers[marker] = true
+		if seenMarkers[marker] {
+			break
+		}
+		seenMarkers[marker] = true
 		query.Set("marker", marker)
 	}
 	return all, n.problem("the list of servers does not end")
@@ -140,7 +153,7 @@ func (n *nova) list(ctx context.Context, query url.Values, mostPages int) (listi
 
 // changedSince is the one list in which a user sees soft-deleted servers.
 func (n *nova) changedSince(ctx context.Context, since time.Time) ([]server, error) {
-	changed, err := n.list(ctx, url.Values{"changes-since": {text.Time(since)}}, mostPages)
+	changed, err := n.list(ctx, url.Values{"changes-since": {text.Time(since)}}, maxPages)
 	return changed.servers, err
 }
 

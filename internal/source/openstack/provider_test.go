@@ -179,7 +179,7 @@ func TestNeutronIsNamedAndNotHammered(t *testing.T) {
 		c.put(number, "")
 		asked = append(asked, c.node(number))
 	}
-	if c.Look(asked...); c.Fleet.Calls() > 2*mostFailedReads {
+	if c.Look(asked...); c.Fleet.Calls() > 2*maxFailedReads {
 		t.Errorf("%d calls", c.Fleet.Calls())
 	}
 }
@@ -199,7 +199,7 @@ func TestDownCellIsUnknownByIDWhileOtherServersAreAnswered(t *testing.T) {
 		asked, want := []*nodes.Node{c.node(2), c.node(1), c.node(9)}, "Unknown Running GoneAbsent"
 		c.expect(want, asked...)
 
-		for number := 100; len(asked) <= mostSingleReads; number++ {
+		for number := 100; len(asked) <= maxSingleReads; number++ {
 			c.put(number, "")
 			asked, want = append(asked, c.node(number)), want+" Running"
 		}

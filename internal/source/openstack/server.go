@@ -33,8 +33,13 @@ func (s server) isDeleted() bool { return s.Status == "DELETED" }
 func (s server) machine(api *nova) infra.Machine {
 	id := strings.ToLower(s.ID)
 	machine := infra.Machine{
-		ID: providerID("", id), Aliases: []string{providerID(api.region, id)}, InstanceID: id, UUID: id,
-		Names: []string{*s.Name, hostnameOf(*s.Name), s.Hostname}, State: s.state(), RawState: s.Status,
+		ID:         providerID("", id),
+		Aliases:    []string{providerID(api.region, id)},
+		InstanceID: id,
+		UUID:       id,
+		Names:      []string{*s.Name, hostnameOf(*s.Name), s.Hostname},
+		State:      s.state(),
+		RawState:   s.Status,
 		// Only an administrator sees another project's server, and gets a plain 404 once that role is taken away.
 		MayBeHidden: s.TenantID != api.projectID,
 	}
@@ -54,7 +59,7 @@ func (s server) state() infra.State {
 		return infra.StateRunning
 	case "SHUTOFF", "SHELVED", "SHELVED_OFFLOADED":
 		if s.Task != "" {
-			// It may be on its way up.
+			// Nova keeps this status while a task starts or unshelves the server.
 			return infra.StateHalted
 		}
 		return infra.StateOff
@@ -66,7 +71,7 @@ func (s server) state() infra.State {
 
 // hostnameOf returns the host name that Nova gives a server of that name.
 func hostnameOf(name string) string {
-	const longestLabel = 63
+	const maxLabelLength = 63
 	hostname := strings.Map(func(r rune) rune {
 		switch {
 		case strings.ContainsRune(" _.-", r):
@@ -76,5 +81,5 @@ func hostnameOf(name string) string {
 		}
 		return -1
 	}, name)
-	return strings.Trim(hostname[:min(len(hostname), longestLabel)], "-")
+	return strings.Trim(hostname[:min(len(hostname), maxLabelLength)], "-")
 }

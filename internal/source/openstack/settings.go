@@ -18,7 +18,8 @@ import (
 type settings map[string]string
 
 func settingName(key string) string {
-	switch name := strings.Replace(connect.FoldKey(key), "tenant", "project", 1); name {
+	name := strings.Replace(connect.FoldKey(key), "tenant", "project", 1)
+	switch name {
 	case "regionname":
 		return "region"
 	case "osendpointtype", "endpointtype":
@@ -44,7 +45,8 @@ func (s settings) fill(from connect.Mapping) {
 
 // readSettings prefers cloud.conf, and fills it up from clouds.yaml where the cloud controller manager would.
 func readSettings(secret *connect.Secret, cloud string) (settings, error) {
-	conf, clouds := secret.Value("cloud.conf", "cloud-config"), secret.Value("clouds.yaml", "clouds.yml")
+	conf := secret.Value("cloud.conf", "cloud-config")
+	clouds := secret.Value("clouds.yaml", "clouds.yml")
 	if conf == "" && clouds == "" {
 		return nil, secret.Missing("the key cloud.conf or clouds.yaml")
 	}
@@ -52,18 +54,20 @@ func readSettings(secret *connect.Secret, cloud string) (settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	useClouds := connect.IsTrue(s.get("use-clouds"))
-	switch {
-	case cloud != "" && !useClouds:
-		// The policy asks for an entry by name, which must not be mixed with another cloud's credential.
-		s = settings{}
-	case !useClouds && (s.get("auth-url") != "" || clouds == ""):
-		return s, nil
+	if !connect.IsTrue(s.get("use-clouds")) {
+		if cloud != "" {
+			// The policy asks for an entry by name, which must not be mixed with another cloud's credential.
+			s = settings{}
+		} else if s.get("auth-url") != "" || clouds == "" {
+			return s, nil
+		}
 	}
 	if clouds == "" {
 		return nil, secret.Missing("the key clouds.yaml, which cloud or use-clouds refers to")
 	}
-	return s, s.fillFromClouds(clouds, secret.Value("secure.yaml"), cmp.Or(cloud, s.get("cloud")))
+	entryName := cmp.Or(cloud, s.get("cloud"))
+	err = s.fillFromClouds(clouds, secret.Value("secure.yaml"), entryName)
+	return s, err
 }
 
 func (s settings) fillFromClouds(clouds, secure, name string) error {
@@ -75,7 +79,8 @@ func (s settings) fillFromClouds(clouds, secure, name string) error {
 	if err != nil {
 		return err
 	}
-	switch names := public.Mapping("clouds").Keys(); {
+	names := public.Mapping("clouds").Keys()
+	switch {
 	case len(names) == 0:
 		return errors.New("clouds.yaml has no entry under clouds")
 	case len(names) == 1 && name == "":
@@ -109,12 +114,16 @@ func (s settings) identityURL() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("auth-url: %w", err)
 	}
-	return strings.TrimSuffix(strings.TrimSuffix(base, "/v3"), "/v2.0") + "/v3/", nil
+	base = strings.TrimSuffix(base, "/v3")
+	base = strings.TrimSuffix(base, "/v2.0")
+	return base + "/v3/", nil
 }
 
 // endpointInterface returns which of the catalogue's endpoints to use.
 func (s settings) endpointInterface() (string, error) {
-	name := strings.TrimSuffix(strings.ToLower(cmp.Or(s.get("interface"), "public")), "url")
+	written := cmp.Or(s.get("interface"), "public")
+	// Older files write publicURL for public.
+	name := strings.TrimSuffix(strings.ToLower(written), "url")
 	if !slices.Contains([]string{"public", "internal", "admin"}, name) {
 		return "", errors.New("the endpoint type must be public, internal or admin")
 	}
@@ -129,16 +138,20 @@ func (s settings) authOptions() (gophercloud.AuthOptions, error) {
 		options.DomainID, options.DomainName = s.domain("user-domain", "domain", "project-domain")
 	}
 	hasUser := options.UserID != "" || options.Username != ""
-	password, secret := cmp.Or(s.get("trustee-password"), s.get("password")), s.get("application-credential-secret")
+	password := cmp.Or(s.get("trustee-password"), s.get("password"))
+	secret := s.get("application-credential-secret")
 	switch {
 	case secret != "":
 		options.ApplicationCredentialSecret = secret
-		options.ApplicationCredentialID, options.ApplicationCredentialName = s.get("application-credential-id"), s.get("application-credential-name")
-		if options.ApplicationCredentialID == "" && (options.ApplicationCredentialName == "" || !hasUser) {
+		options.ApplicationCredentialID = s.get("application-credential-id")
+		options.ApplicationCredentialName = s.get("application-credential-name")
+		hasNameAndUser := options.ApplicationCredentialName != "" && hasUser
+		if options.ApplicationCredentialID == "" && !hasNameAndUser {
 			return options, errors.New("an application credential needs its id, or its name and a user")
 		}
 	case password != "" && hasUser:
-		options.Password, options.Scope = password, s.scope()
+		options.Password = password
+		options.Scope = s.scope()
 	default:
 		return options, errors.New("the Secret needs an application credential's id and secret, or a user and a password")
 	}
@@ -163,10 +176,12 @@ func (s settings) scope() *gophercloud.AuthScope {
 // domain returns the id or else the name of the first of those domains that is set.
 func (s settings) domain(prefixes ...string) (id, name string) {
 	for _, prefix := range prefixes {
-		if id = s.get(prefix + "-id"); id != "" {
+		id = s.get(prefix + "-id")
+		if id != "" {
 			return id, ""
 		}
-		if name = s.get(prefix + "-name"); name != "" {
+		name = s.get(prefix + "-name")
+		if name != "" {
 			return "", name
 		}
 	}
