@@ -14,8 +14,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// ticketLife is half of the two hours for which Proxmox honours a ticket.
-const ticketLife = time.Hour
+// ticketTTL is half of the two hours for which Proxmox honours a ticket.
+const ticketTTL = time.Hour
 
 // api makes the calls to one cluster.
 type api struct {
@@ -55,14 +55,18 @@ func get[T any](ctx context.Context, a *api, path string) (T, error) {
 	return send[T](ctx, a.client, connect.Call{URL: a.url + path, Header: a.Token})
 }
 
-func send[T any](ctx context.Context, client *http.Client, call connect.Call) (none T, _ error) {
-	var envelope struct{ Data *T }
-	switch reply, err := call.Send(ctx, client); {
-	case err != nil:
+func send[T any](ctx context.Context, client *http.Client, call connect.Call) (T, error) {
+	var none T
+	reply, err := call.Send(ctx, client)
+	if err != nil {
 		return none, connect.NoReply("the API", err)
-	case reply.Status != http.StatusOK:
+	}
+	if reply.Status != http.StatusOK {
 		return none, statusError(reply.Status)
-	case json.Unmarshal(reply.Body, &envelope) != nil || envelope.Data == nil:
+	}
+	var envelope struct{ Data *T }
+	err = json.Unmarshal(reply.Body, &envelope)
+	if err != nil || envelope.Data == nil {
 		return none, errUnexpectedReply
 	}
 	return *envelope.Data, nil
@@ -71,21 +75,26 @@ func send[T any](ctx context.Context, client *http.Client, call connect.Call) (n
 // members makes a round's first call, and logs in if it has to.
 func (a *api) members(ctx context.Context) (members []member, err error) {
 	loginErr := a.Use(ctx, func(http.Header) {
-		if members, err = get[[]member](ctx, a, "/cluster/status"); errors.Is(err, statusError(http.StatusUnauthorized)) {
+		members, err = get[[]member](ctx, a, "/cluster/status")
+		if errors.Is(err, statusError(http.StatusUnauthorized)) {
 			a.Refuse()
 		}
 	})
 	return members, cmp.Or(loginErr, err)
 }
 
+// ticketReply is the answer to a login with a password.
+type ticketReply struct {
+	Ticket  string
+	NeedTFA flag
+}
+
 func (a *api) login(ctx context.Context) (_ http.Header, until time.Time, _ error) {
 	if a.password == "" {
 		return http.Header{"Authorization": {"PVEAPIToken=" + a.tokenID + "=" + a.tokenSecret}}, until, nil
 	}
-	session, err := send[struct {
-		Ticket  string
-		NeedTFA flag
-	}](ctx, a.client, connect.Call{URL: a.url + "/access/ticket", Post: url.Values{"username": {a.username}, "password": {a.password}}})
+	form := url.Values{"username": {a.username}, "password": {a.password}}
+	session, err := send[ticketReply](ctx, a.client, connect.Call{URL: a.url + "/access/ticket", Post: form})
 	a.env.Conceal(session.Ticket)
 	switch {
 	case errors.Is(err, statusError(http.StatusUnauthorized)):
@@ -97,5 +106,5 @@ func (a *api) login(ctx context.Context) (_ http.Header, until time.Time, _ erro
 	case session.Ticket == "":
 		return nil, until, errUnexpectedReply
 	}
-	return http.Header{"Cookie": {"PVEAuthCookie=" + session.Ticket}}, a.Now().Add(ticketLife), nil
+	return http.Header{"Cookie": {"PVEAuthCookie=" + session.Ticket}}, a.Now().Add(ticketTTL), nil
 }

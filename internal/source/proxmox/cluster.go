@@ -66,7 +66,8 @@ func (r *round) readLikely(ctx context.Context, ids []infra.ID) {
 	wanted := make(map[string]bool, 2*len(ids))
 	for _, id := range ids {
 		uuid := strings.TrimPrefix(id.Key, scheme)
-		wanted[uuid], wanted[swapped(uuid)] = true, true
+		wanted[uuid] = true
+		wanted[swapped(uuid)] = true
 	}
 	r.view.readUUIDs(ctx, func(g *guest) bool {
 		uuid, known := r.lastUUIDs[g.VMID]
@@ -75,6 +76,7 @@ func (r *round) readLikely(ctx context.Context, ids []infra.ID) {
 	r.remember()
 }
 
+// remember updates lastUUIDs. A VM that this round could not read keeps its entry, and one that is gone loses it.
 func (r *round) remember() {
 	last := r.lastUUIDs
 	r.lastUUIDs = make(map[int]string, len(r.view.guests))
@@ -108,5 +110,7 @@ func (r *round) gaps(ctx context.Context, keys infra.Keys) (byName, byUUID error
 		r.remember()
 	}
 	hidden := r.view.confirmNoneHidden(ctx)
-	return r.named(cmp.Or(r.view.nameGap(), hidden)), r.named(cmp.Or(r.view.uuidGap(), hidden))
+	byName = cmp.Or(r.view.nameGap(), hidden)
+	byUUID = cmp.Or(r.view.uuidGap(), hidden)
+	return r.named(byName), r.named(byUUID)
 }

@@ -15,11 +15,13 @@ import (
 // clusterConfig is how to reach one Proxmox cluster.
 type clusterConfig struct {
 	// region is the cluster's label in providerIDs. It may be empty if there is only one cluster.
-	region               string
-	url                  string
-	insecure             bool
-	tokenID, tokenSecret string
-	username, password   string
+	region      string
+	url         string
+	insecure    bool
+	tokenID     string
+	tokenSecret string
+	username    string
+	password    string
 }
 
 // readConfig returns the Secret's clusters, or only those of the regions given.
@@ -28,17 +30,8 @@ func readConfig(secret *connect.Secret, regions []string) ([]clusterConfig, erro
 	if err != nil {
 		return nil, err
 	}
-	var have []string
-	for i, cluster := range clusters {
-		if len(clusters) > 1 && (cluster.region == "" || slices.Contains(have, cluster.region)) {
-			return nil, fmt.Errorf("cluster %d of the Secret needs a region of its own", i+1)
-		}
-		have = append(have, cluster.region)
-	}
-	for _, region := range regions {
-		if !slices.Contains(have, region) {
-			return nil, fmt.Errorf("regions: the Secret has no cluster with region %q, only %q", region, text.List(have, 8))
-		}
+	if err := validateRegions(clusters, regions); err != nil {
+		return nil, err
 	}
 	var chosen []clusterConfig
 	for i, cluster := range clusters {
@@ -53,6 +46,24 @@ func readConfig(secret *connect.Secret, regions []string) ([]clusterConfig, erro
 	return chosen, nil
 }
 
+// validateRegions checks that the regions tell the clusters apart, and that the Secret has each one that the policy wants.
+func validateRegions(clusters []clusterConfig, wanted []string) error {
+	var have []string
+	for i, cluster := range clusters {
+		hasOwnRegion := cluster.region != "" && !slices.Contains(have, cluster.region)
+		if len(clusters) > 1 && !hasOwnRegion {
+			return fmt.Errorf("cluster %d of the Secret needs a region of its own", i+1)
+		}
+		have = append(have, cluster.region)
+	}
+	for _, region := range wanted {
+		if !slices.Contains(have, region) {
+			return fmt.Errorf("regions: the Secret has no cluster with region %q, only %q", region, text.List(have, 8))
+		}
+	}
+	return nil
+}
+
 func readClusters(secret *connect.Secret) ([]clusterConfig, error) {
 	if file := secret.Value("config.yaml", "config.yml"); file != "" {
 		return parseConfigFile(file, secret)
@@ -62,9 +73,13 @@ func readClusters(secret *connect.Secret) ([]clusterConfig, error) {
 		return nil, secret.Missing("the key config.yaml, or the keys url, token and secret")
 	}
 	return []clusterConfig{{
-		region: value("region"), url: value("url"), insecure: connect.IsTrue(value("insecure")),
-		tokenID: secret.Value("PROXMOX_TOKEN", "token", "token_id"), tokenSecret: secret.Value("PROXMOX_SECRET", "secret", "token_secret"),
-		username: value("username"), password: value("password"),
+		region:      value("region"),
+		url:         value("url"),
+		insecure:    connect.IsTrue(value("insecure")),
+		tokenID:     secret.Value("PROXMOX_TOKEN", "token", "token_id"),
+		tokenSecret: secret.Value("PROXMOX_SECRET", "secret", "token_secret"),
+		username:    value("username"),
+		password:    value("password"),
 	}}, nil
 }
 
@@ -81,43 +96,55 @@ func parseConfigFile(file string, secret *connect.Secret) ([]clusterConfig, erro
 	clusters := make([]clusterConfig, len(entries))
 	for i, entry := range entries {
 		region := entry.Text("region")
-		// A path only names a key of the Secret: no file of the pod is read.
-		token := func(key string) string {
-			keys := []string{region + "." + key}
+		inlineOrFromFile := func(key string) string {
+			inline := entry.Text(key)
+			filePath := entry.Text(key + "_file")
+			if inline != "" || filePath == "" {
+				return inline
+			}
+			// A path only names a key of the Secret: no file of the pod is read.
 			if len(entries) == 1 {
-				keys = append(keys, path.Base(entry.Text(key+"_file")))
+				return secret.Value(region+"."+key, path.Base(filePath))
 			}
-			if entry.Text(key) == "" && entry.Text(key+"_file") != "" {
-				return secret.Value(keys...)
-			}
-			return entry.Text(key)
+			return secret.Value(region + "." + key)
 		}
 		clusters[i] = clusterConfig{
-			region: region, url: entry.Text("url"), insecure: connect.IsTrue(entry.Text("insecure")),
-			tokenID: token("token_id"), tokenSecret: token("token_secret"),
-			username: entry.Text("username"), password: entry.Text("password"),
+			region:      region,
+			url:         entry.Text("url"),
+			insecure:    connect.IsTrue(entry.Text("insecure")),
+			tokenID:     inlineOrFromFile("token_id"),
+			tokenSecret: inlineOrFromFile("token_secret"),
+			username:    entry.Text("username"),
+			password:    entry.Text("password"),
 		}
 	}
 	return clusters, nil
 }
 
+// normalize checks the settings, completes the URL, and drops a password that a token makes needless.
 func (c *clusterConfig) normalize() error {
 	base, err := connect.ParseEndpoint(c.url)
 	if err != nil {
 		return fmt.Errorf("url: %w", err)
 	}
 	c.url = strings.TrimSuffix(base, "/api2/json") + "/api2/json"
-	switch hasToken := c.tokenID != "" && c.tokenSecret != ""; {
-	case strings.Contains(c.region, "/"):
+	if strings.Contains(c.region, "/") {
 		return errors.New("a region cannot hold a slash")
-	case hasToken && !strings.Contains(c.tokenID, "!"):
-		return errors.New("the token's id must look like user@realm!name")
-	case hasToken && strings.ContainsFunc(c.tokenID+c.tokenSecret, unicode.IsControl):
-		return errors.New("the token holds a line break or another control character")
-	case hasToken:
-		c.username, c.password = "", ""
-	case c.username == "" || c.password == "":
-		return errors.New("it needs token_id and token_secret (for their _file forms, the keys <region>.token_id and <region>.token_secret), or username and password")
 	}
+	if c.tokenID == "" || c.tokenSecret == "" {
+		if c.username == "" || c.password == "" {
+			return errors.New("it needs token_id and token_secret (for their _file forms, the keys <region>.token_id and <region>.token_secret), " +
+				"or username and password")
+		}
+		return nil
+	}
+	if !strings.Contains(c.tokenID, "!") {
+		return errors.New("the token's id must look like user@realm!name")
+	}
+	if strings.ContainsFunc(c.tokenID+c.tokenSecret, unicode.IsControl) {
+		return errors.New("the token holds a line break or another control character")
+	}
+	c.username = ""
+	c.password = ""
 	return nil
 }

@@ -107,7 +107,7 @@ func TestPasswordSession(t *testing.T) {
 		{"first login", func() {}, 4, true},
 		{"ticket kept", func() {}, 3, true},
 		{"ticket revoked", l.RevokeTickets, 5, true},
-		{"second factor", func() { l.Clock.Step(ticketLife); l.SetQuirks(quirks{SecondFactor: true}) }, 1, false},
+		{"second factor", func() { l.Clock.Step(ticketTTL); l.SetQuirks(quirks{SecondFactor: true}) }, 1, false},
 		{"password changed", l.Rotate, 1, false},
 		{"during the pause", func() { l.Clock.Step(time.Minute) }, 0, false},
 		{"after the pause", func() { l.Clock.Step(connect.PasswordPause) }, 1, false},

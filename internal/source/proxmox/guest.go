@@ -29,8 +29,12 @@ type guest struct {
 
 func (g *guest) machine(region string) infra.Machine {
 	machine := infra.Machine{
-		ID: vmProviderID(region, g.VMID), Names: []string{g.Name},
-		UUID: g.uuid, UUIDErr: g.uuidErr, State: g.state(), RawState: g.Status,
+		ID:       vmProviderID(region, g.VMID),
+		Names:    []string{g.Name},
+		UUID:     g.uuid,
+		UUIDErr:  g.uuidErr,
+		State:    g.state(),
+		RawState: g.Status,
 	}
 	if g.uuid != "" {
 		machine.Aliases = []string{scheme + g.uuid, scheme + swapped(g.uuid)}
@@ -45,8 +49,12 @@ func (g *guest) state() infra.State {
 	case "paused", "suspended", "prelaunch":
 		return infra.StateHalted
 	case "stopped":
-		// Hibernated, in a backup or a migration, or about to be started by the HA manager.
-		if g.Lock != "" || !slices.Contains([]string{"", "stopped", "disabled", "ignored"}, g.HAState) {
+		if g.Lock != "" {
+			// The VM is hibernated, or in a backup or a migration.
+			return infra.StateHalted
+		}
+		if !slices.Contains([]string{"", "stopped", "disabled", "ignored"}, g.HAState) {
+			// The HA manager is about to start the VM.
 			return infra.StateHalted
 		}
 		return infra.StateOff
@@ -63,27 +71,37 @@ type vmConfig struct {
 }
 
 // uuidArgument matches -uuid, and uuid= in -smbios, where only type 1 has one. A value may be quoted, and hold spaces.
-var uuidArgument = regexp.MustCompile(`(?:^|\s)['"]?--?(?:uuid['"]?\s+|smbios['"]?\s+(?:'[^']*,|"[^"]*,|(?:[^\s'"]|'[^']*'|"[^"]*")*,|['"])?uuid=)['"]?([^\s,'"]*)`)
+var uuidArgument = regexp.MustCompile(`(?:^|\s)['"]?--?(?:` + uuidOption + `|` + smbiosOption + `)['"]?([^\s,'"]*)`)
+
+// These match each option from its name up to the UUID.
+const (
+	uuidOption   = `uuid['"]?\s+`
+	smbiosOption = `smbios['"]?\s+(?:'[^']*,|"[^"]*,|(?:[^\s'"]|'[^']*'|"[^"]*")*,|['"])?uuid=`
+)
 
 // uuid returns "" for a VM that has none.
 func (c vmConfig) uuid() (string, error) {
 	if c.Digest == "" {
 		return "", errUnexpectedReply
 	}
-	// QEMU takes the last that it is given, and args come after Proxmox's own.
-	if set := uuidArgument.FindAllStringSubmatch(c.Args, -1); set != nil {
-		if uuid := set[len(set)-1][1]; connect.IsUUID(uuid) {
-			return strings.ToLower(uuid), nil
+	// QEMU takes the last UUID that it is given, and args come after Proxmox's own options.
+	matches := uuidArgument.FindAllStringSubmatch(c.Args, -1)
+	if len(matches) > 0 {
+		uuid := matches[len(matches)-1][1]
+		if !connect.IsUUID(uuid) {
+			return "", errors.New("its args option sets a UUID that cannot be read")
 		}
-		return "", errors.New("its args option sets a UUID that cannot be read")
+		return strings.ToLower(uuid), nil
 	}
 	for setting := range strings.SplitSeq(c.SMBIOS, ",") {
-		if uuid, ok := strings.CutPrefix(setting, "uuid="); ok {
-			if !connect.IsUUID(uuid) {
-				return "", errors.New("its smbios1 option holds no valid UUID")
-			}
-			return strings.ToLower(uuid), nil
+		uuid, ok := strings.CutPrefix(setting, "uuid=")
+		if !ok {
+			continue
 		}
+		if !connect.IsUUID(uuid) {
+			return "", errors.New("its smbios1 option holds no valid UUID")
+		}
+		return strings.ToLower(uuid), nil
 	}
 	if c.Lock == "create" || c.Lock == "clone" {
 		return "", errors.New("it is still being created or restored")

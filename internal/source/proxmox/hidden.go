@@ -19,16 +19,31 @@ func (v *view) confirmFree(ctx context.Context, vmid int) error {
 	switch {
 	case errors.Is(err, statusError(http.StatusBadRequest)):
 		return fmt.Errorf("VMID %d is in use, but hidden from the credential; it needs VM.Audit on /vms/%[1]d", vmid)
-	case err == nil && free.String() != strconv.Itoa(vmid):
+	case err != nil:
+		return err
+	case free.String() != strconv.Itoa(vmid):
 		return errUnexpectedReply
 	}
-	return err
+	return nil
 }
 
 // aclEntry gives a role on a path to someone, not necessarily to us.
 type aclEntry struct {
 	Path string `json:"path"`
 	Role string `json:"roleid"`
+}
+
+func (e aclEntry) deniesPool() bool {
+	return strings.HasPrefix(e.Path, "/pool") && e.Role == "NoAccess"
+}
+
+// vmid returns the VM that the entry is on, if it is on one.
+func (e aclEntry) vmid() (vmid int, ok bool) {
+	vmid, err := strconv.Atoi(strings.TrimPrefix(e.Path, "/vms/"))
+	if err != nil {
+		return 0, false
+	}
+	return vmid, vmid >= minVMID && vmid <= maxVMID
 }
 
 // confirmNoneHidden proves that the list is whole, for a miss that has no VMID to ask about. A right that is
@@ -51,11 +66,12 @@ func (v *view) confirmNoneHidden(ctx context.Context) error {
 	}
 	slices.SortFunc(acl, func(a, b aclEntry) int { return strings.Compare(a.Path, b.Path) })
 	for _, entry := range slices.Compact(acl) {
-		if strings.HasPrefix(entry.Path, "/pool") && entry.Role == "NoAccess" && len(rights[entry.Path]) == 0 {
+		// The entry may be someone else's. It is ours if we have no right left on the pool.
+		if entry.deniesPool() && len(rights[entry.Path]) == 0 {
 			return fmt.Errorf("NoAccess on %s hides its VMs from the credential", entry.Path)
 		}
-		vmid, err := strconv.Atoi(strings.TrimPrefix(entry.Path, "/vms/"))
-		if err != nil || vmid < lowestVMID || vmid > highestVMID || v.guests[vmid] != nil {
+		vmid, isOnVM := entry.vmid()
+		if !isOnVM || v.guests[vmid] != nil {
 			continue
 		}
 		if err := v.confirmFree(ctx, vmid); err != nil {

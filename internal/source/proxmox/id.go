@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	scheme      = "proxmox://"
-	lowestVMID  = 100
-	highestVMID = 999_999_999
+	scheme  = "proxmox://"
+	minVMID = 100
+	maxVMID = 999_999_999
 )
 
 func vmProviderID(region string, vmid int) string { return scheme + region + "/" + strconv.Itoa(vmid) }
@@ -22,7 +22,7 @@ func vmProviderID(region string, vmid int) string { return scheme + region + "/"
 func splitID(id string) (region string, vmid int) {
 	region, number, _ := strings.Cut(strings.TrimPrefix(id, scheme), "/")
 	parsed, err := strconv.ParseUint(number, 10, 31)
-	if err != nil || parsed < lowestVMID || parsed > highestVMID {
+	if err != nil || parsed < minVMID || parsed > maxVMID {
 		return "", 0
 	}
 	return region, int(parsed)
@@ -31,19 +31,26 @@ func splitID(id string) (region string, vmid int) {
 // Parse implements infra.Provider.
 func (p *provider) Parse(id string) (infra.ID, error) {
 	rest, ours := strings.CutPrefix(id, scheme)
-	region, vmid := splitID(id)
-	switch {
-	case !ours:
+	if !ours {
 		return infra.ID{}, infra.ErrNotMine
-	case connect.IsUUID(rest) && strings.Trim(rest, "0-") != "" && strings.Trim(rest, "fF-") != "":
+	}
+	if connect.IsUUID(rest) && !isPlaceholderUUID(rest) {
 		return infra.ID{Key: strings.ToLower(id)}, nil
-	case vmid == 0:
+	}
+	region, vmid := splitID(id)
+	if vmid == 0 {
 		return infra.ID{}, errors.New("expected proxmox://<region>/<VMID> or proxmox://<UUID>")
-	case !slices.ContainsFunc(p.clusters, func(c *cluster) bool { return c.region == region }):
-		// Every cluster has the same VMIDs, so no other may answer for it.
+	}
+	if !slices.ContainsFunc(p.clusters, func(c *cluster) bool { return c.region == region }) {
+		// Every cluster has the same VMIDs, so no other cluster may answer for this region.
 		return infra.ID{}, infra.ErrNotMine
 	}
 	return infra.ID{Key: vmProviderID(region, vmid), Scope: region}, nil
+}
+
+// isPlaceholderUUID is true for all zeros and all Fs, which firmware reports for a machine that has no UUID.
+func isPlaceholderUUID(uuid string) bool {
+	return strings.Trim(uuid, "0-") == "" || strings.Trim(uuid, "fF-") == ""
 }
 
 // swapped returns a UUID in the other byte order, in which some firmware reports it.

@@ -12,11 +12,14 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// Traits describes Proxmox VE. It knows a VM's addresses only through the guest agent, which a dead VM lacks.
+// Traits describes Proxmox VE. Addresses are no key, as Proxmox knows them only through the guest agent, which a dead VM lacks.
 func Traits() infra.Traits {
 	return infra.Traits{
-		Kind: "proxmox", IDPrefixes: []string{scheme},
-		Keys: infra.ByName | infra.ByUUID, UUIDIsID: true, ReusesIDs: true,
+		Kind:       "proxmox",
+		IDPrefixes: []string{scheme},
+		Keys:       infra.ByName | infra.ByUUID,
+		UUIDIsID:   true,
+		ReusesIDs:  true,
 	}
 }
 
@@ -38,7 +41,8 @@ func New(spec v1alpha1.ProxmoxSource, env *connect.Env) (infra.Provider, error) 
 			return nil, err
 		}
 		a := &api{clusterConfig: config, env: env, client: client}
-		a.Now, a.SignIn = env.Now, a.login
+		a.Now = env.Now
+		a.SignIn = a.login
 		p.clusters = append(p.clusters, &cluster{api: a})
 	}
 	return p, nil
@@ -52,49 +56,79 @@ func (p *provider) inEach(work func(i int, c *cluster)) {
 // Get implements infra.Provider.
 func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	lookups := make([]infra.Lookup, len(ids))
-	uuidAt, uuids := pick(ids, func(_ string, vmid int) bool { return vmid == 0 })
+	uuids, vmidsByRegion := groupIDs(ids)
 	rounds := make([]*round, len(p.clusters))
 	p.inEach(func(i int, c *cluster) {
-		at, own := pick(ids, func(region string, vmid int) bool { return vmid != 0 && region == c.region })
-		if len(own)+len(uuids) == 0 {
+		vmids := vmidsByRegion[c.region]
+		if len(vmids.ids) == 0 && len(uuids.ids) == 0 {
 			return
 		}
 		rounds[i] = c.open(ctx)
-		for j, lookup := range rounds[i].byVMID(ctx, own) {
-			lookups[at[j]] = lookup
-		}
-		if len(uuids) > 0 {
-			rounds[i].readLikely(ctx, uuids)
+		vmids.copyAnswers(lookups, rounds[i].byVMID(ctx, vmids.ids))
+		if len(uuids.ids) > 0 {
+			rounds[i].readLikely(ctx, uuids.ids)
 		}
 	})
-	if len(uuids) > 0 {
-		for j, lookup := range p.byUUID(ctx, rounds, uuids, direct) {
-			lookups[uuidAt[j]] = lookup
-		}
+	if len(uuids.ids) == 0 {
+		return lookups
 	}
+
+	// A restored copy has its original's UUID. So a UUID is absent, or its VM off, only once this round has read every VM of every cluster.
+	found := infra.PickLiveliest(machinesOf(rounds), uuids.ids, nil)
+	if direct || slices.ContainsFunc(found, mayBeGone) {
+		gap := p.readAllUUIDs(ctx, rounds)
+		found = infra.PickLiveliest(machinesOf(rounds), uuids.ids, gap)
+	}
+	uuids.copyAnswers(lookups, found)
 	return lookups
 }
 
-func pick(ids []infra.ID, wanted func(region string, vmid int) bool) (at []int, picked []infra.ID) {
+// idGroup holds some of the ids that Get was given.
+type idGroup struct {
+	ids []infra.ID
+	// indexes holds each id's place among all of them.
+	indexes []int
+}
+
+// groupIDs separates the UUIDs, which any cluster may have, from the VMIDs of each region.
+func groupIDs(ids []infra.ID) (uuids idGroup, vmidsByRegion map[string]idGroup) {
+	vmidsByRegion = map[string]idGroup{}
 	for i, id := range ids {
-		if wanted(splitID(id.Key)) {
-			at, picked = append(at, i), append(picked, id)
+		region, vmid := splitID(id.Key)
+		if vmid == 0 {
+			uuids = uuids.with(i, id)
+		} else {
+			vmidsByRegion[region] = vmidsByRegion[region].with(i, id)
 		}
 	}
-	return at, picked
+	return uuids, vmidsByRegion
+}
+
+func (g idGroup) with(index int, id infra.ID) idGroup {
+	g.ids = append(g.ids, id)
+	g.indexes = append(g.indexes, index)
+	return g
+}
+
+// copyAnswers puts the answer for each of the group's ids in that id's place among all.
+func (g idGroup) copyAnswers(all, answers []infra.Lookup) {
+	for i, answer := range answers {
+		all[g.indexes[i]] = answer
+	}
 }
 
 // byUUID calls a UUID absent, or its VM off, only once every VM of every cluster has been read in this round.
-func (p *provider) byUUID(ctx context.Context, rounds []*round, ids []infra.ID, direct bool) []infra.Lookup {
-	// A restored copy has its original's UUID.
-	lookups := infra.PickLiveliest(machinesOf(rounds), ids, nil)
-	mayBeGone := func(l infra.Lookup) bool { return l.Machine == nil || l.Machine.State == infra.StateOff }
-	if !direct && !slices.ContainsFunc(lookups, mayBeGone) {
-		return lookups
-	}
+func mayBeGone(lookup infra.Lookup) bool {
+	return lookup.Machine == nil || lookup.Machine.State == infra.StateOff
+}
+
+// readAllUUIDs reads every VM of every cluster, and says why a UUID may have been missed even so.
+func (p *provider) readAllUUIDs(ctx context.Context, rounds []*round) (gap error) {
 	gaps := make([]error, len(rounds))
-	p.inEach(func(i int, _ *cluster) { _, gaps[i] = rounds[i].gaps(ctx, infra.ByUUID) })
-	return infra.PickLiveliest(machinesOf(rounds), ids, cmp.Or(gaps...))
+	p.inEach(func(i int, _ *cluster) {
+		_, gaps[i] = rounds[i].gaps(ctx, infra.ByUUID)
+	})
+	return cmp.Or(gaps...)
 }
 
 func machinesOf(rounds []*round) []infra.Machine {
@@ -108,7 +142,8 @@ func machinesOf(rounds []*round) []infra.Machine {
 // List implements infra.Provider.
 func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	rounds := make([]*round, len(p.clusters))
-	byName, byUUID := make([]error, len(rounds)), make([]error, len(rounds))
+	byName := make([]error, len(rounds))
+	byUUID := make([]error, len(rounds))
 	p.inEach(func(i int, c *cluster) {
 		rounds[i] = c.open(ctx)
 		byName[i], byUUID[i] = rounds[i].gaps(ctx, keys)

@@ -37,6 +37,7 @@ func openView(ctx context.Context, a *api) (*view, error) {
 		return nil, err
 	}
 	v := &view{api: a, offline: map[string]bool{}}
+	// A host that is in no cluster lists only itself, and needs no quorum.
 	quorate := len(members) == 1 && members[0].Type == "node"
 	for _, m := range members {
 		if m.Type == "cluster" {
@@ -58,7 +59,7 @@ func listGuests(ctx context.Context, a *api) (map[int]*guest, error) {
 		return nil, err
 	}
 	if len(listed) == 0 {
-		// That is also the reply of a host that fails to read its list, and then every VMID looks free.
+		// An empty list is also the reply of a host that fails to read its list, and then every VMID looks free.
 		return nil, errors.New("no VM at all is visible; the credential needs VM.Audit on /vms, and an empty cluster is best left out of regions")
 	}
 	guests := make(map[int]*guest, len(listed))
@@ -78,11 +79,21 @@ func (v *view) sorted() []*guest {
 
 // readUUIDs reads the UUID of each wanted VM that this round has not read yet.
 func (v *view) readUUIDs(ctx context.Context, wanted func(*guest) bool) {
-	guests := slices.DeleteFunc(v.sorted(), func(g *guest) bool { return g.read || !wanted(g) })
-	v.readEach(ctx, guests)
+	var unread []*guest
+	for _, g := range v.sorted() {
+		if !g.read && wanted(g) {
+			unread = append(unread, g)
+		}
+	}
+	v.readEach(ctx, unread)
 
-	// A host gives the same 500 for a VM that was just destroyed and for one that just migrated away.
-	failed := slices.DeleteFunc(guests, func(g *guest) bool { return !errors.Is(g.uuidErr, statusError(http.StatusInternalServerError)) })
+	// A host gives the same 500 for a VM that was just destroyed and for one that just migrated away. A new list tells them apart.
+	var failed []*guest
+	for _, g := range unread {
+		if errors.Is(g.uuidErr, statusError(http.StatusInternalServerError)) {
+			failed = append(failed, g)
+		}
+	}
 	if len(failed) == 0 {
 		return
 	}
@@ -90,22 +101,30 @@ func (v *view) readUUIDs(ctx context.Context, wanted func(*guest) bool) {
 	if err != nil {
 		return
 	}
-	var moved []*guest
 	for _, g := range failed {
 		if latest[g.VMID] == nil {
 			delete(v.guests, g.VMID)
 		}
 	}
+	moved := v.takeMoved(latest)
+	moved = slices.DeleteFunc(moved, func(g *guest) bool { return !wanted(g) })
+	v.readEach(ctx, moved)
+}
+
+// takeMoved updates the view with the VMs that a later list shows in a new place, and returns them.
+func (v *view) takeMoved(latest map[int]*guest) []*guest {
+	var moved []*guest
 	for vmid, g := range latest {
-		// A VM may also have come back under a new VMID.
-		if old := v.guests[vmid]; old == nil || old.uuidErr != nil && old.Host != g.Host {
+		old := v.guests[vmid]
+		// A destroyed VM may have come back under a new VMID.
+		isNew := old == nil
+		hasMigrated := !isNew && old.uuidErr != nil && old.Host != g.Host
+		if isNew || hasMigrated {
 			v.guests[vmid] = g
-			if wanted(g) {
-				moved = append(moved, g)
-			}
+			moved = append(moved, g)
 		}
 	}
-	v.readEach(ctx, moved)
+	return moved
 }
 
 func (v *view) readEach(ctx context.Context, guests []*guest) {
