@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	configFile   = "vsphere.conf"
-	mostVCenters = 16
+	configFile  = "vsphere.conf"
+	maxVCenters = 16
 	// cutShort is the setting which says that a password runs straight into a comment. No file can set it.
 	cutShort = "#"
 )
@@ -32,91 +32,146 @@ var (
 
 // config is how to reach one vCenter.
 type config struct {
-	server, port, user, password string
-	datacenters                  []string
-	ca, thumbprint               string
-	insecure, passwordCutShort   bool
+	server      string
+	port        string
+	user        string
+	password    string
+	datacenters []string
+	ca          string
+	thumbprint  string
+	insecure    bool
+	// passwordCutShort is true if a comment in vsphere.conf may have swallowed the end of the password.
+	passwordCutShort bool
 }
 
 // section holds the settings of one vCenter, or the global ones, under folded keys.
 type section map[string]string
+
+// layers are the sections that apply to one vCenter. Each setting comes from the first that has it.
+type layers []section
+
+// sectionWith returns the section that a setting comes from. If none has the setting, that is the first.
+func (l layers) sectionWith(key string) section {
+	for _, s := range l {
+		if s[key] != "" {
+			return s
+		}
+	}
+	return l[0]
+}
+
+func (l layers) get(key string) string { return l.sectionWith(key)[key] }
 
 func readConfig(secret *connect.Secret) ([]config, error) {
 	global, sections, err := parseFile(secret.Value(configFile, "csi-vsphere.conf", "cloud.conf"))
 	if err != nil {
 		return nil, err
 	}
-	logins := loginsIn(secret)
-	if server := global["server"]; server != "" && !slices.ContainsFunc(sections, func(s section) bool { return strings.EqualFold(s["server"], server) }) {
-		sections = append(sections, section{"server": server})
+	globalServer := global["server"]
+	if globalServer != "" && !hasServer(sections, globalServer) {
+		sections = append(sections, section{"server": globalServer})
 	}
+	logins := loginsIn(secret)
 	if len(sections) == 0 {
-		// The controller keeps its file in a ConfigMap, so its Secret alone has to do.
+		// The cloud controller keeps its file in a ConfigMap, so its Secret alone has to do.
 		for _, server := range slices.Sorted(maps.Keys(logins)) {
 			sections = append(sections, section{"server": server})
 		}
 	}
-	if url := secret.Value("GOVC_URL"); len(sections) == 0 && url != "" {
-		parsed, err := soap.ParseURL(url)
+	if len(sections) == 0 {
+		sections, err = govcSections(secret)
 		if err != nil {
-			return nil, errors.New("GOVC_URL is not a host name or a URL")
+			return nil, err
 		}
-		password, _ := parsed.User.Password()
-		sections = []section{{
-			"server": parsed.Hostname(), "port": parsed.Port(), "insecureflag": secret.Value("GOVC_INSECURE"),
-			"user": cmp.Or(secret.Value("GOVC_USERNAME"), parsed.User.Username()), "password": cmp.Or(secret.Value("GOVC_PASSWORD"), password),
-		}}
 	}
-	switch {
-	case len(sections) == 0:
+	if len(sections) == 0 {
 		return nil, secret.Missing("the key vsphere.conf with a vCenter in it, or the keys <server>.username and <server>.password")
-	case len(sections) > mostVCenters:
-		return nil, fmt.Errorf("the Secret names more than %d vCenters", mostVCenters)
 	}
+	if len(sections) > maxVCenters {
+		return nil, fmt.Errorf("the Secret names more than %d vCenters", maxVCenters)
+	}
+
 	configs := make([]config, len(sections))
 	for i, own := range sections {
-		if configs[i], err = newConfig(secret, logins[strings.ToLower(own["server"])], own, global); err != nil {
+		login := logins[strings.ToLower(own["server"])]
+		configs[i] = newConfig(secret, layers{login, own, global})
+		if err := configs[i].validate(secret); err != nil {
 			return nil, err
 		}
 	}
 	return configs, nil
 }
 
-// newConfig takes each setting from the first of the layers that has it.
-func newConfig(secret *connect.Secret, layers ...section) (config, error) {
-	layerOf := func(key string) section {
-		return layers[max(0, slices.IndexFunc(layers, func(s section) bool { return s[key] != "" }))]
+func hasServer(sections []section, server string) bool {
+	return slices.ContainsFunc(sections, func(s section) bool { return strings.EqualFold(s["server"], server) })
+}
+
+// govcSections returns the vCenter that the Secret gives as govc's environment variables, if it does.
+func govcSections(secret *connect.Secret) ([]section, error) {
+	url := secret.Value("GOVC_URL")
+	if url == "" {
+		return nil, nil
 	}
-	get := func(key string) string { return layerOf(key)[key] }
-	caFile := get("cafile")
+	parsed, err := soap.ParseURL(url)
+	if err != nil {
+		return nil, errors.New("GOVC_URL is not a host name or a URL")
+	}
+	password, _ := parsed.User.Password()
+	return []section{{
+		"server":       parsed.Hostname(),
+		"port":         parsed.Port(),
+		"insecureflag": secret.Value("GOVC_INSECURE"),
+		"user":         cmp.Or(secret.Value("GOVC_USERNAME"), parsed.User.Username()),
+		"password":     cmp.Or(secret.Value("GOVC_PASSWORD"), password),
+	}}, nil
+}
+
+// newConfig reads no file of the pod: the last part of the CA's path only names a key of the Secret.
+func newConfig(secret *connect.Secret, settings layers) config {
+	caPath := settings.get("cafile")
+	caKey := caPath[strings.LastIndexAny(caPath, `/\`)+1:]
 	c := config{
-		server: strings.Trim(strings.ToLower(get("server")), "[]"), port: cmp.Or(get("port"), "443"), user: get("user"), password: get("password"),
-		ca: secret.CA(caFile[strings.LastIndexAny(caFile, `/\`)+1:]), thumbprint: plainThumbprint(get("thumbprint")),
-		insecure: connect.IsTrue(get("insecureflag")), passwordCutShort: layerOf("password")[cutShort] != "",
+		server:           strings.Trim(strings.ToLower(settings.get("server")), "[]"),
+		port:             cmp.Or(settings.get("port"), "443"),
+		user:             settings.get("user"),
+		password:         settings.get("password"),
+		ca:               secret.CA(caKey),
+		thumbprint:       plainThumbprint(settings.get("thumbprint")),
+		insecure:         connect.IsTrue(settings.get("insecureflag")),
+		passwordCutShort: settings.sectionWith("password")[cutShort] != "",
 	}
-	for name := range strings.SplitSeq(get("datacenters"), ",") {
-		if name = strings.TrimSpace(name); name != "" {
+	for name := range strings.SplitSeq(settings.get("datacenters"), ",") {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			c.datacenters = append(c.datacenters, name)
 		}
 	}
-	switch port, err := strconv.ParseUint(c.port, 10, 16); {
-	case !hostName.MatchString(c.server) && net.ParseIP(c.server) == nil:
-		return c, errors.New("each vCenter's server must be a host name or an address alone, with no scheme, port or path")
-	case err != nil || port == 0:
-		return c, fmt.Errorf("the port of the vCenter %s must be a number from 1 to 65535", c.server)
-	case c.thumbprint != "" && !thumbprint.MatchString(c.thumbprint):
-		return c, fmt.Errorf("the thumbprint of the vCenter %s must be a SHA-1 or SHA-256 digest in hex", c.server)
-	case c.user == "" || c.password == "":
-		return c, secret.Missing(fmt.Sprintf("the keys %s.username and %[1]s.password, or a user and a password in vsphere.conf (a session manager is not supported)", c.server))
+	return c
+}
+
+func (c config) validate(secret *connect.Secret) error {
+	if !hostName.MatchString(c.server) && net.ParseIP(c.server) == nil {
+		return errors.New("each vCenter's server must be a host name or an address alone, with no scheme, port or path")
 	}
-	return c, nil
+	port, err := strconv.ParseUint(c.port, 10, 16)
+	if err != nil || port == 0 {
+		return fmt.Errorf("the port of the vCenter %s must be a number from 1 to 65535", c.server)
+	}
+	if c.thumbprint != "" && !thumbprint.MatchString(c.thumbprint) {
+		return fmt.Errorf("the thumbprint of the vCenter %s must be a SHA-1 or SHA-256 digest in hex", c.server)
+	}
+	if c.user == "" || c.password == "" {
+		return secret.Missing(fmt.Sprintf("the keys %s.username and %[1]s.password, or a user and a password in vsphere.conf "+
+			"(a session manager is not supported)", c.server))
+	}
+	return nil
 }
 
 func plainThumbprint(written string) string {
 	return strings.ToUpper(strings.NewReplacer(":", "", " ", "").Replace(written))
 }
 
-// loginsIn reads the controller's Secret, by server. Its second form is for an IPv6 address, which no key can hold.
+// loginsIn reads the cloud controller's Secret, by server. The form server_<n> is for an IPv6 address, which no key can hold.
 func loginsIn(secret *connect.Secret) map[string]section {
 	logins := map[string]section{}
 	if secret == nil {
@@ -125,9 +180,16 @@ func loginsIn(secret *connect.Secret) map[string]section {
 	for written := range secret.Data {
 		key := strings.ToLower(written)
 		if server, ok := strings.CutSuffix(key, ".username"); ok {
-			logins[server] = section{"user": secret.Value(written), "password": secret.Value(server + ".password")}
+			logins[server] = section{
+				"user":     secret.Value(written),
+				"password": secret.Value(server + ".password"),
+			}
 		} else if suffix, ok := strings.CutPrefix(key, "server_"); ok {
-			logins[strings.ToLower(secret.Value(written))] = section{"user": secret.Value("username_" + suffix), "password": secret.Value("password_" + suffix)}
+			server := strings.ToLower(secret.Value(written))
+			logins[server] = section{
+				"user":     secret.Value("username_" + suffix),
+				"password": secret.Value("password_" + suffix),
+			}
 		}
 	}
 	return logins

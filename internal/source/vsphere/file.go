@@ -18,7 +18,10 @@ func parseFile(content string) (global section, vCenters []section, err error) {
 		return nil, nil, err
 	}
 	named := file.Mapping("vcenter")
-	if content != "" && len(file.Mapping("global"))+len(named) == 0 || len(file.List("vcenter")) > 0 {
+	hasSettings := len(file.Mapping("global")) > 0 || len(named) > 0
+	isOtherFile := content != "" && !hasSettings
+	vCentersAreList := len(file.List("vcenter")) > 0
+	if isOtherFile || vCentersAreList {
 		return nil, nil, errors.New("vsphere.conf needs global, or vcenter with an entry under each vCenter's name")
 	}
 	for _, name := range named.Keys() {
@@ -39,7 +42,8 @@ func sectionOf(mapping connect.Mapping) section {
 
 func parseINI(content string) (global section, vCenters []section, err error) {
 	settings, err := connect.ParseGcfg(configFile, content, "global", "virtualcenter")
-	global, byName := section{}, map[string]section{}
+	global = section{}
+	byName := map[string]section{}
 	for _, setting := range settings {
 		into := global
 		if setting.Section == "virtualcenter" {
@@ -50,7 +54,8 @@ func parseINI(content string) (global section, vCenters []section, err error) {
 			into = byName[setting.Subsection]
 		}
 		key := connect.FoldKey(setting.Key)
-		if into[key] = setting.Value; key == "password" && setting.CutShort {
+		into[key] = setting.Value
+		if key == "password" && setting.CutShort {
 			into[cutShort] = key
 		}
 	}

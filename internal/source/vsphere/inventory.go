@@ -1,7 +1,6 @@
 package vsphere
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,20 +10,20 @@ import (
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/methods"
-	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
-	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 const (
-	pageSize  = 1000
-	mostPages = 1000
+	pageSize = 1000
+	maxPages = 1000
 
-	vmType, hostType, datacenterType = "VirtualMachine", "HostSystem", "Datacenter"
+	vmType         = "VirtualMachine"
+	hostType       = "HostSystem"
+	datacenterType = "Datacenter"
 )
 
 var errIncomplete = errors.New("incomplete reply")
@@ -40,29 +39,40 @@ type inventory struct {
 }
 
 // read lists the whole vCenter, as a VM can move to another datacenter while it runs.
-func (v *vCenter) read(ctx context.Context, keys infra.Keys) (read inventory) {
-	read.err = v.use(ctx, func(client *vim25.Client) error {
+func (v *vCenter) read(ctx context.Context, keys infra.Keys) inventory {
+	var result inventory
+	err := v.use(ctx, func(client *vim25.Client) error {
+		about := client.ServiceContent.About
 		objects, err := retrieveAll(ctx, client, []types.PropertySpec{
-			{Type: vmType, PathSet: vmProperties(client.ServiceContent.About.ApiVersion, keys)},
+			{Type: vmType, PathSet: vmProperties(about.ApiVersion, keys)},
 			{Type: hostType, PathSet: []string{"runtime.connectionState"}},
 			{Type: datacenterType, PathSet: []string{"name"}},
 		})
-		if err == nil {
-			read, err = v.inventoryOf(client.ServiceContent.About.InstanceUuid, objects)
+		if err != nil {
+			return err
 		}
-		return err
+		result.instance = about.InstanceUuid
+		if err := sessionEndedIn(objects); err != nil {
+			return err
+		}
+		result = v.inventoryOf(about.InstanceUuid, objects)
+		return nil
 	})
-	return read
+	result.err = err
+	return result
 }
 
 // vmProperties leaves out those that the vCenter is too old for, as one of them fails the whole call.
 func vmProperties(apiVersion string, keys infra.Keys) []string {
-	properties := []string{"name", "config.uuid", "summary.config.uuid", "config.template", "runtime.connectionState", "runtime.powerState", "runtime.host"}
-	has, err := version.ParseGeneric(apiVersion)
-	if err == nil && has.AtLeast(version.MajorMinor(6, 7)) {
+	properties := []string{
+		"name", "config.uuid", "summary.config.uuid", "config.template",
+		"runtime.connectionState", "runtime.powerState", "runtime.host",
+	}
+	api, err := version.ParseGeneric(apiVersion)
+	if err == nil && api.AtLeast(version.MajorMinor(6, 7)) {
 		properties = append(properties, "config.createDate")
 	}
-	if err == nil && has.AtLeast(version.MajorMinor(7, 0).WithPatch(2)) {
+	if err == nil && api.AtLeast(version.MajorMinor(7, 0).WithPatch(2)) {
 		properties = append(properties, "runtime.vmFailoverInProgress")
 	}
 	if keys.Has(infra.ByName) {
@@ -74,51 +84,10 @@ func vmProperties(apiVersion string, keys infra.Keys) []string {
 	return properties
 }
 
-func retrieveAll(ctx context.Context, client *vim25.Client, wanted []types.PropertySpec) ([]types.ObjectContent, error) {
-	content := client.ServiceContent
-	view, err := methods.CreateContainerView(ctx, client, &types.CreateContainerView{
-		This: *content.ViewManager, Container: content.RootFolder, Type: []string{vmType, hostType, datacenterType}, Recursive: true,
-	})
-	if err != nil || view == nil {
-		return nil, cmp.Or(err, errIncomplete)
-	}
-	// One that is left behind ends with the session.
-	defer func() { _, _ = methods.DestroyView(ctx, client, &types.DestroyView{This: view.Returnval}) }()
-
-	first, err := methods.RetrievePropertiesEx(ctx, client, &types.RetrievePropertiesEx{
-		This: content.PropertyCollector, Options: types.RetrieveOptions{MaxObjects: pageSize},
-		SpecSet: []types.PropertyFilterSpec{{PropSet: wanted, ObjectSet: []types.ObjectSpec{{
-			Obj: view.Returnval, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: view.Returnval.Type, Path: "view"}},
-		}}}},
-	})
-	if err != nil || first == nil {
-		return nil, cmp.Or(err, errIncomplete)
-	}
-	var objects []types.ObjectContent
-	for page, pages := cmp.Or(first.Returnval, &types.RetrieveResult{}), 1; ; pages++ {
-		if objects = append(objects, page.Objects...); page.Token == "" {
-			return objects, nil
-		}
-		if len(objects) > connect.MaxListed {
-			return nil, connect.ErrListTooLong
-		}
-		next, err := methods.ContinueRetrievePropertiesEx(ctx, client, &types.ContinueRetrievePropertiesEx{This: content.PropertyCollector, Token: page.Token})
-		if err != nil || next == nil || pages == mostPages {
-			return nil, cmp.Or(err, errIncomplete)
-		}
-		page = &next.Returnval
-	}
-}
-
-func (v *vCenter) inventoryOf(instance string, objects []types.ObjectContent) (inventory, error) {
-	read, hosts := inventory{instance: instance}, map[string]types.HostSystemConnectionState{}
+func (v *vCenter) inventoryOf(instance string, objects []types.ObjectContent) inventory {
+	hosts := map[string]types.HostSystemConnectionState{}
 	var datacenters []string
 	for _, object := range objects {
-		for _, missing := range object.MissingSet {
-			if _, ended := missing.Fault.Fault.(*types.NotAuthenticated); ended {
-				return read, soap.WrapVimFault(missing.Fault.Fault)
-			}
-		}
 		switch object.Obj.Type {
 		case hostType:
 			hosts[object.Obj.Value] = property[types.HostSystemConnectionState](object, "runtime.connectionState")
@@ -126,9 +95,11 @@ func (v *vCenter) inventoryOf(instance string, objects []types.ObjectContent) (i
 			datacenters = append(datacenters, property[string](object, "name"), object.Obj.String())
 		}
 	}
+
+	result := inventory{instance: instance}
 	for _, name := range v.datacenters {
 		if !slices.Contains(datacenters, path.Base(name)) {
-			read.mayHide = v.problem(fmt.Sprintf("the account sees no datacenter %q", text.Clip(name, 80)))
+			result.mayHide = v.problem(fmt.Sprintf("the account sees no datacenter %q", text.Clip(name, 80)))
 		}
 	}
 	for _, object := range objects {
@@ -137,31 +108,48 @@ func (v *vCenter) inventoryOf(instance string, objects []types.ObjectContent) (i
 		}
 		machine := machineOf(object, hosts)
 		machine.Handle = instance + "/" + object.Obj.Value
-		if read.machines = append(read.machines, machine); machine.UUID == "" && read.mayHide == nil {
-			read.mayHide = v.problem(fmt.Sprintf("the UUID of the VM %q cannot be read, so it may be this one; repair or unregister it", text.Clip(machine.Names[0], 80)))
+		result.machines = append(result.machines, machine)
+		if machine.UUID == "" && result.mayHide == nil {
+			name := text.Clip(machine.Names[0], 80)
+			result.mayHide = v.problem(fmt.Sprintf("the UUID of the VM %q cannot be read, so it may be this one; repair or unregister it", name))
 		}
 	}
-	return read, nil
+	return result
 }
 
 // confirmRemoved returns nil only if vCenter says that the reference names nothing. Unlike a list, that does not depend on permissions.
 func (v *vCenter) confirmRemoved(ctx context.Context, reference string) error {
-	vm, removed := types.ManagedObjectReference{Type: vmType, Value: reference}, false
+	nameOfVM := types.PropertyFilterSpec{
+		ObjectSet: []types.ObjectSpec{{Obj: types.ManagedObjectReference{Type: vmType, Value: reference}}},
+		PropSet:   []types.PropertySpec{{Type: vmType, PathSet: []string{"name"}}},
+	}
+	removed := false
 	err := v.use(ctx, func(client *vim25.Client) error {
 		_, err := methods.RetrievePropertiesEx(ctx, client, &types.RetrievePropertiesEx{
 			This:    client.ServiceContent.PropertyCollector,
-			SpecSet: []types.PropertyFilterSpec{{ObjectSet: []types.ObjectSpec{{Obj: vm}}, PropSet: []types.PropertySpec{{Type: vmType, PathSet: []string{"name"}}}}},
+			SpecSet: []types.PropertyFilterSpec{nameOfVM},
 		})
-		var notFound *types.ManagedObjectNotFound
-		if _, is := fault.As(err, &notFound); is && notFound.Obj.Value == reference {
+		if saysNotFound(err, reference) {
 			removed = true
-		} else if !fault.Is(err, &types.NoPermission{}) {
-			return err
+			return nil
 		}
-		return nil
+		if fault.Is(err, &types.NoPermission{}) {
+			// The refusal is an answer: the VM is there, and hidden from the account.
+			return nil
+		}
+		return err
 	})
-	if err == nil && !removed {
+	if err != nil {
+		return err
+	}
+	if !removed {
 		return v.problem("it still has the VM " + reference + ", but the account may no longer see it")
 	}
-	return err
+	return nil
+}
+
+func saysNotFound(err error, reference string) bool {
+	var notFound *types.ManagedObjectNotFound
+	_, ok := fault.As(err, &notFound)
+	return ok && notFound.Obj.Value == reference
 }

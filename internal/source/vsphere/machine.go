@@ -9,7 +9,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-// property returns the zero value for one that is unset or could not be read.
+// property returns the zero value for a property that is unset or could not be read.
 func property[T any](object types.ObjectContent, name string) (value T) {
 	for _, set := range object.PropSet {
 		if set.Name == name {
@@ -21,24 +21,30 @@ func property[T any](object types.ObjectContent, name string) (value T) {
 
 func machineOf(vm types.ObjectContent, hosts map[string]types.HostSystemConnectionState) infra.Machine {
 	machine := infra.Machine{
-		ID:    scheme + vm.Obj.Value,
-		Names: []string{property[string](vm, "name"), property[string](vm, "guest.hostName")}, Created: property[time.Time](vm, "config.createDate"),
+		ID:      scheme + vm.Obj.Value,
+		Names:   []string{property[string](vm, "name"), property[string](vm, "guest.hostName")},
+		Created: property[time.Time](vm, "config.createDate"),
 	}
 	// The summary can outlast the configuration of an inaccessible VM.
-	if forms := infra.ByteOrders(cmp.Or(property[string](vm, "config.uuid"), property[string](vm, "summary.config.uuid"))); forms != nil {
-		machine.ID, machine.Aliases, machine.UUID = scheme+forms[0], []string{scheme + forms[1]}, forms[0]
+	uuid := cmp.Or(property[string](vm, "config.uuid"), property[string](vm, "summary.config.uuid"))
+	if forms := infra.ByteOrders(uuid); forms != nil {
+		machine.ID = scheme + forms[0]
+		machine.Aliases = []string{scheme + forms[1]}
+		machine.UUID = forms[0]
 	}
 	machine.AddAddresses(property[string](vm, "guest.ipAddress"))
 	for _, nic := range property[types.ArrayOfGuestNicInfo](vm, "guest.net").GuestNicInfo {
 		machine.AddAddresses(nic.IpAddress...)
 	}
-	machine.State, machine.RawState = stateOf(vm, hosts[property[types.ManagedObjectReference](vm, "runtime.host").Value])
+	host := property[types.ManagedObjectReference](vm, "runtime.host")
+	machine.State, machine.RawState = stateOf(vm, hosts[host.Value])
 	return machine
 }
 
-// stateOf believes the power state only while vCenter is in touch with the VM. host is empty if the account cannot see that.
+// stateOf believes the power state only while vCenter is in touch with the VM. host is empty if the account cannot see the VM's host.
 func stateOf(vm types.ObjectContent, host types.HostSystemConnectionState) (infra.State, string) {
-	connection, power := property[types.VirtualMachineConnectionState](vm, "runtime.connectionState"), property[types.VirtualMachinePowerState](vm, "runtime.powerState")
+	connection := property[types.VirtualMachineConnectionState](vm, "runtime.connectionState")
+	power := property[types.VirtualMachinePowerState](vm, "runtime.powerState")
 	switch {
 	case connection != types.VirtualMachineConnectionStateConnected:
 		return infra.StateOther, cmp.Or(string(connection), "unreadable")

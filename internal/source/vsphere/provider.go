@@ -24,8 +24,11 @@ var (
 // Traits describes vSphere.
 func Traits() infra.Traits {
 	return infra.Traits{
-		Kind: "vsphere", IDPrefixes: []string{scheme}, TalosPlatform: "vmware",
-		Keys: infra.ByName | infra.ByAddress | infra.ByUUID, UUIDIsID: true,
+		Kind:          "vsphere",
+		IDPrefixes:    []string{scheme},
+		TalosPlatform: "vmware",
+		Keys:          infra.ByName | infra.ByAddress | infra.ByUUID,
+		UUIDIsID:      true,
 	}
 }
 
@@ -69,7 +72,9 @@ func (p *provider) readAll(ctx context.Context, keys infra.Keys) (each []invento
 		all.mayHide = errNeverFound
 	}
 	for _, one := range each {
-		all.machines, all.mayHide, all.err = append(all.machines, one.machines...), cmp.Or(all.mayHide, one.mayHide), cmp.Or(all.err, one.err)
+		all.machines = append(all.machines, one.machines...)
+		all.mayHide = cmp.Or(all.mayHide, one.mayHide)
+		all.err = cmp.Or(all.err, one.err)
 	}
 	return each, all
 }
@@ -90,28 +95,52 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Look
 		byHandle[machine.Handle] = machine
 	}
 	for i, id := range ids {
-		found := lookups[i].Machine
-		if lookups[i].Err != nil || found != nil && found.State != infra.StateOff {
+		if !seemsGoneOrOff(lookups[i]) {
 			continue
 		}
-		// The VM seems gone or off. What was found may be a copy, so the remembered one has the last word.
-		instance, reference, _ := strings.Cut(id.Handle, "/")
-		at := slices.IndexFunc(each, func(one inventory) bool { return one.instance == instance })
-		switch remembered, listed := byHandle[id.Handle]; {
-		case listed && (found == nil || remembered.ID != found.ID):
-			remembered.ID, remembered.State, remembered.RawState = id.Key, infra.StateOther, remembered.RawState+", with its UUID changed or unreadable"
-			lookups[i].Machine = &remembered
-		case listed:
-		case id.Handle == "" && found == nil:
-			lookups[i].Err = all.mayHide
-		case id.Handle == "":
-		case at < 0:
-			lookups[i] = infra.Lookup{Err: errOtherVCenter}
-		default:
-			if err := p.vCenters[at].confirmRemoved(ctx, reference); err != nil {
-				lookups[i] = infra.Lookup{Err: err}
+		// What was found may be a copy with the same UUID, so the remembered VM, which the Handle names, has the last word.
+		found := lookups[i].Machine
+		if remembered, listed := byHandle[id.Handle]; listed {
+			if found == nil || found.ID != remembered.ID {
+				lookups[i].Machine = withLostUUID(remembered, id)
 			}
+			continue
+		}
+		if id.Handle == "" {
+			// No VM is remembered, so vCenter cannot be asked whether it hides this one.
+			if found == nil {
+				lookups[i].Err = all.mayHide
+			}
+			continue
+		}
+		if err := p.confirmRemoved(ctx, each, id.Handle); err != nil {
+			lookups[i] = infra.Lookup{Err: err}
 		}
 	}
 	return lookups
+}
+
+func seemsGoneOrOff(lookup infra.Lookup) bool {
+	if lookup.Err != nil {
+		return false
+	}
+	return lookup.Machine == nil || lookup.Machine.State == infra.StateOff
+}
+
+// withLostUUID returns the answer for a remembered VM that is still listed, but no longer under the UUID that was asked for.
+func withLostUUID(remembered infra.Machine, id infra.ID) *infra.Machine {
+	remembered.ID = id.Key
+	remembered.State = infra.StateOther
+	remembered.RawState += ", with its UUID changed or unreadable"
+	return &remembered
+}
+
+// confirmRemoved asks the vCenter in which a VM was once found whether the VM is gone. each holds the vCenters' inventories, in their order.
+func (p *provider) confirmRemoved(ctx context.Context, each []inventory, handle string) error {
+	instance, reference, _ := strings.Cut(handle, "/")
+	i := slices.IndexFunc(each, func(one inventory) bool { return one.instance == instance })
+	if i < 0 {
+		return errOtherVCenter
+	}
+	return p.vCenters[i].confirmRemoved(ctx, reference)
 }

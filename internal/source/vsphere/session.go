@@ -20,7 +20,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// vCenter has at most one session. One that vCenter has let expire is replaced when it is next needed.
+// vCenter has at most one session. A session that vCenter has let expire is replaced when it is next needed.
 type vCenter struct {
 	config
 	env  *connect.Env
@@ -37,26 +37,34 @@ func newVCenter(c config, env *connect.Env) (*vCenter, error) {
 	options := connect.HTTPOptions{CA: c.ca, Insecure: c.insecure, ServerName: c.server, Classify: classify, EntryTag: "<objects"}
 	if c.thumbprint != "" {
 		options.Pinned = func(certificate *x509.Certificate) bool {
-			return c.thumbprint == plainThumbprint(soap.ThumbprintSHA256(certificate)) || c.thumbprint == plainThumbprint(soap.ThumbprintSHA1(certificate))
+			sha256 := plainThumbprint(soap.ThumbprintSHA256(certificate))
+			sha1 := plainThumbprint(soap.ThumbprintSHA1(certificate))
+			return c.thumbprint == sha256 || c.thumbprint == sha1
 		}
 	}
 	bounded, err := env.HTTPClient(options)
 	if err != nil {
 		return nil, err
 	}
-	v := &vCenter{config: c, env: env, soap: soap.NewClient(&url.URL{Scheme: "https", Host: net.JoinHostPort(c.server, c.port), Path: vim25.Path}, false)}
+	endpoint := &url.URL{Scheme: "https", Host: net.JoinHostPort(c.server, c.port), Path: vim25.Path}
+	// The SDK's own TLS settings go unused, as the bounded client replaces its transport.
+	const insecure = false
+	v := &vCenter{config: c, env: env, soap: soap.NewClient(endpoint, insecure)}
 	bounded.Jar = v.soap.Jar
-	v.soap.Client, v.soap.UserAgent = *bounded, "node-cleanup"
-	v.session.Now, v.session.SignIn = env.Now, v.login
+	v.soap.Client = *bounded
+	v.soap.UserAgent = "node-cleanup"
+	v.session.Now = env.Now
+	v.session.SignIn = v.login
 	env.OnClose(v.logout)
 	return v, nil
 }
 
 func classify(body []byte) connect.Outcome {
-	switch says := func(kind string) bool { return bytes.Contains(body, []byte(`type="`+kind+`"`)) }; {
-	case says("InvalidLogin"), says("NoPermission"):
+	hasFault := func(kind string) bool { return bytes.Contains(body, []byte(`type="`+kind+`"`)) }
+	switch {
+	case hasFault("InvalidLogin"), hasFault("NoPermission"):
 		return connect.OutcomeDenied
-	case says("ManagedObjectNotFound"), says("NotAuthenticated"):
+	case hasFault("ManagedObjectNotFound"), hasFault("NotAuthenticated"):
 		return connect.OutcomeAnswered
 	}
 	return connect.OutcomeFailed
@@ -67,47 +75,62 @@ func (v *vCenter) login(ctx context.Context) (_ *vim25.Client, until time.Time, 
 	if err != nil {
 		return nil, until, v.explain(err)
 	}
-	if client.ServiceContent.SessionManager == nil || client.ServiceContent.ViewManager == nil || !client.IsVC() {
-		// A host alone cannot say that a VM has not moved to another.
+	content := client.ServiceContent
+	if content.SessionManager == nil || content.ViewManager == nil || !client.IsVC() {
+		// An ESXi host alone cannot say that a VM has not moved to another.
 		return nil, until, v.problem("it is no vCenter")
 	}
-	_, err = methods.Login(ctx, client, &types.Login{This: *client.ServiceContent.SessionManager, UserName: v.user, Password: v.password})
-	switch {
-	case fault.Is(err, &types.InvalidLogin{}) && v.passwordCutShort:
-		return nil, v.env.Now().Add(connect.PasswordPause), v.problem("the login was refused, and in vsphere.conf a # or ; starts a comment in the middle of the password; write it in double quotes")
-	case fault.Is(err, &types.InvalidLogin{}):
-		return nil, v.env.Now().Add(connect.PasswordPause), v.problem("the user name or the password was refused")
-	case err != nil:
+	_, err = methods.Login(ctx, client, &types.Login{This: *content.SessionManager, UserName: v.user, Password: v.password})
+	if fault.Is(err, &types.InvalidLogin{}) {
+		return nil, v.env.Now().Add(connect.PasswordPause), v.loginRefused()
+	}
+	if err != nil {
 		return nil, until, v.explain(err)
 	}
 	if cookie := v.soap.SessionCookie(); cookie != nil {
 		v.env.Conceal(cookie.Value)
 	}
-	return client, v.env.Now().AddDate(100, 0, 0), nil
+	// A session has no fixed end. It is used until vCenter refuses it.
+	never := v.env.Now().AddDate(100, 0, 0)
+	return client, never, nil
 }
 
-// use runs the work in the session, and again in a new one if that had ended.
-func (v *vCenter) use(ctx context.Context, work func(*vim25.Client) error) (err error) {
+func (v *vCenter) loginRefused() error {
+	if v.passwordCutShort {
+		return v.problem("the login was refused, and in vsphere.conf a # or ; starts a comment in the middle of the password; write it in double quotes")
+	}
+	return v.problem("the user name or the password was refused")
+}
+
+// use runs the work in the session, and again in a new session if the old one had ended.
+func (v *vCenter) use(ctx context.Context, work func(*vim25.Client) error) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed {
 		return v.problem("the source is closed")
 	}
-	if refused := v.session.Use(ctx, func(client *vim25.Client) {
-		if err = work(client); fault.Is(err, &types.NotAuthenticated{}) {
+	var workErr error
+	loginErr := v.session.Use(ctx, func(client *vim25.Client) {
+		workErr = work(client)
+		if fault.Is(workErr, &types.NotAuthenticated{}) {
 			v.session.Refuse()
 		}
-	}); refused != nil || err == nil {
-		return refused
+	})
+	if loginErr != nil {
+		return loginErr
 	}
-	return v.explain(err)
+	if workErr != nil {
+		return v.explain(workErr)
+	}
+	return nil
 }
 
 func (v *vCenter) logout(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if client := v.session.Token; client != nil && !v.closed {
-		// If this fails, vCenter ends the session once it has been idle.
+	client := v.session.Token
+	if client != nil && !v.closed {
+		// If the logout fails, vCenter ends the session once it has been idle.
 		_, _ = methods.Logout(ctx, client, &types.Logout{This: *client.ServiceContent.SessionManager})
 	}
 	v.closed = true
