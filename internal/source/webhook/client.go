@@ -21,7 +21,8 @@ type client struct {
 }
 
 func newClient(env *connect.Env) (*client, error) {
-	address, token := env.Secret.Value("url", "endpoint"), env.Secret.Value("token")
+	address := env.Secret.Value("url", "endpoint")
+	token := env.Secret.Value("token")
 	env.Conceal(token)
 	switch {
 	case address == "" || token == "":
@@ -68,9 +69,11 @@ func refusal(path string, status int, body *json.Decoder) error {
 	// The status says enough where a proxy wrote the body.
 	_ = body.Decode(&refused)
 	message := fmt.Sprintf("the webhook answered %s with %d: %s", path, status, cmp.Or(refused.Message, http.StatusText(status)))
-	if status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented {
+	switch status {
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		// A server need not offer a list.
 		return infra.CannotList(message)
+	default:
+		return errors.New(message)
 	}
-	return errors.New(message)
 }

@@ -75,7 +75,7 @@ func keyNames(keys infra.Keys) []string {
 	return names
 }
 
-// lookups takes nothing for absence but one result that says so.
+// lookups calls a machine absent only if the reply has exactly one result for its id, and that result says so.
 func (r lookupReply) lookups(ids []infra.ID) []infra.Lookup {
 	results := make(map[string][]result, len(r.Results))
 	for _, one := range r.Results {
@@ -83,11 +83,12 @@ func (r lookupReply) lookups(ids []infra.ID) []infra.Lookup {
 	}
 	lookups := make([]infra.Lookup, len(ids))
 	for i, id := range ids {
-		if own := results[id.Key]; len(own) == 1 {
-			lookups[i].Machine, lookups[i].Err = own[0].read()
-		} else {
+		own := results[id.Key]
+		if len(own) != 1 {
 			lookups[i].Err = fmt.Errorf("the webhook's reply has %d results for this providerID, and must have 1", len(own))
+			continue
 		}
+		lookups[i].Machine, lookups[i].Err = own[0].read()
 	}
 	return lookups
 }
@@ -105,7 +106,7 @@ func (r result) read() (*infra.Machine, error) {
 	return nil, errors.New("the webhook's result must be Found with the machine of that providerID, Absent with no machine, or Unknown")
 }
 
-// addTo adds a page's machines, and notes each key by which one could be hidden.
+// addTo adds a page's machines, and notes each key by which a machine could be hidden.
 func (r listReply) addTo(inventory *infra.Inventory) error {
 	switch {
 	case r.Machines == nil:
@@ -119,10 +120,8 @@ func (r listReply) addTo(inventory *infra.Inventory) error {
 		}
 		found, unknown := listed.read()
 		inventory.Machines = append(inventory.Machines, found)
-		for _, key := range matchKeys {
-			if unknown.Has(key) && found.State != infra.StateTerminated && inventory.Gaps[key] == nil {
-				inventory.Gaps[key] = fmt.Errorf("the inventory has no usable %s for %s, which could be this Node's machine", key, text.Clip(found.ID, 200))
-			}
+		if found.State != infra.StateTerminated {
+			noteUnknownKeys(inventory.Gaps, found.ID, unknown)
 		}
 	}
 	if !r.Complete && r.NextPageToken == "" {
@@ -133,17 +132,28 @@ func (r listReply) addTo(inventory *infra.Inventory) error {
 	return nil
 }
 
+// noteUnknownKeys adds a gap for each key that a machine cannot be matched by. The first such machine is the one that is named.
+func noteUnknownKeys(gaps map[infra.Keys]error, machineID string, unknown infra.Keys) {
+	for _, key := range matchKeys {
+		if unknown.Has(key) && gaps[key] == nil {
+			gaps[key] = fmt.Errorf("the inventory has no usable %s for %s, which could be this Node's machine", key, text.Clip(machineID, 200))
+		}
+	}
+}
+
 // read also returns the keys that are left out or unreadable.
 func (m machine) read() (found infra.Machine, unknown infra.Keys) {
-	found = infra.Machine{ID: m.ProviderID, Names: m.Names, Created: m.Created, State: stateOf(m.State), RawState: m.State}
-	// We cannot know what an inventory leaves out for lack of a right.
-	found.MayBeHidden = true
+	found = infra.Machine{
+		ID:       m.ProviderID,
+		Names:    m.Names,
+		Created:  m.Created,
+		State:    stateOf(m.State),
+		RawState: m.State,
+		// We cannot know what an inventory leaves out for lack of a right.
+		MayBeHidden: true,
+	}
 	for _, address := range m.Addresses {
-		// Inventories write a host as 10.0.0.5/24, which does not make the network its own.
-		if network, err := netip.ParsePrefix(address); err == nil && network != network.Masked() {
-			address, _, _ = strings.Cut(address, "/")
-		}
-		found.AddAddresses(address)
+		found.AddAddresses(withoutNetmask(address))
 	}
 	if m.Names == nil {
 		unknown |= infra.ByName
@@ -151,12 +161,30 @@ func (m machine) read() (found infra.Machine, unknown infra.Keys) {
 	if m.Addresses == nil || len(found.Addresses) < len(m.Addresses) {
 		unknown |= infra.ByAddress
 	}
-	if m.SystemUUID != nil && (*m.SystemUUID == "" || isUUID(*m.SystemUUID)) {
+	if m.statesUUID() {
 		found.UUID = *m.SystemUUID
 	} else {
 		unknown |= infra.ByUUID
 	}
 	return found, unknown
+}
+
+// statesUUID says whether the inventory gives a valid UUID, or says that the machine has none.
+func (m machine) statesUUID() bool {
+	if m.SystemUUID == nil {
+		return false
+	}
+	return *m.SystemUUID == "" || isUUID(*m.SystemUUID)
+}
+
+// withoutNetmask turns 10.0.0.5/24, which is how inventories write one host, into 10.0.0.5. A whole network stays as it is.
+func withoutNetmask(address string) string {
+	prefix, err := netip.ParsePrefix(address)
+	if err != nil || prefix == prefix.Masked() {
+		return address
+	}
+	host, _, _ := strings.Cut(address, "/")
+	return host
 }
 
 func isUUID(uuid string) bool {

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	idsPerCall = 500
-	longestID  = 1024
-	mostPages  = 1000
+	idsPerCall  = 500
+	maxIDLength = 1024
+	maxPages    = 1000
 )
 
 // Traits returns the fixed facts about an inventory. Its prefixes are the policy's to name.
@@ -53,13 +53,14 @@ func (p *provider) Parse(providerID string) (infra.ID, error) {
 			scope = prefix
 		}
 	}
-	switch _, rest, _ := strings.Cut(providerID, "://"); {
+	_, rest, _ := strings.Cut(providerID, "://")
+	switch {
 	case scope == "":
 		return infra.ID{}, infra.ErrNotMine
 	case strings.Trim(rest, "/ ") == "":
 		return infra.ID{}, errors.New("it names no machine")
-	case len(providerID) > longestID || !utf8.ValidString(providerID):
-		return infra.ID{}, fmt.Errorf("expected at most %d bytes of UTF-8", longestID)
+	case len(providerID) > maxIDLength || !utf8.ValidString(providerID):
+		return infra.ID{}, fmt.Errorf("expected at most %d bytes of UTF-8", maxIDLength)
 	}
 	return infra.ID{Key: providerID, Scope: scope}, nil
 }
@@ -88,8 +89,8 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, error) {
 	request := listRequest{header: p.header, Keys: keyNames(keys)}
 	inventory := infra.Inventory{Gaps: map[infra.Keys]error{}}
-	tokens := map[string]bool{}
-	for len(tokens) < mostPages && len(inventory.Machines) <= connect.MaxListed {
+	seenTokens := map[string]bool{}
+	for len(seenTokens) < maxPages && len(inventory.Machines) <= connect.MaxListed {
 		var reply listReply
 		if err := p.client.post(ctx, "/v1/list", request, &reply); err != nil {
 			return infra.Inventory{}, err
@@ -100,10 +101,11 @@ func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, 
 		if reply.NextPageToken == "" {
 			return inventory, nil
 		}
-		if tokens[reply.NextPageToken] {
+		if seenTokens[reply.NextPageToken] {
 			return infra.Inventory{}, errors.New("the webhook sent the same nextPageToken twice")
 		}
-		tokens[reply.NextPageToken], request.PageToken = true, reply.NextPageToken
+		seenTokens[reply.NextPageToken] = true
+		request.PageToken = reply.NextPageToken
 	}
-	return infra.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", mostPages, connect.MaxListed)
+	return infra.Inventory{}, fmt.Errorf("the webhook's list goes on past %d pages or %d machines; narrow it with scope", maxPages, connect.MaxListed)
 }

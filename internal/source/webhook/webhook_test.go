@@ -125,7 +125,7 @@ func TestAListWithNoEndIsAnError(t *testing.T) {
 		pages++
 		return fmt.Sprintf(`"machines":[],"nextPageToken":"%d"`, pages)
 	}, v1alpha1.MatchByName)
-	if got := rig.Look(&nodes.Node{Name: "n"})[0]; got.Verdict != unknown || pages != mostPages {
+	if got := rig.Look(&nodes.Node{Name: "n"})[0]; got.Verdict != unknown || pages != maxPages {
 		t.Errorf("got %+v after %d pages", got, pages)
 	}
 }
