@@ -160,10 +160,10 @@ type endlessStream struct{ grpc.ClientStream }
 func (endlessStream) RecvMsg(any) error { return nil }
 
 func TestAnEndlessReplyIsCutOff(t *testing.T) {
-	for size, want := range map[int]int{1: mostMessages, largestMessage: connect.MaxReply/largestMessage - 1} {
+	for size, want := range map[int]int{1: maxMessages, maxMessageSize: connect.MaxReply/maxMessageSize - 1} {
 		stream, message := &boundedStream{ClientStream: endlessStream{}}, wrapperspb.Bytes(make([]byte, size))
 		received := 0
-		for received <= mostMessages && stream.RecvMsg(message) == nil {
+		for received <= maxMessages && stream.RecvMsg(message) == nil {
 			received++
 		}
 		if received != want {

@@ -67,35 +67,52 @@ func parse(saved []byte, env *connect.Env) (*Config, error) {
 	}
 	env.Conceal(current.Key)
 	if current.Auth.SideroV1 != nil {
-		return nil, errors.New("it signs in through Omni, which is not supported; allow Talos API access from Kubernetes with an Omni config patch, and use the ServiceAccount")
+		return nil, errors.New("it signs in through Omni, which is not supported; " +
+			"allow Talos API access from Kubernetes with an Omni config patch, and use the ServiceAccount")
 	}
 
-	pems := map[string][]byte{}
-	for _, field := range [][2]string{{"ca", current.CA}, {"crt", current.Crt}, {"key", current.Key}} {
-		// An editor may have folded the long line.
-		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(field[1]), ""))
-		if err != nil || len(decoded) == 0 {
-			return nil, fmt.Errorf("its context needs %s, as base64 of a PEM block", field[0])
-		}
-		pems[field[0]] = decoded
-	}
-	config := &Config{env: env, authority: x509.NewCertPool()}
-	if !config.authority.AppendCertsFromPEM(pems["ca"]) {
-		return nil, errors.New("its ca holds no PEM certificate")
-	}
-	if config.certificate, err = tls.X509KeyPair(pems["crt"], pems["key"]); err != nil {
-		return nil, errors.New("its crt and key are not a PEM certificate and that certificate's key")
-	}
-	if config.endpoints, err = parseEndpoints(append(current.Endpoints, current.DeprecatedTarget)); err != nil {
+	ca, err := decodePEMField("ca", current.CA)
+	if err != nil {
 		return nil, err
 	}
-	return config, nil
+	crt, err := decodePEMField("crt", current.Crt)
+	if err != nil {
+		return nil, err
+	}
+	key, err := decodePEMField("key", current.Key)
+	if err != nil {
+		return nil, err
+	}
+	authority := x509.NewCertPool()
+	if ok := authority.AppendCertsFromPEM(ca); !ok {
+		return nil, errors.New("its ca holds no PEM certificate")
+	}
+	certificate, err := tls.X509KeyPair(crt, key)
+	if err != nil {
+		return nil, errors.New("its crt and key are not a PEM certificate and that certificate's key")
+	}
+	endpoints, err := parseEndpoints(append(current.Endpoints, current.DeprecatedTarget))
+	if err != nil {
+		return nil, err
+	}
+	return &Config{env: env, endpoints: endpoints, authority: authority, certificate: certificate}, nil
+}
+
+func decodePEMField(name, encoded string) ([]byte, error) {
+	// An editor may have folded the long line.
+	unfolded := strings.Join(strings.Fields(encoded), "")
+	decoded, err := base64.StdEncoding.DecodeString(unfolded)
+	if err != nil || len(decoded) == 0 {
+		return nil, fmt.Errorf("its context needs %s, as base64 of a PEM block", name)
+	}
+	return decoded, nil
 }
 
 func currentContext(saved []byte) (*clientconfig.Context, error) {
 	// The machinery's own reader panics on an empty context, and the parser's errors quote the file.
 	var file clientconfig.Config
-	if yaml.Unmarshal(saved, &file) != nil || len(file.Contexts) == 0 {
+	err := yaml.Unmarshal(saved, &file)
+	if err != nil || len(file.Contexts) == 0 {
 		return nil, errors.New(`it is not a talosconfig: YAML with "context" and "contexts", as "talosctl config new" writes`)
 	}
 	names := slices.Sorted(maps.Keys(file.Contexts))

@@ -22,18 +22,23 @@ func Socket(address netip.Addr) string {
 func parseEndpoints(given []string) ([]string, error) {
 	var endpoints []string
 	for i, endpoint := range given {
-		if endpoint = strings.TrimSpace(endpoint); endpoint == "" {
+		endpoint = strings.TrimSpace(endpoint)
+		if endpoint == "" {
 			continue
 		}
 		host, port, ok := splitEndpoint(endpoint)
 		if !ok {
 			return nil, fmt.Errorf("its endpoint number %d must be one host name or address, with or without a port", i+1)
 		}
-		if host != "talos.default" && !strings.HasPrefix(host+".", "talos.default.svc.") {
+		if !isInClusterService(host) {
 			endpoints = append(endpoints, net.JoinHostPort(host, port))
 		}
 	}
 	return endpoints, nil
+}
+
+func isInClusterService(host string) bool {
+	return host == "talos.default" || host == "talos.default.svc" || strings.HasPrefix(host, "talos.default.svc.")
 }
 
 func splitEndpoint(endpoint string) (host, port string, ok bool) {
@@ -45,7 +50,7 @@ func splitEndpoint(endpoint string) (host, port string, ok bool) {
 		endpoint = "//" + endpoint
 	}
 	parsed, err := url.Parse(endpoint)
-	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.Contains(parsed.Host, ",") || len(parsed.Path) > 1 {
+	if err != nil || !isOneBareHost(parsed) {
 		return "", "", false
 	}
 	if parsed.Scheme == "https" {
@@ -54,4 +59,12 @@ func splitEndpoint(endpoint string) (host, port string, ok bool) {
 	port = cmp.Or(parsed.Port(), port)
 	_, err = strconv.ParseUint(port, 10, 16)
 	return parsed.Hostname(), port, err == nil
+}
+
+// isOneBareHost is false for a list of hosts, and for a URL with a user or a path.
+func isOneBareHost(endpoint *url.URL) bool {
+	if endpoint.Hostname() == "" || strings.Contains(endpoint.Host, ",") {
+		return false
+	}
+	return endpoint.User == nil && len(endpoint.Path) <= len("/")
 }

@@ -26,7 +26,7 @@ func MachineID(nodeID string) string {
 
 // NodeName returns the Node name that Talos makes of a hostname.
 func NodeName(hostname string) string {
-	return strings.Trim(strings.Map(func(r rune) rune {
+	name := strings.Map(func(r rune) rune {
 		switch {
 		case r == '_':
 			return '-'
@@ -34,7 +34,8 @@ func NodeName(hostname string) string {
 			return r
 		}
 		return -1
-	}, strings.ToLower(hostname)), "-.")
+	}, strings.ToLower(hostname))
+	return strings.Trim(name, "-.")
 }
 
 // Names returns the names that a Node goes by.

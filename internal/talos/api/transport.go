@@ -21,21 +21,21 @@ import (
 )
 
 const (
-	// largestMessage is many times the size of a member's entry, and bounds a reply's headers too.
-	// For any larger one gRPC takes a buffer of 1 MiB, and hundreds of calls can be under way.
-	largestMessage = 32 << 10
+	// maxMessageSize is many times the size of a member's entry, and bounds a reply's headers too.
+	// For any larger message gRPC takes a buffer of 1 MiB, and hundreds of calls can be under way.
+	maxMessageSize = 32 << 10
 	// The windows bound what gRPC receives ahead of the reader.
 	streamWindow     = 64 << 10
 	connectionWindow = 1 << 20
-	// mostMessages leaves room for 5,000 machines in each of several registries.
-	mostMessages = 20_000
+	// maxMessages leaves room for 5,000 machines in each of several registries.
+	maxMessages = 20_000
 )
 
 // ErrEndless refuses a stream that is longer than any cluster's list.
-var ErrEndless = fmt.Errorf("the reply has more than %d entries or %d MiB", mostMessages, connect.MaxReply>>20)
+var ErrEndless = fmt.Errorf("the reply has more than %d entries or %d MiB", maxMessages, connect.MaxReply>>20)
 
 // Client is Talos's client for machines and resources, on a connection of our own.
-// The one that Talos would open receives 2 MiB ahead for each call, whatever options it is given.
+// The connection that Talos would open receives 2 MiB ahead for each call, whatever options it is given.
 type Client struct {
 	client.Client
 	conn      *grpc.ClientConn
@@ -44,7 +44,7 @@ type Client struct {
 
 // newClient returns a client for those sockets, whose hosts the machines' server certificates name. It connects at the first call.
 func (c *Config) newClient(sockets []string) (*Client, error) {
-	// In place of gRPC's own lookups, which would bypass the dialer. The first
+	// A fixed list replaces gRPC's own lookups, which would bypass the dialer. The first
 	// endpoint to connect then takes all calls, so they share one view of the network.
 	var fixed resolver.State
 	for _, socket := range sockets {
@@ -58,13 +58,14 @@ func (c *Config) newClient(sockets []string) (*Client, error) {
 	if dial == nil {
 		dial = (&net.Dialer{}).DialContext
 	}
+	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: c.authority, Certificates: []tls.Certificate{c.certificate}}
 	conn, err := grpc.NewClient("dns:///"+sockets[0],
-		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: c.authority, Certificates: []tls.Certificate{c.certificate}})),
+		grpc.WithTransportCredentials(credentials.NewTLS(tlsConfig)),
 		grpc.WithResolvers(lookup),
 		grpc.WithContextDialer(func(ctx context.Context, socket string) (net.Conn, error) { return dial(ctx, "tcp", socket) }),
 		grpc.WithPerRPCCredentials(runtimeHeader{}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),
-		grpc.WithMaxHeaderListSize(largestMessage),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
+		grpc.WithMaxHeaderListSize(maxMessageSize),
 		grpc.WithStaticStreamWindowSize(streamWindow),
 		grpc.WithStaticConnWindowSize(connectionWindow),
 		grpc.WithChainStreamInterceptor(boundStream),
@@ -74,7 +75,10 @@ func (c *Config) newClient(sockets []string) (*Client, error) {
 	}
 	resources := cosiapi.NewStateClient(conn)
 	return &Client{
-		Client:    client.Client{MachineClient: machineapi.NewMachineServiceClient(conn), COSI: state.WrapCore(cosiclient.NewAdapter(resources))},
+		Client: client.Client{
+			MachineClient: machineapi.NewMachineServiceClient(conn),
+			COSI:          state.WrapCore(cosiclient.NewAdapter(resources)),
+		},
 		conn:      conn,
 		resources: resources,
 	}, nil
@@ -92,7 +96,9 @@ func (runtimeHeader) GetRequestMetadata(context.Context, ...string) (map[string]
 
 func (runtimeHeader) RequireTransportSecurity() bool { return true }
 
-func boundStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func boundStream(
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	stream, err := open(ctx, desc, conn, method, options...)
 	if err != nil {
 		return nil, err
@@ -113,7 +119,7 @@ func (s *boundedStream) RecvMsg(into any) error {
 	if message, ok := into.(proto.Message); ok {
 		s.bytes += proto.Size(message)
 	}
-	if s.messages > mostMessages || s.bytes > connect.MaxReply {
+	if s.messages > maxMessages || s.bytes > connect.MaxReply {
 		return ErrEndless
 	}
 	return nil
