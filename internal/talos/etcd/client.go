@@ -36,17 +36,19 @@ type Client struct {
 // New returns a Client for the os:admin talosconfig in the environment's Secret. It makes no call.
 func New(env *connect.Env) (*Client, error) {
 	config, err := talosapi.FromSecret(env)
-	if err == nil && !config.HasRole(role.Admin) {
-		err = fmt.Errorf("the key config of the Secret %q: its certificate lacks the role %s, which removing an etcd member needs", env.Secret.Name, role.Admin)
-	}
 	if err != nil {
+		return nil, scrub(env, err)
+	}
+	if !config.HasRole(role.Admin) {
+		err := fmt.Errorf("the key config of the Secret %q: its certificate lacks the role %s, which removing an etcd member needs",
+			env.Secret.Name, role.Admin)
 		return nil, scrub(env, err)
 	}
 	return &Client{env: env, config: config}, nil
 }
 
 // Inspect finds the Node's member, and says whether it may be removed. It changes nothing.
-// It takes over 20 seconds where packets to a destroyed machine are dropped.
+// A call takes over 20 seconds where packets to a destroyed machine are dropped.
 func (c *Client) Inspect(ctx context.Context, node *nodes.Node, cluster []*nodes.Node) (Member, error) {
 	s, err := c.open(ctx, node, cluster)
 	if err != nil {
@@ -74,14 +76,17 @@ func (c *Client) remove(ctx context.Context, node *nodes.Node, cluster []*nodes.
 	}
 	defer s.close()
 	found, err := s.inspect(ctx, node, cluster)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case found.ID == "" && !slices.ContainsFunc(s.members, func(m member) bool { return m.id == wanted }):
+	}
+	stillListed := slices.ContainsFunc(s.members, func(m member) bool { return m.id == wanted })
+	if found.ID == "" && !stillListed {
 		return nil
-	case found.ID != hexID(wanted):
+	}
+	if found.ID != hexID(wanted) {
 		return fmt.Errorf("the etcd member %s is no longer the one of the Node %s", id, node.Name)
-	case found.Blocked != "":
+	}
+	if found.Blocked != "" {
 		return errors.New(found.Blocked)
 	}
 	err = s.guide.Call(ctx, func(ctx context.Context, talos *talosapi.Client) error {

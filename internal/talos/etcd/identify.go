@@ -36,7 +36,10 @@ func (m member) byHand() string {
 
 func (m member) hasNameOf(node *nodes.Node) bool {
 	name := talosapi.NodeName(m.name)
-	return name != "" && slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || infra.ShortName(n) == name })
+	if name == "" {
+		return false
+	}
+	return slices.ContainsFunc(talosapi.Names(node), func(n string) bool { return n == name || infra.ShortName(n) == name })
 }
 
 func (m member) hasAddressOf(node *nodes.Node) bool {
@@ -51,16 +54,7 @@ func (m member) resembles(node *nodes.Node) bool { return m.hasNameOf(node) || m
 func identify(node *nodes.Node, cluster []*nodes.Node, members []member) (found *member, doubt string) {
 	others := otherThan(node, cluster)
 	slices.SortFunc(others, func(a, b *nodes.Node) int { return cmp.Compare(a.Name, b.Name) })
-	var fitting, partial []member
-	for _, m := range members {
-		if m.fits(node) {
-			fitting = append(fitting, m)
-		} else if m.resembles(node) && !slices.ContainsFunc(others, m.fits) {
-			partial = append(partial, m)
-		}
-	}
-	byID := func(a, b member) int { return cmp.Compare(a.id, b.id) }
-	candidates := slices.Concat(slices.SortedFunc(slices.Values(fitting), byID), slices.SortedFunc(slices.Values(partial), byID))
+	candidates := candidatesFor(node, others, members)
 	if len(candidates) == 0 {
 		return nil, ""
 	}
@@ -82,6 +76,23 @@ func identify(node *nodes.Node, cluster []*nodes.Node, members []member) (found 
 	return &m, doubt + " " + m.byHand()
 }
 
+// candidatesFor returns the members that have both the Node's name and its address.
+// After them come the members that have only one of the two, and fit no other Node.
+func candidatesFor(node *nodes.Node, others []*nodes.Node, members []member) []member {
+	var fitting, partial []member
+	for _, m := range members {
+		if m.fits(node) {
+			fitting = append(fitting, m)
+		} else if m.resembles(node) && !slices.ContainsFunc(others, m.fits) {
+			partial = append(partial, m)
+		}
+	}
+	byID := func(a, b member) int { return cmp.Compare(a.id, b.id) }
+	slices.SortFunc(fitting, byID)
+	slices.SortFunc(partial, byID)
+	return slices.Concat(fitting, partial)
+}
+
 // isRival says whether the member that fits the Node could be the other Node's.
 func isRival(other, node *nodes.Node, m member, members []member) bool {
 	if m.hasAddressOf(other) {
@@ -100,22 +111,13 @@ func otherThan(node *nodes.Node, cluster []*nodes.Node) []*nodes.Node {
 }
 
 // addressesToProbe returns every address at which the member's machine could
-// answer. One of the Node's that has passed to another Node is left out.
+// answer. An address of the Node that has passed to another Node is left out.
 func addressesToProbe(m member, node *nodes.Node, cluster []*nodes.Node) []netip.Addr {
 	own := slices.Clone(talosapi.Addresses(node))
 	for _, other := range otherThan(node, cluster) {
 		own = slices.DeleteFunc(own, func(a netip.Addr) bool { return slices.Contains(other.Addresses, a) })
 	}
-	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(m.peers, m.clients, own)), netip.Addr.Compare))
-}
-
-// quorum is how many healthy voters it takes to agree on a removal. That many are a quorum of the rest too.
-func quorum(members []member) int {
-	voters := 0
-	for _, m := range members {
-		if !m.learner {
-			voters++
-		}
-	}
-	return voters/2 + 1
+	addresses := slices.Concat(m.peers, m.clients, own)
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
 }

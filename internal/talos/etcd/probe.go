@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"google.golang.org/grpc"
@@ -32,7 +31,8 @@ func ask(ctx context.Context, through *talosapi.Machine, address netip.Addr) pro
 	var relay peer.Peer
 	p.err = through.Relay(ctx, address, func(ctx context.Context, talos *talosapi.Client) error {
 		reply, err := talos.EtcdStatus(ctx, grpc.Peer(&relay))
-		if messages := reply.GetMessages(); len(messages) == 1 {
+		messages := reply.GetMessages()
+		if len(messages) == 1 {
 			p.status = messages[0].GetMemberStatus()
 		}
 		return err
@@ -57,18 +57,31 @@ func (p probe) read() reading {
 	if p.err == nil {
 		return alive
 	}
-	failure := status.Convert(p.err)
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Message(), phrase) })
-	}
-	switch code := failure.Code(); {
-	case !p.delivered, code == codes.DeadlineExceeded, code == codes.Canceled, code == codes.Internal:
+	if !p.delivered {
 		return unclear
-	case code != codes.Unavailable:
+	}
+	failure := status.Convert(p.err)
+	switch failure.Code() {
+	case codes.DeadlineExceeded, codes.Canceled, codes.Internal:
+		return unclear
+	case codes.Unavailable:
+		return readUnavailable(failure.Message(), p.address)
+	default:
+		// Any other code comes from the machine itself.
 		return alive
+	}
+}
+
+// readUnavailable reads the control plane's account of why it could not pass the question on to the address.
+func readUnavailable(message string, address netip.Addr) reading {
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+	}
+	switch {
 	case says("authentication handshake failed", "server preface"):
+		// The dial has succeeded, so something listens there.
 		return alive
-	case !says("dial tcp " + talosapi.Socket(p.address) + ": "):
+	case !says("dial tcp " + talosapi.Socket(address) + ": "):
 		return unclear
 	case says("connection refused", "connection reset"):
 		return alive
@@ -82,58 +95,45 @@ func (p probe) read() reading {
 
 // signOfLife asks from every control plane, as a partition may hide the machine from some.
 func (s *session) signOfLife(ctx context.Context, m member, addresses []netip.Addr) (blocked string, err error) {
-	if len(addresses) > mostAddresses {
+	if len(addresses) > maxAddresses {
 		return fmt.Sprintf("The etcd member %s has too many addresses to check. %s", m, m.byHand()), nil
 	}
-	probes := make([]probe, len(addresses)*len(s.vantages))
-	connect.InParallel(probes, len(probes), func(i int, _ probe) {
-		probes[i] = ask(ctx, s.vantages[i%len(s.vantages)], addresses[i/len(s.vantages)])
+	type route struct {
+		through *talosapi.Machine
+		to      netip.Addr
+	}
+	var routes []route
+	for _, address := range addresses {
+		for _, vantage := range s.vantages {
+			routes = append(routes, route{through: vantage, to: address})
+		}
+	}
+	probes := make([]probe, len(routes))
+	connect.InParallel(routes, len(routes), func(i int, r route) {
+		probes[i] = ask(ctx, r.through, r.to)
 	})
 	return weighProbes(m, probes)
 }
 
-// weighProbes passes over a spare address with no route, as etcd cannot have used it, so long as some other was silent.
+// weighProbes blocks the removal if any address answers, and fails if it cannot tell for one of them.
 func weighProbes(m member, probes []probe) (blocked string, err error) {
+	for _, p := range probes {
+		if p.read() == alive {
+			return fmt.Sprintf("A machine answers at %s, an address of the etcd member %s. Reset that machine if it is the member's. %s",
+				p.address, m, m.byHand()), nil
+		}
+	}
 	anySilent := slices.ContainsFunc(probes, func(p probe) bool { return p.read() == silent })
 	for _, p := range probes {
-		switch reading := p.read(); {
-		case reading == alive:
-			return fmt.Sprintf("A machine answers at %s, an address of the etcd member %s. Reset that machine if it is the member's. %s", p.address, m, m.byHand()), nil
-		case reading == silent, reading == unroutable && anySilent && !slices.Contains(m.peers, p.address):
-		case err == nil:
-			err = fmt.Errorf("cannot tell whether the etcd member %s answers at %s: %w", m, p.address, p.err)
+		if p.read() == silent {
+			continue
 		}
-	}
-	return "", err
-}
-
-func (s *session) quorumAtRisk(ctx context.Context, leaving member) (blocked string, err error) {
-	bounded, cancel := context.WithTimeout(ctx, liveTimeout)
-	defer cancel()
-	needed := quorum(s.members)
-	var healthy atomic.Int32
-	connect.InParallel(s.members, len(s.members), func(i int, _ member) {
-		m := s.members[i]
-		if m.id == leaving.id || m.learner || !s.isHealthy(bounded, m) {
-			return
+		// etcd cannot have used a spare address that has no route. Such an address is skipped, so long as some other was silent.
+		isSpare := !slices.Contains(m.peers, p.address)
+		if p.read() == unroutable && isSpare && anySilent {
+			continue
 		}
-		// Another dead member is not waited for.
-		if int(healthy.Add(1)) == needed {
-			cancel()
-		}
-	})
-	if int(healthy.Load()) >= needed {
-		return "", nil
+		return "", fmt.Errorf("cannot tell whether the etcd member %s answers at %s: %w", m, p.address, p.err)
 	}
-	if err := ctx.Err(); err != nil {
-		return "", fmt.Errorf("checking the other etcd members: %w", err)
-	}
-	return fmt.Sprintf("Removing the etcd member %s needs %d healthy voting members besides it, and fewer answer. Repair the others first; see: talosctl etcd status", leaving, needed), nil
-}
-
-func (s *session) isHealthy(ctx context.Context, m member) bool {
-	return slices.ContainsFunc(m.peers[:min(len(m.peers), mostAddresses)], func(address netip.Addr) bool {
-		p := ask(ctx, s.guide, address)
-		return p.err == nil && p.status.GetMemberId() == m.id && p.status.GetLeader() != 0 && len(p.status.GetErrors()) == 0
-	})
+	return "", nil
 }
