@@ -135,12 +135,12 @@ func TestAReceiverThatIsDownIsTriedForAnHourAndThenToldWhatItMissed(t *testing.T
 			synctest.Wait()
 		}
 
-		if add(mostEvents+5, time.Minute); len(delivered) != 1 || len(delivered[0].Events) != mostEvents || delivered[0].LeftOut != 5 {
+		if add(maxEvents+5, time.Minute); len(delivered) != 1 || len(delivered[0].Events) != maxEvents || delivered[0].LeftOut != 5 {
 			t.Fatalf("one moment gave %d messages", len(delivered))
 		}
 		down.Store(true)
 		add(3, 24*time.Hour)
-		if last := tries[len(tries)-1]; len(tries) != 1+mostTries || last > 75*time.Minute || dropped != 1 || queue.Failure("pool") == nil {
+		if last := tries[len(tries)-1]; len(tries) != 1+maxTries || last > 75*time.Minute || dropped != 1 || queue.Failure("pool") == nil {
 			t.Fatalf("tried at %v, and gave up %d times", tries, dropped)
 		}
 		down.Store(false)

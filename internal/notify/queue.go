@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,12 +10,12 @@ import (
 )
 
 const (
-	// gatherFor lets the Nodes of one moment share a message.
-	gatherFor = 5 * time.Second
-	// The pause after a failure doubles from gatherFor to longestPause. After mostTries, about an hour, the events are given up.
-	longestPause = 10 * time.Minute
-	mostTries    = 13
-	mostEvents   = 200
+	// batchDelay lets the Nodes of one moment share a message.
+	batchDelay = 5 * time.Second
+	// The pause after a failure doubles from batchDelay to maxPause. After maxTries, about an hour, the events are given up.
+	maxPause  = 10 * time.Minute
+	maxTries  = 13
+	maxEvents = 200
 )
 
 // Queue holds each policy's events until its receiver takes them. Nothing ever waits on a receiver but its own policy's messages.
@@ -38,6 +37,18 @@ type backlog struct {
 	failure error
 }
 
+// removeSent drops what a message has delivered. Events that were added while it was on its way stay.
+func (b *backlog) removeSent(message Message) {
+	b.events = b.events[len(message.Events):]
+	b.leftOut -= message.LeftOut
+}
+
+// giveUp drops all events. The next message that arrives tells how many they were.
+func (b *backlog) giveUp() {
+	b.leftOut += len(b.events)
+	b.events = nil
+}
+
 // Add returns at once. The event is lost if the context ends first.
 func (q *Queue) Add(ctx context.Context, policyName string, event Event) {
 	q.mu.Lock()
@@ -45,8 +56,12 @@ func (q *Queue) Add(ctx context.Context, policyName string, event Event) {
 	if q.byPolicy == nil {
 		q.byPolicy = map[string]*backlog{}
 	}
-	b := cmp.Or(q.byPolicy[policyName], &backlog{})
-	if q.byPolicy[policyName] = b; len(b.events) < mostEvents {
+	b := q.byPolicy[policyName]
+	if b == nil {
+		b = &backlog{}
+		q.byPolicy[policyName] = b
+	}
+	if len(b.events) < maxEvents {
 		b.events = append(b.events, event)
 	} else {
 		b.leftOut++
@@ -61,32 +76,49 @@ func (q *Queue) Add(ctx context.Context, policyName string, event Event) {
 func (q *Queue) Failure(policyName string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return cmp.Or(q.byPolicy[policyName], &backlog{}).failure
+	b := q.byPolicy[policyName]
+	if b == nil {
+		return nil
+	}
+	return b.failure
 }
 
+// deliver sends the backlog until it is empty, or the context ends.
 func (q *Queue) deliver(ctx context.Context, policyName string, b *backlog) {
-	for failures, more := 0, true; more; {
+	failures := 0
+	for {
+		pause := min(batchDelay<<failures, maxPause)
 		select {
-		case <-q.Clock.After(min(gatherFor<<failures, longestPause)):
+		case <-q.Clock.After(pause):
 		case <-ctx.Done():
 			return
 		}
 		q.mu.Lock()
 		message := Compose(policyName, slices.Clone(b.events), b.leftOut)
 		q.mu.Unlock()
+
 		err := q.Send(ctx, message)
-		failures++
-		givenUp := err != nil && failures == mostTries
+		if err == nil {
+			failures = 0
+		} else {
+			failures++
+		}
+		givenUp := failures == maxTries
 
 		q.mu.Lock()
-		if b.failure = err; err == nil {
-			b.events, b.leftOut, failures = b.events[len(message.Events):], b.leftOut-message.LeftOut, 0
+		b.failure = err
+		if err == nil {
+			b.removeSent(message)
 		} else if givenUp {
-			b.events, b.leftOut = nil, b.leftOut+len(b.events)
+			b.giveUp()
 		}
-		more = len(b.events) > 0
+		more := len(b.events) > 0
 		b.sending = more
 		q.mu.Unlock()
+
 		q.Sent(policyName, err, givenUp)
+		if !more {
+			return
+		}
 	}
 }

@@ -37,11 +37,20 @@ func (s Sender) Receiver(ctx context.Context, secretName string) (address string
 	if address, err = secret.Require("url"); err != nil {
 		return "", nil, err
 	}
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	if !isHTTPURL(address) {
 		return "", nil, fmt.Errorf("the key url of the Secret %q is no http:// or https:// URL", secretName)
 	}
-	client, err := (&connect.Env{Now: time.Now, Dial: s.Dial, Gate: &connect.Gate{}}).HTTPClient(connect.HTTPOptions{CA: secret.CA(), StatusOnly: true})
+	env := &connect.Env{Now: time.Now, Dial: s.Dial, Gate: &connect.Gate{}}
+	client, err := env.HTTPClient(connect.HTTPOptions{CA: secret.CA(), StatusOnly: true})
 	return address, client, err
+}
+
+func isHTTPURL(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" {
+		return false
+	}
+	return parsed.Scheme == "https" || parsed.Scheme == "http"
 }
 
 // Send posts one message.
@@ -52,21 +61,23 @@ func (s Sender) Send(ctx context.Context, secretName string, message Message) er
 	if err != nil {
 		return err
 	}
-	body, _ := json.Marshal(message)                                                               // These types always encode.
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body)) // The URL has been parsed.
+	// Neither call can fail: a Message always encodes, and Receiver has parsed the URL.
+	body, _ := json.Marshal(message)
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	request.Close = true
 	reply, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("the receiver in the Secret %q %s", secretName, failure(ctx, err))
+		return fmt.Errorf("the receiver in the Secret %q %s", secretName, describeFailure(ctx, err))
 	}
-	if _ = reply.Body.Close(); reply.StatusCode/100 != 2 {
+	_ = reply.Body.Close()
+	if reply.StatusCode < http.StatusOK || reply.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("the receiver in the Secret %q answers HTTP %d", secretName, reply.StatusCode)
 	}
 	return nil
 }
 
-func failure(ctx context.Context, err error) string {
+func describeFailure(ctx context.Context, err error) string {
 	switch {
 	case ctx.Err() != nil:
 		return "does not answer in time"
