@@ -13,7 +13,7 @@ import (
 )
 
 // nodeLabel is a key and a value. A Node's name counts as one, under the key metadata.name.
-type nodeLabel = [2]string
+type nodeLabel struct{ key, value string }
 
 // pinnedVolume is a PersistentVolume that has a required node affinity.
 type pinnedVolume struct {
@@ -52,32 +52,44 @@ func newAffinityIndex(volumes []*pinnedVolume, cluster []*nodes.Node) *affinityI
 		termsByLabel:   map[nodeLabel][]hostTerm{},
 		volumesByValue: map[string][]*pinnedVolume{},
 	}
-	keys := map[string]bool{}
-	for _, volume := range volumes {
-		for _, term := range volume.terms {
-			for _, requirement := range wantedValues(term) {
-				keys[requirement.Key] = true
-				for _, value := range requirement.Values {
-					index.volumesByValue[value] = append(index.volumesByValue[value], volume)
-				}
-			}
-		}
-	}
-	for _, node := range cluster {
-		for _, label := range labelsOf(node) {
-			if keys[label[0]] {
-				index.nodesByLabel[label] = append(index.nodesByLabel[label], node)
-			}
-		}
-	}
+	wantedKeys := index.indexValues(volumes)
+	index.indexNodes(wantedKeys)
+	// The terms come last, as the Nodes tell which label is the rarest.
 	for _, volume := range volumes {
 		for _, term := range volume.terms {
 			if volume.onHostDisk || mayNameAHost(term) {
-				index.addTerm(hostTerm{volume, term})
+				index.addTerm(hostTerm{volume: volume, term: term})
 			}
 		}
 	}
 	return index
+}
+
+// indexValues fills volumesByValue, and returns the keys of the labels that the volumes ask for.
+func (x *affinityIndex) indexValues(volumes []*pinnedVolume) (wantedKeys map[string]bool) {
+	wantedKeys = map[string]bool{}
+	for _, volume := range volumes {
+		for _, term := range volume.terms {
+			for _, requirement := range wantedValues(term) {
+				wantedKeys[requirement.Key] = true
+				for _, value := range requirement.Values {
+					x.volumesByValue[value] = append(x.volumesByValue[value], volume)
+				}
+			}
+		}
+	}
+	return wantedKeys
+}
+
+// indexNodes fills nodesByLabel, for the labels with those keys.
+func (x *affinityIndex) indexNodes(keys map[string]bool) {
+	for _, node := range x.nodes {
+		for _, label := range labelsOf(node) {
+			if keys[label.key] {
+				x.nodesByLabel[label] = append(x.nodesByLabel[label], node)
+			}
+		}
+	}
 }
 
 func (x *affinityIndex) addTerm(t hostTerm) {
@@ -102,7 +114,7 @@ func (x *affinityIndex) localTo(node *nodes.Node) []string {
 			local = append(local, t.volume.description)
 		}
 	}
-	// A Node that was registered again lacks a storage driver's label until that driver has run. Most drivers put its name in the label.
+	// A Node that was registered again lacks a storage driver's label until that driver has run. Most drivers put the Node's name in the label.
 	for _, volume := range slices.Concat(x.volumesByValue[node.Name], x.volumesByValue[hostnameOf(node)]) {
 		if !x.isUsableElsewhere(volume, node) {
 			local = append(local, volume.description)
@@ -201,7 +213,8 @@ func isWiderThanAHost(key string) bool {
 
 // wantedValues returns the term's requirements that list the values which a Node may have.
 func wantedValues(term corev1.NodeSelectorTerm) []corev1.NodeSelectorRequirement {
-	return slices.DeleteFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(requirement corev1.NodeSelectorRequirement) bool {
+	requirements := slices.Concat(term.MatchExpressions, term.MatchFields)
+	return slices.DeleteFunc(requirements, func(requirement corev1.NodeSelectorRequirement) bool {
 		return requirement.Operator != corev1.NodeSelectorOpIn
 	})
 }

@@ -47,10 +47,20 @@ type outcome struct {
 }
 
 func newCachedRecord(record *v1alpha1.NodeCleanup, now time.Time) *cachedRecord {
-	cached := &cachedRecord{name: record.Name, uid: record.UID, version: record.ResourceVersion, key: nodes.KeyOf(record)}
+	cached := &cachedRecord{
+		name:    record.Name,
+		uid:     record.UID,
+		version: record.ResourceVersion,
+		key:     nodes.KeyOf(record),
+	}
 	status := &record.Status
 	if lifecycle.OnlyAwaitsExpiry(status, now) {
-		cached.outcome = unique.Make(outcome{status.Policy, status.Phase, status.Reason, status.DeletedByOther})
+		cached.outcome = unique.Make(outcome{
+			policy:         status.Policy,
+			phase:          status.Phase,
+			reason:         status.Reason,
+			deletedByOther: status.DeletedByOther,
+		})
 		cached.deletedAt = status.DeletedAt.Time
 		return cached
 	}
@@ -88,8 +98,11 @@ func (r *cachedRecord) outline() v1alpha1.NodeCleanup {
 		ObjectMeta: metav1.ObjectMeta{Name: r.name, UID: r.uid, ResourceVersion: r.version},
 		Spec:       v1alpha1.NodeCleanupSpec{NodeName: r.key.Name, NodeUID: r.key.UID},
 		Status: v1alpha1.NodeCleanupStatus{
-			Policy: outcome.policy, Phase: outcome.phase, Reason: outcome.reason,
-			DeletedByOther: outcome.deletedByOther, DeletedAt: &metav1.MicroTime{Time: r.deletedAt},
+			Policy:         outcome.policy,
+			Phase:          outcome.phase,
+			Reason:         outcome.reason,
+			DeletedByOther: outcome.deletedByOther,
+			DeletedAt:      &metav1.MicroTime{Time: r.deletedAt},
 		},
 	}
 }

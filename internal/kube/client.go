@@ -65,14 +65,24 @@ func Connect(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Clientset: clientset, Client: own, Progress: func(string, ...any) {}, VolumesLast: time.Hour, stored: stored, seen: NewNodeCache(time.Now)}, nil
+	return &Client{
+		Clientset:   clientset,
+		Client:      own,
+		Progress:    func(string, ...any) {},
+		VolumesLast: time.Hour,
+		stored:      stored,
+		seen:        NewNodeCache(time.Now),
+	}, nil
 }
 
 // ListNodes returns all Nodes, by name.
 func (c *Client) ListNodes(ctx context.Context) ([]*nodes.Node, error) {
 	c.Progress("Listing the Nodes")
 	var all []*nodes.Node
-	if err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) { all = append(all, c.summarise(node)) }); err != nil {
+	err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) {
+		all = append(all, c.summarise(node))
+	})
+	if err != nil {
 		return nil, fmt.Errorf("listing the Nodes: %w", err)
 	}
 	slices.SortFunc(all, func(a, b *nodes.Node) int { return strings.Compare(a.Name, b.Name) })
@@ -134,26 +144,33 @@ func (c *Client) ReadRecord(ctx context.Context, key nodes.Key) (*v1alpha1.NodeC
 	return record, nil
 }
 
+// listError words the failure of a list of policies or records. It returns nil for nil.
 func (c *Client) listError(ctx context.Context, what string, err error) error {
-	if apierrors.IsForbidden(err) {
-		// The API server refuses before it looks whether there is such a kind.
-		if found := c.Clientset.Discovery().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Error(); apierrors.IsNotFound(found) {
-			err = found
-		}
+	if err == nil {
+		return nil
 	}
-	switch {
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		return ErrNotInstalled
-	case err != nil:
-		return fmt.Errorf("listing the %s: %w", what, err)
 	}
-	return nil
+	// The API server refuses before it looks whether there is such a kind.
+	if apierrors.IsForbidden(err) && c.lacksAPIGroup(ctx) {
+		return ErrNotInstalled
+	}
+	return fmt.Errorf("listing the %s: %w", what, err)
+}
+
+// lacksAPIGroup asks discovery, which every user may read, whether our CRDs are missing.
+func (c *Client) lacksAPIGroup(ctx context.Context) bool {
+	request := c.Clientset.Discovery().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String())
+	return apierrors.IsNotFound(request.Do(ctx).Error())
 }
 
 // RecordOf returns the Node's own record among those, or nil.
 func RecordOf(node *nodes.Node, records []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
-	if i := slices.IndexFunc(records, func(r v1alpha1.NodeCleanup) bool { return r.Spec.NodeUID == node.UID }); i >= 0 {
-		return &records[i]
+	for i := range records {
+		if records[i].Spec.NodeUID == node.UID {
+			return &records[i]
+		}
 	}
 	return nil
 }
@@ -162,7 +179,9 @@ func RecordOf(node *nodes.Node, records []v1alpha1.NodeCleanup) *v1alpha1.NodeCl
 func (c *Client) NodeEvents(ctx context.Context, field, value string) ([]corev1.Event, error) {
 	selector := fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Node", field: value})
 	var events []corev1.Event
-	err := Each(ctx, c.Clientset.CoreV1().Events(metav1.NamespaceDefault).List, metav1.ListOptions{FieldSelector: selector.String()},
-		func(event *corev1.Event) { events = append(events, *event) })
+	options := metav1.ListOptions{FieldSelector: selector.String()}
+	err := Each(ctx, c.Clientset.CoreV1().Events(metav1.NamespaceDefault).List, options, func(event *corev1.Event) {
+		events = append(events, *event)
+	})
 	return events, err
 }

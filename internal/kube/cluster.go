@@ -13,8 +13,8 @@ import (
 
 // A drain and its holds may rest on rights and volumes that were read this long ago.
 const (
-	rightsLast  = 5 * time.Second
-	volumesLast = 2 * time.Second
+	rightsTTL  = 5 * time.Second
+	volumesTTL = 2 * time.Second
 )
 
 // Cluster is the engine.Cluster of the operator.
@@ -42,11 +42,16 @@ func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*C
 	if err != nil {
 		return nil, err
 	}
-	c.Namespace, c.VolumesLast, c.seen = namespace, volumesLast, NewNodeCache(now)
+	c.Namespace = namespace
+	c.VolumesLast = volumesTTL
+	c.seen = NewNodeCache(now)
 	cluster := &Cluster{
-		Client: c, Cache: &c.seen.Cache, RecordCache: newRecordCache(c, &c.seen.Cache, now),
-		Memory:   &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
-		ToDelete: &OwnRights{Client: c, Rights: RightsToDelete()}, ToRestore: &OwnRights{Client: c, Rights: RightsToRestore()},
+		Client:      c,
+		Cache:       &c.seen.Cache,
+		RecordCache: newRecordCache(c, &c.seen.Cache, now),
+		Memory:      &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
+		ToDelete:    &OwnRights{Client: c, Rights: RightsToDelete()},
+		ToRestore:   &OwnRights{Client: c, Rights: RightsToRestore()},
 	}
 	cluster.setUpWatches()
 	return cluster, nil
@@ -54,7 +59,7 @@ func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*C
 
 // MissingRights implements engine.Reader.
 func (c *Cluster) MissingRights(ctx context.Context) ([]string, error) {
-	return c.ToDelete.Missing(ctx, rightsLast)
+	return c.ToDelete.Missing(ctx, rightsTTL)
 }
 
 // SaveMemory implements engine.Writer.

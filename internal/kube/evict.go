@@ -18,24 +18,25 @@ import (
 )
 
 const (
-	// A batch makes at most batchSize requests, and begins none after batchTime.
-	batchSize = 10
-	batchTime = time.Second
-	// trialTime bounds a whole trial. It must end while the sources' answer, which lasts 30 s, can still start the drain.
-	trialTime = 20 * time.Second
+	// A batch makes at most maxBatchSize requests, and begins none after maxBatchTime.
+	maxBatchSize = 10
+	maxBatchTime = time.Second
+	// trialTimeout bounds a whole trial. It must end while the sources' answer, which lasts 30 s, can still start the drain.
+	trialTimeout = 20 * time.Second
 )
 
 // Evict implements engine.Writer. It does not ask for a pod whose budget has just refused another's.
 func (c *Client) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
 	attempt := c.newEvictions()
 	began := c.seen.now()
-	for asked := 0; asked < batchSize && len(pods) > 0; asked++ {
-		err := attempt.note(ctx, pods[0], c.requestEviction(ctx, pods[0]))
-		if err != nil {
+	for asked := 0; asked < maxBatchSize && len(pods) > 0; asked++ {
+		pod := pods[0]
+		answer := c.requestEviction(ctx, pod)
+		if err := attempt.note(ctx, pod, answer); err != nil {
 			return nil, err
 		}
 		pods = attempt.refusals.withoutGuarded(pods[1:])
-		if ctx.Err() != nil || c.seen.now().Sub(began) >= batchTime {
+		if ctx.Err() != nil || c.seen.now().Sub(began) >= maxBatchTime {
 			break
 		}
 	}
@@ -48,11 +49,11 @@ func (c *Client) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectM
 
 // TryEvictions implements engine.Reader. A dry run changes nothing, so the requests of a batch go out side by side.
 func (c *Client) TryEvictions(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	attempt := c.newEvictions()
 	for len(pods) > 0 {
-		batch := pods[:min(batchSize, len(pods))]
+		batch := pods[:min(maxBatchSize, len(pods))]
 		answers := make([]error, len(batch))
 		var requests sync.WaitGroup
 		for i, pod := range batch {
@@ -84,7 +85,8 @@ func (c *Client) requestEviction(ctx context.Context, pod metav1.ObjectMeta, dry
 	}
 	// Left alone, the client would sit out a budget's Retry-After ten times.
 	// Admission webhooks learn of a dry run only from the URL.
-	return c.Clientset.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+	return c.Clientset.CoreV1().RESTClient().Post().
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, scheme.ParameterCodec).
 		Body(eviction).MaxRetries(0).Do(ctx).Error()
 }

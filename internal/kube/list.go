@@ -16,16 +16,22 @@ import (
 
 const (
 	pageSize = 250
-	// mostLeaseGets is where one list becomes cheaper than a read for each Lease.
-	mostLeaseGets = 20
+	// maxLeaseGets is where one list becomes cheaper than a read for each Lease.
+	maxLeaseGets = 20
 )
 
 // Each visits every item of a list, one page at a time, so that a large list is never in memory whole.
-func Each[Item any, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(*Item)) error {
+func Each[Item any, List runtime.Object](
+	ctx context.Context,
+	list func(context.Context, metav1.ListOptions) (List, error),
+	options metav1.ListOptions,
+	visit func(*Item),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
-	pages.PageSize, pages.PageBufferSize = pageSize, 0
+	pages.PageSize = pageSize
+	pages.PageBufferSize = 0
 	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
 		visit(any(item).(*Item))
 		return nil
@@ -34,17 +40,23 @@ func Each[Item any, List runtime.Object](ctx context.Context, list func(context.
 
 // ReadLeases is a nodes.LeaseReader.
 func (c *Client) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
-	api, leases := c.Clientset.CoordinationV1().Leases(corev1.NamespaceNodeLease), make(map[string]nodes.Lease, len(names))
-	if len(names) > mostLeaseGets {
-		return leases, Each(ctx, api.List, metav1.ListOptions{}, func(lease *coordinationv1.Lease) { leases[lease.Name] = nodes.LeaseFrom(lease) })
+	api := c.Clientset.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	leases := make(map[string]nodes.Lease, len(names))
+	if len(names) > maxLeaseGets {
+		err := Each(ctx, api.List, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
+			leases[lease.Name] = nodes.LeaseFrom(lease)
+		})
+		return leases, err
 	}
 	for _, name := range names {
 		lease, err := api.Get(ctx, name, metav1.GetOptions{})
-		if err == nil {
-			leases[name] = nodes.LeaseFrom(lease)
-		} else if !apierrors.IsNotFound(err) {
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
 			return nil, fmt.Errorf("reading the Lease of %s: %w", name, err)
 		}
+		leases[name] = nodes.LeaseFrom(lease)
 	}
 	return leases, nil
 }

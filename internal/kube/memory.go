@@ -21,8 +21,8 @@ import (
 const (
 	// MemoryName is the ConfigMap's name, in the operator's namespace.
 	MemoryName = "node-cleanup-refuted"
-	// lossLasts is how long a policy's status tells of a memory that was lost, and has since been made anew.
-	lossLasts = 24 * time.Hour
+	// lossTTL is how long a policy's status tells of a memory that was lost, and has since been made anew.
+	lossTTL = 24 * time.Hour
 )
 
 // MemoryStore loads and saves a Memory.
@@ -57,7 +57,10 @@ func isRefuted(record v1alpha1.NodeCleanup) bool {
 
 // showsMemory tells a memory that has gone missing from a first start.
 func (e Elsewhere) showsMemory() bool {
-	return slices.ContainsFunc(e.Records, isRefuted) || slices.ContainsFunc(e.Policies, func(p v1alpha1.NodeCleanupPolicy) bool { return p.Status.Identified > 0 })
+	if slices.ContainsFunc(e.Records, isRefuted) {
+		return true
+	}
+	return slices.ContainsFunc(e.Policies, func(p v1alpha1.NodeCleanupPolicy) bool { return p.Status.Identified > 0 })
 }
 
 // mayHaveRefuted returns all Nodes but those against which a Gone has counted.
@@ -77,30 +80,35 @@ func (e Elsewhere) mayHaveRefuted() (uids []types.UID) {
 // Load adds what is stored to the Memory. What cannot be made out is no error: Problem tells of it.
 func (s *MemoryStore) Load(ctx context.Context, elsewhere Elsewhere) error {
 	stored, err := s.Clientset.CoreV1().ConfigMaps(s.Namespace).Get(ctx, MemoryName, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err) && elsewhere.showsMemory():
-		s.note(damage{what: "is missing", refutedLost: true}, elsewhere)
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		return fmt.Errorf("reading the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
-	default:
-		s.note(decodeMemory(stored, s.Memory), elsewhere)
+	if apierrors.IsNotFound(err) {
+		if elsewhere.showsMemory() {
+			s.finishLoad(damage{what: "is missing", refutedLost: true}, elsewhere)
+		}
+		return nil
 	}
+	if err != nil {
+		return fmt.Errorf("reading the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
+	}
+	found := decodeMemory(stored, s.Memory)
+	s.finishLoad(found, elsewhere)
 	return nil
 }
 
 // GoWithout follows a Load that is not allowed.
 func (s *MemoryStore) GoWithout(elsewhere Elsewhere) {
-	s.note(damage{what: "may not be read; apply the operator's RBAC again, and restart it", refutedLost: true, keep: true}, elsewhere)
+	s.finishLoad(damage{what: "may not be read; apply the operator's RBAC again, and restart it", refutedLost: true, keep: true}, elsewhere)
 }
 
-func (s *MemoryStore) note(d damage, elsewhere Elsewhere) {
+// finishLoad takes the Memory as saved. If the ConfigMap was damaged, it words the loss, and decides whether the ConfigMap is written again.
+func (s *MemoryStore) finishLoad(d damage, elsewhere Elsewhere) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.saved = s.Memory.Version(); d.what == "" {
+	s.saved = s.Memory.Version()
+	if d.what == "" {
 		return
 	}
-	s.frozen, s.lostAt = d.keep, time.Now()
+	s.frozen = d.keep
+	s.lostAt = time.Now()
 	s.loss = fmt.Sprintf("The operator's memory, the ConfigMap %s/%s, %s. The machines of Ready Nodes are found again", s.Namespace, MemoryName, d.what)
 	if d.keep {
 		s.loss += ", but nothing is stored"
@@ -118,7 +126,7 @@ func (s *MemoryStore) note(d damage, elsewhere Elsewhere) {
 func (s *MemoryStore) Problem() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.frozen && time.Since(s.lostAt) > lossLasts {
+	if !s.frozen && time.Since(s.lostAt) > lossTTL {
 		return strings.TrimSpace(s.shortfall + " " + s.unguarded)
 	}
 	return strings.TrimSpace(s.loss + " " + s.shortfall + " " + s.unguarded)
@@ -129,7 +137,8 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	version := s.Memory.Version()
-	if s.frozen || (version == s.saved && !s.dirty) {
+	upToDate := version == s.saved && !s.dirty
+	if s.frozen || upToDate {
 		return nil
 	}
 	stored, leftOut := encodeMemory(s.Memory)
@@ -145,7 +154,9 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 	s.dirty = false
 	s.shortfall = ""
 	if leftOut {
-		s.shortfall = fmt.Sprintf("The operator's memory is too large for the ConfigMap %s/%s. A Node whose machine is left out, and which dies while the operator restarts, is found by its name or address alone.", s.Namespace, MemoryName)
+		s.shortfall = fmt.Sprintf("The operator's memory is too large for the ConfigMap %s/%s. "+
+			"A Node whose machine is left out, and which dies while the operator restarts, is found by its name or address alone.",
+			s.Namespace, MemoryName)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,10 +25,10 @@ const (
 	machinesKey    = "machines.json.gz"
 	machinesFormat = 1
 
-	// mostRefuted Nodes leave about half of the ConfigMap to the machines.
-	mostRefuted = 10000
-	// largestMemory is a ConfigMap's limit, less room for its keys.
-	largestMemory = corev1.MaxSecretSize - 1024
+	// maxRefuted Nodes leave about half of the ConfigMap to the machines.
+	maxRefuted = 10000
+	// maxMemorySize is a ConfigMap's limit, less room for its keys.
+	maxMemorySize = corev1.MaxSecretSize - 1024
 )
 
 // damage is what is wrong with a stored memory. The zero value is nothing.
@@ -56,7 +55,7 @@ func decodeMemory(stored *corev1.ConfigMap, memory *existence.Memory) damage {
 	}
 	refuted := maps.Clone(stored.Data)
 	delete(refuted, formatKey)
-	// Whatever is left of them can only keep a Node.
+	// Even damaged verdicts are imported, since a refuted verdict can only keep a Node.
 	memory.Import(refuted)
 	if version != format {
 		return damage{what: "was damaged: it named no format", refutedLost: true}
@@ -64,7 +63,8 @@ func decodeMemory(stored *corev1.ConfigMap, memory *existence.Memory) damage {
 	if !existence.AreTokens(refuted) {
 		return damage{what: "was damaged: a refuted verdict could not be read", refutedLost: true}
 	}
-	return cmp.Or(decodeMachines(stored.BinaryData[machinesKey], memory), ofHistory)
+	ofMachines := decodeMachines(stored.BinaryData[machinesKey], memory)
+	return cmp.Or(ofMachines, ofHistory)
 }
 
 func decodeMachines(zipped []byte, memory *existence.Memory) damage {
@@ -108,23 +108,26 @@ func decodeHistory(zipped []byte, memory *existence.Memory) damage {
 func encodeMemory(memory *existence.Memory) (stored *corev1.ConfigMap, leftOut bool) {
 	stored = &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: MemoryName, Labels: map[string]string{"app.kubernetes.io/name": OperatorName}},
-		Data:       memory.Export(mostRefuted),
+		Data:       memory.Export(maxRefuted),
 		BinaryData: map[string][]byte{historyKey: packHistory(memory.History())},
 	}
 	stored.Data[formatKey] = strconv.Itoa(format)
-	room := largestMemory - len(stored.BinaryData[historyKey])
+	room := maxMemorySize - len(stored.BinaryData[historyKey])
 	for uid, tokens := range stored.Data {
 		room -= len(uid) + len(tokens)
 	}
-	machines := storedMachines{Format: machinesFormat, RefutedLeftOut: memory.Lasting() > mostRefuted, Nodes: memory.AllIdentities()}
+	machines := storedMachines{Format: machinesFormat, RefutedLeftOut: memory.Lasting() > maxRefuted, Nodes: memory.AllIdentities()}
 	for {
 		zipped := zipJSON(machines)
 		stored.BinaryData[machinesKey] = zipped
 		if len(zipped) <= room || len(machines.Nodes) == 0 {
 			return stored, leftOut || machines.RefutedLeftOut
 		}
-		fitting := len(machines.Nodes) * max(room, 0) / len(zipped) * 19 / 20
-		for _, uid := range slices.Sorted(maps.Keys(machines.Nodes))[fitting:] {
+		// The zipped size is only roughly in proportion to the number of Nodes, so a twentieth is taken off the estimate.
+		estimate := len(machines.Nodes) * max(room, 0) / len(zipped)
+		fitting := estimate * 19 / 20
+		uids := slices.Sorted(maps.Keys(machines.Nodes))
+		for _, uid := range uids[fitting:] {
 			delete(machines.Nodes, uid)
 		}
 		leftOut = true
@@ -134,6 +137,8 @@ func encodeMemory(memory *existence.Memory) (stored *corev1.ConfigMap, leftOut b
 func zipJSON(value any) []byte {
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
-	_ = errors.Join(json.NewEncoder(writer).Encode(value), writer.Close()) // Our types always encode, and a buffer takes all.
+	// Neither call can fail: our types always encode, and a buffer takes all.
+	_ = json.NewEncoder(writer).Encode(value)
+	_ = writer.Close()
 	return zipped.Bytes()
 }

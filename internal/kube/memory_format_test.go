@@ -96,7 +96,7 @@ func TestWhatADamagedMemoryLoses(t *testing.T) {
 }
 
 func TestAMemoryThatIsTooLargeKeepsTheVerdictsFirstAndSaysSo(t *testing.T) {
-	for refuted, lost := range map[int]bool{mostRefuted: false, mostRefuted + 1: true} {
+	for refuted, lost := range map[int]bool{maxRefuted: false, maxRefuted + 1: true} {
 		store := &MemoryStore{Clientset: fake.NewClientset(), Namespace: "ns", Memory: memoryOf(30000, refuted)}
 		if err := store.Save(t.Context()); err != nil || !strings.Contains(store.Problem(), "too large") {
 			t.Fatalf("got %v, and the problem %q", err, store.Problem())
@@ -107,7 +107,7 @@ func TestAMemoryThatIsTooLargeKeepsTheVerdictsFirstAndSaysSo(t *testing.T) {
 			size += len(key) + len(value)
 		}
 		var read existence.Memory
-		if d := decodeMemory(stored, &read); size > corev1.MaxSecretSize || d.refutedLost != lost || read.Lasting() != mostRefuted || len(read.AllIdentities()) < 5000 {
+		if d := decodeMemory(stored, &read); size > corev1.MaxSecretSize || d.refutedLost != lost || read.Lasting() != maxRefuted || len(read.AllIdentities()) < 5000 {
 			t.Errorf("%d bytes hold %d verdicts and %d machines: %+v", size, read.Lasting(), len(read.AllIdentities()), d)
 		}
 	}

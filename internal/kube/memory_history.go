@@ -48,7 +48,8 @@ func readHistory(zipped []byte) (storedHistory, error) {
 
 // packHistory keeps the latest removals. What is left out is mostly in the records too.
 func packHistory(history nodes.History) []byte {
-	history.Removals = history.Removals[max(0, len(history.Removals)-maxHistoryEntries):]
+	excess := max(0, len(history.Removals)-maxHistoryEntries)
+	history.Removals = history.Removals[excess:]
 	history.Dates = firstEntries(history.Dates)
 	history.MassFailures = firstEntries(history.MassFailures)
 	return zipJSON(storedHistory{Format: historyFormat, History: history})

@@ -45,7 +45,8 @@ func readMachines(zipped []byte) (storedMachines, error) {
 	if err != nil {
 		return storedMachines{}, err
 	}
-	r := &machinesReader{window: &io.LimitedReader{R: io.LimitReader(unzipped, maxMachinesUnpacked), N: maxJSONValue}}
+	bounded := io.LimitReader(unzipped, maxMachinesUnpacked)
+	r := &machinesReader{window: &io.LimitedReader{R: bounded, N: maxJSONValue}}
 	r.decoder = json.NewDecoder(r.window)
 	r.machines.Nodes = map[types.UID][]existence.Identity{}
 	if err := r.eachKey(r.readField); err != nil {

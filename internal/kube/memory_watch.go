@@ -14,7 +14,8 @@ import (
 // save must bring on a Save. problemChanged is called when the watch begins or ceases to fail.
 func (s *MemoryStore) Guard(ctx context.Context, save, problemChanged func()) {
 	var stored *objectCache[*corev1.ConfigMap]
-	stored = newObjectCache(func(_, _ *corev1.ConfigMap) bool { return false }, func() {
+	ignoreEdits := func(_, _ *corev1.ConfigMap) bool { return false }
+	stored = newObjectCache(ignoreEdits, func() {
 		if _, exists := stored.named(MemoryName); exists {
 			return
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // Mark gives the Node exactly those marks of ours, in one write, provided that it is still as it was read.
-// It returns the Node as it then is.
+// The result is the Node after the write.
 func (c *Client) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
 	marked := node.Marked(want)
 	if marked == node {

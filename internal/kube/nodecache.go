@@ -60,8 +60,9 @@ func (c *NodeCache) Update(object any) error {
 // Delete implements cache.ReflectorStore.
 func (c *NodeCache) Delete(object any) error {
 	last := summarise(object)
-	if node, whole := object.(*corev1.Node); whole && last.Manifest == nil {
-		// This is the last chance to keep what a restore of a Ready Node needs.
+	node, isWhole := object.(*corev1.Node)
+	if isWhole && last.Manifest == nil {
+		// The deletion event is the last chance to keep what a restore of a Ready Node needs.
 		last.Manifest = nodes.Manifest(node)
 	}
 	c.Remove(last)

@@ -10,10 +10,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -56,45 +58,72 @@ type Operator struct {
 // Operator finds the operator. What the user may not read is left out.
 func (c *Client) Operator(ctx context.Context) (Operator, error) {
 	c.Progress("Looking for the operator")
-	list, err := c.Clientset.AppsV1().Deployments(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
-	if err != nil && !apierrors.IsForbidden(err) {
-		return Operator{}, fmt.Errorf("looking for the operator's Deployment: %w", err)
+	operator := Operator{Namespace: cmp.Or(c.Namespace, DefaultNamespace)}
+	deployment, err := c.findDeployment(ctx)
+	if err != nil {
+		return Operator{}, err
 	}
-	operator, deployment := Operator{Namespace: cmp.Or(c.Namespace, DefaultNamespace)}, (*appsv1.Deployment)(nil)
-	if err == nil && len(list.Items) > 0 {
-		deployment = &list.Items[0]
-		if other := list.Items[len(list.Items)-1].Namespace; other != deployment.Namespace {
-			return Operator{}, fmt.Errorf("both %s and %s hold a node-cleanup Deployment; choose one with --namespace", deployment.Namespace, other)
-		}
-		operator.Namespace = deployment.Namespace
+	if deployment != nil {
+		operator.takeDeployment(deployment)
 	}
+
 	lease, err := c.Clientset.CoordinationV1().Leases(operator.Namespace).Get(ctx, OperatorName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		lease = nil
-	} else if err != nil {
+		return operator, nil
+	}
+	if err != nil {
 		return Operator{}, fmt.Errorf("reading the leader's Lease: %w", err)
 	}
-	operator.describe(deployment, lease, time.Now())
+	operator.takeLease(lease, time.Now())
 	return operator, nil
 }
 
-func (o *Operator) describe(deployment *appsv1.Deployment, lease *coordinationv1.Lease, now time.Time) {
-	if deployment != nil {
-		pod := deployment.Spec.Template.Spec
-		o.Deployment, o.ServiceAccount, o.Liveness = deployment.Name, cmp.Or(pod.ServiceAccountName, "default"), Stopped
-		for _, container := range pod.Containers {
-			o.DryRun = o.DryRun || slices.Contains(container.Args, "--dry-run") || slices.Contains(container.Args, "--dry-run=true")
-		}
-		if deployment.Status.AvailableReplicas > 0 {
-			o.Liveness = Running
-		}
+// findDeployment returns nil if the operator has no Deployment, or the user may not list them.
+func (c *Client) findDeployment(ctx context.Context) (*appsv1.Deployment, error) {
+	list, err := c.Clientset.AppsV1().Deployments(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
 	}
-	if lease != nil {
-		reading := nodes.LeaseFrom(lease)
-		o.LastSeen, o.Liveness = reading.RenewTime, Stopped
-		if holder := lease.Spec.HolderIdentity; holder != nil && *holder != "" && reading.Recent(now) {
-			o.Leader, o.Liveness = *holder, Running
-		}
+	if err != nil {
+		return nil, fmt.Errorf("looking for the operator's Deployment: %w", err)
+	}
+	if len(list.Items) == 0 {
+		return nil, nil
+	}
+	// The API server sorts the list by namespace.
+	first := &list.Items[0]
+	last := &list.Items[len(list.Items)-1]
+	if first.Namespace != last.Namespace {
+		return nil, fmt.Errorf("both %s and %s hold a node-cleanup Deployment; choose one with --namespace", first.Namespace, last.Namespace)
+	}
+	return first, nil
+}
+
+func (o *Operator) takeDeployment(deployment *appsv1.Deployment) {
+	pod := deployment.Spec.Template.Spec
+	o.Namespace = deployment.Namespace
+	o.Deployment = deployment.Name
+	o.ServiceAccount = cmp.Or(pod.ServiceAccountName, "default")
+	o.DryRun = slices.ContainsFunc(pod.Containers, hasDryRunFlag)
+	o.Liveness = Stopped
+	if deployment.Status.AvailableReplicas > 0 {
+		o.Liveness = Running
+	}
+}
+
+func hasDryRunFlag(container corev1.Container) bool {
+	return slices.Contains(container.Args, "--dry-run") || slices.Contains(container.Args, "--dry-run=true")
+}
+
+// takeLease overrules the Deployment's liveness, since an available replica does nothing unless it leads.
+func (o *Operator) takeLease(lease *coordinationv1.Lease, now time.Time) {
+	reading := nodes.LeaseFrom(lease)
+	o.LastSeen = reading.RenewTime
+	o.Liveness = Stopped
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if holder != "" && reading.Recent(now) {
+		o.Leader = holder
+		o.Liveness = Running
 	}
 }
 
@@ -107,7 +136,8 @@ func (o Operator) Resolve(objects []v1alpha1.NodeCleanupPolicy) policy.Set {
 		// An operator whose Deployment we cannot see shows its --dry-run only in the status.
 		reportsOnly := object.Status.Mode == v1alpha1.ModeDryRun && object.Status.ObservedGeneration == object.Generation
 		if o.Deployment == "" && reportsOnly && policies[i].Mode != v1alpha1.ModeDryRun {
-			policies[i] = policy.Resolve(object, true)
+			const forceDryRun = true
+			policies[i] = policy.Resolve(object, forceDryRun)
 		}
 	}
 	return policy.NewSet(policies...)
@@ -116,15 +146,19 @@ func (o Operator) Resolve(objects []v1alpha1.NodeCleanupPolicy) policy.Set {
 // Missing describes those of the rights that the operator's ServiceAccount lacks.
 func (c *Client) Missing(ctx context.Context, operator Operator, rights []Right) ([]string, error) {
 	c.Progress("Reviewing the operator's rights")
-	review := func(ctx context.Context, right Right) (bool, error) {
-		outcome, err := c.Clientset.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+	isGranted := func(ctx context.Context, right Right) (bool, error) {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               serviceaccount.MakeUsername(operator.Namespace, operator.ServiceAccount),
 			Groups:             append(serviceaccount.MakeGroupNames(operator.Namespace), user.AllAuthenticated),
 			ResourceAttributes: &right,
-		}}, metav1.CreateOptions{})
-		return err == nil && outcome.Status.Allowed, err
+		}}
+		review, err := c.Clientset.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		if err != nil {
+			return false, err
+		}
+		return review.Status.Allowed, nil
 	}
-	return missing(ctx, rights, review)
+	return missing(ctx, rights, isGranted)
 }
 
 // Warning says that the operator is not running, or is empty.

@@ -27,7 +27,7 @@ const (
 	ShieldCloudControllers = "node-cleanup-shield-cloud-controllers"
 )
 
-// Deleter implements engine.Reader. It is only a hint, so a failure is as good as no event.
+// Deleter implements engine.Reader. The deleter's name is only a hint, so a failure is as good as no event.
 func (c *Client) Deleter(ctx context.Context, name string) (deleter string) {
 	events, _ := c.NodeEvents(ctx, "involvedObject.name", name)
 	for _, event := range events {
@@ -40,42 +40,68 @@ func (c *Client) Deleter(ctx context.Context, name string) (deleter string) {
 
 // Others is what shows of other controllers that delete Nodes, and of the shields against them.
 type Others struct {
-	// Announced names the Nodes that a cloud controller has set out to delete, and Leases are those that such controllers hold in kube-system.
-	Announced, Leases []string
-	// Shields names those that are bound, and deny.
+	// Announced names the Nodes that a cloud controller has set out to delete.
+	Announced []string
+	// Leases names the Leases that cloud controllers hold in kube-system.
+	Leases []string
+	// Shields names the shields that are bound, and deny.
 	Shields []string
 	// Partial is true if the user may not read all of that.
 	Partial bool
 }
 
-// Others looks for them.
-func (c *Client) Others(ctx context.Context) (o Others, _ error) {
-	events, eventsErr := c.NodeEvents(ctx, "reason", ReasonDeletingNode)
-	for _, event := range events {
-		if !slices.Contains(o.Announced, event.InvolvedObject.Name) {
-			o.Announced = append(o.Announced, event.InvolvedObject.Name)
+// Others looks for other controllers that delete Nodes, and for the shields against them.
+func (c *Client) Others(ctx context.Context) (Others, error) {
+	announced, eventsErr := c.announcedDeletions(ctx)
+	leases, leasesErr := c.cloudControllerLeases(ctx)
+	shields, shieldsErr := c.boundShields(ctx)
+	others := Others{Announced: announced, Leases: leases, Shields: shields}
+	for _, err := range []error{eventsErr, leasesErr, shieldsErr} {
+		if err == nil {
+			continue
+		}
+		others.Partial = true
+		if !apierrors.IsForbidden(err) {
+			return others, fmt.Errorf("looking for other controllers: %w", err)
 		}
 	}
-	leasesErr := Each(ctx, c.Clientset.CoordinationV1().Leases(metav1.NamespaceSystem).List, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
+	return others, nil
+}
+
+func (c *Client) announcedDeletions(ctx context.Context) (nodeNames []string, _ error) {
+	events, err := c.NodeEvents(ctx, "reason", ReasonDeletingNode)
+	for _, event := range events {
+		if !slices.Contains(nodeNames, event.InvolvedObject.Name) {
+			nodeNames = append(nodeNames, event.InvolvedObject.Name)
+		}
+	}
+	return nodeNames, err
+}
+
+func (c *Client) cloudControllerLeases(ctx context.Context) (names []string, _ error) {
+	leases := c.Clientset.CoordinationV1().Leases(metav1.NamespaceSystem)
+	err := Each(ctx, leases.List, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
 		if strings.Contains(lease.Name, "cloud-controller-manager") && nodes.LeaseFrom(lease).Recent(time.Now()) {
-			o.Leases = append(o.Leases, lease.Name)
+			names = append(names, lease.Name)
 		}
 	})
+	return names, err
+}
+
+func (c *Client) boundShields(ctx context.Context) (shields []string, _ error) {
 	bindings := c.Clientset.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
-	shieldsErr := Each(ctx, bindings.List, metav1.ListOptions{}, func(binding *admissionv1.ValidatingAdmissionPolicyBinding) {
+	err := Each(ctx, bindings.List, metav1.ListOptions{}, func(binding *admissionv1.ValidatingAdmissionPolicyBinding) {
+		if !slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
+			return
+		}
 		for _, shield := range []string{ShieldOptedOut, ShieldCloudControllers} {
-			// An overlay may have added a prefix.
-			if strings.HasSuffix(binding.Spec.PolicyName, shield) && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny) {
-				o.Shields = append(o.Shields, shield)
+			// A kustomize overlay may have added a prefix to the name.
+			if strings.HasSuffix(binding.Spec.PolicyName, shield) {
+				shields = append(shields, shield)
 			}
 		}
 	})
-	for _, err := range []error{eventsErr, leasesErr, shieldsErr} {
-		if o.Partial = o.Partial || err != nil; err != nil && !apierrors.IsForbidden(err) {
-			return o, fmt.Errorf("looking for other controllers: %w", err)
-		}
-	}
-	return o, nil
+	return shields, err
 }
 
 // Warning says that a cloud controller can delete Nodes, and how to stop it. It is empty if none shows, or if the shield refuses it.
@@ -95,5 +121,6 @@ func (o Others) Warning() string {
 	if slices.Contains(o.Shields, ShieldOptedOut) {
 		optOut = "unless the Node is opted out."
 	}
-	return fmt.Sprintf("%s By default it deletes a Node on one answer, %s %s Or give it --controllers=*,-cloud-node-lifecycle.", sign, optOut, lifecycle.ShieldAdvice)
+	return fmt.Sprintf("%s By default it deletes a Node on one answer, %s %s Or give it --controllers=*,-cloud-node-lifecycle.",
+		sign, optOut, lifecycle.ShieldAdvice)
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/utils/ptr"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -18,37 +17,43 @@ import (
 // Workload lists what is still bound to a Node. DaemonSet and mirror pods, and those that are terminating already, are not evictable.
 func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
 	workload := &lifecycle.Workload{}
-	var byGuard [3][]metav1.ObjectMeta
+	evictable := map[podHealth][]metav1.ObjectMeta{}
 	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()}
 	err := Each(ctx, c.Clientset.CoreV1().Pods(metav1.NamespaceAll).List, onNode, func(pod *corev1.Pod) {
+		name := pod.Namespace + "/" + pod.Name
 		if len(pod.Finalizers) > 0 {
-			workload.StuckPods = append(workload.StuckPods, fmt.Sprintf("Pod %s/%s with the finalizer %s", pod.Namespace, pod.Name, strings.Join(pod.Finalizers, ", ")))
+			workload.StuckPods = append(workload.StuckPods, fmt.Sprintf("Pod %s with the finalizer %s", name, strings.Join(pod.Finalizers, ", ")))
 		}
-		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		if mirror {
+		if _, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; isMirror {
 			if isControlPlanePod(pod) {
-				workload.ControlPlanePods = append(workload.ControlPlanePods, pod.Namespace+"/"+pod.Name)
+				workload.ControlPlanePods = append(workload.ControlPlanePods, name)
 			}
 			return
 		}
-		owner := metav1.GetControllerOf(pod)
-		if owner != nil && owner.Kind == "DaemonSet" {
+		if isControlledBy(pod, "DaemonSet") {
 			return
 		}
 		if isStateful(pod) {
-			workload.Stateful = append(workload.Stateful, "the pod "+pod.Namespace+"/"+pod.Name)
+			workload.Stateful = append(workload.Stateful, "the pod "+name)
 		}
 		if pod.DeletionTimestamp != nil {
-			workload.Terminating = append(workload.Terminating, "the pod "+pod.Namespace+"/"+pod.Name)
-		} else {
-			byGuard[guardOf(pod)] = append(byGuard[guardOf(pod)], metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
+			workload.Terminating = append(workload.Terminating, "the pod "+name)
+			return
 		}
+		health := healthOf(pod)
+		evictable[health] = append(evictable[health], metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods on %s: %w", node.Name, err)
 	}
-	workload.Evictable = slices.Concat(byGuard[:]...)
+	// In this order, a budget that refuses one pod also refuses all of its pods that follow.
+	workload.Evictable = slices.Concat(evictable[podNotRunning], evictable[podNotReady], evictable[podReady])
 	return workload, c.addVolumes(ctx, node, workload)
+}
+
+func isControlledBy(pod *corev1.Pod, kind string) bool {
+	owner := metav1.GetControllerOf(pod)
+	return owner != nil && owner.Kind == kind
 }
 
 // isControlPlanePod says whether a mirror pod is that of etcd or the API server.
@@ -60,26 +65,54 @@ func isControlPlanePod(pod *corev1.Pod) bool {
 	return slices.Contains(names, "etcd") || slices.Contains(names, "kube-apiserver")
 }
 
-// guardOf ranks pods by how firmly a budget holds them. In that order, one that refuses a pod also refuses its later ones.
-func guardOf(pod *corev1.Pod) int {
-	switch {
-	case pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodUnknown:
-		return 0
-	case !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }):
-		return 1
+// podHealth decides how firmly a PodDisruptionBudget holds a pod. The healthier the pod, the sooner its eviction is refused.
+type podHealth int
+
+const (
+	podNotRunning podHealth = iota
+	podNotReady
+	podReady
+)
+
+func healthOf(pod *corev1.Pod) podHealth {
+	if pod.Status.Phase != corev1.PodRunning && pod.Status.Phase != corev1.PodUnknown {
+		return podNotRunning
 	}
-	return 2
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return podReady
+		}
+	}
+	return podNotReady
 }
 
 // isStateful says whether a second copy of the pod could write to what the first still writes to.
-// A terminating one counts: its kubelet has not heard of that, and its StatefulSet waits only for the pod's object to go.
+// A terminating pod counts: its kubelet has not heard of the deletion, and its StatefulSet waits only for the pod's object to go.
 func isStateful(pod *corev1.Pod) bool {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return false
 	}
-	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "StatefulSet" || slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly || v.NFS != nil && !v.NFS.ReadOnly || v.CSI != nil && !ptr.Deref(v.CSI.ReadOnly, false) ||
-			v.ISCSI != nil && !v.ISCSI.ReadOnly || v.FC != nil && !v.FC.ReadOnly || v.AzureFile != nil && !v.AzureFile.ReadOnly || v.FlexVolume != nil && !v.FlexVolume.ReadOnly
-	})
+	return isControlledBy(pod, "StatefulSet") || slices.ContainsFunc(pod.Spec.Volumes, isWritableStorage)
+}
+
+// isWritableStorage says whether the volume's data outlives the pod, and may be written. The API server allows a volume only one source.
+func isWritableStorage(volume corev1.Volume) bool {
+	switch {
+	case volume.PersistentVolumeClaim != nil:
+		return !volume.PersistentVolumeClaim.ReadOnly
+	case volume.NFS != nil:
+		return !volume.NFS.ReadOnly
+	case volume.CSI != nil:
+		return volume.CSI.ReadOnly == nil || !*volume.CSI.ReadOnly
+	case volume.ISCSI != nil:
+		return !volume.ISCSI.ReadOnly
+	case volume.FC != nil:
+		return !volume.FC.ReadOnly
+	case volume.AzureFile != nil:
+		return !volume.AzureFile.ReadOnly
+	case volume.FlexVolume != nil:
+		return !volume.FlexVolume.ReadOnly
+	default:
+		return false
+	}
 }

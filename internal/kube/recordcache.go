@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -22,12 +21,12 @@ import (
 const (
 	// NodeNameField selects the records of one name.
 	NodeNameField = "spec.nodeName"
-	// pruneEvery is the least time between two searches for records that have grown old enough for an outline.
-	pruneEvery = time.Hour
+	// pruneInterval is the least time between two searches for records that have grown old enough for an outline.
+	pruneInterval = time.Hour
 )
 
 // RecordCache writes records, and reads them from a Watch without ever lagging behind those writes.
-// It holds no manifests, which are most of a record's size, and only an outline of a record that just waits to expire.
+// The cache holds no manifests, which are most of a record's size, and only an outline of a record that just waits to expire.
 type RecordCache struct {
 	// OnRecordChange, if set, is called after each change that the Watch reports. old is nil for a new record, and current for a deleted one.
 	OnRecordChange func(old, current *v1alpha1.NodeCleanup)
@@ -52,12 +51,17 @@ type ownWrite struct {
 
 func newRecordCache(api *Client, nodeCache *nodes.Cache, now func() time.Time) *RecordCache {
 	return &RecordCache{
-		api: api, nodes: nodeCache, now: now,
-		watched: map[string]*cachedRecord{}, byNode: map[string][]string{}, written: map[string]ownWrite{},
+		api:     api,
+		nodes:   nodeCache,
+		now:     now,
+		watched: map[string]*cachedRecord{},
+		byNode:  map[string][]string{},
+		written: map[string]ownWrite{},
 	}
 }
 
-// Record implements engine.Cache. If the stored manifest is the Node's present one, the record borrows that, so that it does not seem to need a write.
+// Record implements engine.Cache.
+// If the stored manifest is the Node's present one, the record borrows that, so that it does not seem to need a write.
 func (c *RecordCache) Record(key nodes.Key) *v1alpha1.NodeCleanup {
 	c.mu.Lock()
 	cached := c.freshest(v1alpha1.RecordName(key.Name, key.UID))
@@ -92,7 +96,8 @@ func (c *RecordCache) freshest(name string) *cachedRecord {
 	if watched != nil {
 		version = watched.version
 	}
-	if own := c.written[name]; slices.Contains(own.overwritten, version) {
+	own := c.written[name]
+	if slices.Contains(own.overwritten, version) {
 		return own.record
 	}
 	delete(c.written, name)
@@ -182,9 +187,10 @@ func (c *RecordCache) DeleteRecord(ctx context.Context, record *v1alpha1.NodeCle
 	return c.write(record, nil, func() error { return client.IgnoreNotFound(c.api.Client.Delete(ctx, record, unchanged)) })
 }
 
+// write calls send, and keeps the outcome until the Watch shows it. after is where send leaves the reply, and is nil for a delete.
 func (c *RecordCache) write(record, after *v1alpha1.NodeCleanup, send func() error) error {
 	if after != nil {
-		// The reply is decoded into it, and it shares its slices with the cache's.
+		// The record shares its slices with the cache's copy, which decoding the reply would overwrite.
 		*after = *after.DeepCopy()
 	}
 	name := record.Name
@@ -204,7 +210,7 @@ func (c *RecordCache) write(record, after *v1alpha1.NodeCleanup, send func() err
 		return fmt.Errorf("writing the record of %s: %w", record.Spec.NodeName, err)
 	}
 	versions := append(c.written[name].overwritten, overwritten)
-	c.written[name] = ownWrite{cached, versions}
+	c.written[name] = ownWrite{record: cached, overwritten: versions}
 	// The Watch may have been quicker than the reply.
 	c.freshest(name)
 	return nil
@@ -220,8 +226,12 @@ func (c *RecordCache) set(name string, current *cachedRecord) {
 	if current != nil {
 		c.watched[name] = current
 		c.byNode[current.key.Name] = append(c.byNode[current.key.Name], name)
-	} else if own := c.written[name].record; own == nil || own.uid == old.uid {
-		delete(c.written, name)
+	} else {
+		// Our own copy goes too, unless we have since created another record of that name.
+		own := c.written[name].record
+		if own == nil || own.uid == old.uid {
+			delete(c.written, name)
+		}
 	}
 	c.freshest(name)
 	c.prune()
@@ -243,7 +253,7 @@ func (c *RecordCache) forget(record *cachedRecord) {
 
 func (c *RecordCache) prune() {
 	now := c.now()
-	if now.Sub(c.prunedAt) < pruneEvery {
+	if now.Sub(c.prunedAt) < pruneInterval {
 		return
 	}
 	c.prunedAt = now
@@ -253,59 +263,3 @@ func (c *RecordCache) prune() {
 		}
 	}
 }
-
-// recordStore is the RecordCache as its Watch sees it.
-type recordStore struct{ cache *RecordCache }
-
-func (s recordStore) shrink(object any) *cachedRecord {
-	if cached, ok := object.(*cachedRecord); ok {
-		return cached
-	}
-	return newCachedRecord(&object.(*storedRecord).NodeCleanup, s.cache.now())
-}
-
-func (s recordStore) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return s.shrink(object), nil }
-}
-
-func (s recordStore) Add(object any) error { return s.Update(object) }
-
-func (s recordStore) Update(object any) error {
-	record := s.shrink(object)
-	s.cache.set(record.name, record)
-	return nil
-}
-
-func (s recordStore) Delete(object any) error {
-	name := object.(client.Object).GetName()
-	s.cache.mu.Lock()
-	known := s.cache.watched[name] != nil
-	s.cache.mu.Unlock()
-	if known {
-		s.cache.set(name, nil)
-	}
-	return nil
-}
-
-func (s recordStore) Replace(objects []any, _ string) error {
-	listed := make(map[string]bool, len(objects))
-	for _, object := range objects {
-		record := s.shrink(object)
-		listed[record.name] = true
-		s.cache.set(record.name, record)
-	}
-	var gone []string
-	s.cache.mu.Lock()
-	for name := range s.cache.watched {
-		if !listed[name] {
-			gone = append(gone, name)
-		}
-	}
-	s.cache.mu.Unlock()
-	for _, name := range gone {
-		s.cache.set(name, nil)
-	}
-	return nil
-}
-
-func (recordStore) Resync() error { return nil }

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,36 +20,49 @@ type refusals struct {
 	// budgets are by namespace, and listed once.
 	budgets map[string][]*policyv1.PodDisruptionBudget
 	pods    map[string][]string
-	// firm holds, by namespace and cause, whether it was a budget that refused.
-	firm map[string]bool
+	// byBudget holds, by namespace and cause, whether it was a budget that refused.
+	byBudget map[string]bool
 }
 
 func newRefusals() refusals {
-	return refusals{budgets: map[string][]*policyv1.PodDisruptionBudget{}, pods: map[string][]string{}, firm: map[string]bool{}}
+	return refusals{
+		budgets:  map[string][]*policyv1.PodDisruptionBudget{},
+		pods:     map[string][]string{},
+		byBudget: map[string]bool{},
+	}
 }
 
 // add names the budgets that cover a pod, which the API server does not when there are several.
 func (r refusals) add(ctx context.Context, c *Client, pod metav1.ObjectMeta, cause error) {
 	if _, listed := r.budgets[pod.Namespace]; !listed {
-		r.budgets[pod.Namespace] = nil
-		// Without the list, the API server's own words have to do.
-		_ = Each(ctx, c.Clientset.PolicyV1().PodDisruptionBudgets(pod.Namespace).List, metav1.ListOptions{}, func(budget *policyv1.PodDisruptionBudget) {
-			r.budgets[pod.Namespace] = append(r.budgets[pod.Namespace], budget)
-		})
+		r.budgets[pod.Namespace] = c.listBudgets(ctx, pod.Namespace)
 	}
-	by := cmp.Or(r.guards(pod), fmt.Sprintf("the API server (%s)", text.Clip(text.Line(cause.Error()), 200)))
-	r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+	refuser := r.coveringBudgets(pod)
+	if refuser == "" {
+		refuser = fmt.Sprintf("the API server (%s)", text.Clip(text.Line(cause.Error()), 200))
+	}
+	r.pods[refuser] = append(r.pods[refuser], pod.Namespace+"/"+pod.Name)
 	// Any other refusal, such as a webhook's, may be about this pod alone.
-	r.firm[pod.Namespace+by] = apierrors.HasStatusCause(cause, policyv1.DisruptionBudgetCause)
+	r.byBudget[pod.Namespace+refuser] = apierrors.HasStatusCause(cause, policyv1.DisruptionBudgetCause)
+}
+
+// listBudgets returns the budgets that it could read. Without them, the API server's own words have to explain a refusal.
+func (c *Client) listBudgets(ctx context.Context, namespace string) []*policyv1.PodDisruptionBudget {
+	var budgets []*policyv1.PodDisruptionBudget
+	api := c.Clientset.PolicyV1().PodDisruptionBudgets(namespace)
+	_ = Each(ctx, api.List, metav1.ListOptions{}, func(budget *policyv1.PodDisruptionBudget) {
+		budgets = append(budgets, budget)
+	})
+	return budgets
 }
 
 // withoutGuarded counts each pod as refused whose budget has refused another, and returns the rest.
 func (r refusals) withoutGuarded(pods []metav1.ObjectMeta) []metav1.ObjectMeta {
 	var rest []metav1.ObjectMeta
 	for _, pod := range pods {
-		by := r.guards(pod)
-		if r.firm[pod.Namespace+by] {
-			r.pods[by] = append(r.pods[by], pod.Namespace+"/"+pod.Name)
+		refuser := r.coveringBudgets(pod)
+		if r.byBudget[pod.Namespace+refuser] {
+			r.pods[refuser] = append(r.pods[refuser], pod.Namespace+"/"+pod.Name)
 		} else {
 			rest = append(rest, pod)
 		}
@@ -58,23 +70,25 @@ func (r refusals) withoutGuarded(pods []metav1.ObjectMeta) []metav1.ObjectMeta {
 	return rest
 }
 
-// guards names those of the listed budgets that cover a pod, or is empty.
-func (r refusals) guards(pod metav1.ObjectMeta) string {
+// coveringBudgets names those of the listed budgets that cover a pod, or is empty.
+func (r refusals) coveringBudgets(pod metav1.ObjectMeta) string {
 	var covering []string
 	for _, budget := range r.budgets[pod.Namespace] {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
 			covering = append(covering, budget.Name)
 		}
 	}
-	if slices.Sort(covering); len(covering) == 0 {
+	if len(covering) == 0 {
 		return ""
 	}
+	slices.Sort(covering)
 	return "PodDisruptionBudget " + strings.Join(covering, " and ")
 }
 
 func (r refusals) describe() (refused []string) {
-	for _, by := range slices.Sorted(maps.Keys(r.pods)) {
-		refused = append(refused, fmt.Sprintf("%s refuses to let %s go", by, text.List(r.pods[by], 2)))
+	for _, refuser := range slices.Sorted(maps.Keys(r.pods)) {
+		refused = append(refused, fmt.Sprintf("%s refuses to let %s go", refuser, text.List(r.pods[refuser], 2)))
 	}
 	return refused
 }

@@ -15,7 +15,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Restore creates a deleted Node again, unless it would clash with another. That, and the lack of the right, is a lifecycle.Refusal.
+// Restore creates a deleted Node again, unless it would clash with another. A clash, like the lack of the right, is a lifecycle.Refusal.
 func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error) {
 	var clash error
 	err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(other *corev1.Node) {
@@ -23,15 +23,16 @@ func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, e
 			clash = clashes(node, other)
 		}
 	})
-	if err = errors.Join(err, clash); err != nil {
-		return nil, err
+	if err != nil || clash != nil {
+		return nil, errors.Join(err, clash)
 	}
 	created, err := c.Clientset.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	switch {
 	case lacksRightToCreateNodes(err):
-		return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
+		return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, "+
+			"or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
 	case apierrors.IsAlreadyExists(err):
-		return nil, clashes(node, node)
+		return nil, nameTaken(node.Name)
 	case err != nil:
 		return nil, fmt.Errorf("creating the Node %s: %w", node.Name, err)
 	}
@@ -39,19 +40,25 @@ func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, e
 }
 
 // lacksRightToCreateNodes tells the authorizer's refusal from an admission policy's, which may say Forbidden too.
-// It goes by the refusal itself, because a later access review may see a right that was granted in between.
+// The text of the refusal decides, because a later access review may see a right that was granted in between.
 func lacksRightToCreateNodes(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `cannot create resource "nodes"`)
 }
 
+func nameTaken(name string) error {
+	return lifecycle.Refuse("a Node named %s exists, and is never overwritten; to see where it stands, run: kubectl node-cleanup explain %[1]s", name)
+}
+
+// clashes returns a refusal if the other Node has the name or a pod CIDR of the one to be restored.
 func clashes(node, other *corev1.Node) error {
 	if node.Name == other.Name {
-		return lifecycle.Refuse("a Node named %s exists, and is never overwritten; to see where it stands, run: kubectl node-cleanup explain %[1]s", node.Name)
+		return nameTaken(node.Name)
 	}
 	for _, ours := range podCIDRs(node) {
 		for _, theirs := range podCIDRs(other) {
 			if ours.Overlaps(theirs) {
-				return lifecycle.Refuse("the Node %s now holds the pod CIDR %s; reboot the machine, so that its pods give up their addresses and it registers a new Node", other.Name, theirs)
+				return lifecycle.Refuse("the Node %s now holds the pod CIDR %s; "+
+					"reboot the machine, so that its pods give up their addresses and it registers a new Node", other.Name, theirs)
 			}
 		}
 	}

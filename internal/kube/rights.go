@@ -35,16 +35,21 @@ func RightsToRestore() []Right { return []Right{{Verb: "create", Resource: "node
 func (c *Client) MayI(ctx context.Context, right Right) (bool, error) {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
 	review, err := c.Clientset.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed, err
+	if err != nil {
+		return false, err
+	}
+	return review.Status.Allowed, nil
 }
 
 // missing words the rights that are not granted, as in "delete nodes".
 func missing(ctx context.Context, rights []Right, granted func(context.Context, Right) (bool, error)) (lacking []string, _ error) {
 	for _, right := range rights {
 		words := right.Verb + " " + path.Join(right.Resource, right.Subresource)
-		if allowed, err := granted(ctx, right); err != nil {
+		allowed, err := granted(ctx, right)
+		if err != nil {
 			return nil, fmt.Errorf("checking the right to %s: %w", words, err)
-		} else if !allowed {
+		}
+		if !allowed {
 			lacking = append(lacking, words)
 		}
 	}
@@ -77,6 +82,7 @@ func (r *OwnRights) Missing(ctx context.Context, maxAge time.Duration) ([]string
 	if r.OnChange != nil && len(lacking) != len(r.missing) {
 		r.OnChange()
 	}
-	r.missing, r.checkedAt = lacking, r.Client.seen.now()
+	r.missing = lacking
+	r.checkedAt = r.Client.seen.now()
 	return lacking, nil
 }

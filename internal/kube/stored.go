@@ -46,8 +46,8 @@ type (
 
 // UnmarshalJSON keeps all that it can of a policy that does not decode, so that the policy still claims its Nodes.
 func (p *storedPolicy) UnmarshalJSON(data []byte) error {
-	whole := utiljson.Unmarshal(data, &p.NodeCleanupPolicy)
-	if whole == nil {
+	wholeErr := utiljson.Unmarshal(data, &p.NodeCleanupPolicy)
+	if wholeErr == nil {
 		return nil
 	}
 	var parts objectParts
@@ -69,15 +69,15 @@ func (p *storedPolicy) UnmarshalJSON(data []byte) error {
 		p.Status.Conditions = nil
 	}
 	maps.Copy(lost, lostStatus)
-	policy.MarkUnreadable(&p.NodeCleanupPolicy, lost.describe(whole))
+	policy.MarkUnreadable(&p.NodeCleanupPolicy, lost.describe(wholeErr))
 	return nil
 }
 
 // UnmarshalJSON keeps the facts of a record that does not decode, such as the time of a deletion, which the rate limit counts.
-// It drops the record's progress, so that nothing is done on the strength of it.
+// The record's progress is dropped, so that no action rests on a damaged record.
 func (r *storedRecord) UnmarshalJSON(data []byte) error {
-	whole := utiljson.Unmarshal(data, &r.NodeCleanup)
-	if whole == nil {
+	wholeErr := utiljson.Unmarshal(data, &r.NodeCleanup)
+	if wholeErr == nil {
 		return nil
 	}
 	var parts objectParts
@@ -90,8 +90,9 @@ func (r *storedRecord) UnmarshalJSON(data []byte) error {
 	maps.Copy(lost, decodeFields("status", parts.Status, &facts))
 	r.Status = v1alpha1.NodeCleanupStatus{
 		Reason: v1alpha1.ReasonUnreadable,
-		Message: fmt.Sprintf("The record %s cannot be read (%s), so the Node %s is neither deleted nor restored. Correct the value, or to start over without the record, run: kubectl delete nc %[1]s",
-			r.Name, lost.describe(whole), r.Spec.NodeName),
+		Message: fmt.Sprintf("The record %s cannot be read (%s), so the Node %s is neither deleted nor restored. "+
+			"Correct the value, or to start over without the record, run: kubectl delete nc %[1]s",
+			r.Name, lost.describe(wholeErr), r.Spec.NodeName),
 		Policy:         facts.Policy,
 		Sources:        facts.Sources,
 		NotReadySince:  facts.NotReadySince,
@@ -118,8 +119,8 @@ func (l lostFields) has(part, field string) bool {
 }
 
 // describe names the first lost field, and falls back on the error of the whole object.
-func (l lostFields) describe(whole error) string {
-	cause := whole.Error()
+func (l lostFields) describe(wholeErr error) string {
+	cause := wholeErr.Error()
 	if len(l) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(l)))
 		cause = first + ": " + l[first].Error()

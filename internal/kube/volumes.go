@@ -62,7 +62,8 @@ func (c *Client) listVolumes(ctx context.Context) error {
 	attachments := map[string][]string{}
 	err = Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(a *storagev1.VolumeAttachment) {
 		name := "VolumeAttachment " + a.Name
-		if volume := descriptions[ptr.Deref(a.Spec.Source.PersistentVolumeName, "")]; volume != "" {
+		volumeName := ptr.Deref(a.Spec.Source.PersistentVolumeName, "")
+		if volume, ok := descriptions[volumeName]; ok {
 			name = "the attached " + volume
 		}
 		attachments[a.Spec.NodeName] = append(attachments[a.Spec.NodeName], name)

@@ -28,10 +28,10 @@ const (
 	// overrunTimeout is how long a watch may outlast the time at which the API server was told to end it.
 	overrunTimeout = 30 * time.Second
 
-	// The pause before a failed watch starts again doubles from firstRelist to maxRelist, and is reset after relistReset.
-	firstRelist = 500 * time.Millisecond
-	maxRelist   = 10 * time.Second
-	relistReset = 2 * time.Minute
+	// The pause before a failed watch starts again doubles from initialRelistPause to maxRelistPause, and is reset after relistReset.
+	initialRelistPause = 500 * time.Millisecond
+	maxRelistPause     = 10 * time.Second
+	relistReset        = 2 * time.Minute
 )
 
 var (
@@ -61,7 +61,7 @@ type Watch struct {
 	mu sync.Mutex
 	// listed is true once the store holds a list that was read after the last failure.
 	listed bool
-	// stream is the one that is open, or nil.
+	// stream is the open stream of events, or nil.
 	stream  *watch.ProxyWatcher
 	failure error
 }
@@ -83,8 +83,14 @@ func (w *Watch) Failure() error {
 // run watches until the context ends. Each failure is followed by a new reflector, whose first list is a consistent read.
 // A watch that was merely resumed would not tell when it has caught up.
 func (w *Watch) run(ctx context.Context) {
-	backoff := wait.Backoff{Duration: firstRelist, Cap: maxRelist, Factor: 2, Jitter: 0.5, Steps: 10}
-	_ = backoff.DelayWithReset(clock.RealClock{}, relistReset).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	backoff := wait.Backoff{Duration: initialRelistPause, Cap: maxRelistPause, Factor: 2, Jitter: 0.5, Steps: 10}
+	pauses := backoff.DelayWithReset(clock.RealClock{}, relistReset)
+	const (
+		// The first try does not wait, and each pause counts from the end of a try.
+		immediate = true
+		sliding   = true
+	)
+	_ = pauses.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
 		err := w.listAndWatch(ctx)
 		if ctx.Err() == nil {
 			w.ended(err)
@@ -93,7 +99,7 @@ func (w *Watch) run(ctx context.Context) {
 	})
 }
 
-// listAndWatch returns why it has ended.
+// listAndWatch runs one reflector, and returns why that has ended.
 func (w *Watch) listAndWatch(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -103,7 +109,8 @@ func (w *Watch) listAndWatch(ctx context.Context) error {
 			return w.openStream(ctx, options, abort)
 		},
 	}
-	reflector := cache.NewReflectorWithOptions(source, w.example, listedStore{w.store, w}, cache.ReflectorOptions{Name: w.what})
+	store := listedStore{TransformingStore: w.store, watch: w}
+	reflector := cache.NewReflectorWithOptions(source, w.example, store, cache.ReflectorOptions{Name: w.what})
 	err := reflector.ListAndWatchWithContext(ctx)
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
@@ -130,7 +137,8 @@ func (w *Watch) openStream(ctx context.Context, options metav1.ListOptions, abor
 	events := make(chan watch.Event)
 	stream := watch.NewProxyWatcher(events)
 	w.update(func() { w.stream = stream })
-	overrun := time.AfterFunc(time.Duration(*options.TimeoutSeconds)*time.Second+overrunTimeout, func() { abort(errOverrun) })
+	serverTimeout := time.Duration(*options.TimeoutSeconds) * time.Second
+	overrun := time.AfterFunc(serverTimeout+overrunTimeout, func() { abort(errOverrun) })
 	go func() {
 		defer close(events)
 		defer w.closed(stream)
@@ -200,7 +208,8 @@ func (w *Watch) update(change func()) {
 	}
 	failure := w.failure
 	w.mu.Unlock()
-	if wasFailing != (failure != nil) {
+	isFailing := failure != nil
+	if isFailing != wasFailing {
 		w.onChange(failure)
 	}
 }
@@ -222,7 +231,10 @@ func (s listedStore) Replace(objects []any, version string) error {
 
 // listInPages serves where the API server cannot stream a list. It keeps only what shrink returns of each item,
 // whereas the reflector's own list would hold every item whole.
-func listInPages[Item any, List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error), shrink func(*Item) runtime.Object) cache.ListWithContextFunc {
+func listInPages[Item any, List runtime.Object](
+	list func(context.Context, metav1.ListOptions) (List, error),
+	shrink func(*Item) runtime.Object,
+) cache.ListWithContextFunc {
 	return func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		all := &metainternalversion.List{}
 		page := func(ctx context.Context, options metav1.ListOptions) (List, error) {

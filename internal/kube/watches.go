@@ -18,29 +18,42 @@ import (
 func (c *Cluster) setUpWatches() {
 	policiesChanged := func() { c.OnPoliciesChange() }
 	c.policies = newObjectCache(policyEdited, policiesChanged)
-	c.secrets = newObjectCache(func(_, _ *corev1.Secret) bool { return true }, policiesChanged)
+	anyEdit := func(_, _ *corev1.Secret) bool { return true }
+	c.secrets = newObjectCache(anyEdit, policiesChanged)
 
 	// The typed client speaks protobuf, which decodes several times faster than JSON.
 	nodeAPI := c.Clientset.CoreV1().Nodes()
 	secretAPI := c.Clientset.CoreV1().Secrets(c.Namespace)
 	records := recordStore{c.RecordCache}
 	c.policyWatch = &Watch{
-		what: "policies", example: &storedPolicy{}, store: c.policies, open: c.stored.watchPolicies,
-		list: listInPages(c.stored.listPolicies, func(p *storedPolicy) runtime.Object { return p.DeepCopyObject() }),
+		what:    "policies",
+		example: &storedPolicy{},
+		store:   c.policies,
+		open:    c.stored.watchPolicies,
+		list:    listInPages(c.stored.listPolicies, func(p *storedPolicy) runtime.Object { return p.DeepCopyObject() }),
 	}
 	c.watches = []*Watch{
 		{
-			what: "Nodes", example: &corev1.Node{}, store: c.seen, open: nodeAPI.Watch,
-			list: listInPages(nodeAPI.List, func(node *corev1.Node) runtime.Object { return summary{nodes.From(node)} }),
+			what:    "Nodes",
+			example: &corev1.Node{},
+			store:   c.seen,
+			open:    nodeAPI.Watch,
+			list:    listInPages(nodeAPI.List, func(node *corev1.Node) runtime.Object { return summary{nodes.From(node)} }),
 		},
 		c.policyWatch,
 		{
-			what: "records", example: &storedRecord{}, store: records, open: c.stored.watchRecords,
-			list: listInPages(c.stored.listRecords, func(r *storedRecord) runtime.Object { return records.shrink(r) }),
+			what:    "records",
+			example: &storedRecord{},
+			store:   records,
+			open:    c.stored.watchRecords,
+			list:    listInPages(c.stored.listRecords, func(r *storedRecord) runtime.Object { return records.shrink(r) }),
 		},
 		{
-			what: "Secrets", example: &corev1.Secret{}, store: c.secrets, open: secretAPI.Watch,
-			list: listInPages(secretAPI.List, (*corev1.Secret).DeepCopyObject),
+			what:    "Secrets",
+			example: &corev1.Secret{},
+			store:   c.secrets,
+			open:    secretAPI.Watch,
+			list:    listInPages(secretAPI.List, (*corev1.Secret).DeepCopyObject),
 		},
 	}
 	for _, w := range c.watches {
@@ -115,10 +128,10 @@ func (c *Cluster) CachedSecret(_ context.Context, name string) (*corev1.Secret, 
 func (c *Cluster) LatestPolicy(ctx context.Context, name string) *v1alpha1.NodeCleanupPolicy {
 	if c.policyWatch.Failure() != nil {
 		list, err := c.stored.listPolicies(ctx, named(name))
-		if err == nil && len(list.Items) == 0 {
-			return nil
-		}
 		if err == nil {
+			if len(list.Items) == 0 {
+				return nil
+			}
 			return &list.Items[0].NodeCleanupPolicy
 		}
 	}
