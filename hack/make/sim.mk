@@ -25,4 +25,4 @@ sim-trace: ## Write a digest of each seed's writes and calls to TRACE_FILE. TRAC
 
 .PHONY: sim-teeth
 sim-teeth: ## Check that the simulation fails when a safeguard is cut out of the source.
-	go test ./test/sim -v -count=1 -timeout 30m -tags teeth -run '^TestRemovingARule'
+	go test ./test/sim -v -vet=off -count=1 -timeout 30m -tags teeth -run '^TestRemovingARule'

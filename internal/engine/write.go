@@ -18,29 +18,44 @@ import (
 // carryOut writes a decision in an order that is safe to cut short anywhere: what frees a Node comes first,
 // and what burdens it only after the record says so. It returns false if there is more to decide.
 func (p *pass) carryOut(ctx context.Context, decision lifecycle.Decision) (done bool, err error) {
-	if err := p.inOrder(ctx, decision, p.undoMarks, p.saveRefuted, p.writeRecord); err != nil {
+	if err := p.freeThenRecord(ctx, decision); err != nil {
 		return false, err
 	}
-	for _, step := range []func(context.Context, lifecycle.Decision) error{p.setMarks, p.act} {
-		if p.irreversible(decision) && !p.leaseIsLast {
-			p.Lease = nil
-			return false, nil
-		}
-		if err := step(ctx, decision); err != nil {
-			return false, err
-		}
+
+	if p.mustRereadLease(decision) {
+		p.Lease = nil
+		return false, nil
+	}
+	if err := p.setMarks(ctx, decision); err != nil {
+		return false, err
+	}
+
+	// A write of the marks makes the Lease no longer the last thing read.
+	if p.mustRereadLease(decision) {
+		p.Lease = nil
+		return false, nil
+	}
+	if err := p.act(ctx, decision); err != nil {
+		return false, err
 	}
 	// The watch reports a delete, and the record follows in that pass: behind the Nodes that have yet to go.
 	return decision.Action == lifecycle.ActionNone || decision.Action == lifecycle.ActionDelete, nil
 }
 
-func (p *pass) inOrder(ctx context.Context, decision lifecycle.Decision, steps ...func(context.Context, lifecycle.Decision) error) error {
-	for _, step := range steps {
-		if err := step(ctx, decision); err != nil {
-			return err
-		}
+// freeThenRecord writes the record last. After a crash in between, the record still explains every mark on the Node.
+func (p *pass) freeThenRecord(ctx context.Context, decision lifecycle.Decision) error {
+	if err := p.undoMarks(ctx, decision); err != nil {
+		return err
 	}
-	return nil
+	if err := p.saveRefuted(ctx, decision); err != nil {
+		return err
+	}
+	return p.writeRecord(ctx, decision)
+}
+
+// mustRereadLease says whether a step that cannot be undone is next, and the kubelet may have come back during a request since the Lease was read.
+func (p *pass) mustRereadLease(decision lifecycle.Decision) bool {
+	return p.irreversible(decision) && !p.leaseIsLast
 }
 
 // irreversible says whether the decision holds a step that must directly follow a look at the Lease.

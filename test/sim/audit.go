@@ -36,10 +36,16 @@ type violation struct {
 }
 
 func (w *world) violate(broken invariant, format string, args ...any) {
-	if w.violation == nil {
-		w.violation = &violation{broken, fmt.Sprintf(format, args...)}
-		w.narrate("VIOLATION: %s", w.violation.detail)
+	if w.violation != nil || w.ignores(broken) {
+		return
 	}
+	w.violation = &violation{broken, fmt.Sprintf(format, args...)}
+	w.narrate("VIOLATION: %s", w.violation.detail)
+}
+
+// ignores says whether the play goes on past a breach of that invariant. A busy loop always ends the play, as nothing else would.
+func (w *world) ignores(broken invariant) bool {
+	return w.only != "" && broken != w.only && broken != busyLoop
 }
 
 type deletion struct {
@@ -70,7 +76,10 @@ func (w *world) auditMarks(n *node, want nodes.Marks) {
 		w.auditBurden(n, "cordoned")
 	}
 	if want.OutOfService && !n.Marks.OutOfService {
-		if w.auditBurden(n, "tainted"); w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
+		if len(w.auditBurden(n, "tainted")) == 0 {
+			return
+		}
+		if w.violation == nil && (w.onlyPresumed(n) || n.machine.exists() && n.looks[len(n.looks)-1].superseded && !n.looks[len(n.looks)-1].off) {
 			w.violate(held, "%s was tainted out of service, although its machine may run", n.Name)
 		}
 		if w.violation == nil && n.machine.state == infra.StateRunning && w.Now().Sub(n.shownRunning) < w.timesFor(n, n.looks).window && !n.looks[len(n.looks)-1].off {
@@ -208,7 +217,7 @@ func (w *world) recentDeletions(pool int) (count int) {
 
 func (w *world) auditDelete(n *node) {
 	looks := w.auditBurden(n, "deleted")
-	if w.violation != nil {
+	if w.violation != nil || len(looks) == 0 {
 		return
 	}
 	if last := looks[len(looks)-1]; !last.direct || !last.heard.Equal(w.Now()) {

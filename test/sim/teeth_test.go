@@ -5,62 +5,163 @@ package sim
 import (
 	"encoding/json"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// TestRemovingARuleFromTheSourceFailsTheSimulation builds the simulation against an altered copy of one product file.
-func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
-	const usual, optIn, rare = 1, firstOptInSeed + 1, firstRareSeed + 1
-	for _, mutant := range []struct {
-		removed, file, from, to string
-		breaks                  invariant
-		seed                    uint64
-	}{
-		{"the Lease veto", "lifecycle/count.go", "now time.Time) bool {\n\tif leaseChanged(lease, before) {", "now time.Time) bool {\n\treturn false\n\tif leaseChanged(lease, before) {", leaseRenews, usual},
-		{"the witness rule", "lifecycle/holds.go", "return v1alpha1.HoldUnwitnessed", `return ""`, liveLoss, usual},
-		{"the hold on a blind source", "lifecycle/holds.go", "return v1alpha1.HoldSourceBlind", `return ""`, liveLoss, usual},
-		{"the reset of the count", "lifecycle/count.go", "s.reset(decisive.Reason, s.watchingMessage(decisive))",
-			"s.Status.Reason, s.Status.Message = decisive.Reason, s.watchingMessage(decisive)", tooFewLooks, usual},
-		{"the record before the cordon", "engine/write.go", "p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.setMarks, p.writeRecord)", outOfOrder, usual},
-		{"the uncordon before the record", "engine/write.go", "p.undoMarks, p.saveRefuted, p.writeRecord)", "p.saveRefuted, p.writeRecord, p.undoMarks)", outOfOrder, usual},
-		{"the Lease after the record", "engine/write.go", "p.irreversible(decision) && !p.leaseIsLast", "false", outOfOrder, usual},
-		{"the direct read before a failover", "lifecycle/failover.go", "case !s.justChecked() || s.surveyPending():", "case s.surveyPending():", failover, optIn},
-		{"the fast track's need of hard evidence", "lifecycle/fasttrack.go", `v1alpha1.ReasonMachineAbsent && verdict.Machine != ""`, "v1alpha1.ReasonMachinePresumedGone", tooFewLooks, optIn},
-		{"what contradicts a match", "existence/match/identify.go", `finding.NoIdentity = m.contradiction(node, found);`, `finding.NoIdentity = "";`, wrongMachine, usual},
-		{"forgetting on a new id, UUID or boot", "existence/identity.go", "return i.Node != nodeDigest(node) || !i.Checked(node) &&", `return i.Node == "" || false &&`, wrongMachine, usual},
-		{"following a miss between surveys", "existence/trust/identify.go", "c.amendSurvey(pool, batch, results)", "_ = results", liveLoss, rare},
-		{"the miss of a remembered machine on the same boot", "existence/match/known.go", "&& subject.Known.Checked(node) {", "&& false {", liveLoss, rare},
-		{"the slow mass failure", "lifecycle/cluster.go", "if !c.watchedFrom.IsZero() {", "if false {", held, rare},
-		{"our own sight of a transition", "nodes/dating.go", "now.Sub(node.Transition) > stampTolerance", "false", tooFewLooks, rare},
-		{"the hold on storage after a mass failure", "lifecycle/holds_storage.go", "&& s.Status.MassFailure != nil", "&& false", held, usual},
-	} {
-		t.Run(mutant.removed, func(t *testing.T) {
-			original, dir := must(filepath.Abs(filepath.Join("../../internal", mutant.file))), t.TempDir()
-			source := string(must(os.ReadFile(original)))
-			if strings.Count(source, mutant.from) != 1 {
-				t.Fatalf("%s must hold %q exactly once; bring the mutation up to date", mutant.file, mutant.from)
-			}
-			write := func(name string, content []byte) string {
-				if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-					t.Fatal(err)
-				}
-				return filepath.Join(dir, name)
-			}
-			altered := write("altered.go", []byte(strings.Replace(source, mutant.from, mutant.to, 1)))
-			overlay := write("overlay.json", must(json.Marshal(map[string]any{"Replace": map[string]string{original: altered}})))
+// One binary holds all of the mutants, since a build takes longer than a search. This variable names the one that is in force.
+const mutantVariable = "SIM_MUTANT"
 
-			seed := fmt.Sprint("-seed=", mutant.seed)
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestInvariantsHold$", ".", "-lifetimes=200000", seed).CombinedOutput()
-			_, verdict, failed := strings.Cut(string(output), ": seed ")
-			if err == nil || !failed || !strings.Contains(verdict, "breaks: "+string(mutant.breaks)) {
-				t.Fatalf("want %q broken, got:\n%s", mutant.breaks, output)
+// TestRemovingARuleFromTheSourceFailsTheSimulation builds the simulation against altered copies of the product's files.
+func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
+	binary := buildWithMutants(t)
+	for _, m := range mutants {
+		t.Run(m.removed, func(t *testing.T) {
+			search := exec.CommandContext(t.Context(), binary, "-test.run", "^TestTheMutantBreaksItsInvariant$")
+			search.Env = append(os.Environ(), mutantVariable+"="+m.removed)
+			output, err := search.CombinedOutput()
+			verdict, _, _ := strings.Cut(string(output), "\n")
+			if err != nil || !strings.HasSuffix(verdict, "breaks: "+string(m.breaks)) {
+				t.Fatalf("want %q broken, got:\n%s", m.breaks, output)
 			}
-			verdict, _, _ = strings.Cut(verdict, "\n")
-			t.Log("seed " + verdict)
+			t.Log(verdict)
 		})
 	}
+}
+
+// TestTheMutantBreaksItsInvariant runs in the altered binary, and plays seeds until one breaks the mutant's invariant.
+func TestTheMutantBreaksItsInvariant(t *testing.T) {
+	const maxSeeds, seedsAtOnce = 12_000, 8
+	index := slices.IndexFunc(mutants, func(m mutant) bool { return m.removed == os.Getenv(mutantVariable) })
+	if index < 0 {
+		t.Skip("no mutant is in force")
+	}
+	m := mutants[index]
+	for first := m.seed; first < m.seed+maxSeeds; first += seedsAtOnce {
+		broken := make([]bool, seedsAtOnce)
+		onAllCores(seedsAtOnce, func(i int) {
+			w := play(generate(first+uint64(i)), options{only: m.breaks})
+			broken[i] = w.violation != nil && w.violation.invariant == m.breaks
+		})
+		if i := slices.Index(broken, true); i >= 0 {
+			fmt.Printf("seed %d breaks: %s\n", first+uint64(i), m.breaks)
+			return
+		}
+	}
+	t.Fatalf("none of the %d seeds from %d on breaks the invariant", maxSeeds, m.seed)
+}
+
+// buildWithMutants returns the path of this package's test binary, built with every mutant. The checkout stays as it is.
+func buildWithMutants(t *testing.T) string {
+	dir := t.TempDir()
+	written := 0
+	write := func(content []byte) string {
+		written++
+		path := filepath.Join(dir, fmt.Sprint(written))
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	replacements := map[string]string{}
+	for path, source := range alteredSources(t) {
+		replacements[path] = write([]byte(source))
+	}
+	overlay := write(must(json.Marshal(map[string]any{"Replace": replacements})))
+
+	binary := filepath.Join(dir, "sim.test")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "-overlay", overlay, "-tags", "teeth", "-vet=off", ".")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("a mutant's body no longer fits its function; bring it up to date:\n%s", output)
+	}
+	return binary
+}
+
+// alteredSources returns, by path, the files that hold a mutant, and a new file for each of their packages that declares activeMutant.
+func alteredSources(t *testing.T) map[string]string {
+	const declaration = "package %s\n\nimport \"os\"\n\nvar activeMutant = os.Getenv(%q)\n"
+	sources := map[string]string{}
+	branches := map[string][]branch{}
+	for _, m := range mutants {
+		dir := must(filepath.Abs(filepath.Join("../../internal", m.pkg)))
+		f := findFunction(t, dir, m.function)
+		sources[f.path] = f.source
+		sources[filepath.Join(dir, "active_mutant.go")] = fmt.Sprintf(declaration, filepath.Base(dir), mutantVariable)
+		branches[f.path] = append(branches[f.path], f.branchFor(m))
+	}
+	for path, inFile := range branches {
+		// The last one goes in first, so that the offsets of the others stay right.
+		slices.SortFunc(inFile, func(a, b branch) int { return b.offset - a.offset })
+		for _, b := range inFile {
+			sources[path] = sources[path][:b.offset] + b.code + sources[path][b.offset:]
+		}
+	}
+	return sources
+}
+
+// function is a declaration in one of the product's files.
+type function struct {
+	*ast.FuncDecl
+	path, source string
+	file         *token.File
+}
+
+// findFunction returns the function or method of that name, from whichever file of the package has it.
+func findFunction(t *testing.T, dir, name string) function {
+	for _, path := range must(filepath.Glob(filepath.Join(dir, "*.go"))) {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		source := string(must(os.ReadFile(path)))
+		files := token.NewFileSet()
+		parsed := must(parser.ParseFile(files, path, source, parser.SkipObjectResolution))
+		for _, declaration := range parsed.Decls {
+			f, ok := declaration.(*ast.FuncDecl)
+			if ok && qualifiedName(f) == name {
+				return function{FuncDecl: f, path: path, source: source, file: files.File(f.Pos())}
+			}
+		}
+	}
+	t.Fatalf("%s has no function %s; point the mutant at the one that now holds its rule", dir, name)
+	return function{}
+}
+
+// qualifiedName returns a function's name, after the type of its receiver if it has one.
+func qualifiedName(f *ast.FuncDecl) string {
+	if f.Recv == nil {
+		return f.Name.Name
+	}
+	receiver := f.Recv.List[0].Type
+	if pointer, ok := receiver.(*ast.StarExpr); ok {
+		receiver = pointer.X
+	}
+	return fmt.Sprintf("%v.%s", receiver, f.Name.Name)
+}
+
+func (f function) text(from, to token.Pos) string {
+	return f.source[f.file.Offset(from):f.file.Offset(to)]
+}
+
+// branch is code to be inserted at an offset in a file.
+type branch struct {
+	offset int
+	code   string
+}
+
+// branchFor returns an if statement for the top of the function, which runs the mutant's body instead while that mutant is in force.
+func (f function) branchFor(m mutant) branch {
+	original := "func" + f.text(f.Type.Params.Pos(), f.Body.End())
+	run := fmt.Sprintf("func() {\n%s\n}()\nreturn", m.body)
+	if results := f.Type.Results; results != nil {
+		run = fmt.Sprintf("return func() %s {\n%s\n}()", f.text(results.Pos(), results.End()), m.body)
+	}
+	code := fmt.Sprintf("\nif activeMutant == %q {\noriginal := %s\n_ = original\n%s\n}\n", m.removed, original, run)
+	return branch{offset: f.file.Offset(f.Body.Lbrace) + 1, code: code}
 }

@@ -27,6 +27,8 @@ const (
 // options say how a scenario is played. The zero value plays the product as it is, and takes no notes.
 type options struct {
 	disarmed rule
+	// only, if set, is the one invariant that is checked. The play goes on past a breach of any other.
+	only invariant
 	// history, if set, receives the story of the play, for a person to read.
 	history *[]string
 	// trace, if set, receives each of the operator's requests.

@@ -1,0 +1,159 @@
+//go:build teeth
+
+package sim
+
+// mutant is the product with one safeguard cut out.
+type mutant struct {
+	removed string
+	// pkg is a folder under internal/. function is a name, or a receiver's type and a name, as in "step.reset".
+	pkg, function string
+	// body takes the place of the function's. The body may call original, which is the function as it was, with no receiver.
+	body string
+	// breaks is the invariant that must fail.
+	breaks invariant
+	// seed is where the search starts. If a change has made the search slow, put in the seed that the test logs.
+	seed uint64
+}
+
+var mutants = []mutant{
+	{
+		removed: "the Lease veto",
+		pkg:     "lifecycle", function: "leaseRenews",
+		body:   `return false`,
+		breaks: leaseRenews, seed: 8,
+	},
+	{
+		removed: "the witness rule",
+		pkg:     "lifecycle", function: "step.holdFor",
+		body: `
+			hold := original(doubt)
+			if hold == v1alpha1.HoldUnwitnessed {
+				return ""
+			}
+			return hold`,
+		breaks: liveLoss, seed: 2060,
+	},
+	{
+		removed: "the hold on a blind source",
+		pkg:     "lifecycle", function: "step.holdFor",
+		body: `
+			hold := original(doubt)
+			if hold == v1alpha1.HoldSourceBlind {
+				return ""
+			}
+			return hold`,
+		breaks: liveLoss, seed: 72,
+	},
+	{
+		removed: "the reset of the count",
+		pkg:     "lifecycle", function: "step.reset",
+		body: `
+			if reason != v1alpha1.ReasonMachineRunning {
+				original(reason, message)
+				return
+			}
+			s.Status.Reason = reason
+			s.Status.Message = message`,
+		breaks: tooFewLooks, seed: 164,
+	},
+	{
+		removed: "the record before the cordon",
+		pkg:     "engine", function: "pass.writeRecord",
+		body: `
+			if err := p.setMarks(ctx, decision); err != nil {
+				return err
+			}
+			return original(ctx, decision)`,
+		breaks: outOfOrder, seed: 1,
+	},
+	{
+		removed: "the uncordon before the record",
+		pkg:     "engine", function: "pass.freeThenRecord",
+		body: `
+			if err := p.saveRefuted(ctx, decision); err != nil {
+				return err
+			}
+			if err := p.writeRecord(ctx, decision); err != nil {
+				return err
+			}
+			return p.undoMarks(ctx, decision)`,
+		breaks: outOfOrder, seed: 175,
+	},
+	{
+		removed: "the Lease after the record",
+		pkg:     "engine", function: "pass.mustRereadLease",
+		body:   `return false`,
+		breaks: outOfOrder, seed: 1,
+	},
+	{
+		removed: "the direct read before a failover",
+		pkg:     "lifecycle", function: "step.justChecked",
+		body:   `return s.failsOver() || original()`,
+		breaks: failover, seed: firstOptInSeed + 7,
+	},
+	{
+		removed: "the fast track's need of hard evidence",
+		pkg:     "lifecycle", function: "step.isHard",
+		body: `
+			if verdict.Reason == v1alpha1.ReasonMachinePresumedGone {
+				return s.Policy.FastTrack != nil
+			}
+			return original(verdict)`,
+		breaks: tooFewLooks, seed: firstOptInSeed + 59,
+	},
+	{
+		removed: "what contradicts a match",
+		pkg:     "existence/match", function: "matching.contradiction",
+		body:   `return ""`,
+		breaks: wrongMachine, seed: 8157,
+	},
+	{
+		removed: "forgetting on a new id, UUID or boot",
+		pkg:     "existence", function: "Recall.All",
+		body: `
+			if r == nil {
+				return nil
+			}
+			return slices.DeleteFunc(r.memory.Identities(node.UID), func(i Identity) bool { return i.Node == "" })`,
+		breaks: wrongMachine, seed: 79,
+	},
+	{
+		removed: "following a miss between surveys",
+		pkg:     "existence/trust", function: "Checker.amendSurvey",
+		body:   `return`,
+		breaks: liveLoss, seed: firstRareSeed + 27,
+	},
+	{
+		removed: "the miss of a remembered machine on the same boot",
+		pkg:     "existence/match", function: "matching.byKnown",
+		body: `
+			finding := original(subject, keys, lookup)
+			if subject.Node.IsReady() && finding.Reason == v1alpha1.ReasonMachineAbsent {
+				return m.byKeys(subject.Node, keys)
+			}
+			return finding`,
+		breaks: liveLoss, seed: firstRareSeed + 10,
+	},
+	{
+		removed: "the slow mass failure",
+		pkg:     "lifecycle", function: "ClusterState.addSlowFailure",
+		body:   `return`,
+		breaks: held, seed: firstRareSeed + 44,
+	},
+	{
+		removed: "our own sight of a transition",
+		pkg:     "nodes", function: "dated",
+		body: `
+			if last != nil && !last.Transition.Equal(node.Transition) && node.Transition.Before(now) {
+				return node.withSince(node.Transition)
+			}
+			return original(node, last, now)`,
+		breaks: tooFewLooks, seed: firstRareSeed + 22,
+	},
+	{
+		removed: "the hold on storage after a mass failure",
+		pkg:     "lifecycle", function: "step.mayStillWrite",
+		body:   `return s.presumed()`,
+		breaks: held, seed: 215,
+	},
+}
