@@ -21,10 +21,13 @@ const (
 // Has says whether the set holds any of those keys.
 func (k Keys) Has(keys Keys) bool { return k&keys != 0 }
 
+// keyNames are in the order of the keys' bits.
+var keyNames = []string{"providerID", "Name", "Address", "SystemUUID"}
+
 // String names the keys as a policy's matchBy does.
 func (k Keys) String() string {
 	var names []string
-	for i, name := range []string{"providerID", "Name", "Address", "SystemUUID"} {
+	for i, name := range keyNames {
 		if k.Has(1 << i) {
 			names = append(names, name)
 		}
@@ -32,7 +35,8 @@ func (k Keys) String() string {
 	return strings.Join(names, " or ")
 }
 
-// ByteOrders returns a UUID in lower case, as it is and as firmware of the other byte order reports it. It is nil for anything else.
+// ByteOrders returns a UUID in lower case, both as given and as firmware of the other byte order reports it.
+// The result is nil if id is no UUID.
 func ByteOrders(id string) []string {
 	plain, err := uuid.Parse(id)
 	if err != nil {

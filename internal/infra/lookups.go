@@ -27,17 +27,26 @@ func PickFrom(machines []Machine, ids []ID) []Lookup {
 	return lookups
 }
 
-// PickLiveliest answers each id from a list in which copies of a machine share it. gap, if set, is why the list may lack a copy.
+// byLiveliness orders the states from the least alive to the most.
+var byLiveliness = []State{StateOff, StateHalted, StateOther, StateRunning}
+
+// PickLiveliest answers each id from a list in which the copies of a machine share one id.
+// gap, if set, is why the list may lack a copy.
 func PickLiveliest(machines []Machine, ids []ID, gap error) []Lookup {
-	// The last copy is the one that is picked.
-	liveliness := []State{StateOff, StateHalted, StateOther, StateRunning}
-	slices.SortStableFunc(machines, func(a, b Machine) int { return slices.Index(liveliness, a.State) - slices.Index(liveliness, b.State) })
+	// PickFrom takes the last copy, so the liveliest one is sorted to the end.
+	slices.SortStableFunc(machines, func(a, b Machine) int {
+		return slices.Index(byLiveliness, a.State) - slices.Index(byLiveliness, b.State)
+	})
 	lookups := PickFrom(machines, ids)
+	if gap == nil {
+		return lookups
+	}
 	for i, lookup := range lookups {
 		switch {
 		case lookup.Machine == nil:
 			lookups[i].Err = gap
-		case lookup.Machine.State == StateOff && gap != nil:
+		case lookup.Machine.State == StateOff:
+			// A copy that the list lacks may be running, so the machine is not known to be off.
 			lookup.Machine.State = StateHalted
 		}
 	}

@@ -43,7 +43,7 @@ type Machine struct {
 	RawState string
 	// MayBeHidden is true if a "not found" for this machine could also mean that we may no longer see it.
 	MayBeHidden bool
-	// Handle is what the provider needs to know of the machine, later on, to judge a miss. It is remembered.
+	// Handle is what the provider will need to judge a later miss. The operator remembers it, and hands it back in ID.Handle.
 	Handle string
 }
 
@@ -51,8 +51,11 @@ type Machine struct {
 func (m *Machine) AddAddresses(addresses ...string) {
 	for _, address := range addresses {
 		if ip, err := netip.ParseAddr(address); err == nil {
-			m.Addresses = append(m.Addresses, netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()))
-		} else if network, err := netip.ParsePrefix(address); err == nil {
+			ip = ip.Unmap()
+			m.Addresses = append(m.Addresses, netip.PrefixFrom(ip, ip.BitLen()))
+			continue
+		}
+		if network, err := netip.ParsePrefix(address); err == nil {
 			m.Addresses = append(m.Addresses, network.Masked())
 		}
 	}

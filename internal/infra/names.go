@@ -18,7 +18,11 @@ func ShortName(name string) string {
 }
 
 // IsShortFormOf says whether a name is the other one without its domain.
-func IsShortFormOf(short, full string) bool { return short != full && short == ShortName(full) }
+func IsShortFormOf(short, full string) bool {
+	return short != full && short == ShortName(full)
+}
 
 // SameName says whether two names, both in lower case, can be one host's. Two different full names never are.
-func SameName(a, b string) bool { return a == b || IsShortFormOf(a, b) || IsShortFormOf(b, a) }
+func SameName(a, b string) bool {
+	return a == b || IsShortFormOf(a, b) || IsShortFormOf(b, a)
+}

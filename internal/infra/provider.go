@@ -1,5 +1,5 @@
 // Package infra is all that a source for a cloud or hypervisor needs: a Provider, which reports Machines.
-// It knows nothing of Nodes, policies or verdicts.
+// The package knows nothing of Nodes, policies or verdicts.
 package infra
 
 import (
@@ -16,7 +16,7 @@ type CannotList string
 func (c CannotList) Error() string { return string(c) }
 
 // Provider maps the replies of one cloud or hypervisor to machines and states.
-// It knows nothing of Nodes, and keeps no answer from one call to the next.
+// A Provider knows nothing of Nodes, and keeps no answer from one call to the next.
 // One goroutine at a time calls Get and List; Parse may be called from any.
 type Provider interface {
 	// Parse reads a providerID, with no call. Any error but ErrNotMine means that

@@ -10,4 +10,6 @@ func WithSpareQuota(ctx context.Context) context.Context {
 }
 
 // OnlySpareQuota says whether the context is from WithSpareQuota.
-func OnlySpareQuota(ctx context.Context) bool { return ctx.Value(spareKey{}) != nil }
+func OnlySpareQuota(ctx context.Context) bool {
+	return ctx.Value(spareKey{}) != nil
+}
