@@ -14,12 +14,13 @@ const (
 	maxOrdinaryReply = 1 << 20
 	// keptForOrdinary is the part of the budget that long lists cannot take.
 	keptForOrdinary = 4 << 20
-	// shareOfFree is how many times the free budget one reply may hold. It lets a reply that is alone reach MaxReply.
+	// shareOfFree is how many times the free budget one reply may hold. The factor lets a reply that is alone reach MaxReply.
 	shareOfFree = MaxReply / (replyBudget - MaxReply)
 )
 
 // ErrTooLarge names both limits, as chance decides which one an endless reply meets, and a status must not change with every call.
-var ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB, or than its share of the %d MiB for all replies under way", MaxReply>>20, replyBudget>>20)
+var ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB, or than its share of the %d MiB for all replies under way",
+	MaxReply>>20, replyBudget>>20)
 
 var budget struct {
 	sync.Mutex

@@ -17,7 +17,7 @@ import (
 type Call struct {
 	URL    string
 	Header http.Header
-	// Post makes it a POST: of a form if it is url.Values, or else of JSON.
+	// Post, if set, makes the call a POST. url.Values are sent as a form, and anything else as JSON.
 	Post any
 	// Sign, if set, is given the finished request.
 	Sign func(*http.Request) error
@@ -44,32 +44,45 @@ func (c Call) Send(ctx context.Context, client *http.Client) (Reply, error) {
 	// The client has read the reply already, and so knows its length.
 	body := make([]byte, reply.ContentLength)
 	_, err = io.ReadFull(reply.Body, body)
-	return Reply{reply.StatusCode, reply.Header, body}, err
+	return Reply{Status: reply.StatusCode, Header: reply.Header, Body: body}, err
 }
 
-func (c Call) request(ctx context.Context) (_ *http.Request, err error) {
-	method, header, body := http.MethodPost, http.Header{}, []byte(nil)
-	switch post := c.Post.(type) {
-	case nil:
+func (c Call) request(ctx context.Context) (*http.Request, error) {
+	method := http.MethodPost
+	if c.Post == nil {
 		method = http.MethodGet
-	case url.Values:
-		header.Set("Content-Type", "application/x-www-form-urlencoded")
-		body = []byte(post.Encode())
-	default:
-		header.Set("Content-Type", "application/json")
-		if body, err = json.Marshal(post); err != nil {
-			return nil, err
-		}
+	}
+	body, contentType, err := c.encodeBody()
+	if err != nil {
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(header, c.Header)
-	if request.Header = header; c.Sign != nil {
-		err = c.Sign(request)
+	if contentType != "" {
+		request.Header.Set("Content-Type", contentType)
 	}
-	return request, err
+	maps.Copy(request.Header, c.Header)
+	if c.Sign == nil {
+		return request, nil
+	}
+	if err := c.Sign(request); err != nil {
+		return nil, err
+	}
+	return request, nil
+}
+
+func (c Call) encodeBody() (body []byte, contentType string, err error) {
+	switch post := c.Post.(type) {
+	case nil:
+		return nil, "", nil
+	case url.Values:
+		return []byte(post.Encode()), "application/x-www-form-urlencoded", nil
+	default:
+		body, err = json.Marshal(post)
+		return body, "application/json", err
+	}
 }
 
 // WithoutURL returns why a call got no reply. A URL differs from page to page, and may hold a key in its path.

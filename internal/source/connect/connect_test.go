@@ -85,7 +85,7 @@ func TestClientFollowsNoRedirectAndCapsAPause(t *testing.T) {
 	get("/moved", nil, 1)
 	get("/busy", ErrThrottled, 2)
 	get("/moved", ErrThrottled, 2)
-	now = now.Add(longestPause)
+	now = now.Add(maxPause)
 	get("/moved", nil, 3)
 }
 

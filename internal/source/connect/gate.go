@@ -11,8 +11,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// longestPause bounds what a provider can ask for, so that one odd header cannot stop cleanup for good.
-const longestPause = time.Hour
+// maxPause bounds what a provider can ask for, so that one odd header cannot stop cleanup for good.
+const maxPause = time.Hour
 
 // Gate stops calls that a provider has asked us not to make. The zero value is open.
 type Gate struct {
@@ -26,8 +26,9 @@ type Gate struct {
 func (g *Gate) Pause(now, until time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if limit := now.Add(longestPause); until.After(limit) {
-		until = limit
+	latest := now.Add(maxPause)
+	if until.After(latest) {
+		until = latest
 	}
 	if until.After(g.until) {
 		g.until = until
@@ -46,24 +47,35 @@ func (g *Gate) Ration(callsPerHour int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.budget == nil || g.budget.Burst() != callsPerHour {
-		g.budget = rate.NewLimiter(rate.Limit(callsPerHour)/3600, callsPerHour)
+		callsPerSecond := rate.Limit(callsPerHour) / 3600
+		g.budget = rate.NewLimiter(callsPerSecond, callsPerHour)
 	}
 }
 
 // ErrThrottled is in every error for a call that was held back or refused for its rate.
 var ErrThrottled = errors.New("throttled")
 
+var errRationUsedUp = fmt.Errorf("%w: our share of the provider's quota is used up for now", ErrThrottled)
+
 // Pass takes one call from the ration, or says why no call may be made now. A spare call leaves half of the ration alone.
 func (g *Gate) Pass(now time.Time, spare bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case g.shut != nil:
+	if g.shut != nil {
 		return g.shut
-	case now.Before(g.until):
+	}
+	if now.Before(g.until) {
 		return pausedUntil(g.until)
-	case g.budget != nil && (spare && g.budget.TokensAt(now) < float64(g.budget.Burst())/2 || !g.budget.AllowN(now, 1)):
-		return fmt.Errorf("%w: our share of the provider's quota is used up for now", ErrThrottled)
+	}
+	if g.budget == nil {
+		return nil
+	}
+	half := float64(g.budget.Burst()) / 2
+	if spare && g.budget.TokensAt(now) < half {
+		return errRationUsedUp
+	}
+	if !g.budget.AllowN(now, 1) {
+		return errRationUsedUp
 	}
 	return nil
 }

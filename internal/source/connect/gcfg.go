@@ -15,56 +15,83 @@ type Setting struct {
 	CutShort bool
 }
 
-const mostContinuations = 64
+// maxContinuations bounds the further lines over which one value may run.
+const maxContinuations = 65
 
-// ParseGcfg reads those sections of a file. One that a cloud controller manager accepts must give
+// ParseGcfg reads those sections of a file. A file that a cloud controller manager accepts must give
 // the same password here, and INI libraries differ from its gcfg on quotes, backslashes and backticks.
 func ParseGcfg(file, content string, sections ...string) ([]Setting, error) {
 	var settings []Setting
-	var section, subsection string
+	var header Setting
 	lines := strings.Split(content, "\n")
 	for i := 0; i < len(lines); i++ {
-		number, line := i+1, strings.TrimLeft(lines[i], " \t")
-		if header, ok := strings.CutPrefix(line, "["); ok {
-			name, rest, _ := strings.Cut(header, `"`)
-			name, _, closed := strings.Cut(name, "]")
-			if subsection, _, _ = strings.Cut(rest, `"`); closed {
-				subsection = ""
-			}
-			section = strings.ToLower(strings.TrimSpace(name))
-			settings = append(settings, Setting{Section: section, Subsection: subsection})
+		line := strings.TrimLeft(lines[i], " \t")
+		if strings.HasPrefix(line, "[") {
+			header = parseHeader(line)
+			settings = append(settings, header)
 			continue
 		}
-		if !slices.Contains(sections, section) || line == "" || line[0] == '#' || line[0] == ';' {
+		if line == "" || startsComment(line[0]) {
 			continue
 		}
-		end := strings.IndexAny(line, "=#;")
-		if end < 0 || line[end] != '=' {
-			// A name alone switches a setting on.
-			name, _ := scanValue(line)
-			settings = append(settings, Setting{Section: section, Subsection: subsection, Key: name, Value: "true"})
+		if !slices.Contains(sections, header.Section) {
 			continue
 		}
-		key, raw := strings.TrimSpace(line[:end]), line[end+1:]
-		if !strings.HasSuffix(strings.ToLower(key), "password") {
-			// Text from a web page may have a no-break space here.
-			raw = strings.TrimSpace(raw)
+		setting, continuations, ok := parseSetting(line, lines[i+1:])
+		if !ok {
+			return nil, fmt.Errorf(`%s: the value on line %d does not end; write it in double quotes, with \" for " and \\ for \`, file, i+1)
 		}
-		value, ending := scanValue(raw)
-		for ending == continued && i+1 < len(lines) && i-number < mostContinuations {
-			i++
-			raw = strings.TrimSuffix(raw, `\`) + lines[i]
-			value, ending = scanValue(raw)
-		}
-		if ending != complete {
-			return nil, fmt.Errorf(`%s: the value on line %d does not end; write it in double quotes, with \" for " and \\ for \`, file, number)
-		}
-		_, rest, _ := strings.Cut(raw, value)
-		settings = append(settings, Setting{section, subsection, key, withoutSingleQuotes(key, value), strings.IndexAny(rest, "#;") == 0})
+		setting.Section = header.Section
+		setting.Subsection = header.Subsection
+		settings = append(settings, setting)
+		i += continuations
 	}
 	return settings, nil
 }
 
+// parseHeader reads [section] or [section "subsection"].
+func parseHeader(line string) Setting {
+	beforeQuote, afterQuote, _ := strings.Cut(strings.TrimPrefix(line, "["), `"`)
+	name, _, closed := strings.Cut(beforeQuote, "]")
+	header := Setting{Section: strings.ToLower(strings.TrimSpace(name))}
+	// A quote after the closing bracket belongs to a comment.
+	if !closed {
+		header.Subsection, _, _ = strings.Cut(afterQuote, `"`)
+	}
+	return header
+}
+
+// parseSetting reads key = value, and says how many of the following lines continue the value. ok is false if the value does not end.
+func parseSetting(line string, following []string) (setting Setting, continuations int, ok bool) {
+	keyEnd := strings.IndexAny(line, "=#;")
+	if keyEnd < 0 || line[keyEnd] != '=' {
+		// A name alone switches a setting on.
+		name, _ := scanValue(line)
+		return Setting{Key: name, Value: "true"}, 0, true
+	}
+	key := strings.TrimSpace(line[:keyEnd])
+	raw := line[keyEnd+1:]
+	if !isPasswordKey(key) {
+		// Text from a web page may have a no-break space here.
+		raw = strings.TrimSpace(raw)
+	}
+
+	value, ending := scanValue(raw)
+	for ending == continued && continuations < min(len(following), maxContinuations) {
+		raw = strings.TrimSuffix(raw, `\`) + following[continuations]
+		continuations++
+		value, ending = scanValue(raw)
+	}
+	if ending != complete {
+		return Setting{}, 0, false
+	}
+
+	_, afterValue, _ := strings.Cut(raw, value)
+	cutShort := afterValue != "" && startsComment(afterValue[0])
+	return Setting{Key: key, Value: withoutSingleQuotes(key, value), CutShort: cutShort}, continuations, true
+}
+
+// ending is how the text of a value ends.
 type ending int
 
 const (
@@ -73,30 +100,36 @@ const (
 	openQuote
 )
 
+// escapes hold within double quotes. Outside them, only \" does.
+var escapes = map[string]byte{`\"`: '"', `\\`: '\\', `\n`: '\n', `\t`: '\t'}
+
 // scanValue reads up to a comment. Double quotes protect #, ; and outer spaces, and allow escapes.
 func scanValue(raw string) (string, ending) {
 	raw = strings.TrimLeft(raw, " \t")
 	var value []byte
-	kept, quoted := 0, false
+	// kept is the length of the value without the unquoted blanks at its end.
+	kept := 0
+	quoted := false
 	for i := 0; i < len(raw); i++ {
 		c := raw[i]
-		switch {
-		case !quoted && (c == '#' || c == ';'):
-			return string(value[:kept]), complete
-		case !quoted && c == '\\' && i == len(raw)-1:
+		if !quoted && startsComment(c) {
+			break
+		}
+		if !quoted && raw[i:] == `\` {
 			return string(value), continued
+		}
+		pair := raw[i:min(i+2, len(raw))]
+		unescaped, isEscape := escapes[pair]
+		switch {
 		case c == '"':
 			quoted = !quoted
-		case c == '\\' && i+1 < len(raw) && (quoted || raw[i+1] == '"'):
-			if at := strings.IndexByte(`"\nt`, raw[i+1]); at >= 0 {
-				c = "\"\\\n\t"[at]
-				i++
-			}
-			value = append(value, c)
+		case pair == `\"`, quoted && isEscape:
+			value = append(value, unescaped)
+			i++
 		default:
 			value = append(value, c)
 		}
-		if quoted || c != ' ' && c != '\t' {
+		if quoted || !isBlank(c) {
 			kept = len(value)
 		}
 	}
@@ -106,10 +139,23 @@ func scanValue(raw string) (string, ending) {
 	return string(value[:kept]), complete
 }
 
-// withoutSingleQuotes forgives a habit from shell scripts, except where the quotes may be part of the value.
+// withoutSingleQuotes forgives a habit from shell scripts, except in a password, where the quotes may be part of the value.
 func withoutSingleQuotes(key, value string) string {
-	if len(value) < 2 || value[0] != '\'' || value[len(value)-1] != '\'' || strings.HasSuffix(strings.ToLower(key), "password") {
+	if isPasswordKey(key) {
 		return value
 	}
-	return value[1 : len(value)-1]
+	rest, opens := strings.CutPrefix(value, "'")
+	inner, closes := strings.CutSuffix(rest, "'")
+	if opens && closes {
+		return inner
+	}
+	return value
 }
+
+func isPasswordKey(key string) bool {
+	return strings.HasSuffix(strings.ToLower(key), "password")
+}
+
+func startsComment(c byte) bool { return c == '#' || c == ';' }
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }

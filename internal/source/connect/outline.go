@@ -23,9 +23,11 @@ type outline struct {
 	xmlEntries int
 
 	// open holds the JSON brackets that are yet to be closed.
-	open            []byte
-	quoted, escaped bool
-	jsonEntries     int
+	open []byte
+	// quoted is true within a JSON string, and escaped directly after a backslash there.
+	quoted      bool
+	escaped     bool
+	jsonEntries int
 	// outside counts the bytes that are in no JSON list or object.
 	outside int
 }
@@ -49,8 +51,7 @@ func (o *outline) scan(part []byte) error {
 func (o *outline) scanJSON(part []byte) {
 	for _, c := range part {
 		if o.quoted {
-			o.quoted = o.escaped || c != '"'
-			o.escaped = !o.escaped && c == '\\'
+			o.scanQuoted(c)
 			continue
 		}
 		if c == '[' || c == '{' {
@@ -72,6 +73,18 @@ func (o *outline) scanJSON(part []byte) {
 				o.jsonEntries++
 			}
 		}
+	}
+}
+
+// scanQuoted takes the next byte of a JSON string.
+func (o *outline) scanQuoted(c byte) {
+	switch {
+	case o.escaped:
+		o.escaped = false
+	case c == '\\':
+		o.escaped = true
+	case c == '"':
+		o.quoted = false
 	}
 }
 

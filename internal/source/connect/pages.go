@@ -26,8 +26,11 @@ func EachPage(maxPages int, read func(token string) (Page, error)) error {
 	for !seen[token] && len(seen) < maxPages {
 		seen[token] = true
 		page, err := read(token)
-		if err != nil || page.Next == "" {
+		if err != nil {
 			return err
+		}
+		if page.Next == "" {
+			return nil
 		}
 		entries += page.Entries
 		if entries > MaxListed {

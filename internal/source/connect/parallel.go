@@ -35,6 +35,9 @@ func InParallel[T any](items []T, atOnce int, work func(i int, item T)) {
 // GetEach looks each id up by itself, with that many calls under way at a time.
 func GetEach(ctx context.Context, ids []infra.ID, atOnce int, get func(context.Context, infra.ID) (*infra.Machine, error)) []infra.Lookup {
 	lookups := make([]infra.Lookup, len(ids))
-	InParallel(ids, atOnce, func(i int, id infra.ID) { lookups[i].Machine, lookups[i].Err = get(ctx, id) })
+	InParallel(ids, atOnce, func(i int, id infra.ID) {
+		machine, err := get(ctx, id)
+		lookups[i] = infra.Lookup{Machine: machine, Err: err}
+	})
 	return lookups
 }

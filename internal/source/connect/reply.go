@@ -15,7 +15,7 @@ type chunk [chunkSize]byte
 // the reply's size, and the next call would allocate as much again before the collector has run.
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// readReply reads a body whole, within the bounds. entryTag starts each entry if it is XML.
+// readReply reads a body whole, within the bounds. entryTag starts each entry if the body is XML.
 func readReply(reply *http.Response, entryTag string) ([]byte, error) {
 	limit := MaxReply
 	errOverLimit := ErrTooLarge
@@ -74,7 +74,8 @@ func (b *replyBuffer) write(data []byte) error {
 			}
 			b.chunks = append(b.chunks, chunks.Get().(*chunk))
 		}
-		n := copy(b.chunks[len(b.chunks)-1][filled:], data)
+		last := b.chunks[len(b.chunks)-1]
+		n := copy(last[filled:], data)
 		b.size += n
 		data = data[n:]
 	}

@@ -1,11 +1,9 @@
 package connect
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -69,14 +67,16 @@ func (s *Secret) keys() []string { return slices.Sorted(maps.Keys(s.Data)) }
 // trim keeps the indentation of a file's first line, which matters in YAML.
 func trim(raw []byte) string {
 	value := string(text.Decode(raw))
-	if trimmed := strings.TrimSpace(value); !strings.Contains(trimmed, "\n") {
+	trimmed := strings.TrimSpace(value)
+	if !strings.Contains(trimmed, "\n") {
 		return trimmed
 	}
-	return strings.TrimRight(strings.TrimLeft(value, "\n"), " \t\n")
+	value = strings.TrimLeft(value, "\n")
+	return strings.TrimRight(value, " \t\n")
 }
 
-// largestValue is the most that a Secret can hold.
-const largestValue = 1 << 20
+// maxValueSize is the most that a Secret can hold.
+const maxValueSize = 1 << 20
 
 // ReadValue reads a file that stands in for one of a Secret's values.
 func ReadValue(path string) ([]byte, error) {
@@ -85,8 +85,8 @@ func ReadValue(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	value, err := io.ReadAll(io.LimitReader(file, largestValue+1))
-	if len(value) > largestValue {
+	value, err := io.ReadAll(io.LimitReader(file, maxValueSize+1))
+	if len(value) > maxValueSize {
 		return nil, fmt.Errorf("%s is too large for a Secret", path)
 	}
 	return value, err
@@ -95,17 +95,4 @@ func ReadValue(path string) ([]byte, error) {
 // FoldKey returns a key without its letter case, dashes and underscores.
 func FoldKey(key string) string {
 	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(key))
-}
-
-// ParseEndpoint checks the URL of an API, and returns it with no last slash.
-// Its errors leave the value out, as a credential may have been pasted there.
-func ParseEndpoint(endpoint string) (string, error) {
-	parsed, err := url.Parse(endpoint)
-	switch {
-	case err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http"):
-		return "", errors.New("the endpoint must be a URL that starts with https:// or http://")
-	case parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
-		return "", errors.New("the endpoint must have no user name, password, query or fragment")
-	}
-	return strings.TrimRight(endpoint, "/"), nil
 }

@@ -9,7 +9,7 @@ import (
 // PasswordPause follows a refused password, so that we do not lock out an account that others share.
 const PasswordPause = 5 * time.Minute
 
-// Session keeps what a sign-in gave. It signs in between rounds of calls, never within one, so that a bad credential is
+// Session keeps what a sign-in gave. A Session signs in between rounds of calls, never within one, so that a bad credential is
 // tried once a round. An oauth2.TokenSource would keep the context that it was made with, and outlive a round's deadline.
 type Session[T any] struct {
 	Now func() time.Time
@@ -34,18 +34,24 @@ func (s *Session[T]) Open(ctx context.Context) error {
 
 // Use opens the session and runs the work, and does both again if a token from an earlier round is refused.
 func (s *Session[T]) Use(ctx context.Context, work func(T)) error {
-	if s.err == nil && !s.due() {
-		if work(s.Token); !s.refused.Load() {
+	hasEarlierToken := s.err == nil && !s.due()
+	if hasEarlierToken {
+		work(s.Token)
+		if !s.refused.Load() {
 			return nil
 		}
 	}
-	if s.Open(ctx) == nil {
-		work(s.Token)
+	if err := s.Open(ctx); err != nil {
+		return err
 	}
-	return s.err
+	work(s.Token)
+	return nil
 }
 
 // Refuse notes that the provider no longer takes the token. Any goroutine may call it.
 func (s *Session[T]) Refuse() { s.refused.Store(true) }
 
-func (s *Session[T]) due() bool { return s.refused.Load() || !s.Now().Before(s.until) }
+// due says whether it is time to sign in: the provider has refused the token, or the last result has expired.
+func (s *Session[T]) due() bool {
+	return s.refused.Load() || !s.Now().Before(s.until)
+}

@@ -14,23 +14,28 @@ import (
 // A value of the wrong shape reads as a missing one.
 type Mapping map[string]yaml.Node
 
+var lineNumberPattern = regexp.MustCompile(`line \d+`)
+
 // ParseYAML reads a file. Its error names a line and quotes nothing, as the file holds credentials.
 func ParseYAML(file, content string) (Mapping, error) {
 	var root Mapping
-	if err := yaml.Unmarshal([]byte(content), &root); err != nil {
-		if line := regexp.MustCompile(`line \d+`).FindString(err.Error()); line != "" {
-			return nil, fmt.Errorf("%s is not a valid YAML mapping, near %s", file, line)
-		}
-		return nil, fmt.Errorf("%s is not a valid YAML mapping; quote any value that starts with a symbol", file)
+	err := yaml.Unmarshal([]byte(content), &root)
+	if err == nil {
+		return root, nil
 	}
-	return root, nil
+	if line := lineNumberPattern.FindString(err.Error()); line != "" {
+		return nil, fmt.Errorf("%s is not a valid YAML mapping, near %s", file, line)
+	}
+	return nil, fmt.Errorf("%s is not a valid YAML mapping; quote any value that starts with a symbol", file)
 }
 
 // Keys returns the keys as they are written, in order.
 func (m Mapping) Keys() []string { return slices.Sorted(maps.Keys(m)) }
 
 // Text returns a scalar as it is written, so that a password of 0123 stays one.
-func (m Mapping) Text(key string) string { return strings.TrimRight(valueOf[string](m, key), "\n") }
+func (m Mapping) Text(key string) string {
+	return strings.TrimRight(valueOf[string](m, key), "\n")
+}
 
 // Texts returns a list of scalars.
 func (m Mapping) Texts(key string) []string { return valueOf[[]string](m, key) }
@@ -41,18 +46,30 @@ func (m Mapping) Mapping(key string) Mapping { return valueOf[Mapping](m, key) }
 // List returns a list of mappings.
 func (m Mapping) List(key string) []Mapping { return valueOf[[]Mapping](m, key) }
 
+// valueOf returns the zero value if the key is missing, or its value is not a T.
 func valueOf[T any](m Mapping, key string) T {
-	var value, none T
-	// An exact key wins over a look-alike.
-	for _, have := range append([]string{key}, m.Keys()...) {
-		if node, ok := m[have]; ok && FoldKey(have) == FoldKey(key) {
-			if node.Decode(&value) != nil {
-				return none
-			}
-			break
-		}
+	var value, zero T
+	node, ok := m.find(key)
+	if !ok {
+		return zero
+	}
+	if err := node.Decode(&value); err != nil {
+		return zero
 	}
 	return value
+}
+
+// find prefers the exact key to a look-alike.
+func (m Mapping) find(key string) (yaml.Node, bool) {
+	if node, ok := m[key]; ok {
+		return node, true
+	}
+	for _, written := range m.Keys() {
+		if FoldKey(written) == FoldKey(key) {
+			return m[written], true
+		}
+	}
+	return yaml.Node{}, false
 }
 
 // IsTrue says whether a setting is one of the words for true in YAML and INI files.
