@@ -13,8 +13,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// parallel is how many regions, and zones in each, are asked at a time, so that one that hangs delays no other.
-const parallel = 8
+// maxParallel is how many regions, and zones in each, are asked at a time, so that one that hangs delays no other.
+const maxParallel = 8
 
 // Traits returns the fixed facts about EC2.
 func Traits() infra.Traits {
@@ -54,8 +54,9 @@ func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, err
 	if len(p.regions) == 0 {
 		return infra.Inventory{}, errNoRegion
 	}
-	machines, failures := make([][]infra.Machine, len(p.regions)), make([]error, len(p.regions))
-	connect.InParallel(p.regions, parallel, func(i int, region string) {
+	machines := make([][]infra.Machine, len(p.regions))
+	failures := make([]error, len(p.regions))
+	connect.InParallel(p.regions, maxParallel, func(i int, region string) {
 		machines[i], failures[i] = p.describe(ctx, region, url.Values{"MaxResults": {pageSize}})
 	})
 	inventory := infra.Inventory{Machines: slices.Concat(machines...)}

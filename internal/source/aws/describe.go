@@ -12,16 +12,16 @@ import (
 
 const (
 	// pageSize keeps a reply to a few megabytes.
-	pageSize  = "500"
-	mostPages = 1000
+	pageSize = "500"
+	maxPages = 1000
 )
 
-// describe reads every page. With an error, it also returns the machines that it saw before it.
+// describe reads every page. After an error, the machines of the earlier pages are returned too.
 func (p *provider) describe(ctx context.Context, region string, form url.Values) ([]infra.Machine, error) {
 	// An account can hide the instances that AWS manages for it.
 	form.Set("IncludeManagedResources", "true")
 	var machines []infra.Machine
-	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
+	err := connect.EachPage(maxPages, func(token string) (connect.Page, error) {
 		if token != "" {
 			form.Set("NextToken", token)
 		}
@@ -49,7 +49,7 @@ func (p *provider) describe(ctx context.Context, region string, form url.Values)
 // withList adds a list in the form that EC2 takes.
 func withList(form url.Values, name string, values []string) url.Values {
 	for i, value := range values {
-		form.Set(fmt.Sprint(name, ".", i+1), value)
+		form.Set(fmt.Sprintf("%s.%d", name, i+1), value)
 	}
 	return form
 }

@@ -29,23 +29,28 @@ type ec2Client struct {
 	variant  sts.EndpointResolverOptions
 }
 
-// configuredEndpoint returns the one that the operator's environment or profile names for EC2, if any.
+// endpointSource is a source of the SDK's config that can name endpoints: the environment, or a profile. Neither of them fails.
+type endpointSource interface {
+	GetIgnoreConfiguredEndpoints(context.Context) (value, found bool, err error)
+	GetServiceBaseEndpoint(ctx context.Context, service string) (value string, found bool, err error)
+}
+
+// configuredEndpoint returns the endpoint that the operator's environment or profile names for EC2, if any.
 func configuredEndpoint(cfg sdk.Config) string {
-	type settings interface {
-		GetIgnoreConfiguredEndpoints(context.Context) (value, found bool, err error)
-		GetServiceBaseEndpoint(ctx context.Context, service string) (value string, found bool, err error)
-	}
-	own := ""
-	for _, source := range cfg.ConfigSources {
-		if source, ok := source.(settings); ok {
-			if ignore, _, _ := source.GetIgnoreConfiguredEndpoints(context.Background()); ignore {
-				return ""
-			}
-			endpoint, _, _ := source.GetServiceBaseEndpoint(context.Background(), "EC2") // These sources do not fail.
-			own = cmp.Or(own, endpoint)
+	forEC2 := ""
+	for _, candidate := range cfg.ConfigSources {
+		source, ok := candidate.(endpointSource)
+		if !ok {
+			continue
 		}
+		ignore, _, _ := source.GetIgnoreConfiguredEndpoints(context.Background())
+		if ignore {
+			return ""
+		}
+		endpoint, _, _ := source.GetServiceBaseEndpoint(context.Background(), "EC2")
+		forEC2 = cmp.Or(forEC2, endpoint)
 	}
-	return cmp.Or(own, sdk.ToString(cfg.BaseEndpoint))
+	return cmp.Or(forEC2, sdk.ToString(cfg.BaseEndpoint))
 }
 
 // url takes the partition's domain from the rules for STS, whose hosts follow the same pattern.
@@ -53,45 +58,66 @@ func (c *ec2Client) url(ctx context.Context, region string) (string, error) {
 	if c.endpoint != "" {
 		return strings.TrimSuffix(c.endpoint, "/") + "/", nil
 	}
+	useFIPS := c.variant.UseFIPSEndpoint == sdk.FIPSEndpointStateEnabled
+	useDualStack := c.variant.UseDualStackEndpoint == sdk.DualStackEndpointStateEnabled
 	resolved, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{
-		Region:  &region,
-		UseFIPS: new(c.variant.UseFIPSEndpoint == sdk.FIPSEndpointStateEnabled), UseDualStack: new(c.variant.UseDualStackEndpoint == sdk.DualStackEndpointStateEnabled),
+		Region:       &region,
+		UseFIPS:      &useFIPS,
+		UseDualStack: &useDualStack,
 	})
-	return "https://ec2" + strings.TrimPrefix(resolved.URI.Host, "sts") + "/", err
+	if err != nil {
+		return "", err
+	}
+	return "https://ec2" + strings.TrimPrefix(resolved.URI.Host, "sts") + "/", nil
 }
 
 // describeInstances fails with the SDK's types of error, as the calls for a credential do.
-func (c *ec2Client) describeInstances(ctx context.Context, region string, form url.Values) (page instancePage, _ error) {
+func (c *ec2Client) describeInstances(ctx context.Context, region string, form url.Values) (instancePage, error) {
 	credentials, err := c.credentials.Retrieve(ctx)
 	if err != nil {
-		return page, err
+		return instancePage{}, err
 	}
 	address, err := c.url(ctx, region)
 	if err != nil {
-		return page, err
+		return instancePage{}, err
 	}
 	form.Set("Action", "DescribeInstances")
 	form.Set("Version", "2016-11-15")
 	digest := sha256.Sum256([]byte(form.Encode()))
-	reply, err := connect.Call{URL: address, Post: form, Sign: func(request *http.Request) error {
+	sign := func(request *http.Request) error {
 		return v4.NewSigner().SignHTTP(ctx, credentials, request, hex.EncodeToString(digest[:]), "ec2", region, time.Now())
-	}}.Send(ctx, c.http)
-	if err != nil {
-		return page, &smithyhttp.RequestSendError{Err: err}
 	}
-	if reply.Status == http.StatusOK {
-		err = xml.Unmarshal(reply.Body, &page)
-	} else {
-		var refusal struct {
-			Code    string `xml:"Errors>Error>Code"`
-			Message string `xml:"Errors>Error>Message"`
-		}
-		if err = xml.Unmarshal(reply.Body, &refusal); err == nil {
-			err = &smithy.GenericAPIError{Code: refusal.Code, Message: refusal.Message}
-		}
-	}
+
+	call := connect.Call{URL: address, Post: form, Sign: sign}
+	reply, err := call.Send(ctx, c.http)
 	if err != nil {
-		return page, &smithyhttp.ResponseError{Response: &smithyhttp.Response{Response: &http.Response{StatusCode: reply.Status}}, Err: err}
+		return instancePage{}, &smithyhttp.RequestSendError{Err: err}
+	}
+	if reply.Status != http.StatusOK {
+		return instancePage{}, withStatus(reply.Status, decodeRefusal(reply.Body))
+	}
+	var page instancePage
+	if err := xml.Unmarshal(reply.Body, &page); err != nil {
+		return instancePage{}, withStatus(reply.Status, err)
 	}
 	return page, nil
+}
+
+// decodeRefusal returns the error that EC2 sent, or why the body cannot be read.
+func decodeRefusal(body []byte) error {
+	var refusal struct {
+		Code    string `xml:"Errors>Error>Code"`
+		Message string `xml:"Errors>Error>Message"`
+	}
+	if err := xml.Unmarshal(body, &refusal); err != nil {
+		return err
+	}
+	return &smithy.GenericAPIError{Code: refusal.Code, Message: refusal.Message}
+}
+
+func withStatus(status int, err error) error {
+	return &smithyhttp.ResponseError{
+		Response: &smithyhttp.Response{Response: &http.Response{StatusCode: status}},
+		Err:      err,
+	}
 }

@@ -19,7 +19,9 @@ const throttlePause = time.Minute
 
 // throttled recognises EC2's 503 and STS's 400.
 func throttled(_ *http.Response, body []byte, now time.Time) time.Time {
-	if bytes.Contains(body, []byte("<Code>RequestLimitExceeded</Code>")) || bytes.Contains(body, []byte("<Code>Throttling</Code>")) {
+	byEC2 := bytes.Contains(body, []byte("<Code>RequestLimitExceeded</Code>"))
+	bySTS := bytes.Contains(body, []byte("<Code>Throttling</Code>"))
+	if byEC2 || bySTS {
 		return now.Add(throttlePause)
 	}
 	return time.Time{}
@@ -46,39 +48,68 @@ func mayBeOutage(err error) bool {
 	return ok && call.outage
 }
 
-func explain(region string, err error) error {
-	// The innermost operation is the one that failed, as one credential may need another.
-	who, cause, isEC2 := "EC2 in "+region, err, true
-	for {
-		operation, ok := errors.AsType[*smithy.OperationError](cause)
-		if !ok {
-			break
-		}
-		cause = operation.Err
-		switch operation.ServiceID {
-		case "ec2imds":
-			return &callError{cause: err, message: "found no AWS credentials; set secretRef, or give the operator a role by IRSA or Pod Identity. The instance's role needs a metadata hop limit of 2, or hostNetwork"}
-		default:
-			who, isEC2 = operation.ServiceID+" "+operation.OperationName, false
-		}
-	}
+const noCredentialsMessage = "found no AWS credentials; set secretRef, or give the operator a role by IRSA or Pod Identity." +
+	" The instance's role needs a metadata hop limit of 2, or hostNetwork"
 
-	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](cause); ok {
-		return &callError{cause: err, message: fmt.Sprintf("%s: %v", who, connect.WithoutURL(unsent.Err)), outage: isEC2 && !errors.Is(err, connect.ErrThrottled)}
+// explain words the failure of a call to EC2, or of a call for its credential.
+func explain(region string, err error) error {
+	operations := operationsIn(err)
+	if len(operations) == 0 {
+		return &callError{message: describeFailure("EC2 in "+region, err), cause: err, outage: looksLikeOutage(err)}
 	}
-	status := 0
-	if reply, ok := errors.AsType[statusError](cause); ok {
-		status = reply.HTTPStatusCode()
+	for _, operation := range operations {
+		// The metadata service is the last link of the SDK's chain, so every other source had no credential.
+		if operation.ServiceID == "ec2imds" {
+			return &callError{message: noCredentialsMessage, cause: err}
+		}
 	}
-	refusal, refused := errors.AsType[smithy.APIError](cause)
-	message := fmt.Sprintf("%s: %v", who, cause)
-	switch {
-	case refused:
-		message = strings.TrimSpace(fmt.Sprintf("%s answered %d %s%s", who, status, refusal.ErrorCode(), fixFor(refusal.ErrorCode())))
-	case status != 0:
-		message = fmt.Sprintf("%s answered %d with a reply that cannot be read", who, status)
+	// The innermost operation is the one that failed, as one credential may need another.
+	failed := operations[len(operations)-1]
+	return &callError{message: describeFailure(failed.ServiceID+" "+failed.OperationName, failed.Err), cause: err}
+}
+
+// operationsIn returns the SDK's operations that an error passed through, the outermost first. Our own call to EC2 is none of them.
+func operationsIn(err error) []*smithy.OperationError {
+	var operations []*smithy.OperationError
+	for {
+		operation, ok := errors.AsType[*smithy.OperationError](err)
+		if !ok {
+			return operations
+		}
+		operations = append(operations, operation)
+		err = operation.Err
 	}
-	return &callError{cause: err, message: message, outage: isEC2 && status >= http.StatusInternalServerError}
+}
+
+func describeFailure(service string, err error) string {
+	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		return fmt.Sprintf("%s: %v", service, connect.WithoutURL(unsent.Err))
+	}
+	status := statusOf(err)
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		code := refusal.ErrorCode()
+		return strings.TrimSpace(fmt.Sprintf("%s answered %d %s%s", service, status, code, fixFor(code)))
+	}
+	if status != 0 {
+		return fmt.Sprintf("%s answered %d with a reply that cannot be read", service, status)
+	}
+	return fmt.Sprintf("%s: %v", service, err)
+}
+
+// looksLikeOutage says whether EC2 gave no reply or a server error, as it does while one zone is down.
+func looksLikeOutage(err error) bool {
+	if _, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		return !errors.Is(err, connect.ErrThrottled)
+	}
+	return statusOf(err) >= http.StatusInternalServerError
+}
+
+// statusOf returns the HTTP status behind an error, or 0 if there was no reply.
+func statusOf(err error) int {
+	if reply, ok := errors.AsType[statusError](err); ok {
+		return reply.HTTPStatusCode()
+	}
+	return 0
 }
 
 func fixFor(code string) string {

@@ -17,7 +17,7 @@ import (
 // batchSize is the most values that EC2 takes in a call's filters.
 const batchSize = 200
 
-// answers holds one region's outcomes, by instance id. An id that it lacks is a miss.
+// answers holds one region's outcomes, by instance id. An id with no entry is a miss.
 type answers map[string]infra.Lookup
 
 func (a answers) add(machines []infra.Machine) {
@@ -38,21 +38,31 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 	refs := make([]instanceRef, len(ids))
 	byRegion := map[string][]instanceRef{}
 	for i, id := range ids {
-		if refs[i], lookups[i].Err = parseRef(id.Key); lookups[i].Err == nil {
-			for _, region := range p.regionsOf(refs[i]) {
-				byRegion[region] = append(byRegion[region], refs[i])
-			}
+		ref, err := parseRef(id.Key)
+		if err != nil {
+			lookups[i].Err = err
+			continue
+		}
+		refs[i] = ref
+		for _, region := range p.regionsOf(ref) {
+			byRegion[region] = append(byRegion[region], ref)
 		}
 	}
+
 	regions := slices.Sorted(maps.Keys(byRegion))
 	answered := make([]answers, len(regions))
-	connect.InParallel(regions, parallel, func(i int, region string) { answered[i] = p.askRegion(ctx, region, byRegion[region], direct) })
+	connect.InParallel(regions, maxParallel, func(i int, region string) {
+		answered[i] = p.askRegion(ctx, region, byRegion[region], direct)
+	})
 
+	// A sighting in any region wins, and an error in any region wins over a miss.
 	for r, region := range regions {
 		for i, ref := range refs {
-			// A sighting anywhere wins. A miss needs every region's word.
 			answer, ok := answered[r][ref.id]
-			if ok && lookups[i].Machine == nil && slices.Contains(p.regionsOf(ref), region) {
+			if !ok || lookups[i].Machine != nil {
+				continue
+			}
+			if slices.Contains(p.regionsOf(ref), region) {
 				lookups[i] = answer
 			}
 		}
@@ -65,6 +75,7 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 func (p *provider) askRegion(ctx context.Context, region string, refs []instanceRef, direct bool) answers {
 	found := answers{}
 	unsettled := map[string][]string{}
+	// After one batch has failed, the later ones are not sent, and share its error.
 	var err error
 	for batch := range slices.Chunk(refs, batchSize) {
 		if err == nil {
@@ -73,21 +84,34 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 			found.add(machines)
 		}
 		for _, ref := range batch {
+			if found[ref.id].Machine != nil {
+				continue
+			}
 			switch {
-			case found[ref.id].Machine != nil:
-			case err != nil && !mayBeOutage(err):
+			case mayBeOutage(err):
+				unsettled[ref.zone] = append(unsettled[ref.zone], ref.id)
+			case err != nil:
 				found[ref.id] = infra.Lookup{Err: err}
-			case err != nil || direct:
+			case direct:
+				// The filter left the instance out, and only a read by id has EC2 say that there is none.
 				unsettled[ref.zone] = append(unsettled[ref.zone], ref.id)
 			}
 		}
 	}
+	maps.Copy(found, p.askZones(ctx, region, unsettled))
+	return found
+}
 
-	zones := slices.Sorted(maps.Keys(unsettled))
+// askZones reads by id, with separate calls for each zone, so that a zone that is down fails only its own instances.
+func (p *provider) askZones(ctx context.Context, region string, idsByZone map[string][]string) answers {
+	zones := slices.Sorted(maps.Keys(idsByZone))
 	answered := make([]answers, len(zones))
-	connect.InParallel(zones, parallel, func(i int, zone string) { answered[i] = p.askByID(ctx, region, unsettled[zone]) })
-	for _, zone := range answered {
-		maps.Copy(found, zone)
+	connect.InParallel(zones, maxParallel, func(i int, zone string) {
+		answered[i] = p.askByID(ctx, region, idsByZone[zone])
+	})
+	found := answers{}
+	for _, inZone := range answered {
+		maps.Copy(found, inZone)
 	}
 	return found
 }
@@ -97,10 +121,11 @@ func filterFor(refs []instanceRef) url.Values {
 	for i, ref := range refs {
 		ids[i] = ref.id
 	}
-	return withList(url.Values{"MaxResults": {pageSize}, "Filter.1.Name": {"instance-id"}}, "Filter.1.Value", ids)
+	form := url.Values{"MaxResults": {pageSize}, "Filter.1.Name": {"instance-id"}}
+	return withList(form, "Filter.1.Value", ids)
 }
 
-// askByID is the direct read. One bad id fails the whole call, so it asks again without those that the error names.
+// askByID is the direct read. One bad id fails the whole call, so the call is repeated without the ids that the error names.
 func (p *provider) askByID(ctx context.Context, region string, ids []string) answers {
 	found := answers{}
 	for len(ids) > 0 {
@@ -124,13 +149,14 @@ func (p *provider) askByID(ctx context.Context, region string, ids []string) ans
 	return found
 }
 
-// rejectedIDs returns those of the ids that an InvalidInstanceID error names, and whether it says that they do not exist.
+// rejectedIDs returns those of the ids that an InvalidInstanceID error names, and whether EC2 says that they do not exist.
 func rejectedIDs(err error, ids []string) (rejected []string, notFound bool) {
 	reply, ok := errors.AsType[smithy.APIError](err)
 	if !ok || !strings.HasPrefix(reply.ErrorCode(), "InvalidInstanceID.") {
 		return nil, false
 	}
-	for word := range strings.FieldsFuncSeq(reply.ErrorMessage(), func(r rune) bool { return strings.ContainsRune(` ,.'"[]{}`, r) }) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(` ,.'"[]{}`, r) }
+	for word := range strings.FieldsFuncSeq(reply.ErrorMessage(), isSeparator) {
 		if slices.Contains(ids, word) {
 			rejected = append(rejected, word)
 		}

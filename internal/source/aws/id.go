@@ -13,7 +13,7 @@ const scheme = "aws://"
 var (
 	instancePattern = regexp.MustCompile(`^i-([0-9a-f]{8}|[0-9a-f]{17})$`)
 	// A region becomes part of a host name, so it must not pass for another service, as s3-us-west-2 would.
-	// After it comes a zone's letter, or the rest of a Local or Wavelength Zone's name.
+	// After the region comes a zone's letter, or the rest of a Local or Wavelength Zone's name.
 	zonePattern = regexp.MustCompile(`^([a-z]{2,4}(?:-[a-z]+){1,2}-[0-9]{1,2})(?:[a-z]|(?:-[a-z0-9]+)+)?$`)
 	// partitionPattern matches the start of a region outside the commercial partition.
 	partitionPattern = regexp.MustCompile(`^(cn|eusc|us-gov|[a-z]+-iso[a-z]*)-`)
@@ -35,35 +35,52 @@ type instanceRef struct{ zone, id string }
 func (r instanceRef) providerID() string { return scheme + "/" + r.zone + "/" + r.id }
 
 func parseRef(providerID string) (instanceRef, error) {
-	path, native := strings.CutPrefix(providerID, scheme)
-	if !native && (!strings.HasPrefix(path, "i-") || strings.Contains(path, "/")) {
+	path, hasScheme := strings.CutPrefix(providerID, scheme)
+	isBareID := strings.HasPrefix(path, "i-") && !strings.Contains(path, "/")
+	if !hasScheme && !isBareID {
 		return instanceRef{}, infra.ErrNotMine
 	}
 	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 	if len(segments) == 0 {
 		return instanceRef{}, errors.New("it names no instance")
 	}
-	ref := instanceRef{id: segments[len(segments)-1]}
-	// A HyperPod id ends in an instance id, but of an account that is not the customer's.
-	if strings.HasPrefix(ref.id, "fargate-") || strings.HasPrefix(ref.id, "mi-") || strings.Contains(path, "/sagemaker/cluster/") {
+	last := len(segments) - 1
+	id := segments[last]
+	// Fargate pods and the managed instances of Systems Manager are not in EC2.
+	if strings.HasPrefix(id, "fargate-") || strings.HasPrefix(id, "mi-") {
 		return instanceRef{}, infra.ErrNotMine
 	}
-	if !instancePattern.MatchString(ref.id) {
+	// A HyperPod id ends in an instance id, but of an account that is not the customer's.
+	if strings.Contains(path, "/sagemaker/cluster/") {
+		return instanceRef{}, infra.ErrNotMine
+	}
+	if !instancePattern.MatchString(id) {
 		return instanceRef{}, errors.New("it must end in an instance id: i- and 8 or 17 hex digits")
 	}
-	for _, segment := range segments[:len(segments)-1] {
-		switch region := regionOf(segment); {
-		case region == "":
-		case ref.zone != "" && region != regionOf(ref.zone):
-			return instanceRef{}, errors.New("it names two regions")
-		default:
-			ref.zone = segment
+	zone, err := zoneIn(segments[:last])
+	if err != nil {
+		return instanceRef{}, err
+	}
+	return instanceRef{zone: zone, id: id}, nil
+}
+
+// zoneIn returns the last zone or region among the segments before the instance id, or "" if there are no segments.
+func zoneIn(segments []string) (string, error) {
+	zone := ""
+	for _, segment := range segments {
+		region := regionOf(segment)
+		if region == "" {
+			continue
 		}
+		if zone != "" && region != regionOf(zone) {
+			return "", errors.New("it names two regions")
+		}
+		zone = segment
 	}
-	if ref.zone == "" && len(segments) > 1 {
-		return instanceRef{}, errors.New("its zone is not a name such as eu-west-1a")
+	if zone == "" && len(segments) > 0 {
+		return "", errors.New("its zone is not a name such as eu-west-1a")
 	}
-	return ref, nil
+	return zone, nil
 }
 
 // Parse implements infra.Provider.
@@ -77,7 +94,7 @@ func (p *provider) Parse(providerID string) (infra.ID, error) {
 		return infra.ID{}, errNoRegion
 	}
 	// A credential is good in one partition, and the others' hosts must not see it.
-	if partitionOf(regions) != partitionOf(p.regions) {
+	if partitionOf(regions[0]) != p.partition() {
 		return infra.ID{}, infra.ErrNotMine
 	}
 	return infra.ID{Key: ref.providerID(), Scope: strings.Join(regions, ",")}, nil
@@ -91,10 +108,15 @@ func (p *provider) regionsOf(ref instanceRef) []string {
 	return []string{regionOf(ref.zone)}
 }
 
-// partitionOf is empty for the commercial partition, which is also the default.
-func partitionOf(regions []string) string {
-	if len(regions) == 0 {
+// partition is the one that the credential is good in. With no region known, that is the commercial one.
+func (p *provider) partition() string {
+	if len(p.regions) == 0 {
 		return ""
 	}
-	return partitionPattern.FindString(regions[0])
+	return partitionOf(p.regions[0])
+}
+
+// partitionOf is empty for the commercial partition.
+func partitionOf(region string) string {
+	return partitionPattern.FindString(region)
 }

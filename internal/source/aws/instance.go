@@ -45,40 +45,58 @@ type instance struct {
 	} `xml:"networkInterfaceSet>item"`
 }
 
+// machine leaves out the private names and addresses of any VPC but those, if some are given.
 func (i *instance) machine(vpcs []string) infra.Machine {
 	machine := infra.Machine{
-		ID: instanceRef{i.Zone, i.ID}.providerID(), Aliases: []string{instanceRef{id: i.ID}.providerID()}, InstanceID: i.ID,
-		State: i.state(), RawState: cmp.Or(i.State, "unreported"),
+		ID:         instanceRef{zone: i.Zone, id: i.ID}.providerID(),
+		Aliases:    []string{instanceRef{id: i.ID}.providerID()},
+		InstanceID: i.ID,
+		State:      i.state(),
+		RawState:   cmp.Or(i.State, "unreported"),
 	}
-	add := func(name string, addresses ...string) {
-		if name != "" && !slices.Contains(machine.Names, name) {
-			machine.Names = append(machine.Names, name)
-		}
-		machine.AddAddresses(addresses...)
+	addName(&machine, i.PublicName)
+	machine.AddAddresses(i.PublicIP, i.IPv6)
+	if isInVPCs(i.VPC, vpcs) {
+		addPrivateName(&machine, i.PrivateName)
+		machine.AddAddresses(i.PrivateIP)
 	}
-	addPrivate := func(vpc, name string, addresses ...string) {
-		if len(vpcs) == 0 || vpc == "" || slices.Contains(vpcs, vpc) {
-			add(name, addresses...)
-			// An instance takes its domain from its VPC's DHCP options, which the API does not show.
-			add(infra.ShortName(name))
-		}
-	}
-	add(i.PublicName, i.PublicIP, i.IPv6)
-	addPrivate(i.VPC, i.PrivateName, i.PrivateIP)
 	for _, tag := range i.Tags {
 		if tag.Key == "Name" {
-			add(tag.Value)
+			addName(&machine, tag.Value)
 		}
 	}
 	for _, nic := range i.Interfaces {
-		addPrivate(nic.VPC, nic.PrivateName, nic.PrivateIPs...)
-		add("", slices.Concat(nic.PublicIPs, nic.IPv6s)...)
+		if isInVPCs(nic.VPC, vpcs) {
+			addPrivateName(&machine, nic.PrivateName)
+			machine.AddAddresses(nic.PrivateIPs...)
+		}
+		machine.AddAddresses(nic.PublicIPs...)
+		machine.AddAddresses(nic.IPv6s...)
+
 		// LaunchTime moves with every start. The first interface was attached when the instance was made.
-		if nic.Device == 0 && nic.Card == 0 && !nic.Attached.IsZero() {
+		isFirst := nic.Device == 0 && nic.Card == 0
+		if isFirst && !nic.Attached.IsZero() {
 			machine.Created = nic.Attached
 		}
 	}
 	return machine
+}
+
+// isInVPCs is also true if the source names no VPC, or EC2 reports none.
+func isInVPCs(vpc string, vpcs []string) bool {
+	return len(vpcs) == 0 || vpc == "" || slices.Contains(vpcs, vpc)
+}
+
+func addName(machine *infra.Machine, name string) {
+	if name != "" && !slices.Contains(machine.Names, name) {
+		machine.Names = append(machine.Names, name)
+	}
+}
+
+// addPrivateName adds the short form too: an instance takes its domain from its VPC's DHCP options, which the API does not show.
+func addPrivateName(machine *infra.Machine, name string) {
+	addName(machine, name)
+	addName(machine, infra.ShortName(name))
 }
 
 func (i *instance) state() infra.State {

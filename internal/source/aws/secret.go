@@ -13,7 +13,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-const expectedKeys = "the keys aws_access_key_id and aws_secret_access_key, or role_arn and credential_source, or an AWS credentials file under the key credentials"
+const expectedKeys = "the keys aws_access_key_id and aws_secret_access_key, or role_arn and credential_source," +
+	" or an AWS credentials file under the key credentials"
 
 // settings is what a Secret says.
 type settings struct {
@@ -36,61 +37,104 @@ func readSecret(secret *connect.Secret) (settings, error) {
 	if err != nil {
 		return settings{}, err
 	}
-	name := secret.Value("profile", "aws_profile")
-	if names := slices.Collect(maps.Keys(profiles)); name == "" && len(names) == 1 {
-		name = names[0]
-	}
-	name = strings.ToLower(cmp.Or(name, "default"))
-	if len(profiles) > 0 && profiles[name] == nil {
-		return settings{}, fmt.Errorf("the credentials file has no profile %q; name one under the key profile", name)
-	}
-	value := func(keys ...string) string { return cmp.Or(secret.Value(keys...), profiles[name].Value(keys...)) }
-
-	s := settings{region: value("region", "aws_region", "aws_default_region")}
-	if s.endpoint, err = optionalEndpoint(value("endpoint", "endpoint_url", "aws_endpoint_url")); err != nil {
+	name, err := chooseProfile(secret.Value("profile", "aws_profile"), profiles)
+	if err != nil {
 		return settings{}, err
 	}
-	if s.stsEndpoint, err = optionalEndpoint(value("sts_endpoint", "aws_endpoint_url_sts", "endpoint_url", "aws_endpoint_url")); err != nil {
+	value := func(keys ...string) string {
+		return cmp.Or(secret.Value(keys...), profiles[name].Value(keys...))
+	}
+
+	s := settings{region: value("region", "aws_region", "aws_default_region")}
+	s.endpoint, err = optionalEndpoint(value("endpoint", "endpoint_url", "aws_endpoint_url"))
+	if err != nil {
+		return settings{}, err
+	}
+	s.stsEndpoint, err = optionalEndpoint(value("sts_endpoint", "aws_endpoint_url_sts", "endpoint_url", "aws_endpoint_url"))
+	if err != nil {
 		return settings{}, err
 	}
 	if err := s.readIdentity(value, name, profiles); err != nil {
 		return settings{}, err
 	}
-	switch hasKey := s.keyID != "" && s.secretKey != ""; {
-	case hasKey:
-		s.ownIdentity, s.tokenFile = false, ""
-	case s.keyID != "" || s.secretKey != "" || !s.ownIdentity || len(s.roles) == 0:
-		return settings{}, secret.Missing(expectedKeys)
-	case s.endpoint != "" || s.stsEndpoint != "":
-		return settings{}, errors.New("a Secret that uses the operator's own identity cannot name an endpoint; set AWS_ENDPOINT_URL_EC2 and AWS_ENDPOINT_URL_STS on the operator")
+
+	if s.keyID != "" && s.secretKey != "" {
+		// A key wins over the operator's own identity.
+		s.ownIdentity = false
+		s.tokenFile = ""
+		return s, nil
+	}
+	if err := s.checkOwnIdentity(secret); err != nil {
+		return settings{}, err
 	}
 	return s, nil
+}
+
+// chooseProfile returns the profile that the Secret names, else the file's only one, else "default".
+func chooseProfile(named string, profiles map[string]*connect.Secret) (string, error) {
+	name := named
+	if name == "" && len(profiles) == 1 {
+		name = slices.Collect(maps.Keys(profiles))[0]
+	}
+	name = strings.ToLower(cmp.Or(name, "default"))
+	if len(profiles) > 0 && profiles[name] == nil {
+		return "", fmt.Errorf("the credentials file has no profile %q; name one under the key profile", name)
+	}
+	return name, nil
+}
+
+// checkOwnIdentity holds a Secret with no whole key to the one other choice: a role that is assumed with the operator's identity.
+func (s *settings) checkOwnIdentity(secret *connect.Secret) error {
+	hasHalfAKey := s.keyID != "" || s.secretKey != ""
+	assumesRole := s.ownIdentity && len(s.roles) > 0
+	if hasHalfAKey || !assumesRole {
+		return secret.Missing(expectedKeys)
+	}
+	// Whoever can write the Secret could otherwise have the operator's token sent to a host of their own.
+	if s.endpoint != "" || s.stsEndpoint != "" {
+		return errors.New("a Secret that uses the operator's own identity cannot name an endpoint;" +
+			" set AWS_ENDPOINT_URL_EC2 and AWS_ENDPOINT_URL_STS on the operator")
+	}
+	return nil
 }
 
 // readIdentity follows source_profile back to the credential that the roles start from.
 func (s *settings) readIdentity(value func(...string) string, name string, profiles map[string]*connect.Secret) error {
 	for range len(profiles) + 1 {
 		arn := value("role_arn", "aws_role_arn")
-		if arn != "" {
-			s.roles = slices.Insert(s.roles, 0, role{arn, value("external_id"), cmp.Or(value("role_session_name"), "node-cleanup")})
+		if arn == "" {
+			return s.readCredential(value)
 		}
-		if source := strings.ToLower(value("source_profile")); arn != "" && source != "" && source != name {
-			if profiles[source] == nil {
-				return fmt.Errorf("the credentials file lacks the source_profile %q", source)
-			}
-			name, value = source, profiles[source].Value
-			continue
+		s.roles = slices.Insert(s.roles, 0, role{
+			arn:         arn,
+			externalID:  value("external_id"),
+			sessionName: cmp.Or(value("role_session_name"), "node-cleanup"),
+		})
+
+		source := strings.ToLower(value("source_profile"))
+		if source == "" || source == name {
+			return s.readCredential(value)
 		}
-		s.keyID, s.secretKey = value("aws_access_key_id", "access_key_id"), value("aws_secret_access_key", "secret_access_key")
-		s.sessionToken = value("aws_session_token", "session_token")
-		s.tokenFile = value("web_identity_token_file")
-		s.ownIdentity = s.tokenFile != "" || value("credential_source") != ""
-		if s.keyID == "" && value("credential_process", "sso_session", "sso_start_url") != "" {
-			return errors.New("credential_process and SSO are not supported in a Secret; use an access key or a role")
+		if profiles[source] == nil {
+			return fmt.Errorf("the credentials file lacks the source_profile %q", source)
 		}
-		return nil
+		name = source
+		value = profiles[source].Value
 	}
 	return errors.New("the credentials file's source_profile settings form a loop")
+}
+
+// readCredential reads the profile at the start of the chain of roles.
+func (s *settings) readCredential(value func(...string) string) error {
+	s.keyID = value("aws_access_key_id", "access_key_id")
+	s.secretKey = value("aws_secret_access_key", "secret_access_key")
+	s.sessionToken = value("aws_session_token", "session_token")
+	s.tokenFile = value("web_identity_token_file")
+	s.ownIdentity = s.tokenFile != "" || value("credential_source") != ""
+	if s.keyID == "" && value("credential_process", "sso_session", "sso_start_url") != "" {
+		return errors.New("credential_process and SSO are not supported in a Secret; use an access key or a role")
+	}
+	return nil
 }
 
 func optionalEndpoint(endpoint string) (string, error) {
@@ -102,14 +146,17 @@ func optionalEndpoint(endpoint string) (string, error) {
 
 // parseProfiles returns the profiles by lower-case name. Keys before any section are the default one's.
 func parseProfiles(file string) (map[string]*connect.Secret, error) {
-	parsed, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}, []byte(file))
+	options := ini.LoadOptions{Insensitive: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}
+	parsed, err := ini.LoadSources(options, []byte(file))
 	if err != nil {
 		// The parser's error quotes the line.
 		return nil, errors.New("the key credentials is not an AWS credentials file: each line must be a [profile], a key = value or a comment")
 	}
 	profiles := map[string]*connect.Secret{}
 	for _, section := range parsed.Sections() {
-		name := strings.TrimSpace(strings.TrimPrefix(strings.ToLower(section.Name()), "profile "))
+		// The file ~/.aws/config writes [profile name] where ~/.aws/credentials writes [name].
+		name := strings.TrimPrefix(strings.ToLower(section.Name()), "profile ")
+		name = strings.TrimSpace(name)
 		for _, key := range section.Keys() {
 			if profiles[name] == nil {
 				profiles[name] = &connect.Secret{Data: map[string][]byte{}}
