@@ -3,7 +3,6 @@ package azure
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,16 +14,20 @@ import (
 )
 
 const (
-	// Up to this many VMs are read one by one: lists are large, and have a far smaller quota.
-	fewVMs        = 16
-	parallelReads = 4
+	// maxSingleReads is the most VMs that are read one by one. Lists are large, and have a far smaller quota.
+	maxSingleReads = 16
+	parallelReads  = 4
 )
 
 // Traits returns the fixed facts about Azure.
 func Traits() infra.Traits {
 	return infra.Traits{
-		Kind: "azure", IDPrefixes: []string{idPrefix}, TalosPlatform: "azure",
-		Keys: infra.ByName | infra.ByUUID, UUIDIsID: true, ReusesIDs: true,
+		Kind:          "azure",
+		IDPrefixes:    []string{idPrefix},
+		TalosPlatform: "azure",
+		Keys:          infra.ByName | infra.ByUUID,
+		UUIDIsID:      true,
+		ReusesIDs:     true,
 	}
 }
 
@@ -46,16 +49,17 @@ func New(spec v1alpha1.AzureSource, env *connect.Env) (infra.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{}
-	p.groups, p.noGroups = groupsToSearch(spec, c)
-	if p.client, err = newClient(c, env, transport); err != nil {
+	client, err := newClient(c, env, transport)
+	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	groups, noGroups := groupsToSearch(spec, c)
+	return &provider{client: client, groups: groups, noGroups: noGroups}, nil
 }
 
 func groupsToSearch(spec v1alpha1.AzureSource, c config) ([]collection, error) {
-	subscription, names := cmp.Or(spec.Subscription, c.subscription), spec.ResourceGroups
+	subscription := cmp.Or(spec.Subscription, c.subscription)
+	names := spec.ResourceGroups
 	if len(names) == 0 {
 		names = []string{c.group}
 	}
@@ -80,75 +84,4 @@ func (p *provider) Parse(providerID string) (infra.ID, error) {
 		return infra.ID{}, err
 	}
 	return infra.ID{Key: r.providerID(), Scope: r.subscription + "/" + r.group, NamesScope: true}, nil
-}
-
-// Get implements infra.Provider.
-func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
-	if err := p.client.signIn(ctx); err != nil {
-		return infra.FailAll(ids, err)
-	}
-	settled := map[string]infra.Lookup{}
-	// A list may lag, and still show the VM that had a name before.
-	if !direct {
-		settled = p.settleByLists(ctx, ids)
-	}
-	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
-		if lookup, ok := settled[id.Key]; ok {
-			return lookup.Machine, lookup.Err
-		}
-		r, err := parseProviderID(id.Key)
-		if err != nil {
-			return nil, err
-		}
-		found, err := p.client.read(ctx, r)
-		switch {
-		case isMiss(r, err):
-			return nil, nil
-		case err != nil:
-			return nil, fmt.Errorf("reading the VM: %w", err)
-		}
-		return new(found.machine()), nil
-	})
-}
-
-// settleByLists lists each collection that holds many of the ids. It leaves
-// open what a list leaves out, as Azure filters lists by permission.
-func (p *provider) settleByLists(ctx context.Context, ids []infra.ID) map[string]infra.Lookup {
-	asked := map[collection]map[resource]bool{}
-	for _, id := range ids {
-		if r, err := parseProviderID(id.Key); err == nil {
-			if asked[r.collection] == nil {
-				asked[r.collection] = map[resource]bool{}
-			}
-			asked[r.collection][r] = true
-		}
-	}
-	settled := map[string]infra.Lookup{}
-	var found []vm
-	for in, wanted := range asked {
-		if len(wanted) <= fewVMs {
-			continue
-		}
-		listed, err := p.client.list(ctx, in)
-		for _, v := range listed {
-			if wanted[v.resource] {
-				found = append(found, v)
-			}
-		}
-		if err == nil {
-			continue
-		}
-		var unlisted infra.Lookup
-		if !isSetGone(in, err) {
-			unlisted.Err = fmt.Errorf("listing VMs: %w", err)
-		}
-		for r := range wanted {
-			settled[r.providerID()] = unlisted
-		}
-	}
-	p.addPowerStates(ctx, found)
-	for _, v := range found {
-		settled[v.providerID()] = infra.Lookup{Machine: new(v.machine())}
-	}
-	return settled
 }

@@ -210,18 +210,18 @@ func TestVMIDTellsAReusedIDFromAGeneration1VM(t *testing.T) {
 
 func TestWhatAListHidesIsReadDirectly(t *testing.T) {
 	r := newRig(t)
-	asked := append(r.put("", 100, fewVMs+1, doubles.Running), r.one("", 1, doubles.Terminated))
+	asked := append(r.put("", 100, maxSingleReads+1, doubles.Running), r.one("", 1, doubles.Terminated))
 	r.answer("/virtualMachines", replying(`{"value":[]}`))
 	got := r.Look(asked...)
-	for _, finding := range got[:fewVMs+1] {
+	for _, finding := range got[:maxSingleReads+1] {
 		conformance.Expect(t, "hidden from the list", finding, running, "")
 	}
-	conformance.Expect(t, "deleted", got[fewVMs+1], gone, absent)
+	conformance.Expect(t, "deleted", got[maxSingleReads+1], gone, absent)
 }
 
 func TestADirectLookTrustsNoList(t *testing.T) {
 	r := newRig(t)
-	asked := r.put("", 100, fewVMs+1, doubles.Running)
+	asked := r.put("", 100, maxSingleReads+1, doubles.Running)
 	r.answer("/virtualMachines", replying(`{"value":[{"id":"`+strings.TrimPrefix(asked[0].ProviderID, idPrefix)+
 		`","properties":{"vmId":"`+doubles.NewMachine(9).UUID+`"}}]}`))
 	conformance.Expect(t, "the list shows its predecessor", r.LookDirect(asked...)[0], running, "")
@@ -242,7 +242,7 @@ func TestABrokenListSpoilsOnlyItsOwnScaleSet(t *testing.T) {
 			r := newRig(t, v1alpha1.MatchByName)
 			r.answer("/broken/virtualMachines", reply)
 			live, dead := r.one("", 1, doubles.Running), r.one("", 2, doubles.Terminated)
-			got := r.Look(append([]*nodes.Node{dead, withID(live, ""), withID(dead, "")}, r.put("broken", 100, fewVMs+1, doubles.Running)...)...)
+			got := r.Look(append([]*nodes.Node{dead, withID(live, ""), withID(dead, "")}, r.put("broken", 100, maxSingleReads+1, doubles.Running)...)...)
 			conformance.Expect(t, "deleted, in another set", got[0], gone, absent)
 			conformance.Expect(t, "found by name", got[1], running, "")
 			for _, finding := range got[2:] {

@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// A newer version may be too new for the national clouds.
+	// apiVersion is not the latest, which may be too new for the national clouds.
 	apiVersion = "2025-04-01"
-	mostPages  = 1000
+	maxPages   = 1000
 )
 
-// client makes the calls to Resource Manager, through the SDK's pipeline. Its clients for compute take long to compile.
+// client makes the calls to Resource Manager, through the SDK's pipeline. The SDK's clients for compute take long to compile.
 type client struct {
 	credential azcore.TokenCredential
 	audience   string
@@ -35,7 +35,9 @@ func clientOptions(c config, transport policy.Transporter) azcore.ClientOptions 
 	return azcore.ClientOptions{
 		Cloud: cloud.Configuration{
 			ActiveDirectoryAuthorityHost: c.authority,
-			Services:                     map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: {Endpoint: c.endpoint, Audience: c.audience}},
+			Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
+				cloud.ResourceManager: {Endpoint: c.endpoint, Audience: c.audience},
+			},
 		},
 		Transport: transport,
 		Retry:     policy.RetryOptions{MaxRetries: -1},
@@ -56,7 +58,10 @@ func newClient(c config, env *connect.Env, transport *http.Client) (*client, err
 	options.APIVersion = apiVersion
 	options.PerCallPolicies = []policy.Policy{onlyOrigin(originOf(endpoint))}
 	manager, err := arm.NewClient("node-cleanup", "v1.0.0", credential, options)
-	return &client{credential, c.audience, manager}, err
+	if err != nil {
+		return nil, err
+	}
+	return &client{credential: credential, audience: c.audience, arm: manager}, nil
 }
 
 // onlyOrigin keeps the token from following a nextLink to another host.
@@ -81,17 +86,20 @@ func (c *client) signIn(ctx context.Context) error {
 	return err
 }
 
-// url returns that of a path under a subscription or, if the collection names one, under its group.
+// url returns the URL of a path under a subscription or, if the collection names one, under its group.
 func (c *client) url(in collection, query string, path ...string) string {
 	parts := []string{"subscriptions", in.subscription}
 	if in.group != "" {
 		parts = append(parts, "resourceGroups", in.group)
 	}
-	if parts = append(parts, "providers", "Microsoft.Compute"); in.set != "" {
+	parts = append(parts, "providers", "Microsoft.Compute")
+	if in.set != "" {
 		parts = append(parts, "virtualMachineScaleSets", in.set)
 	}
+	parts = append(parts, path...)
+
 	address := c.arm.Endpoint()
-	for _, part := range append(parts, path...) {
+	for _, part := range parts {
 		address += "/" + url.PathEscape(part)
 	}
 	return address + "?" + query
@@ -102,13 +110,14 @@ func (c *client) get(ctx context.Context, address string, into any) error {
 	if err != nil {
 		return explain(err)
 	}
-	reply, err := c.arm.Pipeline().Do(request) //nolint:bodyclose // The pipeline has read it.
-	switch {
-	case err != nil:
+	reply, err := c.arm.Pipeline().Do(request) //nolint:bodyclose // The pipeline has read the body.
+	if err != nil {
 		return explain(err)
-	case reply.StatusCode != http.StatusOK:
+	}
+	if reply.StatusCode != http.StatusOK {
 		return explain(runtime.NewResponseError(reply))
-	case runtime.UnmarshalAsJSON(reply, into) != nil:
+	}
+	if err := runtime.UnmarshalAsJSON(reply, into); err != nil {
 		return errIncomplete
 	}
 	return nil
@@ -118,13 +127,16 @@ const withPowerState = "$expand=instanceView"
 
 // read returns one VM, with its power state.
 func (c *client) read(ctx context.Context, r resource) (vm, error) {
+	address := c.url(r.collection, withPowerState, "virtualMachines", r.name)
 	var reply vmReply
-	err := c.get(ctx, c.url(r.collection, withPowerState, "virtualMachines", r.name), &reply)
-	found := reply.vm()
-	if err == nil && found.resource != r {
-		err = errIncomplete
+	if err := c.get(ctx, address, &reply); err != nil {
+		return vm{}, err
 	}
-	return found, err
+	found := reply.vm()
+	if found.resource != r {
+		return vm{}, errIncomplete
+	}
+	return found, nil
 }
 
 // list returns a collection's VMs; after an error, those read so far. Only a scale set's come with power states.
@@ -138,7 +150,8 @@ func (c *client) list(ctx context.Context, in collection) ([]vm, error) {
 
 // listStatuses returns a subscription's VMs with their power states, and little else.
 func (c *client) listStatuses(ctx context.Context, subscription string) ([]vm, error) {
-	return allPages(ctx, c, c.url(collection{subscription: subscription}, "statusOnly=true", "virtualMachines"), (*vmReply).vm)
+	address := c.url(collection{subscription: subscription}, "statusOnly=true", "virtualMachines")
+	return allPages(ctx, c, address, (*vmReply).vm)
 }
 
 type scaleSet struct {
@@ -152,12 +165,17 @@ func (c *client) listScaleSets(ctx context.Context, group collection) ([]scaleSe
 		Properties struct{ OrchestrationMode string }
 	}
 	return allPages(ctx, c, c.url(group, "", "virtualMachineScaleSets"), func(set *reply) scaleSet {
-		return scaleSet{strings.ToLower(set.Name), set.Properties.OrchestrationMode == "Flexible"}
+		return scaleSet{
+			name:     strings.ToLower(set.Name),
+			flexible: set.Properties.OrchestrationMode == "Flexible",
+		}
 	})
 }
 
-func allPages[Item, Kept any](ctx context.Context, c *client, first string, keep func(*Item) Kept) (kept []Kept, err error) {
-	err = connect.EachPage(mostPages, func(link string) (connect.Page, error) {
+// allPages returns what keep makes of each item of a list; after an error, of those read so far.
+func allPages[Item, Kept any](ctx context.Context, c *client, first string, keep func(*Item) Kept) ([]Kept, error) {
+	var kept []Kept
+	err := connect.EachPage(maxPages, func(link string) (connect.Page, error) {
 		var page struct {
 			Value    []*Item
 			NextLink string

@@ -3,7 +3,6 @@ package azure
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -21,14 +19,14 @@ import (
 
 // credential is the SDK's, with errors that are short and quote no reply.
 type credential struct {
-	sdk  azcore.TokenCredential
-	send func(*http.Request) (*http.Response, error)
+	sdk       azcore.TokenCredential
+	transport policy.Transporter
 	// unreachable is the last failure to get any reply, which the SDK flattens into prose.
 	unreachable atomic.Pointer[error]
 }
 
 func newCredential(c config, env *connect.Env, client *http.Client) (*credential, error) {
-	own := &credential{send: client.Do}
+	own := &credential{transport: client}
 	options := clientOptions(c, own)
 	var err error
 	// Instance discovery would ask the public cloud about an authority that we were told to use.
@@ -39,13 +37,19 @@ func newCredential(c config, env *connect.Env, client *http.Client) (*credential
 	case byCertificate:
 		own.sdk, err = certificateCredential(c, options)
 	case byWorkloadIdentity:
-		if proxied, err := tokenProxy(env, os.Getenv); err != nil { //nolint:bodyclose // It returns a function, and no reply.
-			return nil, err
-		} else if proxied != nil {
-			own.send = proxied
+		proxy, proxyErr := newTokenProxy(env, os.Getenv)
+		if proxyErr != nil {
+			return nil, proxyErr
+		}
+		if proxy != nil {
+			own.transport = proxy
 		}
 		own.sdk, err = azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
-			ClientOptions: options, DisableInstanceDiscovery: true, TenantID: c.tenant, ClientID: c.client, TokenFilePath: c.tokenFile,
+			ClientOptions:            options,
+			DisableInstanceDiscovery: true,
+			TenantID:                 c.tenant,
+			ClientID:                 c.client,
+			TokenFilePath:            c.tokenFile,
 		})
 	case byManagedIdentity:
 		own.sdk, err = azidentity.NewManagedIdentityCredential(
@@ -84,7 +88,7 @@ func managedIdentity(id string) azidentity.ManagedIDKind {
 
 // Do implements policy.Transporter.
 func (c *credential) Do(request *http.Request) (*http.Response, error) {
-	reply, err := c.send(request)
+	reply, err := c.transport.Do(request)
 	if err != nil {
 		c.unreachable.Store(&err)
 	}
@@ -95,13 +99,14 @@ func (c *credential) Do(request *http.Request) (*http.Response, error) {
 func (c *credential) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	token, err := c.sdk.GetToken(ctx, options)
 	unreachable := c.unreachable.Swap(nil)
-	var refusal *azidentity.AuthenticationFailedError
-	switch {
-	case err == nil:
+	if err == nil {
 		return token, nil
-	case unreachable != nil:
+	}
+	if unreachable != nil {
 		return token, fmt.Errorf("signing in: %w", explain(*unreachable))
-	case errors.As(err, &refusal) && refusal.RawResponse != nil:
+	}
+	refusal, refused := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if refused && refusal.RawResponse != nil {
 		return token, fmt.Errorf("signing in: %s", describeRefusal(refusal.RawResponse))
 	}
 	// Later lines quote the reply, which may hold a token.
@@ -113,10 +118,11 @@ func describeRefusal(reply *http.Response) string {
 	var body struct {
 		Description string `json:"error_description"`
 	}
-	if payload, err := runtime.Payload(reply); err != nil || json.Unmarshal(payload, &body) != nil || body.Description == "" {
+	err := decodeErrorBody(reply, &body)
+	if err != nil || body.Description == "" {
 		return fmt.Sprintf("HTTP %d, and no token", reply.StatusCode)
 	}
-	// What follows differs from call to call.
+	// The trace id and the time after it differ from call to call.
 	cause, _, _ := strings.Cut(body.Description, "Trace ID:")
 	return strings.TrimSpace(cause)
 }

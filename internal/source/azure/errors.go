@@ -44,27 +44,43 @@ func explain(err error) error {
 	var body struct {
 		Error struct{ Code, Message string }
 	}
-	if payload, err := runtime.Payload(refusal.RawResponse); err != nil || json.Unmarshal(payload, &body) != nil {
+	if err := decodeErrorBody(refusal.RawResponse, &body); err != nil {
 		return &apiError{status: refusal.StatusCode}
 	}
-	return &apiError{refusal.StatusCode, body.Error.Code, body.Error.Message}
+	return &apiError{status: refusal.StatusCode, code: body.Error.Code, message: body.Error.Message}
+}
+
+// decodeErrorBody reads the JSON of a reply that the SDK has read before.
+func decodeErrorBody(reply *http.Response, into any) error {
+	payload, err := runtime.Payload(reply)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(payload, into)
 }
 
 // notFoundCode returns Azure's code for a 404, or "" for any other outcome.
 func notFoundCode(err error) string {
-	var refusal *apiError
-	if errors.As(err, &refusal) && refusal.status == http.StatusNotFound {
+	refusal, ok := errors.AsType[*apiError](err)
+	if ok && refusal.status == http.StatusNotFound {
 		return refusal.code
 	}
 	return ""
 }
 
+// isSetGone says whether the error means that the collection is a scale set that does not exist.
 func isSetGone(c collection, err error) bool {
 	return c.set != "" && notFoundCode(err) == "ParentResourceNotFound"
 }
 
 // isMiss says whether the error means that there is no such VM. A missing group or subscription does not.
 func isMiss(r resource, err error) bool {
-	code := notFoundCode(err)
-	return code == "ResourceNotFound" || r.set != "" && code == "NotFound" || isSetGone(r.collection, err)
+	switch notFoundCode(err) {
+	case "ResourceNotFound":
+		return true
+	case "NotFound":
+		// Azure uses this code for a member that its scale set does not have.
+		return r.set != ""
+	}
+	return isSetGone(r.collection, err)
 }

@@ -40,11 +40,17 @@ type vmReply struct {
 
 func (reply *vmReply) vm() vm {
 	properties := reply.Properties
-	v := vm{vmID: properties.VMID, created: properties.TimeCreated, provisioning: properties.ProvisioningState}
+	v := vm{
+		vmID:         properties.VMID,
+		created:      properties.TimeCreated,
+		provisioning: properties.ProvisioningState,
+	}
 	v.resource, _ = parseResourceID(reply.ID)
-	v.names = slices.DeleteFunc([]string{reply.Name, properties.OSProfile.ComputerName, properties.InstanceView.ComputerName}, func(name string) bool { return name == "" })
+	names := []string{reply.Name, properties.OSProfile.ComputerName, properties.InstanceView.ComputerName}
+	v.names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	for _, status := range properties.InstanceView.Statuses {
-		switch kind, state, _ := strings.Cut(strings.ToLower(status.Code), "/"); kind {
+		kind, state, _ := strings.Cut(strings.ToLower(status.Code), "/")
+		switch kind {
 		case "powerstate":
 			v.power = state
 		case "hibernationstate":
@@ -63,20 +69,25 @@ func (v vm) machine() infra.Machine {
 	return machine
 }
 
+// state also returns Azure's own word for the state.
 func (v vm) state() (infra.State, string) {
 	provisioning := strings.ToLower(v.provisioning)
-	off := v.power == "stopped" || v.power == "deallocated"
-	switch {
-	case provisioning == "deleting":
+	if provisioning == "deleting" {
 		return infra.StateOther, provisioning
-	case v.power == "running", v.power == "starting":
+	}
+	switch v.power {
+	case "running", "starting":
 		return infra.StateRunning, v.power
-	case off && v.hibernated:
-		return infra.StateHalted, "hibernated"
-	case off && (provisioning == "succeeded" || provisioning == "failed"):
-		return infra.StateOff, v.power
-	// A VM that is off while Azure works on it may be about to start.
-	case off, v.power == "stopping", v.power == "deallocating":
+	case "stopping", "deallocating":
+		return infra.StateHalted, v.power
+	case "stopped", "deallocated":
+		if v.hibernated {
+			return infra.StateHalted, "hibernated"
+		}
+		if provisioning == "succeeded" || provisioning == "failed" {
+			return infra.StateOff, v.power
+		}
+		// A VM that is off while Azure works on it may be about to start.
 		return infra.StateHalted, v.power
 	}
 	return infra.StateOther, cmp.Or(v.power, "unknown")

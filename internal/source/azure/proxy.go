@@ -10,35 +10,58 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-// tokenProxy returns how to send a sign-in under an AKS identity binding, or nil if the pod has none.
+// tokenProxy sends a sign-in to the cluster's proxy, under an AKS identity binding.
 // The SDK's EnableAzureProxy does the same through a transport of its own, which has none of our bounds.
-func tokenProxy(env *connect.Env, getenv func(string) string) (func(*http.Request) (*http.Response, error), error) {
-	address := getenv("AZURE_KUBERNETES_TOKEN_PROXY")
-	if address == "" {
+type tokenProxy struct {
+	address *url.URL
+	env     *connect.Env
+	getenv  func(string) string
+}
+
+var errProxyURL = errors.New("AZURE_KUBERNETES_TOKEN_PROXY must be an https:// URL with no password or query")
+
+// newTokenProxy returns nil if the pod has no identity binding.
+func newTokenProxy(env *connect.Env, getenv func(string) string) (*tokenProxy, error) {
+	setting := getenv("AZURE_KUBERNETES_TOKEN_PROXY")
+	if setting == "" {
 		return nil, nil
 	}
-	proxy, err := url.Parse(address + "/")
-	if _, bad := connect.ParseEndpoint(address); err != nil || bad != nil || proxy.Scheme != "https" {
-		return nil, errors.New("AZURE_KUBERNETES_TOKEN_PROXY must be an https:// URL with no password or query")
+	if _, err := connect.ParseEndpoint(setting); err != nil {
+		return nil, errProxyURL
 	}
-	return func(request *http.Request) (*http.Response, error) {
-		options := connect.HTTPOptions{InCluster: true, CA: getenv("AZURE_KUBERNETES_CA_DATA"), ServerName: getenv("AZURE_KUBERNETES_SNI_NAME")}
-		// The file is read each time, as the cluster replaces it.
-		if path := getenv("AZURE_KUBERNETES_CA_FILE"); path != "" {
-			ca, err := os.ReadFile(path)
-			if err != nil {
-				return nil, fmt.Errorf("reading AZURE_KUBERNETES_CA_FILE: %w", err)
-			}
-			options.CA += "\n" + string(ca)
-		}
-		client, err := env.HTTPClient(options)
+	address, err := url.Parse(setting + "/")
+	if err != nil || address.Scheme != "https" {
+		return nil, errProxyURL
+	}
+	return &tokenProxy{address: address, env: env, getenv: getenv}, nil
+}
+
+// Do implements policy.Transporter.
+func (p *tokenProxy) Do(request *http.Request) (*http.Response, error) {
+	client, err := p.httpClient()
+	if err != nil {
+		return nil, err
+	}
+	target := p.address.JoinPath(request.URL.EscapedPath())
+	target.RawQuery = request.URL.RawQuery
+	request = request.Clone(request.Context())
+	request.URL = target
+	return client.Do(request)
+}
+
+// httpClient reads the CA's file for each call, as the cluster replaces that file.
+func (p *tokenProxy) httpClient() (*http.Client, error) {
+	options := connect.HTTPOptions{
+		InCluster:  true,
+		CA:         p.getenv("AZURE_KUBERNETES_CA_DATA"),
+		ServerName: p.getenv("AZURE_KUBERNETES_SNI_NAME"),
+	}
+	if path := p.getenv("AZURE_KUBERNETES_CA_FILE"); path != "" {
+		ca, err := os.ReadFile(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("reading AZURE_KUBERNETES_CA_FILE: %w", err)
 		}
-		target := proxy.JoinPath(request.URL.EscapedPath())
-		target.RawQuery = request.URL.RawQuery
-		request = request.Clone(request.Context())
-		request.URL = target
-		return client.Do(request)
-	}, nil
+		options.CA += "\n" + string(ca)
+	}
+	return p.env.HTTPClient(options)
 }
