@@ -60,10 +60,16 @@ func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (in
 	}
 
 	session := &session{identity: identity, base: client.Transport}
-	session.Now, session.SignIn = env.Now, session.signIn
+	session.Now = env.Now
+	session.SignIn = session.signIn
 	signed := *client
 	signed.Transport = session
-	return &provider{spec: spec, session: session, client: &signed, projects: strings.TrimSuffix(endpoint, apiPath) + apiPath + "/projects/"}, nil
+	return &provider{
+		spec:     spec,
+		session:  session,
+		client:   &signed,
+		projects: strings.TrimSuffix(endpoint, apiPath) + apiPath + "/projects/",
+	}, nil
 }
 
 // get reads those fields of a resource or a list. The SDK's own client takes a minute to compile.
@@ -72,7 +78,8 @@ func (p *provider) get(ctx context.Context, path, fields, pageToken string, into
 	if pageToken != "" {
 		query.Set("pageToken", pageToken)
 	}
-	reply, err := connect.Call{URL: p.projects + path + "?" + query.Encode()}.Send(ctx, p.client)
+	call := connect.Call{URL: p.projects + path + "?" + query.Encode()}
+	reply, err := call.Send(ctx, p.client)
 	if err != nil {
 		return err
 	}
@@ -103,13 +110,15 @@ func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, err
 	return inventory, nil
 }
 
+// project returns the project to list: the one that the source names, or else the identity's own.
 func (p *provider) project(ctx context.Context) (string, error) {
 	project := p.spec.Project
 	if project == "" {
-		var err error
-		if project, err = p.session.identity.project(ctx); err != nil {
+		own, err := p.session.identity.project(ctx)
+		if err != nil {
 			return "", fmt.Errorf("%w; set project on the gce source", err)
 		}
+		project = own
 	}
 	if !projectPattern.MatchString(project) {
 		return "", infra.CannotList("no valid project id is known; set project on the gce source")

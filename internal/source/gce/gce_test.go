@@ -118,7 +118,7 @@ func TestTerminatedMeansStopped(t *testing.T) {
 }
 
 func TestUnreachableZoneSparesTheOthers(t *testing.T) {
-	for _, size := range []int{2, mostReads + 1} {
+	for _, size := range []int{2, maxSingleReads + 1} {
 		rig := conformance.NewRig(t, target(v1alpha1.GCESource{}))
 		asked := append(pool(rig, "", 1, size), pool(rig, otherZone, 100, size)...)
 		rig.Fleet.Remove(1)
@@ -157,7 +157,7 @@ func TestMissingProjectIsNoMissingVM(t *testing.T) {
 
 func TestLostPoolCostsOneListUntilADeleteIsDue(t *testing.T) {
 	rig := conformance.NewRig(t, target(v1alpha1.GCESource{}))
-	asked := pool(rig, "", 1, mostConfirmations+1)
+	asked := pool(rig, "", 1, maxConfirmations+1)
 	rig.Fleet.SetFault(doubles.WrongScope)
 	conformance.Expect(t, "deleted", rig.Look(asked...)[0], v1alpha1.VerdictGone, v1alpha1.EvidenceAbsent)
 	listed := rig.Fleet.Calls()
@@ -241,7 +241,7 @@ func TestDirectReadOverrulesTheList(t *testing.T) {
 	rig := scripted(t, v1alpha1.GCESource{}, http.StatusOK, map[string]string{
 		"instances": `{"kind":"compute#instanceList"}`, "vm-1": `{"name":"vm-1","status":"RUNNING"}`, "vm-2": "null",
 	})
-	got := rig.Look(pool(rig, "", 1, mostReads+1)...)
+	got := rig.Look(pool(rig, "", 1, maxSingleReads+1)...)
 	expectRunning(t, "left out of the list", got[0])
 	expectUnknown(t, got[1], "not the instance asked for")
 }

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// mostReads is the most ids of one zone that are read one by one. For more, a list is cheaper.
-	mostReads = 10
-	// mostConfirmations spares the project's quota when a whole pool is gone. A direct round has no such limit.
-	mostConfirmations = 50
+	// maxSingleReads is the most ids of one zone that are read one by one. For more, a list is cheaper.
+	maxSingleReads = 10
+	// maxConfirmations spares the project's quota when a whole pool is gone. A direct round has no such limit.
+	maxConfirmations = 50
 	// Zones are asked side by side, so that one that hangs delays no other.
 	parallelZones = 8
 	parallelReads = 4
@@ -26,24 +26,29 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 		return infra.FailAll(ids, err)
 	}
 	lookups := make([]infra.Lookup, len(ids))
-	byZone := map[location][]int{}
+	indexesByZone := map[location][]int{}
 	for i, id := range ids {
-		var place location
-		if place, _, lookups[i].Err = parseID(id.Key); lookups[i].Err == nil {
-			byZone[place] = append(byZone[place], i)
+		place, _, err := parseID(id.Key)
+		if err != nil {
+			lookups[i].Err = err
+			continue
 		}
+		indexesByZone[place] = append(indexesByZone[place], i)
 	}
-	connect.InParallel(slices.Collect(maps.Keys(byZone)), parallelZones, func(_ int, place location) {
-		at := byZone[place]
-		for i, lookup := range p.askZone(ctx, place, pick(ids, at), direct) {
-			lookups[at[i]] = lookup
+	zones := slices.Collect(maps.Keys(indexesByZone))
+	connect.InParallel(zones, parallelZones, func(_ int, place location) {
+		indexes := indexesByZone[place]
+		answers := p.askZone(ctx, place, idsAt(ids, indexes), direct)
+		for i, answer := range answers {
+			lookups[indexes[i]] = answer
 		}
 	})
 	return lookups
 }
 
+// askZone reads a few ids one by one. For more, the zone is listed, and what the list lacks is confirmed by reads.
 func (p *provider) askZone(ctx context.Context, place location, ids []infra.ID, direct bool) []infra.Lookup {
-	if len(ids) <= mostReads {
+	if len(ids) <= maxSingleReads {
 		return connect.GetEach(ctx, ids, parallelReads, p.read)
 	}
 	machines, err := p.listZone(ctx, place)
@@ -51,13 +56,22 @@ func (p *provider) askZone(ctx context.Context, place location, ids []infra.ID, 
 	var missed []int
 	for i := range lookups {
 		if lookups[i].Machine == nil {
-			lookups[i].Err, missed = err, append(missed, i)
+			missed = append(missed, i)
 		}
 	}
-	if err == nil && (direct || len(missed) <= mostConfirmations) {
-		for i, lookup := range connect.GetEach(ctx, pick(ids, missed), parallelReads, p.read) {
-			lookups[missed[i]] = lookup
+	if err != nil {
+		// The list may be partial, so what it lacks is unknown.
+		for _, index := range missed {
+			lookups[index].Err = err
 		}
+		return lookups
+	}
+	if !direct && len(missed) > maxConfirmations {
+		return lookups
+	}
+	confirmed := connect.GetEach(ctx, idsAt(ids, missed), parallelReads, p.read)
+	for i, lookup := range confirmed {
+		lookups[missed[i]] = lookup
 	}
 	return lookups
 }
@@ -81,10 +95,10 @@ func (p *provider) read(ctx context.Context, id infra.ID) (*infra.Machine, error
 	return new(machineOf(place, instance, p.spec.Network)), nil
 }
 
-func pick(ids []infra.ID, at []int) []infra.ID {
-	picked := make([]infra.ID, len(at))
-	for i := range at {
-		picked[i] = ids[at[i]]
+func idsAt(ids []infra.ID, indexes []int) []infra.ID {
+	picked := make([]infra.ID, len(indexes))
+	for i, index := range indexes {
+		picked[i] = ids[index]
 	}
 	return picked
 }

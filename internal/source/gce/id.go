@@ -17,7 +17,9 @@ var (
 	namePattern    = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
 )
 
-const longestID = 300
+const maxIDLength = 300
+
+var errIDForm = errors.New("it must be gce://<project>/<zone>/<instance name>, in lower case")
 
 type location struct{ project, zone string }
 
@@ -33,12 +35,19 @@ func parseID(providerID string) (place location, name string, err error) {
 		return location{}, "", infra.ErrNotMine
 	}
 	parts := strings.Split(path, "/")
-	// Google's controller takes a host name too, of which the first label is the instance's.
-	parts[len(parts)-1], _, _ = strings.Cut(parts[len(parts)-1], ".")
-	if len(path) > longestID || len(parts) != 3 || !projectPattern.MatchString(parts[0]) || !namePattern.MatchString(parts[1]) || !namePattern.MatchString(parts[2]) {
-		return location{}, "", errors.New("it must be gce://<project>/<zone>/<instance name>, in lower case")
+	if len(path) > maxIDLength || len(parts) != 3 {
+		return location{}, "", errIDForm
 	}
-	return location{parts[0], parts[1]}, parts[2], nil
+	place = location{project: parts[0], zone: parts[1]}
+	if !projectPattern.MatchString(place.project) || !namePattern.MatchString(place.zone) {
+		return location{}, "", errIDForm
+	}
+	// Google's controller takes a host name too, of which the first label is the instance's.
+	name, _, _ = strings.Cut(parts[2], ".")
+	if !namePattern.MatchString(name) {
+		return location{}, "", errIDForm
+	}
+	return place, name, nil
 }
 
 // Parse implements infra.Provider.

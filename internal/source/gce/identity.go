@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/google"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -29,10 +27,11 @@ const credentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // A
 // identity is who we are to Google.
 type identity interface {
 	token(ctx context.Context) (token string, lifetime time.Duration, err error)
-	// project is the identity's own. It may be empty.
+	// project returns the identity's own project, or "" if the identity names none.
 	project(ctx context.Context) (string, error)
 }
 
+// identityFor takes the Secret's key, else the file that the operator's environment names, else the metadata server.
 func identityFor(env *connect.Env, client *http.Client) (identity, error) {
 	if env.Secret != nil {
 		key, err := env.Secret.Require("credentials.json", "key.json", "service_account.json", "cloud-sa.json", "credentials")
@@ -43,61 +42,19 @@ func identityFor(env *connect.Env, client *http.Client) (identity, error) {
 		if err != nil {
 			return nil, err
 		}
-		return fileIdentity{env, client, func() (credentialsFile, error) { return file, nil }}, nil
+		load := func() (credentialsFile, error) { return file, nil }
+		return fileIdentity{env: env, client: client, load: load}, nil
 	}
 	if path := os.Getenv(credentialsVariable); path != "" {
-		// It is read at each sign-in, as a mounted file is rotated in place.
-		return fileIdentity{env, client, func() (credentialsFile, error) {
-			raw, err := os.ReadFile(path)
-			if err != nil {
-				return credentialsFile{}, fmt.Errorf("reading %s: %w", credentialsVariable, err)
-			}
-			return parseCredentials(text.Decode(raw))
-		}}, nil
+		// The file is read at each sign-in, as a mounted file is rotated in place.
+		load := func() (credentialsFile, error) { return readCredentials(path) }
+		return fileIdentity{env: env, client: client, load: load}, nil
 	}
-	return metadataIdentity{client: client, host: cmp.Or(os.Getenv("GCE_METADATA_HOST"), "metadata.google.internal.")}, nil
+	host := cmp.Or(os.Getenv("GCE_METADATA_HOST"), "metadata.google.internal.")
+	return metadataIdentity{client: client, host: host}, nil
 }
 
-// credentialsFile is a JSON credential, and the fields of it that we read ourselves.
-type credentialsFile struct {
-	raw []byte
-
-	Type         google.CredentialsType `json:"type"`
-	ProjectID    string                 `json:"project_id"`
-	ClientEmail  string                 `json:"client_email"`
-	PrivateKey   string                 `json:"private_key"`
-	TokenURI     string                 `json:"token_uri"`
-	ClientSecret string                 `json:"client_secret"`
-	RefreshToken string                 `json:"refresh_token"`
-}
-
-func parseCredentials(raw []byte) (credentialsFile, error) {
-	file := credentialsFile{raw: raw}
-	// The parser's error quotes its input.
-	if json.Unmarshal(raw, &file) != nil || file.Type == "" {
-		return credentialsFile{}, errors.New("the credential is not a Google JSON key file; store the file as it was downloaded, with no further base64")
-	}
-	return file, nil
-}
-
-// parseServiceAccountKey refuses the other types, which can run a program, or read a file and send it to a host of their choice.
-func parseServiceAccountKey(raw []byte) (credentialsFile, error) {
-	file, err := parseCredentials(raw)
-	if err != nil {
-		return credentialsFile{}, err
-	}
-	if file.Type != google.ServiceAccount {
-		return credentialsFile{}, fmt.Errorf("a Secret must hold a key of type service_account; for any other type, mount the file, set %s and leave secretRef out", credentialsVariable)
-	}
-	if block, _ := pem.Decode([]byte(file.PrivateKey)); block == nil || file.ClientEmail == "" {
-		return credentialsFile{}, errors.New("the service account key needs a client_email, and a private_key in PEM form")
-	}
-	if _, err := connect.ParseEndpoint(cmp.Or(file.TokenURI, google.JWTTokenURL)); err != nil {
-		return credentialsFile{}, fmt.Errorf("the key's token_uri: %w", err)
-	}
-	return file, nil
-}
-
+// fileIdentity signs in with a JSON credential, from the Secret or from a mounted file.
 type fileIdentity struct {
 	env    *connect.Env
 	client *http.Client
@@ -132,22 +89,6 @@ func (f fileIdentity) token(ctx context.Context) (string, time.Duration, error) 
 	return token.AccessToken, time.Until(token.Expiry), nil
 }
 
-func (f credentialsFile) tokenSource(ctx context.Context) (oauth2.TokenSource, error) {
-	if f.Type == google.ServiceAccount {
-		config, err := google.JWTConfigFromJSON(f.raw, readOnlyScope)
-		if err != nil {
-			return nil, err
-		}
-		return config.TokenSource(ctx), nil
-	}
-	// Federation and impersonation need the wide scope. IAM still limits what the token can do.
-	credentials, err := google.CredentialsFromJSONWithType(ctx, f.raw, f.Type, platformScope)
-	if err != nil {
-		return nil, err
-	}
-	return credentials.TokenSource, nil
-}
-
 // tokenExchange carries one sign-in's calls. The oauth2 package gives some of them
 // no context, and puts a refusal's whole body, which can echo the credential, in its error.
 type tokenExchange struct {
@@ -158,16 +99,25 @@ type tokenExchange struct {
 
 func (t *tokenExchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	reply, err := t.base.RoundTrip(request.WithContext(t.ctx))
-	if err == nil && reply.StatusCode >= http.StatusMultipleChoices {
-		var refusal struct{ Error string }
-		_ = json.NewDecoder(reply.Body).Decode(&refusal)
-		_ = reply.Body.Close()
-		answer := strings.TrimSpace(fmt.Sprintf("%d %s", reply.StatusCode, text.Clip(refusal.Error, 30)))
-		if refusal.Error == "invalid_grant" {
-			answer += "; check that the credential is not revoked, and the clock"
-		}
-		reply, err = nil, errors.New("the token service answered "+answer)
-	}
 	t.failure = err
-	return reply, err
+	if err != nil {
+		return nil, err
+	}
+	if reply.StatusCode < http.StatusMultipleChoices {
+		return reply, nil
+	}
+	defer func() { _ = reply.Body.Close() }()
+	t.failure = explainTokenRefusal(reply)
+	return nil, t.failure
+}
+
+// explainTokenRefusal takes nothing from the body but OAuth's short error code.
+func explainTokenRefusal(reply *http.Response) error {
+	var refusal struct{ Error string }
+	_ = json.NewDecoder(reply.Body).Decode(&refusal)
+	answer := strings.TrimSpace(fmt.Sprintf("%d %s", reply.StatusCode, text.Clip(refusal.Error, 30)))
+	if refusal.Error == "invalid_grant" {
+		answer += "; check that the credential is not revoked, and the clock"
+	}
+	return errors.New("the token service answered " + answer)
 }

@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 )
 
 const (
-	mostPages = 1000
+	maxPages = 1000
 
 	// A mask must keep whatever says that a list is partial.
 	zoneFields    = "kind,nextPageToken,warning/code,items(" + instanceFields + ")"
@@ -36,17 +35,19 @@ type scopeItems struct {
 	Instances []*instance
 }
 
-// The lists return what they saw, with an error if that may not be all.
-
+// listZones returns the machines that were seen, with an error if there may be more. So do listZone and listProject.
 func (p *provider) listZones(ctx context.Context, project string, zones []string) ([]infra.Machine, error) {
-	machines, failures := make([][]infra.Machine, len(zones)), make([]error, len(zones))
-	connect.InParallel(zones, len(zones), func(i int, zone string) { machines[i], failures[i] = p.listZone(ctx, location{project, zone}) })
+	machines := make([][]infra.Machine, len(zones))
+	failures := make([]error, len(zones))
+	connect.InParallel(zones, len(zones), func(i int, zone string) {
+		machines[i], failures[i] = p.listZone(ctx, location{project: project, zone: zone})
+	})
 	return slices.Concat(machines...), errors.Join(failures...)
 }
 
 func (p *provider) listZone(ctx context.Context, place location) ([]infra.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
+	err := connect.EachPage(maxPages, func(token string) (connect.Page, error) {
 		var page page[[]*instance]
 		if err := p.get(ctx, place.instances(), zoneFields, token, &page); err != nil {
 			return connect.Page{}, err
@@ -57,14 +58,17 @@ func (p *provider) listZone(ctx context.Context, place location) ([]infra.Machin
 		if page.Warning != nil {
 			list.warn(place.zone, page.Warning.Code)
 		}
-		return connect.Page{Entries: len(page.Items), Next: page.NextPageToken}, list.add(place, page.Items)
+		if err := list.add(place, page.Items); err != nil {
+			return connect.Page{}, err
+		}
+		return connect.Page{Entries: len(page.Items), Next: page.NextPageToken}, nil
 	})
 	return list.result(place.String(), err)
 }
 
 func (p *provider) listProject(ctx context.Context, project string) ([]infra.Machine, error) {
 	list := listing{network: p.spec.Network}
-	err := connect.EachPage(mostPages, func(token string) (connect.Page, error) {
+	err := connect.EachPage(maxPages, func(token string) (connect.Page, error) {
 		var page page[map[string]scopeItems]
 		if err := p.get(ctx, project+"/aggregated/instances", projectFields, token, &page); err != nil {
 			return connect.Page{}, err
@@ -72,11 +76,14 @@ func (p *provider) listProject(ctx context.Context, project string) ([]infra.Mac
 		if page.Kind != "compute#instanceAggregatedList" {
 			return connect.Page{}, errNotAList
 		}
+		if err := list.addScopes(project, page); err != nil {
+			return connect.Page{}, err
+		}
 		entries := 0
 		for _, scope := range page.Items {
 			entries += len(scope.Instances)
 		}
-		return connect.Page{Entries: entries, Next: page.NextPageToken}, list.addScopes(project, page)
+		return connect.Page{Entries: entries, Next: page.NextPageToken}, nil
 	})
 	return list.result(project, err)
 }
@@ -106,11 +113,12 @@ func (l *listing) addScopes(project string, page page[map[string]scopeItems]) er
 		l.warn(path.Base(scope), "UNREACHABLE")
 	}
 	for _, scope := range slices.Sorted(maps.Keys(page.Items)) {
-		zone, items := path.Base(scope), page.Items[scope]
+		zone := path.Base(scope)
+		items := page.Items[scope]
 		if items.Warning != nil {
 			l.warn(zone, items.Warning.Code)
 		}
-		if err := l.add(location{project, zone}, items.Instances); err != nil {
+		if err := l.add(location{project: project, zone: zone}, items.Instances); err != nil {
 			return err
 		}
 	}
@@ -125,12 +133,13 @@ func (l *listing) warn(scope, code string) {
 }
 
 func (l *listing) result(scope string, err error) ([]infra.Machine, error) {
-	if len(l.gaps) > 0 {
-		slices.Sort(l.gaps)
-		err = cmp.Or(err, fmt.Errorf("the list is partial: %s", text.List(slices.Compact(l.gaps), 3)))
-	}
 	if err != nil {
 		return l.machines, explain(scope, err)
 	}
-	return l.machines, nil
+	if len(l.gaps) == 0 {
+		return l.machines, nil
+	}
+	slices.Sort(l.gaps)
+	gaps := slices.Compact(l.gaps)
+	return l.machines, explain(scope, fmt.Errorf("the list is partial: %s", text.List(gaps, 3)))
 }

@@ -12,7 +12,7 @@ import (
 const instanceFields = "name,hostname,status,creationTimestamp," +
 	"networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)"
 
-// instance has those fields.
+// instance holds the instanceFields of a reply.
 type instance struct {
 	Name, Hostname, Status, CreationTimestamp string
 	NetworkInterfaces                         []struct {
@@ -35,7 +35,9 @@ func machineOf(place location, instance *instance, network string) infra.Machine
 		machine.Created = created
 	}
 	for _, nic := range instance.NetworkInterfaces {
-		if network == "" || nic.Network == "" || path.Base(nic.Network) == network {
+		// Another network may use the same private addresses.
+		inNetwork := network == "" || nic.Network == "" || path.Base(nic.Network) == network
+		if inNetwork {
 			machine.AddAddresses(nic.NetworkIP, nic.IPv6Address)
 		}
 		for _, access := range slices.Concat(nic.AccessConfigs, nic.IPv6AccessConfigs) {

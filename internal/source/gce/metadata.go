@@ -28,7 +28,7 @@ func (m metadataIdentity) token(ctx context.Context) (string, time.Duration, err
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int32  `json:"expires_in"`
 	}
-	if json.Unmarshal(body, &reply) != nil {
+	if err := json.Unmarshal(body, &reply); err != nil {
 		return "", 0, errors.New("the metadata server's reply is not a token")
 	}
 	return reply.AccessToken, time.Duration(reply.ExpiresIn) * time.Second, nil
@@ -40,7 +40,11 @@ func (m metadataIdentity) project(ctx context.Context) (string, error) {
 }
 
 func (m metadataIdentity) get(ctx context.Context, path string) ([]byte, error) {
-	reply, err := connect.Call{URL: "http://" + m.host + "/computeMetadata/v1/" + path, Header: http.Header{"Metadata-Flavor": {"Google"}}}.Send(ctx, m.client)
+	call := connect.Call{
+		URL:    "http://" + m.host + "/computeMetadata/v1/" + path,
+		Header: http.Header{"Metadata-Flavor": {"Google"}},
+	}
+	reply, err := call.Send(ctx, m.client)
 	if err != nil {
 		return nil, fmt.Errorf("asking the metadata server: %w", err)
 	}

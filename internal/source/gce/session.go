@@ -22,11 +22,11 @@ type session struct {
 
 func (s *session) signIn(ctx context.Context) (string, time.Time, error) {
 	token, lifetime, err := s.identity.token(ctx)
-	if err == nil && token == "" {
-		err = errors.New("the reply holds no access token")
-	}
 	if err != nil {
 		return "", time.Time{}, fmt.Errorf("signing in to Google Cloud: %w", err)
+	}
+	if token == "" {
+		return "", time.Time{}, errors.New("signing in to Google Cloud: the reply holds no access token")
 	}
 	return token, s.Now().Add(lifetime - renewBefore), nil
 }
