@@ -21,10 +21,10 @@ import (
 const (
 	// perPage is the most that the API gives.
 	perPage = 50
-	// usualQuota is a project's calls an hour, until a reply says otherwise.
-	usualQuota = 3600
-	// The controller manager, the CSI driver and the autoscaler draw on the same quota.
-	quotaShare = 3
+	// defaultQuota is a project's calls an hour, until a reply says otherwise.
+	defaultQuota = 3600
+	// quotaDivisor leaves us a third, as the controller manager, the CSI driver and the autoscaler draw on the same quota.
+	quotaDivisor = 3
 )
 
 var (
@@ -45,7 +45,7 @@ func newAPI(env *connect.Env) (*api, error) {
 		return nil, err
 	}
 	env.Conceal(token)
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if strings.ContainsFunc(token, isSpaceOrNotPlainASCII) {
 		return nil, env.Secret.Missing("a token that is one word of plain ASCII")
 	}
 	endpoint, err := connect.ParseEndpoint(cmp.Or(env.Secret.Value("endpoint", "HCLOUD_ENDPOINT"), sdk.Endpoint))
@@ -57,18 +57,25 @@ func newAPI(env *connect.Env) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &api{gate: env.Gate, client: sdk.NewClient(
-		sdk.WithToken(token), sdk.WithEndpoint(endpoint), sdk.WithHTTPClient(httpClient),
-		sdk.WithRetryOpts(sdk.RetryOpts{MaxRetries: 0}), sdk.WithApplication("node-cleanup", ""),
-	)}, nil
+	client := sdk.NewClient(
+		sdk.WithToken(token),
+		sdk.WithEndpoint(endpoint),
+		sdk.WithHTTPClient(httpClient),
+		sdk.WithRetryOpts(sdk.RetryOpts{MaxRetries: 0}),
+		sdk.WithApplication("node-cleanup", ""),
+	)
+	return &api{client: client, gate: env.Gate}, nil
 }
+
+func isSpaceOrNotPlainASCII(r rune) bool { return r <= ' ' || r > '~' }
 
 // server returns nil and no error if the API says that there is no such server.
 func (a *api) server(ctx context.Context, id string) (*server, error) {
 	var body struct {
 		Server *server `json:"server"`
 	}
-	switch _, err := a.get(ctx, "/servers/"+id, &body); {
+	_, err := a.get(ctx, "/servers/"+id, &body)
+	switch {
 	case errors.Is(err, errNotFound):
 		return nil, nil
 	case err != nil:
@@ -92,16 +99,23 @@ func (a *api) page(ctx context.Context, number int) (page, error) {
 
 // checkPage holds a reply to all that scan relies on.
 func checkPage(number int, servers []server, paging *sdk.Pagination) (page, error) {
-	if servers == nil || paging == nil || paging.PerPage < 1 || len(servers) > perPage || slices.ContainsFunc(servers, func(s server) bool { return s.ID < 1 }) {
+	if paging == nil || paging.PerPage < 1 {
 		return page{}, errNotAPI
 	}
-	more := paging.NextPage != 0 || paging.TotalEntries > (number-1)*paging.PerPage+len(servers)
+	if servers == nil || len(servers) > perPage {
+		return page{}, errNotAPI
+	}
+	if slices.ContainsFunc(servers, lacksID) {
+		return page{}, errNotAPI
+	}
+	listedSoFar := (number-1)*paging.PerPage + len(servers)
+	more := paging.NextPage != 0 || paging.TotalEntries > listedSoFar
 	switch {
 	case paging.Page != number:
 		return page{}, errors.New("hcloud sent another page of servers than the one asked for")
 	case more && len(servers) != paging.PerPage:
 		return page{}, errors.New("hcloud cut a page of servers short")
-	case !slices.IsSortedFunc(servers, func(a, b server) int { return cmp.Compare(a.ID, b.ID) }):
+	case !slices.IsSortedFunc(servers, compareIDs):
 		return page{}, errors.New("hcloud did not list the servers in order of id")
 	}
 	return page{servers: servers, more: more, last: paging.LastPage}, nil
@@ -109,32 +123,43 @@ func checkPage(number int, servers []server, paging *sdk.Pagination) (page, erro
 
 // network returns the id of the project's network of that id or name.
 func (a *api) network(ctx context.Context, idOrName string) (int64, error) {
-	if id, err := strconv.ParseUint(idOrName, 10, 63); err == nil {
-		var body schema.NetworkGetResponse
-		switch _, err := a.get(ctx, fmt.Sprintf("/networks/%d", id), &body); {
-		case errors.Is(err, errNotFound):
-			// A name can be all digits.
-		case err != nil:
-			return 0, err
-		case body.Network.ID == 0:
-			return 0, errNotAPI
-		default:
-			return body.Network.ID, nil
-		}
+	number, err := strconv.ParseUint(idOrName, 10, 63)
+	if err != nil {
+		return a.networkByName(ctx, idOrName)
 	}
+	id, err := a.networkByID(ctx, number)
+	if errors.Is(err, errNotFound) {
+		// A network's name can be all digits.
+		return a.networkByName(ctx, idOrName)
+	}
+	return id, err
+}
+
+func (a *api) networkByID(ctx context.Context, id uint64) (int64, error) {
+	var body schema.NetworkGetResponse
+	if _, err := a.get(ctx, fmt.Sprintf("/networks/%d", id), &body); err != nil {
+		return 0, err
+	}
+	if body.Network.ID == 0 {
+		return 0, errNotAPI
+	}
+	return body.Network.ID, nil
+}
+
+func (a *api) networkByName(ctx context.Context, name string) (int64, error) {
 	var body schema.NetworkListResponse
-	if _, err := a.get(ctx, "/networks?name="+url.QueryEscape(idOrName), &body); err != nil {
+	if _, err := a.get(ctx, "/networks?name="+url.QueryEscape(name), &body); err != nil {
 		return 0, err
 	}
 	if body.Networks == nil {
 		return 0, errNotAPI
 	}
 	for _, network := range body.Networks {
-		if network.Name == idOrName && network.ID != 0 {
+		if network.Name == name && network.ID != 0 {
 			return network.ID, nil
 		}
 	}
-	return 0, fmt.Errorf("the token's project has no network %q; check that the token is of the cluster's project", idOrName)
+	return 0, fmt.Errorf("the token's project has no network %q; check that the token is of the cluster's project", name)
 }
 
 func (a *api) get(ctx context.Context, path string, body any) (sdk.Meta, error) {
@@ -146,11 +171,18 @@ func (a *api) get(ctx context.Context, path string, body any) (sdk.Meta, error) 
 	if reply == nil || reply.Response == nil {
 		return sdk.Meta{}, fmt.Errorf("calling hcloud: %w", connect.WithoutURL(err))
 	}
-	if quota := reply.Meta.Ratelimit.Limit; quota > 0 {
-		a.quota.Store(int64(quota))
-	}
-	a.gate.Ration(max(int(cmp.Or(a.quota.Load(), usualQuota))/quotaShare, 1))
+	a.updateRation(reply.Meta.Ratelimit.Limit)
 	return reply.Meta, explain(reply.StatusCode, err)
+}
+
+// updateRation holds us to our share of the last quota that a reply named. reportedQuota is 0 if this reply named none.
+func (a *api) updateRation(reportedQuota int) {
+	if reportedQuota > 0 {
+		a.quota.Store(int64(reportedQuota))
+	}
+	quota := cmp.Or(a.quota.Load(), defaultQuota)
+	share := int(quota) / quotaDivisor
+	a.gate.Ration(max(share, 1))
 }
 
 // explain leaves out the SDK's correlation id, which differs from call to call.

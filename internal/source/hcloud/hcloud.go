@@ -15,9 +15,9 @@ import (
 
 const (
 	idPrefix = "hcloud://"
-	// fewIDs is the usual round, one suspect and its witnesses, which is not worth a look at the list.
-	fewIDs        = 4
-	parallelReads = 16
+	// maxSingleReads is the usual round, one suspect and its witnesses, which is not worth a look at the list.
+	maxSingleReads = 4
+	parallelReads  = 16
 )
 
 // Traits returns the fixed facts about Hetzner Cloud.
@@ -47,6 +47,7 @@ func New(spec v1alpha1.HCloudSource, env *connect.Env) (infra.Provider, error) {
 // ListsEveryID implements infra.FullLister.
 func (*provider) ListsEveryID() {}
 
+// Parse implements infra.Provider.
 func (p *provider) Parse(providerID string) (infra.ID, error) {
 	rest, ok := strings.CutPrefix(providerID, idPrefix)
 	// hcloud://bm-N is a dedicated server, which only Robot knows.
@@ -60,25 +61,35 @@ func (p *provider) Parse(providerID string) (infra.ID, error) {
 	return infra.ID{Key: providerIDOf(int64(number))}, nil
 }
 
+// Get implements infra.Provider.
 func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
-	lookups := p.lookUp(ctx, ids, direct)
+	var lookups []infra.Lookup
+	if direct {
+		// Most ids of a direct round are missing, and each of those has to be read by itself.
+		lookups = p.readEach(ctx, ids)
+	} else {
+		lookups = p.readOrList(ctx, ids)
+	}
 	if !slices.ContainsFunc(lookups, isMiss) {
 		return lookups
 	}
-	if _, err := p.networkID(ctx); err != nil {
-		for i := range lookups {
-			if isMiss(lookups[i]) {
-				lookups[i].Err = err
-			}
+
+	// A token of another project misses every server, so a miss counts only if the policy's network is found.
+	_, err := p.networkID(ctx)
+	if err == nil {
+		return lookups
+	}
+	for i := range lookups {
+		if isMiss(lookups[i]) {
+			lookups[i].Err = err
 		}
 	}
 	return lookups
 }
 
-// lookUp reads the servers one by one or lists them all, whichever takes fewer calls.
-func (p *provider) lookUp(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
-	// Most ids of a direct round are missing, and each of those has to be read by itself.
-	if direct || len(ids) <= fewIDs {
+// readOrList reads the servers one by one or lists them all, whichever takes fewer calls.
+func (p *provider) readOrList(ctx context.Context, ids []infra.ID) []infra.Lookup {
+	if len(ids) <= maxSingleReads {
 		return p.readEach(ctx, ids)
 	}
 	first, err := p.api.page(ctx, 1)
@@ -106,6 +117,7 @@ func (p *provider) readEach(ctx context.Context, ids []infra.ID) []infra.Lookup 
 	})
 }
 
+// List implements infra.Provider.
 func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	network, err := p.networkID(ctx)
 	if err != nil {

@@ -1,7 +1,6 @@
 package hcloud
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +10,7 @@ import (
 )
 
 // Pages are offsets into the servers in order of id, so a deletion moves later
-// servers to earlier pages, and a scan from the front can pass over a live one.
+// servers to earlier pages, and a scan from the front can skip a live one.
 // A scan from the back cannot: whatever moves, moves into pages yet to be read.
 //
 // For speed the pages are split into lanes, each read from the back. A server can
@@ -19,12 +18,12 @@ import (
 // done, each top is read again, down to the servers that its lane had covered.
 
 const (
-	mostLanes = 6
-	// Each lane but one costs a call, which a short lane is not worth.
+	maxLanes = 6
+	// pagesPerLane is the least that is worth a lane, as each lane but one costs a further call.
 	pagesPerLane = 10
-	mostPages    = 2000
-	// mostPagesUntold may follow the end that the first page named. An endless list must not use up the quota.
-	mostPagesUntold = 100
+	maxPages     = 2000
+	// maxExtraPages may follow the end that the first page named. The limit keeps an endless list from using up the quota.
+	maxExtraPages = 100
 )
 
 // page is one reply of the list. Its servers are in order of id.
@@ -44,10 +43,16 @@ type lane struct {
 	covered int64
 }
 
+// lanesOf splits the pages from 1 up to that number evenly.
 func lanesOf(pages int) []lane {
-	lanes := make([]lane, min(max(pages/pagesPerLane, 1), mostLanes))
+	count := max(pages/pagesPerLane, 1)
+	count = min(count, maxLanes)
+	lanes := make([]lane, count)
 	for i := range lanes {
-		lanes[i] = lane{bottom: pages*i/len(lanes) + 1, top: pages * (i + 1) / len(lanes)}
+		lanes[i] = lane{
+			bottom: pages*i/count + 1,
+			top:    pages * (i + 1) / count,
+		}
 	}
 	return lanes
 }
@@ -57,7 +62,8 @@ func scanCost(first page) int {
 	if !first.more {
 		return 0
 	}
-	return first.last + len(lanesOf(first.last)) - 1
+	seams := len(lanesOf(first.last)) - 1
+	return first.last + seams
 }
 
 // scan returns every server that exists from before the first page was read until the scan ends.
@@ -78,7 +84,7 @@ func scan(ctx context.Context, first page, read pageReader) ([]server, error) {
 		return nil, err
 	}
 	seen := slices.Concat(s.pages...)
-	slices.SortFunc(seen, func(a, b server) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(seen, compareIDs)
 	return slices.CompactFunc(seen, func(a, b server) bool { return a.ID == b.ID }), nil
 }
 
@@ -98,15 +104,19 @@ func (s *scanner) collect(ctx context.Context, number int) (page, error) {
 
 // findEnd reads on from that page, as the list may have grown or not told its length.
 func (s *scanner) findEnd(ctx context.Context, from int) (last int, err error) {
-	if from > mostPages {
-		return 0, fmt.Errorf("the list of servers has more than %d pages", mostPages)
+	if from > maxPages {
+		return 0, fmt.Errorf("the list of servers has more than %d pages", maxPages)
 	}
-	for number := from; number <= from+mostPagesUntold; number++ {
-		if got, err := s.collect(ctx, number); err != nil || !got.more {
-			return number, err
+	for number := from; number <= from+maxExtraPages; number++ {
+		got, err := s.collect(ctx, number)
+		if err != nil {
+			return 0, err
+		}
+		if !got.more {
+			return number, nil
 		}
 	}
-	return 0, fmt.Errorf("the list of servers does not end: it runs on for more than %d pages past the end that it named", mostPagesUntold)
+	return 0, fmt.Errorf("the list of servers does not end: it runs on for more than %d pages past the end that it named", maxExtraPages)
 }
 
 func (s *scanner) readLane(ctx context.Context, l *lane) error {
@@ -122,11 +132,19 @@ func (s *scanner) readLane(ctx context.Context, l *lane) error {
 	return nil
 }
 
+// closeSeam reads a lane's top again, down to the servers that the lane had covered.
 func (s *scanner) closeSeam(ctx context.Context, l *lane) error {
-	for number := l.top; number >= 1 && l.covered != 0; number-- {
+	if l.covered == 0 {
+		// The list ended in this lane, so no server can have slipped into it.
+		return nil
+	}
+	for number := l.top; number >= 1; number-- {
 		got, err := s.collect(ctx, number)
-		if err != nil || len(got.servers) > 0 && got.servers[0].ID <= l.covered {
+		if err != nil {
 			return err
+		}
+		if len(got.servers) > 0 && got.servers[0].ID <= l.covered {
+			return nil
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package hcloud
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -33,11 +34,19 @@ type address struct {
 	IP string `json:"ip"`
 }
 
+func lacksID(s server) bool { return s.ID < 1 }
+
+func compareIDs(a, b server) int { return cmp.Compare(a.ID, b.ID) }
+
 func providerIDOf(id int64) string { return idPrefix + strconv.FormatInt(id, 10) }
 
 func (s server) machine(network int64) infra.Machine {
 	machine := infra.Machine{
-		ID: providerIDOf(s.ID), Names: []string{s.Name}, Created: s.Created, State: stateOf(s.Status), RawState: string(s.Status),
+		ID:       providerIDOf(s.ID),
+		Names:    []string{s.Name},
+		Created:  s.Created,
+		State:    stateOf(s.Status),
+		RawState: string(s.Status),
 	}
 	machine.AddAddresses(s.PublicNet.IPv4.IP, s.PublicNet.IPv6.IP)
 	for _, private := range s.PrivateNet {
