@@ -24,7 +24,8 @@ const (
 var (
 	errNoServer = errors.New("no such server")
 	errNotAPI   = errors.New("the reply is not one of the Robot API, or is cut short; check the endpoint")
-	errLogin    = errors.New("the Robot login failed (401), and is not tried again until the Secret changes, as three failures block the address; it needs a webservice user")
+	errLogin    = errors.New("the Robot login failed (401), and is not tried again until the Secret changes," +
+		" as three failures block the address; it needs a webservice user")
 )
 
 // turn lets one call at a time out of this process. Each call is a login, and
@@ -39,7 +40,8 @@ type api struct {
 }
 
 func newAPI(env *connect.Env) (*api, error) {
-	user, password := env.Secret.Value("robot-user", "user", "username"), env.Secret.Value("robot-password", "password")
+	user := env.Secret.Value("robot-user", "user", "username")
+	password := env.Secret.Value("robot-password", "password")
 	if user == "" || password == "" {
 		return nil, env.Secret.Missing("the keys robot-user and robot-password")
 	}
@@ -81,11 +83,13 @@ func refusalIn(body []byte) refusal {
 	return reply.Error
 }
 
+// quotaReset returns when Robot takes calls again, or the zero time if the reply is not about its rate limit.
 func quotaReset(_ *http.Response, body []byte, now time.Time) time.Time {
-	switch refused := refusalIn(body); {
-	case refused.Code != "RATE_LIMIT_EXCEEDED":
+	refused := refusalIn(body)
+	if refused.Code != "RATE_LIMIT_EXCEEDED" {
 		return time.Time{}
-	case refused.Interval > 0:
+	}
+	if refused.Interval > 0 {
 		return now.Add(time.Duration(refused.Interval) * time.Second)
 	}
 	return now.Add(time.Hour)
@@ -93,9 +97,10 @@ func quotaReset(_ *http.Response, body []byte, now time.Time) time.Time {
 
 func (a *api) servers(ctx context.Context) ([]infra.Machine, error) {
 	var entries []entry
-	switch err := a.get(ctx, "/server", &entries); {
+	err := a.get(ctx, "/server", &entries)
+	switch {
 	case errors.Is(err, errNoServer):
-		// That is how Robot lists an empty account.
+		// Robot answers SERVER_NOT_FOUND for the list of an empty account.
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -116,13 +121,17 @@ func (a *api) servers(ctx context.Context) ([]infra.Machine, error) {
 func (a *api) server(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 	var found entry
 	err := a.get(ctx, "/server/"+strings.TrimPrefix(id.Key, idPrefix), &found)
-	switch machine := found.machine(); {
-	case errors.Is(err, errNoServer):
+	if errors.Is(err, errNoServer) {
 		return nil, nil
-	case err == nil && machine.ID == id.Key:
-		return &machine, nil
 	}
-	return nil, cmp.Or(err, errNotAPI)
+	if err != nil {
+		return nil, err
+	}
+	machine := found.machine()
+	if machine.ID != id.Key {
+		return nil, errNotAPI
+	}
+	return &machine, nil
 }
 
 // get shuts the gate on a failed login before the next call may start.
@@ -133,10 +142,16 @@ func (a *api) get(ctx context.Context, path string, into any) error {
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for an earlier call to Robot: %w", ctx.Err())
 	}
-	reply, err := connect.Call{URL: a.endpoint + path, Header: http.Header{"Authorization": {a.authorization}}}.Send(ctx, a.client)
-	switch code := refusalIn(reply.Body).Code; {
-	case err != nil:
+	call := connect.Call{
+		URL:    a.endpoint + path,
+		Header: http.Header{"Authorization": {a.authorization}},
+	}
+	reply, err := call.Send(ctx, a.client)
+	if err != nil {
 		return err
+	}
+	code := refusalIn(reply.Body).Code
+	switch {
 	case reply.Status == http.StatusUnauthorized:
 		a.gate.Shut(errLogin)
 		return errLogin
@@ -144,7 +159,8 @@ func (a *api) get(ctx context.Context, path string, into any) error {
 		return errNoServer
 	case reply.Status != http.StatusOK:
 		return fmt.Errorf("the Robot endpoint answered %d %s", reply.Status, cmp.Or(code, http.StatusText(reply.Status)))
-	case json.Unmarshal(reply.Body, into) != nil:
+	}
+	if err := json.Unmarshal(reply.Body, into); err != nil {
 		return errNotAPI
 	}
 	return nil
