@@ -3,13 +3,8 @@ package oci
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v2"
-	"gopkg.in/ini.v1"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
@@ -32,132 +27,114 @@ type config struct {
 	endpoint, ca string
 }
 
+// settings are a Secret's own keys, and behind them those of its config file.
+type settings struct{ secret, file *connect.Secret }
+
+func (s settings) get(keys ...string) string {
+	return cmp.Or(s.secret.Value(keys...), s.file.Value(keys...))
+}
+
+func (s settings) isTrue(keys ...string) bool {
+	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s.get(keys...)))
+}
+
+// privateKey reads no file of the pod: the last part of key_file only names one of the Secret's keys.
+func (s settings) privateKey() string {
+	if key := s.get("key", "privateKey"); key != "" {
+		return key
+	}
+	path := s.get("key_file")
+	lastSeparator := strings.LastIndexAny(path, `/\`)
+	return s.secret.Value(path[lastSeparator+1:])
+}
+
 func readConfig(secret *connect.Secret, regions []string, getenv func(string) string) (config, error) {
 	file, err := fileIn(secret)
 	if err != nil {
 		return config{}, err
 	}
-	get := func(keys ...string) string { return cmp.Or(secret.Value(keys...), file.Value(keys...)) }
-	// key_file only names one of the Secret's keys. No file of the pod is read.
-	keyFile := get("key_file")
-	keyFile = keyFile[strings.LastIndexAny(keyFile, `/\`)+1:]
+	from := settings{secret: secret, file: file}
 	c := config{
-		tenancy: get("tenancy"), user: get("user"), fingerprint: get("fingerprint"),
-		key: cmp.Or(get("key", "privateKey"), secret.Value(keyFile)), passphrase: get("passphrase", "key_passphrase"),
-		region: get("region"), compartment: get("compartment", "compartment-id"),
-		endpoint: secret.Value("endpoint"), ca: secret.Value("ca.crt"),
+		principal:   choosePrincipal(from, getenv),
+		tenancy:     from.get("tenancy"),
+		user:        from.get("user"),
+		fingerprint: from.get("fingerprint"),
+		key:         from.privateKey(),
+		passphrase:  from.get("passphrase", "key_passphrase"),
+		region:      from.get("region"),
+		compartment: from.get("compartment", "compartment-id"),
+		ca:          secret.Value("ca.crt"),
 	}
-	switch {
-	case isTrue(get("useWorkloadIdentity")), secret == nil && getenv("OCI_RESOURCE_PRINCIPAL_VERSION") != "":
-		c.principal, c.region = workloadPrincipal, cmp.Or(getenv("OCI_RESOURCE_PRINCIPAL_REGION"), c.region)
+
+	switch c.principal {
+	case workloadPrincipal:
+		c.region = cmp.Or(getenv("OCI_RESOURCE_PRINCIPAL_REGION"), c.region)
 		if c.region == "" {
 			return config{}, errors.New("workload identity needs OCI_RESOURCE_PRINCIPAL_REGION in the operator's environment")
 		}
-	case isTrue(get("useInstancePrincipals", "useInstancePrincipal")), secret == nil:
-		c.principal = instancePrincipal
-	default:
+	case userPrincipal:
 		if c.region == "" && len(regions) > 0 {
-			// Oracle's controller asks the metadata service, so its file may have none.
+			// Oracle's controller asks the metadata service for the region, so its file may have none.
 			c.region = regions[0]
 		}
-		if lacking := c.lacking(); len(lacking) > 0 {
-			return config{}, secret.Missing(strings.Join(lacking, ", ") + ", as keys or in cloud-provider.yaml or config")
+		if missing := c.missingUserKeys(); len(missing) > 0 {
+			return config{}, secret.Missing(strings.Join(missing, ", ") + ", as keys or in cloud-provider.yaml or config")
 		}
 	}
 
-	if c.principal != userPrincipal {
-		if c.endpoint != "" {
-			return config{}, errors.New("a Secret's endpoint cannot be used with the pod's own identity; remove it")
-		}
-		c.endpoint = getenv("OCI_COMPUTE_ENDPOINT")
-	}
-	if c.endpoint != "" {
-		c.endpoint, err = connect.ParseEndpoint(c.endpoint)
-	}
-	return c, err
-}
-
-func (c config) lacking() []string {
-	fields := map[string]string{"tenancy": c.tenancy, "user": c.user, "fingerprint": c.fingerprint, "key": c.key, "region": c.region}
-	maps.DeleteFunc(fields, func(_, value string) bool { return value != "" })
-	return slices.Sorted(maps.Keys(fields))
-}
-
-func isTrue(value string) bool {
-	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(value))
-}
-
-// fileIn returns the settings of the Secret's config file. Its errors leave out the parsers' own, which quote lines.
-func fileIn(secret *connect.Secret) (*connect.Secret, error) {
-	if content := secret.Value("cloud-provider.yaml"); content != "" {
-		return parseProviderFile(content)
-	}
-	return parseProfile(secret.Value("config"), secret.Value("profile"))
-}
-
-// yamlValue keeps a scalar as it was written, so that a passphrase of digits stays what it is. It uses
-// version 2 of the library, as version 3 refuses a key that is set twice, and reads on past the first document.
-type yamlValue struct {
-	scalar string
-	fields map[string]yamlValue
-}
-
-// UnmarshalYAML implements yaml.Unmarshaler. Lists hold nothing that we need.
-func (v *yamlValue) UnmarshalYAML(unmarshal func(any) error) error {
-	if unmarshal(&v.scalar) != nil {
-		_ = unmarshal(&v.fields)
-	}
-	return nil
-}
-
-// parseProviderFile reads the cloud controller manager's file, in which some settings may be at the top or under auth.
-func parseProviderFile(content string) (*connect.Secret, error) {
-	var top map[string]yamlValue
-	if yaml.Unmarshal([]byte(content), &top) != nil {
-		return nil, errors.New("cloud-provider.yaml in the Secret is not a YAML object")
-	}
-	file := &connect.Secret{Data: map[string][]byte{}}
-	for key, value := range top {
-		if strings.EqualFold(key, "auth") {
-			for key, value := range value.fields {
-				file.Data[connect.FoldKey(key)] = []byte(value.scalar)
-			}
-		}
-	}
-	for key, value := range top {
-		if value.scalar != "" && value.scalar != "false" {
-			file.Data[connect.FoldKey(key)] = []byte(value.scalar)
-		}
-	}
-	return file, nil
-}
-
-// parseProfile reads the file of the OCI command line. A profile inherits from DEFAULT; the only one needs no naming.
-func parseProfile(content, profile string) (*connect.Secret, error) {
-	parsed, err := ini.LoadSources(ini.LoadOptions{SpaceBeforeInlineComment: true, IgnoreContinuation: true}, []byte(content))
+	c.endpoint, err = chooseEndpoint(c.principal, secret, getenv)
 	if err != nil {
-		return nil, errors.New("config in the Secret is not an INI file")
+		return config{}, err
 	}
-	sections := slices.DeleteFunc(parsed.Sections(), func(s *ini.Section) bool { return len(s.Keys()) == 0 })
-	if profile == "" && len(sections) == 1 {
-		profile = sections[0].Name()
-	}
-	profile = cmp.Or(profile, ini.DefaultSection)
-	file := &connect.Secret{Data: map[string][]byte{}}
-	merge := func(name string) (found bool) {
-		for _, section := range sections {
-			if strings.EqualFold(section.Name(), name) {
-				found = true
-				for _, key := range section.Keys() {
-					file.Data[connect.FoldKey(key.Name())] = []byte(key.Value())
-				}
-			}
+	return c, nil
+}
+
+func choosePrincipal(from settings, getenv func(string) string) principal {
+	if from.secret == nil {
+		if getenv("OCI_RESOURCE_PRINCIPAL_VERSION") != "" {
+			return workloadPrincipal
 		}
-		return found
+		return instancePrincipal
 	}
-	merge(ini.DefaultSection)
-	if !merge(profile) && len(sections) > 0 {
-		return nil, fmt.Errorf("config in the Secret has no profile %q; name one under the key profile", profile)
+	if from.isTrue("useWorkloadIdentity") {
+		return workloadPrincipal
 	}
-	return file, nil
+	if from.isTrue("useInstancePrincipals", "useInstancePrincipal") {
+		return instancePrincipal
+	}
+	return userPrincipal
+}
+
+// chooseEndpoint returns "" for the region's usual one. A Secret may send its own credential anywhere, but not the pod's.
+func chooseEndpoint(caller principal, secret *connect.Secret, getenv func(string) string) (string, error) {
+	endpoint := secret.Value("endpoint")
+	if caller != userPrincipal {
+		if endpoint != "" {
+			return "", errors.New("a Secret's endpoint cannot be used with the pod's own identity; remove it")
+		}
+		endpoint = getenv("OCI_COMPUTE_ENDPOINT")
+	}
+	if endpoint == "" {
+		return "", nil
+	}
+	return connect.ParseEndpoint(endpoint)
+}
+
+// missingUserKeys names the settings that a user's API key needs, and that are empty.
+func (c config) missingUserKeys() []string {
+	required := map[string]string{
+		"tenancy":     c.tenancy,
+		"user":        c.user,
+		"fingerprint": c.fingerprint,
+		"key":         c.key,
+		"region":      c.region,
+	}
+	var missing []string
+	for key, value := range required {
+		if value == "" {
+			missing = append(missing, key)
+		}
+	}
+	slices.Sort(missing)
+	return missing
 }

@@ -101,7 +101,7 @@ func FuzzConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string, isYAML bool) {
 		name := map[bool]string{true: "cloud-provider.yaml", false: "config"}[isYAML]
 		got, err := readConfig(asSecret(map[string]string{name: content}), nil, func(string) string { return "" })
-		if err == nil && (got.endpoint != "" || got.principal == userPrincipal && len(got.lacking()) > 0) {
+		if err == nil && (got.endpoint != "" || got.principal == userPrincipal && len(got.missingUserKeys()) > 0) {
 			t.Errorf("accepted %+v", got)
 		}
 	})

@@ -12,31 +12,34 @@ import (
 )
 
 const (
-	idPrefix    = "oci://"
-	ocidPrefix  = "ocid1."
-	longestOCID = 255
+	idPrefix      = "oci://"
+	ocidPrefix    = "ocid1."
+	maxOCIDLength = 255
+	// maxLabelLength is the limit for one label of a host name.
+	maxLabelLength = 63
 )
 
-// regionTables guards the SDK's tables, which it extends, with no lock, when it meets a name that it does not know.
+// regionTables guards the SDK's tables of regions, which the SDK extends, with no lock, when it meets a name that it does not know.
 var regionTables sync.Mutex
 
 // region is a region's full name, and the domain of its realm.
 type region struct {
 	name, domain string
-	// known is false if the SDK has not heard of it, and guesses the realm.
+	// known is false if the SDK has not heard of the region, and guesses the realm.
 	known bool
 }
 
 // findRegion takes a name such as us-ashburn-1, or a key such as iad.
 func findRegion(name string) (region, error) {
-	if name = strings.ToLower(name); len(name) > 63 || name == "" || !onlyLabels(name) || strings.Contains(name, ".") {
+	name = strings.ToLower(name)
+	if !isLabel(name) {
 		return region{}, errors.New("the region must be a name such as eu-frankfurt-1")
 	}
 	regionTables.Lock()
 	defer regionTables.Unlock()
 	found := common.StringToRegion(name)
 	_, err := found.RealmID()
-	return region{string(found), found.SecondLevelDomain(), err == nil}, nil
+	return region{name: string(found), domain: found.SecondLevelDomain(), known: err == nil}, nil
 }
 
 // parseID reads ocid1.instance.<realm>.<region>[.<more>].<unique>. The region
@@ -47,15 +50,17 @@ func parseID(providerID string, named []string) (infra.ID, error) {
 		return infra.ID{}, infra.ErrNotMine
 	}
 	ocid = strings.ToLower(ocid)
-	parts := strings.Split(ocid, ".")
-	switch {
-	case !strings.HasPrefix(ocid, ocidPrefix) || len(ocid) > longestOCID || !onlyLabels(ocid) || len(parts) < 5 || parts[len(parts)-1] == "":
+	if !isOCID(ocid) {
 		return infra.ID{}, errors.New("expected oci://ocid1.instance.<realm>.<region>.<id>")
-	case parts[1] != "instance":
+	}
+	parts := strings.Split(ocid, ".")
+	resourceType := parts[1]
+	regionName := parts[3]
+	if resourceType != "instance" {
 		// A virtual node, say, has no machine.
 		return infra.ID{}, infra.ErrNotMine
 	}
-	in, err := findRegion(parts[3])
+	in, err := findRegion(regionName)
 	if err != nil {
 		return infra.ID{}, err
 	}
@@ -65,6 +70,27 @@ func parseID(providerID string, named []string) (infra.ID, error) {
 	return infra.ID{Key: idPrefix + ocid, Scope: in.name}, nil
 }
 
-func onlyLabels(s string) bool {
+// isOCID says whether s has the form ocid1.<type>.<realm>.<region>[.<more>].<unique>, in lower case.
+func isOCID(s string) bool {
+	if !strings.HasPrefix(s, ocidPrefix) {
+		return false
+	}
+	if len(s) > maxOCIDLength || !hasOnlyHostCharacters(s) {
+		return false
+	}
+	parts := strings.Split(s, ".")
+	unique := parts[len(parts)-1]
+	return len(parts) >= 5 && unique != ""
+}
+
+// isLabel says whether s can be one label of a host name.
+func isLabel(s string) bool {
+	if s == "" || len(s) > maxLabelLength {
+		return false
+	}
+	return hasOnlyHostCharacters(s) && !strings.Contains(s, ".")
+}
+
+func hasOnlyHostCharacters(s string) bool {
 	return strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-.") == ""
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -61,8 +62,12 @@ func newSignIn(c config, env *connect.Env, client *http.Client, getenv func(stri
 	if err != nil {
 		return nil, err
 	}
-	user := identity{signingKey: signingKey{c.tenancy + "/" + c.user + "/" + c.fingerprint, key}, home: home}
-	return func(context.Context) (identity, time.Time, error) { return user, time.Time{}, nil }, nil
+	keyID := c.tenancy + "/" + c.user + "/" + c.fingerprint
+	user := identity{signingKey: signingKey{id: keyID, key: key}, home: home}
+	// A user's key signs each call itself, so there is no session to get or renew.
+	return func(context.Context) (identity, time.Time, error) {
+		return user, time.Time{}, nil
+	}, nil
 }
 
 func parseKey(pem, passphrase string) (*rsa.PrivateKey, error) {
@@ -73,26 +78,39 @@ func parseKey(pem, passphrase string) (*rsa.PrivateKey, error) {
 	return key, nil
 }
 
+// sessionBy signs in with a new key each time, for which the exchange gets a session token.
 func sessionBy(exchange exchange, env *connect.Env) signIn {
-	return func(ctx context.Context) (_ identity, until time.Time, _ error) {
+	return func(ctx context.Context) (identity, time.Time, error) {
 		key, err := rsa.GenerateKey(rand.Reader, 2048)
 		if err != nil {
-			return identity{}, until, err
+			return identity{}, time.Time{}, err
 		}
 		public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
 		if err != nil {
-			return identity{}, until, err
+			return identity{}, time.Time{}, err
 		}
 		token, home, err := exchange(ctx, public)
 		if err != nil {
-			return identity{}, until, fmt.Errorf("signing in: %w", err)
+			return identity{}, time.Time{}, fmt.Errorf("signing in: %w", err)
 		}
 		token = strings.TrimPrefix(token, "ST$")
 		env.Conceal(token)
+
 		var claims jwt.RegisteredClaims
-		if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
-			return identity{}, until, errors.New("signing in: the reply holds no session token")
+		_, _, err = jwt.NewParser().ParseUnverified(token, &claims)
+		if err != nil || claims.ExpiresAt == nil {
+			return identity{}, time.Time{}, errors.New("signing in: the reply holds no session token")
 		}
-		return identity{signingKey{"ST$" + token, key}, home}, claims.ExpiresAt.Add(-renewEarly), nil
+		session := identity{signingKey: signingKey{id: "ST$" + token, key: key}, home: home}
+		return session, claims.ExpiresAt.Add(-renewEarly), nil
 	}
+}
+
+// decodeSessionToken reads the JSON with which either exchange answers.
+func decodeSessionToken(body []byte) (string, error) {
+	var session struct{ Token string }
+	if err := json.Unmarshal(body, &session); err != nil {
+		return "", errIncomplete
+	}
+	return session.Token, nil
 }

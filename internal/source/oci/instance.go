@@ -11,7 +11,11 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-const terminated = "TERMINATED"
+const (
+	terminated = "TERMINATED"
+	// anyState lists instances whatever their state.
+	anyState = ""
+)
 
 type instance struct {
 	ID             string    `json:"id"`
@@ -22,18 +26,27 @@ type instance struct {
 }
 
 func (i instance) machine() infra.Machine {
-	machine := infra.Machine{ID: idPrefix + i.ID, Names: []string{i.DisplayName}, Created: i.TimeCreated, RawState: i.LifecycleState}
-	switch i.LifecycleState {
-	case "PROVISIONING", "STARTING", "RUNNING", "MOVING", "CREATING_IMAGE":
-		machine.State = infra.StateRunning
-	case "STOPPING":
-		machine.State = infra.StateHalted
-	case "STOPPED":
-		machine.State = infra.StateOff
-	case terminated:
-		machine.State = infra.StateTerminated
+	return infra.Machine{
+		ID:       idPrefix + i.ID,
+		Names:    []string{i.DisplayName},
+		Created:  i.TimeCreated,
+		State:    stateOf(i.LifecycleState),
+		RawState: i.LifecycleState,
 	}
-	return machine
+}
+
+func stateOf(lifecycleState string) infra.State {
+	switch lifecycleState {
+	case "PROVISIONING", "STARTING", "RUNNING", "MOVING", "CREATING_IMAGE":
+		return infra.StateRunning
+	case "STOPPING":
+		return infra.StateHalted
+	case "STOPPED":
+		return infra.StateOff
+	case terminated:
+		return infra.StateTerminated
+	}
+	return infra.StateOther
 }
 
 // readInstance returns nil for an instance that is missing or hidden.
@@ -55,12 +68,13 @@ func (c *client) readInstance(ctx context.Context, id infra.ID) (*instance, erro
 // listInstances returns a compartment's instances in that state, or in any.
 func (c *client) listInstances(ctx context.Context, region, compartment, state string) ([]instance, error) {
 	query := url.Values{"compartmentId": {compartment}}
-	if state != "" {
+	if state != anyState {
 		query.Set("lifecycleState", state)
 	}
 	listed, err := listAll[instance](ctx, c, region, "/instances", query)
 	count := len(listed)
-	if listed = slices.DeleteFunc(listed, func(i instance) bool { return i.ID == "" }); err == nil && len(listed) < count {
+	listed = slices.DeleteFunc(listed, func(i instance) bool { return i.ID == "" })
+	if err == nil && len(listed) < count {
 		err = errIncomplete
 	}
 	if err != nil {

@@ -27,7 +27,7 @@ func (p *provider) List(ctx context.Context, keys infra.Keys) (infra.Inventory, 
 	var gap, addressGap error
 	for _, region := range regions {
 		for _, compartment := range p.compartments {
-			instances, err := p.client.listInstances(ctx, region, compartment, "")
+			instances, err := p.client.listInstances(ctx, region, compartment, anyState)
 			gap = cmp.Or(gap, err)
 			var addresses map[string][]string
 			if keys.Has(infra.ByAddress) && len(instances) > 0 {
@@ -53,11 +53,14 @@ func (c *client) privateAddresses(ctx context.Context, region, compartment strin
 	type privateIP struct{ VnicID, IPAddress string }
 
 	attachments, failure := listAll[attachment](ctx, c, region, "/vnicAttachments", url.Values{"compartmentId": {compartment}})
-	instanceOf, subnets := map[string]string{}, map[string]bool{}
+	instanceOf := map[string]string{}
+	subnets := map[string]bool{}
 	for _, a := range attachments {
-		if a.LifecycleState != "DETACHED" && a.VnicID != "" && a.SubnetID != "" {
-			instanceOf[a.VnicID], subnets[a.SubnetID] = a.InstanceID, true
+		if a.LifecycleState == "DETACHED" || a.VnicID == "" || a.SubnetID == "" {
+			continue
 		}
+		instanceOf[a.VnicID] = a.InstanceID
+		subnets[a.SubnetID] = true
 	}
 	addresses := map[string][]string{}
 	for _, subnet := range slices.Sorted(maps.Keys(subnets)) {

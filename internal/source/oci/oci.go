@@ -13,8 +13,10 @@ import (
 // Traits returns the fixed facts about OCI.
 func Traits() infra.Traits {
 	return infra.Traits{
-		Kind: "oci", IDPrefixes: []string{idPrefix + ocidPrefix + "instance.", ocidPrefix + "instance."}, TalosPlatform: "oracle",
-		Keys: infra.ByName | infra.ByAddress,
+		Kind:          "oci",
+		IDPrefixes:    []string{idPrefix + ocidPrefix + "instance.", ocidPrefix + "instance."},
+		TalosPlatform: "oracle",
+		Keys:          infra.ByName | infra.ByAddress,
 	}
 }
 
@@ -34,26 +36,41 @@ func New(spec v1alpha1.OCISource, env *connect.Env) (infra.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{client: &client{http: transport, endpoint: c.endpoint}, compartments: spec.Compartments}
-	p.client.Now = env.Now
-	if p.client.SignIn, err = newSignIn(c, env, transport, os.Getenv); err != nil {
+	signIn, err := newSignIn(c, env, transport, os.Getenv)
+	if err != nil {
 		return nil, err
 	}
-	if len(p.compartments) == 0 && c.compartment != "" {
-		p.compartments = []string{c.compartment}
+	regions, err := regionsToSearch(spec, c)
+	if err != nil {
+		return nil, err
 	}
+	compartments := spec.Compartments
+	if len(compartments) == 0 && c.compartment != "" {
+		compartments = []string{c.compartment}
+	}
+	api := &client{
+		Session:  connect.Session[identity]{Now: env.Now, SignIn: signIn},
+		http:     transport,
+		endpoint: c.endpoint,
+	}
+	return &provider{client: api, regions: regions, compartments: compartments}, nil
+}
+
+// regionsToSearch returns the full names of the source's regions, or else of the one that the config names.
+func regionsToSearch(spec v1alpha1.OCISource, c config) ([]string, error) {
 	names := spec.Regions
 	if len(names) == 0 && c.region != "" {
 		names = []string{c.region}
 	}
+	var regions []string
 	for _, name := range names {
 		found, err := findRegion(name)
 		if err != nil {
 			return nil, err
 		}
-		p.regions = append(p.regions, found.name)
+		regions = append(regions, found.name)
 	}
-	return p, nil
+	return regions, nil
 }
 
 // Parse implements infra.Provider.

@@ -125,11 +125,11 @@ func TestASurveyLearnsWhichCompartmentsToList(t *testing.T) {
 
 func TestAFailedListCostsABoundedNumberOfReads(t *testing.T) {
 	rig, cloud := start(t)
-	asked := launchMany(rig, mostReads+50, otherCompartment)
+	asked := launchMany(rig, maxReads+50, otherCompartment)
 	intercept(cloud, "aaaaaaaaother", ocidouble.Hide)
 	got := rig.Look(append(asked, launch(rig, 1, doubles.Terminated, ""))...)
-	expect(t, []existence.Finding{got[0], got[mostReads], got[len(asked)]}, "Running", "needs read instances", "Terminated")
-	if calls := rig.Fleet.Calls(); calls > mostReads+2 {
+	expect(t, []existence.Finding{got[0], got[maxReads], got[len(asked)]}, "Running", "needs read instances", "Terminated")
+	if calls := rig.Fleet.Calls(); calls > maxReads+2 {
 		t.Errorf("made %d calls", calls)
 	}
 }

@@ -12,15 +12,17 @@ import (
 )
 
 const (
-	// Up to this many instances are read one by one.
-	fewInstances  = 16
-	parallelReads = 4
-	// mostReads keeps a failed list from turning into thousands of calls.
-	mostReads = 200
+	// maxSingleReads is the most instances that are read one by one. For more, their compartments are listed.
+	maxSingleReads = 16
+	parallelReads  = 4
+	// maxReads keeps a failed list from turning into thousands of calls.
+	maxReads = 200
 )
 
+var errTooManyUnlisted = fmt.Errorf("over %d instances are in none of the compartments listed; add theirs to the source's compartments", maxReads)
+
 // search looks up the ids of one region. An OCID does not name its
-// compartment, so it reads a few instances to learn which ones to list.
+// compartment, so a few instances are read first, to learn which compartments to list.
 type search struct {
 	client  *client
 	region  string
@@ -34,27 +36,39 @@ func newSearch(c *client, region string, compartments []string, answers map[stri
 	return &search{client: c, region: region, answers: answers, unlisted: slices.Clone(compartments)}
 }
 
+// run leaves an answer for each of the ids.
 func (s *search) run(ctx context.Context, ids []infra.ID) {
-	open := slices.Clone(ids)
+	pending := slices.Clone(ids)
 	var readErr error
-	for reads := 0; len(open) > 0 && reads < mostReads; reads += parallelReads {
-		readErr = s.read(ctx, open[:min(len(open), parallelReads)])
-		if len(open) > fewInstances {
-			s.list(ctx, "")
+	for reads := 0; len(pending) > 0 && reads < maxReads; reads += parallelReads {
+		batch := pending[:min(len(pending), parallelReads)]
+		readErr = s.read(ctx, batch)
+		if len(pending) > maxSingleReads {
+			s.list(ctx, anyState)
 		}
-		open = slices.DeleteFunc(open, func(id infra.ID) bool { _, ok := s.answers[id.Key]; return ok })
-		if readErr != nil && len(open) > fewInstances {
+		pending = slices.DeleteFunc(pending, s.isAnswered)
+		if readErr != nil && len(pending) > maxSingleReads {
+			// The region seems to be down, and too many ids are left to try each one.
 			break
 		}
 	}
-	for _, id := range open {
-		s.answers[id.Key] = infra.Lookup{Err: cmp.Or(readErr, s.listErr,
-			fmt.Errorf("over %d instances are in none of the compartments listed; add theirs to the source's compartments", mostReads))}
+	for _, id := range pending {
+		s.answers[id.Key] = infra.Lookup{Err: cmp.Or(readErr, s.listErr, errTooManyUnlisted)}
 	}
 	// OCI promises to keep a terminated instance in lists, not that it can be read.
-	if slices.ContainsFunc(ids, func(id infra.ID) bool { return s.answers[id.Key] == infra.Lookup{} }) {
+	if slices.ContainsFunc(ids, s.isMiss) {
 		s.list(ctx, terminated)
 	}
+}
+
+func (s *search) isAnswered(id infra.ID) bool {
+	_, ok := s.answers[id.Key]
+	return ok
+}
+
+func (s *search) isMiss(id infra.ID) bool {
+	answer := s.answers[id.Key]
+	return answer.Machine == nil && answer.Err == nil
 }
 
 // read returns an error only if every read failed, which suggests that the region is down.
@@ -89,7 +103,8 @@ func (s *search) list(ctx context.Context, state string) {
 		instances, err := s.client.listInstances(ctx, s.region, compartment, state)
 		s.listErr = cmp.Or(s.listErr, err)
 		for _, found := range instances {
-			if machine := found.machine(); s.answers[machine.ID].Machine == nil {
+			machine := found.machine()
+			if s.answers[machine.ID].Machine == nil {
 				s.answers[machine.ID] = infra.Lookup{Machine: &machine}
 			}
 		}

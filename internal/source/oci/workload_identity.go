@@ -50,16 +50,22 @@ func askControlPlane(ctx context.Context, env *connect.Env, getenv func(string) 
 	if err != nil {
 		return "", err
 	}
+	podKey := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey})
 	reply, err := send(ctx, client, connect.Call{
-		URL:    "https://" + net.JoinHostPort(host, exchangePort) + "/resourcePrincipalSessionTokens",
-		Header: http.Header{"Authorization": {"Bearer " + strings.TrimSpace(string(bearer))}, "Opc-Request-Id": {rand.Text()}},
-		Post:   map[string]string{"podKey": string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicKey}))},
+		URL: "https://" + net.JoinHostPort(host, exchangePort) + "/resourcePrincipalSessionTokens",
+		Header: http.Header{
+			"Authorization":  {"Bearer " + strings.TrimSpace(string(bearer))},
+			"Opc-Request-Id": {rand.Text()},
+		},
+		Post: map[string]string{"podKey": string(podKey)},
 	})
+	if err != nil {
+		return "", err
+	}
 	// The reply is a JSON string that holds JSON in base64.
 	var inner []byte
-	var session struct{ Token string }
-	if err == nil && (json.Unmarshal(reply.Body, &inner) != nil || json.Unmarshal(inner, &session) != nil) {
-		err = errIncomplete
+	if err := json.Unmarshal(reply.Body, &inner); err != nil {
+		return "", errIncomplete
 	}
-	return session.Token, err
+	return decodeSessionToken(inner)
 }
