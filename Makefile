@@ -46,7 +46,9 @@ test-oldest: build $(OLDEST_ASSETS)/bin/kube-apiserver ## Run the end-to-end tes
 .PHONY: test-race-core
 test-race-core: ## Run the core's tests with the race detector, and hold its coverage to 90%. Needs a C compiler.
 	CGO_ENABLED=1 go test -race -count=1 -vet=off ./internal/lifecycle ./internal/existence/... ./internal/engine/...
-	@go test -cover -vet=off ./internal/lifecycle ./internal/existence/... | \
+	@# The tests of trust drive the two packages under it, too.
+	@{ go test -cover -vet=off ./internal/lifecycle ./internal/existence ./internal/existence/match; \
+		go test -coverpkg=./internal/existence/trust/... -vet=off ./internal/existence/trust | sed 's/ in .*//'; } | \
 		awk '{ print } !/^ok/ || $$(NF-2) + 0 < 90 { low = 1 } END { exit low }' || { echo "A package has under 90% coverage."; exit 1; }
 
 .PHONY: test-race

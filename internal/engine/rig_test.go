@@ -15,6 +15,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust/sourceset"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -132,7 +133,7 @@ func (r *rig) Groups(context.Context, *policy.Policy, existence.Groups) existenc
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	config := trust.Config{Kind: "fake", Sources: []trust.NamedSource{{Name: "fake", Source: source}}, Memory: r.memory, Leases: r.leases, Now: r.now}
+	config := sourceset.Config{Kind: "fake", Sources: []sourceset.Source{{Name: "fake", Source: source}}, Memory: r.memory, Leases: r.leases, Now: r.now}
 	return existence.Groups{{Checker: trust.New(config), Kind: "fake"}}
 }
 

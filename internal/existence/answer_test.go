@@ -23,6 +23,7 @@ var (
 	saysTerminated = saysGone(v1alpha1.EvidenceTerminated, v1alpha1.ReasonMachineTerminated)
 	saysAbsent     = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachineAbsent)
 	saysPresumed   = saysGone(v1alpha1.EvidencePresumed, v1alpha1.ReasonMachinePresumedGone)
+	saysRefuted    = saysGone(v1alpha1.EvidencePresumed, v1alpha1.ReasonVerdictRefuted)
 	saysRebuilt    = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonSuperseded)
 	saysSuperseded = saysGone(v1alpha1.EvidencePresumed, v1alpha1.ReasonSuperseded)
 	saysPoweredOff = saysGone(v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachinePoweredOff)
@@ -33,11 +34,11 @@ func saysGone(evidence v1alpha1.Evidence, reason v1alpha1.Reason) v1alpha1.Sourc
 }
 
 func TestEachVerdictOutweighsThoseAfterIt(t *testing.T) {
-	order := verdicts{saysRunning, saysStopped, saysUnknown, saysAwaiting, saysSuperseded, saysRebuilt, saysPoweredOff, saysTerminated, saysAbsent, saysPresumed, saysNotMine}
+	order := verdicts{saysRunning, saysStopped, saysUnknown, saysAwaiting, saysRefuted, saysSuperseded, saysRebuilt, saysPoweredOff, saysTerminated, saysAbsent, saysPresumed, saysNotMine}
 	for i, heavier := range order {
 		for _, lighter := range order[i+1:] {
 			for _, pair := range []verdicts{{heavier, lighter}, {lighter, heavier}} {
-				if got := existence.Decisive(pair); !reflect.DeepEqual(got, heavier) {
+				if got := existence.Decisive(pair).SourceVerdict; !reflect.DeepEqual(got, heavier) {
 					t.Errorf("of %s/%s and %s/%s, %s/%s decides", pair[0].Reason, pair[0].Evidence, pair[1].Reason, pair[1].Evidence, got.Reason, got.Evidence)
 				}
 			}
@@ -58,7 +59,7 @@ func TestDecisive(t *testing.T) {
 		"the first of equals":                   {verdicts{first, second}, first},
 		"a verdict of a later release is doubt": {verdicts{saysTerminated, unheardOf}, unheardOf},
 	} {
-		if got := existence.Decisive(test.verdicts); !reflect.DeepEqual(got, test.want) {
+		if got := existence.Decisive(test.verdicts).SourceVerdict; !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", what, got, test.want)
 		}
 	}

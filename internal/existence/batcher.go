@@ -44,7 +44,8 @@ func (b *Batcher) Ask(question Question, answer func(Answer)) {
 	if gathered := b.Now().Add(b.GatherFor); gathered.After(at) {
 		at = gathered
 	}
-	if b.routine = append(b.routine, request{question, answer}); len(b.routine) == 1 || at.Before(b.roundAt) {
+	b.routine = append(b.routine, request{question, answer})
+	if len(b.routine) == 1 || at.Before(b.roundAt) {
 		b.roundAt = at
 	}
 }
@@ -60,12 +61,21 @@ func (b *Batcher) Step(ctx context.Context) time.Time {
 	b.round(ctx, b.takeDirect())
 	b.round(ctx, b.takeRoutine(interval))
 
-	// Suspects go first, and so do those that have come in meanwhile.
-	if due := b.Checker.NextIdentifyStep(); !due.IsZero() && !b.Now().Before(due) && !b.hasDirect() {
+	// A last check that has come in meanwhile goes before the Ready Nodes too.
+	if b.identifyIsDue() && !b.hasDirect() {
 		b.Checker.IdentifyStep(ctx, b.pool())
 		b.finish(ctx, nil, nil)
 	}
 
+	return b.nextStep(interval)
+}
+
+func (b *Batcher) identifyIsDue() bool {
+	due := b.Checker.NextIdentifyStep()
+	return !due.IsZero() && !b.Now().Before(due)
+}
+
+func (b *Batcher) nextStep(interval time.Duration) time.Time {
 	next := b.Checker.NextSurveyStep(interval)
 	if due := b.Checker.NextIdentifyStep(); !due.IsZero() && due.Before(next) {
 		next = due
@@ -93,20 +103,26 @@ func (b *Batcher) hasDirect() bool {
 	return len(b.direct) > 0
 }
 
-func (b *Batcher) takeDirect() (due []request) {
+func (b *Batcher) takeDirect() []request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	due, b.direct = b.direct, nil
+	due := b.direct
+	b.direct = nil
 	return due
 }
 
-func (b *Batcher) takeRoutine(interval time.Duration) (due []request) {
+func (b *Batcher) takeRoutine(interval time.Duration) []request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if now := b.Now(); len(b.routine) > 0 && !now.Before(b.roundAt) {
-		// Rounds keep their distance, so that Nodes which trickle in do not cost a list each.
-		due, b.routine, b.lastRound, b.nextRound = b.routine, nil, now, now.Add(interval/5)
+	now := b.Now()
+	if len(b.routine) == 0 || now.Before(b.roundAt) {
+		return nil
 	}
+	due := b.routine
+	b.routine = nil
+	// Rounds keep their distance, so that Nodes which trickle in do not cost a list each.
+	b.lastRound = now
+	b.nextRound = now.Add(interval / 5)
 	return due
 }
 
@@ -121,7 +137,7 @@ func (b *Batcher) round(ctx context.Context, requests []request) {
 	b.finish(ctx, requests, b.Checker.Round(ctx, b.pool(), questions))
 }
 
-// finish drops the outcome of calls that were cut short by a stop: it says nothing of the machines.
+// finish drops the outcome of calls that were cut short by a stop, since such a failure says nothing of the machines.
 func (b *Batcher) finish(ctx context.Context, requests []request, answers []Answer) {
 	if ctx.Err() != nil {
 		return

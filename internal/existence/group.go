@@ -83,8 +83,7 @@ type Pool struct {
 	Shares func(node *nodes.Node, source string) bool
 	// GraceWindow and Interval are the policy's.
 	GraceWindow, Interval time.Duration
-	// OffIsGone is stoppedMachines: Delete, and OffFailsOver is stoppedMachines: Failover.
-	OffIsGone, OffFailsOver bool
+	Rules                 Rules
 	// reread, if set, copies the cluster again.
 	reread func() Pool
 }

@@ -57,7 +57,8 @@ func (i *Identity) Key() MachineKey { return MachineKey{i.Machine, i.UUID, i.Cre
 
 // For returns the Identity, tied to the Node as that is now.
 func (i Identity) For(node *nodes.Node) Identity {
-	i.Node, i.Boot = nodeDigest(node), text.Digest(node.BootID)
+	i.Node = nodeDigest(node)
+	i.Boot = text.Digest(node.BootID)
 	return i
 }
 
@@ -100,18 +101,27 @@ func (r *Recall) All(node *nodes.Node) []Identity {
 	if r == nil {
 		return nil
 	}
-	return slices.DeleteFunc(r.memory.Identities(node.UID), func(i Identity) bool {
-		// After a reboot, only a UUID of the machine's own shows that no other has taken the Node over.
-		return i.Node != nodeDigest(node) || !i.Checked(node) && (!node.HasFirmwareUUID() || r.nodesByUUID()[strings.ToLower(node.SystemUUID)] > 1)
-	})
+	return slices.DeleteFunc(r.memory.Identities(node.UID), func(identity Identity) bool { return !r.isValid(identity, node) })
+}
+
+func (r *Recall) isValid(identity Identity, node *nodes.Node) bool {
+	if identity.Node != nodeDigest(node) {
+		return false
+	}
+	if identity.Checked(node) {
+		return true
+	}
+	// The Node has rebooted, perhaps on another machine. Only a unique firmware UUID rules that out.
+	return node.HasFirmwareUUID() && r.nodesByUUID()[strings.ToLower(node.SystemUUID)] <= 1
 }
 
 // Machine returns the Node's machine. It is nil if there is none, or if two kinds of source have each found one.
 func (r *Recall) Machine(node *nodes.Node) *Identity {
-	if machines := slices.DeleteFunc(r.All(node), func(i Identity) bool { return i.Machine == "" }); len(machines) == 1 {
-		return &machines[0]
+	machines := slices.DeleteFunc(r.All(node), func(i Identity) bool { return i.Machine == "" })
+	if len(machines) != 1 {
+		return nil
 	}
-	return nil
+	return &machines[0]
 }
 
 // Holders returns the Nodes whose machine that is.
@@ -122,13 +132,18 @@ func (r *Recall) Holders(machine MachineKey) []*nodes.Node {
 	return r.holders()[machine]
 }
 
-// Had says whether the Node's last machine, forgotten or not, was that one or another.
-func (r *Recall) Had(node *nodes.Node, machine MachineKey) (that, another bool) {
+// Had says whether that machine was the Node's last one, forgotten or not.
+func (r *Recall) Had(node *nodes.Node, machine MachineKey) bool {
 	if r == nil {
-		return false, false
+		return false
 	}
-	for _, identity := range r.memory.Identities(node.UID) {
-		that, another = that || identity.Key() == machine, another || identity.Machine != "" && identity.Key() != machine
+	return slices.ContainsFunc(r.memory.Identities(node.UID), func(i Identity) bool { return i.Key() == machine })
+}
+
+// HadAnother says whether the Node's last machine, forgotten or not, was another than that one.
+func (r *Recall) HadAnother(node *nodes.Node, machine MachineKey) bool {
+	if r == nil || r.Had(node, machine) {
+		return false
 	}
-	return that, another && !that
+	return slices.ContainsFunc(r.memory.Identities(node.UID), func(i Identity) bool { return i.Machine != "" })
 }

@@ -62,12 +62,15 @@ func TestAForgottenMachineStillTellsWhichOneTheNodeHad(t *testing.T) {
 	memory := remembering(node, "cloud://1")
 	memory.ForgetMachines(node.UID, nil)
 	for machine, want := range map[string]bool{"cloud://1": true, "cloud://2": false} {
-		if that, another := memory.Recall(nil).Had(node, (&existence.Identity{Machine: machine}).Key()); that != want || another == want {
+		key := (&existence.Identity{Machine: machine}).Key()
+		that, another := memory.Recall(nil).Had(node, key), memory.Recall(nil).HadAnother(node, key)
+		if that != want || another == want {
 			t.Errorf("%s: got %t, %t", machine, that, another)
 		}
 	}
 	var none *existence.Recall
-	if that, another := none.Had(node, existence.MachineKey{}); that || another || none.Machine(node) != nil || none.Holders(existence.MachineKey{}) != nil {
+	that, another := none.Had(node, existence.MachineKey{}), none.HadAnother(node, existence.MachineKey{})
+	if that || another || none.Machine(node) != nil || none.Holders(existence.MachineKey{}) != nil {
 		t.Error("a nil Recall knows something")
 	}
 }

@@ -115,13 +115,13 @@ func (m *Memory) Version() uint64 {
 
 // Export returns the contents as text, keyed by Node UID, for at most that many Nodes. The first
 // to be left out are those missed by a source that sees nothing, which any survey finds again.
-func (m *Memory) Export(most int) map[string]string {
+func (m *Memory) Export(maxNodes int) map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	exported := map[string]string{}
 	for _, lasting := range []bool{true, false} {
 		for uid, tokens := range m.tokens {
-			if len(exported) < most && slices.ContainsFunc(tokens, isLasting) == lasting {
+			if len(exported) < maxNodes && slices.ContainsFunc(tokens, isLasting) == lasting {
 				exported[string(uid)] = strings.Join(tokens, " ")
 			}
 		}
@@ -152,7 +152,12 @@ var exportedTokens = regexp.MustCompile(`^\s*([0-9a-f]{12}(:stale|:[0-9a-f]{12})
 
 // AreTokens says whether Export could have returned that.
 func AreTokens(exported map[string]string) bool {
-	return !slices.ContainsFunc(slices.Collect(maps.Values(exported)), func(tokens string) bool { return !exportedTokens.MatchString(tokens) })
+	for _, tokens := range exported {
+		if !exportedTokens.MatchString(tokens) {
+			return false
+		}
+	}
+	return true
 }
 
 // StaleToken adds to a gone key that the id names a machine that was replaced.
@@ -167,7 +172,8 @@ func isLasting(token string) bool {
 func (m *Memory) Lose(uids []types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lost, m.lostFor = uids, nil
+	m.lost = uids
+	m.lostFor = nil
 }
 
 // LostToken stands for whatever a Node had refuted of one kind of source. The first call for a kind gives it to the Nodes of Lose.

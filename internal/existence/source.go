@@ -1,7 +1,8 @@
 // Package existence answers one question: does this Node's machine exist?
 //
-// A Source gives verdicts, and a Provider only maps an API's replies to machines. Package match
-// turns a Provider into a Source, and package trust makes the Sources prove that they can see.
+// The Existence interface is Source. A Source reports an Observation, a policy's Rules give that its Outcome,
+// and Combine weighs the sources against each other. Package match turns a cloud's infra.Provider into a Source,
+// and package trust makes the Sources prove that they can see.
 package existence
 
 import (
@@ -9,59 +10,52 @@ import (
 	"fmt"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// Source is asked about many Nodes at once. One goroutine at a time calls
-// Look; Claim may be called from any.
+// Source is asked about many Nodes at once. Info and Claim may be called from any goroutine,
+// and the methods that take a context from one at a time.
 type Source interface {
+	Info() Info
 	// Claim says whether the Node is this source's, and how it is looked up. It makes no call.
 	Claim(node *nodes.Node) (Claim, bool)
-	// Look returns one Finding for each subject, in order. Whatever goes wrong is an Unknown.
-	Look(ctx context.Context, query Query) []Finding
-	// Behavior describes how the source's findings are to be read.
-	Behavior() Behavior
+	// Observe returns one Observation for each subject, in order. Whatever goes wrong is StateUnknown.
+	Observe(ctx context.Context, request Request) []Observation
+}
+
+// Identifier is a Source that can name a Ready Node's machine.
+type Identifier interface {
+	// Identify returns one Identification for each subject, in order.
+	Identify(ctx context.Context, request IdentifyRequest) []Identification
 }
 
 // TakeoverFinder is a Source that can tell whether a Node has moved to another machine than its id names.
 type TakeoverFinder interface {
-	// Takeovers returns one result for each subject, in order.
-	Takeovers(ctx context.Context, query Query) []Takeover
+	// Takeovers returns one Takeover for each subject, in order.
+	Takeovers(ctx context.Context, request Request) []Takeover
 }
 
-// Takeover is what a list of the machines showed about one Node.
-type Takeover struct {
-	Found bool
-	// Listed is true if the list still shows the very machine that a read has missed.
-	// Superseded is true in its place if that machine runs on under a newer Node.
-	Listed, Superseded bool
-	// Partial is true if the list had a gap outside the Node's own scope, so that it is worth making again.
-	Partial bool
-	// Err is why the list says nothing of the Node.
-	Err error
-}
+// Role is what a source's word is worth.
+type Role uint8
 
-// OnPanic is for a defer. It hands report a panic in a source or its SDK, which would otherwise end the program.
-func OnPanic(report func(error)) {
-	if cause := recover(); cause != nil {
-		report(fmt.Errorf("the source panicked, which is a fault in node-cleanup or its SDK: %v", cause))
-	}
-}
+const (
+	// RoleTimeout only hears from live machines. It can presume that a silent one is gone, and no more.
+	RoleTimeout Role = iota
+	// RoleInventory lists machines under ids of their own, so it can prove that one is gone.
+	RoleInventory
+)
 
-// Behavior describes how a source's findings are to be read.
-type Behavior struct {
-	// AbsentFor is how long a machine must be seen missing before the source's Gone counts.
+// Info holds the fixed facts about a source.
+type Info struct {
+	Role Role
+	// AbsentFor is how long a machine must be seen missing before that counts.
 	AbsentFor time.Duration
 	// SightingLag is how long a destroyed machine may still be reported as running.
 	SightingLag time.Duration
-	// ByHeartbeat marks a source that judges by the kubelet's heartbeats alone. It
-	// cannot be blind, any live Node is its witness, and it knows nothing of deleted Nodes.
+	// ByHeartbeat marks a source that judges by the kubelet's heartbeats alone. Such a source
+	// cannot be blind, takes any live Node as its witness, and knows nothing of deleted Nodes.
 	ByHeartbeat bool
-	// NamesMachines marks a source that can look a machine up by an id of the machine's own.
-	NamesMachines bool
 	// SeesPower marks a source that can tell that a machine is off.
 	SeesPower bool
 }
@@ -70,8 +64,10 @@ type Behavior struct {
 type Claim struct {
 	// Key is what the source looks for. A refuted verdict is remembered under it.
 	Key string
-	// By holds the keys that are tried, and Proof those by which a witness must be found.
-	By, Proof infra.Keys
+	// By holds the keys that are tried.
+	By infra.Keys
+	// Proof holds the keys by which a witness must be found.
+	Proof infra.Keys
 	// Scope is where the source looks. A witness must be from the same one, unless it is empty.
 	Scope string
 	// ScopeInID is true if the providerID pins the scope down, so that another policy's Node can be a witness.
@@ -80,24 +76,18 @@ type Claim struct {
 	Problem string
 }
 
-// Query is one round of questions.
-type Query struct {
+// Request is one round of questions to one source.
+type Request struct {
 	Subjects []Subject
 	// Cluster holds every Node of the cluster.
 	Cluster []*nodes.Node
+	Recall  *Recall
 	// Direct asks for the surest read that the API has, whatever it costs. A delete follows.
 	Direct bool
-	// Identify asks which machine each subject is. They are all Ready.
-	Identify bool
-	Recall   *Recall
-	// At is when it was asked.
+	// At is when the source was asked.
 	At time.Time
 	// ForgetBefore lets the source drop what it has kept of the provider's answers from before then.
 	ForgetBefore time.Time
-	// Survey is true if the subjects are all of a policy's Ready Nodes. Shares then says whether
-	// a Node belongs to another policy with the same source, whose survey can use the same calls.
-	Survey bool
-	Shares func(*nodes.Node) bool
 }
 
 // Subject is a Node to look up, and the keys to use.
@@ -110,70 +100,68 @@ type Subject struct {
 	ListedSince time.Time
 }
 
-// Finding is what a source saw of one Node's machine.
-type Finding struct {
-	Verdict  v1alpha1.Verdict
-	Evidence v1alpha1.Evidence
-	Reason   v1alpha1.Reason
-	// Message is a short clause, in lower case, that does not change from call to call.
-	Message string
+// IdentifyRequest asks which machine each subject is. The subjects are all Ready.
+type IdentifyRequest struct {
+	Request
+	// Survey is true if the subjects are all of a policy's Ready Nodes.
+	Survey bool
+	// Shares says whether a Node belongs to another policy with the same source, whose survey can use the same calls.
+	Shares func(*nodes.Node) bool
+}
 
-	// Sighted is true if the source saw the machine in a way that proves that it can see.
-	Sighted bool
-	// Lingers is true if the finding may only mean that the source has yet to forget the machine.
-	Lingers bool
-	// PoweredOff is true if a Stopped machine is fully off.
-	PoweredOff bool
-	// MachineID is the providerID of the machine that was found.
-	MachineID string
-	// OtherNode is a newer Node that the machine now backs.
-	OtherNode string
-	// GoneAt is when an AwaitingTimeout turns into Gone, if nothing changes.
-	GoneAt time.Time
-	// Replacement is true if the machine that was found cannot be the one that last ran the Node.
-	Replacement bool
-	// PassedOver is the finding for a machine that has the Node's id, name or address, and that a Gone has ruled out by the memory.
-	PassedOver *Finding
-	// OfKnown is true if the finding is about the subject's Known machine, and OnlyByID if none of the Node's keys finds that.
-	OfKnown, OnlyByID bool
+// Identification is what a source saw of a Ready Node's machine, and whether that machine may be remembered.
+type Identification struct {
+	Observation
+	Candidate
+}
 
-	// Query.Identify sets either the Identity, as far as the source can fill it in, or why there is none.
-	Identity   *Identity
-	NoIdentity string
+// Candidate is the machine to remember for a Ready Node. Both of its first fields are empty if the source found none.
+type Candidate struct {
+	// Identity is the machine, as far as the source can fill it in.
+	Identity *Identity
+	// Objection is why a machine that was found must not be remembered.
+	Objection string
 	// ByOwnName is true if the machine has the Node's name, the one key that a kubelet cannot change.
 	ByOwnName bool
 }
 
-// Exists says whether the source found the machine.
-func (f Finding) Exists() bool {
-	return f.Sighted || f.Verdict == v1alpha1.VerdictRunning || f.Verdict == v1alpha1.VerdictStopped
-}
-
-// Running is the Finding for a machine that was seen running.
-func Running(message string) Finding {
-	return Finding{Verdict: v1alpha1.VerdictRunning, Reason: v1alpha1.ReasonMachineRunning, Message: message, Sighted: true}
-}
-
-// Unknown is the Finding when the source could not tell.
-func Unknown(message string) Finding {
-	return Finding{Verdict: v1alpha1.VerdictUnknown, Reason: v1alpha1.ReasonSourceUnknown, Message: message}
-}
-
-// Gone is the Finding for a machine that no longer exists, on that evidence.
-func Gone(evidence v1alpha1.Evidence, message string) Finding {
-	reason := v1alpha1.ReasonMachinePresumedGone
-	switch evidence {
-	case v1alpha1.EvidenceTerminated:
-		reason = v1alpha1.ReasonMachineTerminated
-	case v1alpha1.EvidenceAbsent:
-		reason = v1alpha1.ReasonMachineAbsent
+// Identify asks any Source about Ready Nodes. One that is no Identifier only says what it sees.
+func Identify(ctx context.Context, source Source, request IdentifyRequest) []Identification {
+	if identifier, ok := source.(Identifier); ok {
+		return identifier.Identify(ctx, request)
 	}
-	return Finding{Verdict: v1alpha1.VerdictGone, Evidence: evidence, Reason: reason, Message: message}
+	identifications := make([]Identification, len(request.Subjects))
+	for i, observation := range source.Observe(ctx, request.Request) {
+		identifications[i].Observation = observation
+	}
+	return identifications
 }
 
-// AwaitingTimeout is the Finding for a machine that has been silent or missing, but not yet for long enough.
-func AwaitingTimeout(what string, since, until time.Time) Finding {
-	waiting := Unknown(fmt.Sprintf("%s since %s, and presumed gone from %s", what, text.Time(since), text.Time(until)))
-	waiting.Reason, waiting.GoneAt = v1alpha1.ReasonAwaitingTimeout, until
-	return waiting
+// Takeover is what a list of the machines showed about one Node.
+type Takeover struct {
+	// Found is true if another machine has taken the Node over.
+	Found bool
+	// Listed is true if the list still shows the very machine that a read has missed.
+	Listed bool
+	// Reassigned is true, in place of Listed, if that machine runs on under a newer Node.
+	Reassigned bool
+	// Partial is true if the list had a gap outside the Node's own scope, so that it is worth making again.
+	Partial bool
+	// Err is why the list says nothing of the Node.
+	Err error
+}
+
+// FindTakeovers asks any Source for takeovers. One that is no TakeoverFinder sees none.
+func FindTakeovers(ctx context.Context, source Source, request Request) []Takeover {
+	if finder, ok := source.(TakeoverFinder); ok {
+		return finder.Takeovers(ctx, request)
+	}
+	return make([]Takeover, len(request.Subjects))
+}
+
+// OnPanic is for a defer. It hands report a panic in a source or its SDK, which would otherwise end the program.
+func OnPanic(report func(error)) {
+	if cause := recover(); cause != nil {
+		report(fmt.Errorf("the source panicked, which is a fault in node-cleanup or its SDK: %v", cause))
+	}
 }

@@ -40,10 +40,12 @@ type StaleNode struct {
 
 // BlindMessage names the missed Nodes and the likely causes.
 func (t Trust) BlindMessage(kind string) string {
-	message := fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. Check that the credential is for the right project, account and region, "+
-		"that it may see every machine, and that the policy selects only Nodes of this source, with a providerID or matchBy keys that fit", kind, text.List(t.Blind, 3))
+	message := fmt.Sprintf("%s does not find %s, although the kubelet renews its Lease. ", kind, text.List(t.Blind, 3)) +
+		"Check that the credential is for the right project, account and region, that it may see every machine, " +
+		"and that the policy selects only Nodes of this source, with a providerID or matchBy keys that fit"
 	if t.BlindToMemory {
-		message += ". If it was an earlier credential that was wrong, so are the machines that it found: give the Secret a new name, and they are found again"
+		message += ". If it was an earlier credential that was wrong, so are the machines that it found: " +
+			"give the Secret a new name, and they are found again"
 	}
 	return message
 }

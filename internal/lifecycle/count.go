@@ -14,11 +14,17 @@ import (
 // weighAnswer adds a Gone to the count. Anything else resets it.
 func (s *step) weighAnswer() {
 	before, wasConfirmed := *s.Status, s.confirmed()
-	if len(s.Answer.PassedOver) > 0 && s.Lease == nil {
+	if len(s.Answer.RuledOut) > 0 && s.Lease == nil {
 		s.Need = NeedLease
 		return
 	}
-	verdicts := s.withoutLingering(s.unlessNewcomerRenewed(steady(s.Answer.Sources, before.Sources)))
+	answer := *s.Answer
+	answer.Sources = steady(answer.Sources, before.Sources)
+	history := existence.LeaseStoodStill
+	if s.Lease != nil && s.Lease.MayBeRenewedAfter(s.Node.Transition) {
+		history = existence.LeaseRenewedSinceSilence
+	}
+	verdicts := existence.Combine(answer, s.Policy.Rules(), history)
 	decisive := existence.Decisive(verdicts)
 	s.Status.Sources = verdicts
 	if before.Verdict != decisive.Verdict {
@@ -78,24 +84,6 @@ func (s *step) weighAnswer() {
 	if status.GoneSince == nil && !s.distrusted(verdicts) {
 		status.GoneSince = status.FirstGoneAt
 	}
-}
-
-// unlessNewcomerRenewed rules out no machine if the Lease was renewed after the Node fell silent: a newcomer's kubelet may have done so, and posted no status.
-func (s *step) unlessNewcomerRenewed(verdicts []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict {
-	for _, instead := range s.Answer.PassedOver {
-		i := slices.IndexFunc(verdicts, func(v v1alpha1.SourceVerdict) bool {
-			return v.Source == instead.Source && v.Verdict == v1alpha1.VerdictGone
-		})
-		if i < 0 || !s.Lease.MayBeRenewedAfter(s.Node.Transition) {
-			continue
-		}
-		v := &verdicts[i]
-		v.Verdict, v.Evidence, v.Reason = instead.Verdict, instead.Evidence, instead.Reason
-		if v.Message = instead.Message + ", and may have taken the Node over, since its Lease was renewed after it fell silent"; v.Verdict != v1alpha1.VerdictGone {
-			v.GoneKey, v.Witness, v.Doubts = "", "", nil
-		}
-	}
-	return verdicts
 }
 
 // startsOver says whether a Gone is of another sort than those that were counted so far.
@@ -170,7 +158,7 @@ func steady(verdicts, before []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict 
 	return verdicts
 }
 
-func (s *step) watchingMessage(decisive v1alpha1.SourceVerdict) string {
+func (s *step) watchingMessage(decisive existence.Conclusion) string {
 	name, advice := s.Node.Name, ""
 	switch decisive.Reason {
 	case v1alpha1.ReasonNoSource:

@@ -239,7 +239,7 @@ func goneKeys(status *v1alpha1.NodeCleanupStatus) []string {
 	return keys
 }
 
-func quote(verdict v1alpha1.SourceVerdict) string {
+func quote(verdict existence.Conclusion) string {
 	return verdict.Source + ": " + text.Sentence(verdict.Message)
 }
 

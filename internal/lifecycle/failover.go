@@ -20,7 +20,7 @@ const (
 	startPoll      = time.Minute
 )
 
-func (s *step) callsForFailover(verdict v1alpha1.SourceVerdict) bool {
+func (s *step) callsForFailover(verdict existence.Conclusion) bool {
 	return verdict.Reason == v1alpha1.ReasonMachinePoweredOff && s.Policy.Spec.StoppedMachines == v1alpha1.Failover
 }
 

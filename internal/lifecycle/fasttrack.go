@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"slices"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -19,30 +18,7 @@ func (s *step) times() policy.Times {
 }
 
 func (s *step) onFastTrack(verdicts []v1alpha1.SourceVerdict) bool {
-	return s.isHard(existence.Decisive(verdicts))
-}
-
-// isHard says whether the policy's fast track takes that verdict.
-func (s *step) isHard(verdict v1alpha1.SourceVerdict) bool {
-	return s.Policy.FastTrack != nil && (verdict.Reason == v1alpha1.ReasonMachineTerminated ||
-		verdict.Reason == v1alpha1.ReasonMachineAbsent && verdict.Machine != "" || s.callsForFailover(verdict))
-}
-
-// withoutLingering sets aside the sources that have yet to forget a machine of which another has hard evidence.
-func (s *step) withoutLingering(verdicts []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict {
-	if !slices.ContainsFunc(verdicts, s.isHard) {
-		return verdicts
-	}
-	rest := slices.Clone(verdicts)
-	for i, verdict := range rest {
-		if slices.Contains(s.Answer.Lingering, verdict.Source) {
-			rest[i].Verdict, rest[i].Reason, rest[i].Message = v1alpha1.VerdictNotMine, "", "the fast track does not wait for it to forget the machine"
-		}
-	}
-	if !s.onFastTrack(rest) {
-		return verdicts
-	}
-	return rest
+	return s.Policy.Rules().TakesFastTrack(existence.Decisive(verdicts).SourceVerdict)
 }
 
 // askedEarly says whether the answer came only for the fast track's sake, and is too soft for it.
@@ -51,7 +27,7 @@ func (s *step) askedEarly() bool {
 }
 
 // backToUsualTimes lets nothing of an early answer count.
-func (s *step) backToUsualTimes(decisive v1alpha1.SourceVerdict) {
+func (s *step) backToUsualTimes(decisive existence.Conclusion) {
 	for i := range s.Status.Sources {
 		s.Status.Sources[i].MissingSince = nil
 	}

@@ -133,7 +133,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 			f.reach("last check")
 		}
 		done := f.now.Add(-f.answerAge)
-		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, Lingering: f.lingering, PassedOver: f.passedOver, GoneAt: f.goneAt, Returned: f.machineReturned}
+		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, Cached: f.lingering, RuledOut: f.passedOver, GoneAt: f.goneAt, Returned: f.machineReturned}
 		f.answerAge = 0
 	}
 	var policies policy.Set

@@ -54,13 +54,13 @@ func refutedKeys(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) []string 
 }
 
 // interrupts says whether a verdict only breaks a count off, and says nothing for the machine.
-func interrupts(verdict v1alpha1.SourceVerdict) bool {
+func interrupts(verdict existence.Conclusion) bool {
 	return verdict.Reason == v1alpha1.ReasonSourceUnknown || verdict.Reason == v1alpha1.ReasonAwaitingTimeout
 }
 
 // interrupt restarts the count after a source's failure to answer. The wait of a mass failure goes on.
 // Approvals from before are void, as after any doubt. Those given from now on wait for the new count.
-func (s *step) interrupt(before *v1alpha1.NodeCleanupStatus, decisive v1alpha1.SourceVerdict) {
+func (s *step) interrupt(before *v1alpha1.NodeCleanupStatus, decisive existence.Conclusion) {
 	message := s.watchingMessage(decisive)
 	if before.Interrupted != nil {
 		s.restartCount(decisive.Reason, message)

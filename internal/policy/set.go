@@ -75,14 +75,22 @@ func (s Set) Named(name string) *Policy {
 	return nil
 }
 
+// Rules returns the settings that bear on what a source's observation means.
+func (p *Policy) Rules() existence.Rules {
+	return existence.Rules{
+		OffIsGone:    p.Spec.StoppedMachines == v1alpha1.Delete,
+		OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
+		FastTrack:    p.FastTrack != nil,
+	}
+}
+
 // Pool returns the cluster as that policy's sources see it.
 func (s Set) Pool(p *Policy, cluster []*nodes.Node) existence.Pool {
 	return existence.Pool{
-		Cluster:      cluster,
-		GraceWindow:  p.GraceWindow,
-		Interval:     p.Interval,
-		OffIsGone:    p.Spec.StoppedMachines == v1alpha1.Delete,
-		OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
+		Cluster:     cluster,
+		GraceWindow: p.GraceWindow,
+		Interval:    p.Interval,
+		Rules:       p.Rules(),
 		Shares: func(node *nodes.Node, source string) bool {
 			return s.sharesSource(p, node, source)
 		},

@@ -17,18 +17,13 @@ func testRemembering(t *testing.T, target Target) {
 		rig := NewRig(t, target, key)
 		node := withoutID(rig.add(doubles.Running, doubles.Running)[0])
 		claim, _ := rig.Source.Claim(node)
-		look := func(query existence.Query, known *existence.Identity) existence.Finding {
+		look := func(query existence.Request, known *existence.Identity) Finding {
 			query.Cluster, query.Subjects = []*nodes.Node{node}, []existence.Subject{{Node: node, By: claim.By, Known: known}}
-			return rig.Source.Look(t.Context(), query)[0]
+			return Judge(rig.Source.Observe(t.Context(), query))[0]
 		}
 
-		node.Health = nodes.Ready
-		found := look(existence.Query{Identify: true}, nil)
-		if found.Identity == nil {
-			t.Fatalf("by %s: found no machine: %+v", key, found)
-		}
-		known := found.Identity
-		known.At, node.Health = rig.Clock.Now().Add(-2*time.Hour).Unix(), nodes.Silent
+		known := rig.identify(node)
+		known.At = rig.Clock.Now().Add(-2 * time.Hour).Unix()
 
 		machine := doubles.NewMachine(firstNumber)
 		machine.Name, machine.IP = "renamed", "10.99.0.1"
@@ -36,29 +31,39 @@ func testRemembering(t *testing.T, target Target) {
 			rig.Fleet.Put(machine)
 		}
 		for _, direct := range []bool{false, true} {
-			Expect(t, fmt.Sprintf("found by %s, and renamed since", key), look(existence.Query{Direct: direct}, known), v1alpha1.VerdictRunning, "")
+			Expect(t, fmt.Sprintf("found by %s, and renamed since", key), look(existence.Request{Direct: direct}, known), v1alpha1.VerdictRunning, "")
 		}
 		if rig.Fleet.SetState(firstNumber, doubles.Terminated); target.Tombstones {
-			Expect(t, fmt.Sprintf("found by %s, and terminated", key), look(existence.Query{}, known), v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated)
+			Expect(t, fmt.Sprintf("found by %s, and terminated", key), look(existence.Request{}, known), v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated)
 		}
 		rig.Fleet.Remove(firstNumber)
-		rig.expectMiss(t, fmt.Sprintf("found by %s, and destroyed", key), look(existence.Query{Direct: true}, known), v1alpha1.EvidenceAbsent)
+		rig.expectMiss(t, fmt.Sprintf("found by %s, and destroyed", key), look(existence.Request{Direct: true}, known), v1alpha1.EvidenceAbsent)
 		rig.Fleet.SetFault(doubles.ServerError)
-		Expect(t, fmt.Sprintf("found by %s, under a fault", key), look(existence.Query{}, known), v1alpha1.VerdictUnknown, "")
+		Expect(t, fmt.Sprintf("found by %s, under a fault", key), look(existence.Request{}, known), v1alpha1.VerdictUnknown, "")
 	}
 }
 
-// Remember finds a Ready Node's machine, and returns how to look for that machine once the Node is silent.
-func (r *Rig) Remember(node *nodes.Node) func() existence.Finding {
+// identify returns the machine that the source finds for the Node while that is Ready.
+func (r *Rig) identify(node *nodes.Node) *existence.Identity {
 	r.t.Helper()
 	ready := *node
 	ready.Health = nodes.Ready
 	claim, _ := r.Source.Claim(node)
-	found := r.Source.Look(r.t.Context(), existence.Query{Identify: true, Cluster: []*nodes.Node{&ready}, Subjects: []existence.Subject{{Node: &ready, By: claim.By}}})[0]
+	request := existence.Request{Cluster: []*nodes.Node{&ready}, Subjects: []existence.Subject{{Node: &ready, By: claim.By}}}
+	found := existence.Identify(r.t.Context(), r.Source, existence.IdentifyRequest{Request: request})[0]
 	if found.Identity == nil {
-		r.t.Fatalf("found no machine: %+v", found)
+		r.t.Fatalf("by %s: found no machine: %+v", claim.By, found)
 	}
-	return func() existence.Finding {
-		return r.Source.Look(r.t.Context(), existence.Query{Cluster: []*nodes.Node{node}, Subjects: []existence.Subject{{Node: node, By: claim.By, Known: found.Identity}}})[0]
+	return found.Identity
+}
+
+// Remember finds a Ready Node's machine, and returns how to look for that machine once the Node is silent.
+func (r *Rig) Remember(node *nodes.Node) func() Finding {
+	r.t.Helper()
+	claim, _ := r.Source.Claim(node)
+	subject := existence.Subject{Node: node, By: claim.By, Known: r.identify(node)}
+	return func() Finding {
+		request := existence.Request{Cluster: []*nodes.Node{node}, Subjects: []existence.Subject{subject}}
+		return Judge(r.Source.Observe(r.t.Context(), request))[0]
 	}
 }

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -87,40 +88,34 @@ func (r *Rig) Node(machine doubles.Machine) *nodes.Node {
 }
 
 // Look asks about Nodes in one round. A Node that the source does not claim is NotMine.
-func (r *Rig) Look(asked ...*nodes.Node) []existence.Finding {
+func (r *Rig) Look(asked ...*nodes.Node) []Finding {
 	return r.look(r.t.Context(), false, asked)
 }
 
 // LookDirect is Look as it is done just before a delete.
-func (r *Rig) LookDirect(asked ...*nodes.Node) []existence.Finding {
+func (r *Rig) LookDirect(asked ...*nodes.Node) []Finding {
 	return r.look(r.t.Context(), true, asked)
 }
 
-func (r *Rig) look(ctx context.Context, direct bool, asked []*nodes.Node) []existence.Finding {
-	findings := make([]existence.Finding, len(asked))
-	query := existence.Query{Direct: direct, Cluster: append(append([]*nodes.Node{}, asked...), r.Cluster...)}
-	var at []int
+func (r *Rig) look(ctx context.Context, direct bool, asked []*nodes.Node) []Finding {
+	observations := make([]existence.Observation, len(asked))
+	request := existence.Request{Direct: direct, Cluster: slices.Concat(asked, r.Cluster)}
+	var places []int
 	for i, node := range asked {
-		switch claim, mine := r.Source.Claim(node); {
-		case !mine:
-			findings[i].Verdict = v1alpha1.VerdictNotMine
-		case claim.Problem != "":
-			findings[i] = existence.Unknown(claim.Problem)
-		default:
-			query.Subjects, at = append(query.Subjects, existence.Subject{Node: node, By: claim.By}), append(at, i)
+		claim, mine := r.Source.Claim(node)
+		if !mine {
+			continue
 		}
+		if claim.Problem != "" {
+			observations[i] = existence.CannotTell(claim.Problem)
+			continue
+		}
+		request.Subjects = append(request.Subjects, existence.Subject{Node: node, By: claim.By})
+		places = append(places, i)
 	}
-	for i, finding := range r.Source.Look(ctx, query) {
-		finding.Message = r.Env.Scrub(finding.Message)
-		findings[at[i]] = finding
+	for i, observation := range r.Source.Observe(ctx, request) {
+		observation.Detail = r.Env.Scrub(observation.Detail)
+		observations[places[i]] = observation
 	}
-	return findings
-}
-
-// Expect fails the test unless the finding has that verdict and evidence.
-func Expect(t *testing.T, what string, got existence.Finding, verdict v1alpha1.Verdict, evidence v1alpha1.Evidence) {
-	t.Helper()
-	if got.Verdict != verdict || got.Evidence != evidence {
-		t.Errorf("%s: got %s %s (%s), want %s %s", what, got.Verdict, got.Evidence, got.Message, verdict, evidence)
-	}
+	return Judge(observations)
 }

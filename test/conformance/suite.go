@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -59,7 +58,7 @@ func (r *Rig) add(states ...doubles.State) []*nodes.Node {
 // absent returns the Node of a machine that never was in the fleet.
 func (r *Rig) absent() *nodes.Node { return r.Node(doubles.NewMachine(99999)) }
 
-func (r *Rig) expectMiss(t *testing.T, what string, got existence.Finding, evidence v1alpha1.Evidence) {
+func (r *Rig) expectMiss(t *testing.T, what string, got Finding, evidence v1alpha1.Evidence) {
 	t.Helper()
 	if _, conceals := r.provider.(infra.Concealer); conceals {
 		Expect(t, what, got, v1alpha1.VerdictUnknown, "")
@@ -87,7 +86,7 @@ func withoutID(node *nodes.Node) *nodes.Node {
 func testStates(t *testing.T, target Target) {
 	rig := NewRig(t, target)
 	asked := append(rig.add(doubles.Running, doubles.Off, doubles.Halted, doubles.Strange, doubles.Terminated), rig.absent())
-	for _, got := range [][]existence.Finding{rig.Look(asked...), rig.LookDirect(asked...)} {
+	for _, got := range [][]Finding{rig.Look(asked...), rig.LookDirect(asked...)} {
 		if got[0].Reason != v1alpha1.ReasonMachineRunning || !got[0].Sighted {
 			t.Errorf("running: got %+v", got[0])
 		}

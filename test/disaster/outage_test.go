@@ -43,8 +43,9 @@ func TestWorkResumesAfterAMinuteWithoutTheAPIServerAndNoGoroutineLeaks(t *testin
 
 	testbed.Must(t, pool.APIServer().Stop())
 	time.Sleep(time.Minute)
-	testbed.Must(t, pool.APIServer().Start())
+	// The API server answers well before it reports healthy, which Start waits for.
 	back := time.Now()
+	testbed.Must(t, pool.APIServer().Start())
 
 	testbed.Eventually(t, func() error { return pool.Client.Delete(t.Context(), budget) })
 	if status := dead.AwaitDeleted(); status.FirstGoneAt.Time.Before(back.Add(-10 * time.Second)) {

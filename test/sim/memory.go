@@ -53,25 +53,31 @@ type watchedCloud struct {
 	world *world
 }
 
-func (c watchedCloud) Look(ctx context.Context, query existence.Query) []existence.Finding {
+func (c watchedCloud) Observe(ctx context.Context, request existence.Request) []existence.Observation {
 	c.world.calls++
-	for _, subject := range query.Subjects {
-		if n := c.world.etcd.node(subject.Node.UID); n != nil && query.Identify {
+	defer c.world.auditCall(request)
+	return c.Source.Observe(ctx, request)
+}
+
+func (c watchedCloud) Identify(ctx context.Context, request existence.IdentifyRequest) []existence.Identification {
+	c.world.calls++
+	for _, subject := range request.Subjects {
+		if n := c.world.etcd.node(subject.Node.UID); n != nil {
 			n.identifiedIn = c.world.calls
 		}
 	}
-	defer c.world.auditCall(query)
-	return c.Source.Look(ctx, query)
+	defer c.world.auditCall(request.Request)
+	return c.Source.Identify(ctx, request)
 }
 
-func (c watchedCloud) Takeovers(ctx context.Context, query existence.Query) []existence.Takeover {
+func (c watchedCloud) Takeovers(ctx context.Context, request existence.Request) []existence.Takeover {
 	c.world.calls++
-	defer c.world.auditCall(query)
-	return c.Source.Takeovers(ctx, query)
+	defer c.world.auditCall(request)
+	return c.Source.Takeovers(ctx, request)
 }
 
-func (w *world) auditCall(query existence.Query) {
-	for _, subject := range query.Subjects {
+func (w *world) auditCall(request existence.Request) {
+	for _, subject := range request.Subjects {
 		n, known := w.etcd.node(subject.Node.UID), w.machineOf(subject.Known)
 		if n == nil {
 			continue

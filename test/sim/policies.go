@@ -14,6 +14,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust/sourceset"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -84,9 +85,9 @@ func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existenc
 	pool := must(strconv.Atoi(string(p.Spec.NodeSelector.MatchLabels["pool"])))
 	s, digests := o.policies[pool], p.SourceDigests
 	add := func(kind, version string, sources ...existence.Source) {
-		config := trust.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
+		config := sourceset.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
 		for i, source := range sources {
-			config.Sources = append(config.Sources, trust.NamedSource{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source, Digest: digests[i], HasSecret: true})
+			config.Sources = append(config.Sources, sourceset.Source{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source, Digest: digests[i], HasSecret: true})
 		}
 		digests = digests[len(sources):]
 		groups = append(groups, cmp.Or(existing.WithVersion(version), &existence.Group{Checker: &checker{o, trust.New(config), pool}, Kind: kind, Version: version}))
@@ -154,7 +155,7 @@ func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		for i := 0; c.disarmed == witnessRule && i < len(answer.Sources); i++ {
 			answer.Sources[i].Doubts = nil
 		}
-		answer.Done, answer.Sources = c.Now(), append(answer.Sources, v1alpha1.SourceVerdict{Source: lookTag, Message: strconv.Itoa(first + q)})
+		answer.Done, answer.Sources = c.operator.Now(), append(answer.Sources, v1alpha1.SourceVerdict{Source: lookTag, Message: strconv.Itoa(first + q)})
 	}
 	return answers
 }

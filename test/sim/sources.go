@@ -150,8 +150,8 @@ func (p provider) List(_ context.Context, keys infra.Keys) (infra.Inventory, err
 // members is a source that knows only who is there now, as Talos's member list does.
 type members struct{ *world }
 
-func (members) Behavior() existence.Behavior {
-	return existence.Behavior{AbsentFor: absentFor, SightingLag: memberLag}
+func (members) Info() existence.Info {
+	return existence.Info{AbsentFor: absentFor, SightingLag: memberLag}
 }
 
 func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
@@ -165,19 +165,18 @@ func (w *world) isMember(nodeName string) bool {
 	}) != nil
 }
 
-func (s members) Look(_ context.Context, query existence.Query) []existence.Finding {
-	s.traceMembers(query.Subjects)
-	findings := make([]existence.Finding, len(query.Subjects))
-	for i, subject := range query.Subjects {
+func (s members) Observe(_ context.Context, request existence.Request) []existence.Observation {
+	s.traceMembers(request.Subjects)
+	observations := make([]existence.Observation, len(request.Subjects))
+	for i, subject := range request.Subjects {
 		switch {
 		case s.outlook.failing > 0:
-			findings[i] = existence.Unknown(errUnavailable.Error())
+			observations[i] = existence.CannotTell(errUnavailable.Error())
 		case s.isMember(subject.Node.Name):
-			findings[i] = existence.Running("it is a member")
-			findings[i].Lingers = true
+			observations[i] = existence.Observation{State: existence.StateRunning, Detail: "it is a member", Cached: true}
 		default:
-			findings[i] = existence.Gone(v1alpha1.EvidencePresumed, "it is no member")
+			observations[i] = existence.Observation{State: existence.StateMissing, Detail: "it is no member"}
 		}
 	}
-	return findings
+	return observations
 }

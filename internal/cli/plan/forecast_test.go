@@ -31,7 +31,7 @@ var start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 // suspect is a NotReady Node, and what is true of it.
 type suspect struct {
 	Node     *nodes.Node
-	finding  existence.Finding
+	finding  existence.Observation
 	renewing bool
 	workload lifecycle.Workload
 	missing  []string
@@ -51,10 +51,10 @@ func newWorld(dead int) *testWorld {
 	for i := range dead + 5 {
 		name := fmt.Sprint("n", i)
 		node := &nodes.Node{Name: name, UID: types.UID(name), Health: nodes.Ready, ControlPlane: i == dead, Created: start.AddDate(-20, 0, 0)}
-		s := &suspect{Node: node, finding: existence.Running("up"), renewing: true}
+		s := &suspect{Node: node, finding: existence.Observation{State: existence.StateRunning, Detail: "up"}, renewing: true}
 		if w.nodes, w.byName[name] = append(w.nodes, node), s; i < dead {
 			node.Health, node.Since = nodes.Silent, start.AddDate(0, 0, -1-i)
-			s.finding, s.renewing = existence.Gone(v1alpha1.EvidenceAbsent, "gone"), false
+			s.finding, s.renewing = existence.Observation{State: existence.StateMissing, By: existence.ByProviderID, Detail: "gone"}, false
 			w.suspects = append(w.suspects, s)
 		}
 	}
@@ -68,7 +68,7 @@ func (w *testWorld) sources(now func() time.Time) *registry.Builder {
 			return &corev1.Secret{Data: map[string][]byte{"token": []byte(strings.Repeat("t", 64))}}, nil
 		},
 		Wrap: func(_ string, source existence.Source) existence.Source {
-			if source.Behavior().ByHeartbeat {
+			if source.Info().ByHeartbeat {
 				return source
 			}
 			return w
@@ -85,13 +85,13 @@ func (w *testWorld) sources(now func() time.Time) *registry.Builder {
 	}
 }
 
-func (*testWorld) Behavior() existence.Behavior { return existence.Behavior{} }
+func (*testWorld) Info() existence.Info { return existence.Info{} }
 
 func (*testWorld) Claim(node *nodes.Node) (existence.Claim, bool) {
 	return existence.Claim{Key: node.Name, By: infra.ByID, Proof: infra.ByID}, true
 }
 
-func (w *testWorld) Look(_ context.Context, query existence.Query) (findings []existence.Finding) {
+func (w *testWorld) Observe(_ context.Context, query existence.Request) (findings []existence.Observation) {
 	for _, subject := range query.Subjects {
 		findings = append(findings, w.byName[subject.Node.Name].finding)
 	}
@@ -146,8 +146,10 @@ func TestForecast(t *testing.T) {
 	}{
 		{"a dead Node goes after one grace window", 1, func(*spec, *suspect) {}, "Deleted 5m0s"},
 		{"a fresh failure first waits for notReadyFor", 1, func(_ *spec, s *suspect) { s.Node.Since = start.Add(-time.Minute) }, "Deleted 9m0s"},
-		{"a running machine keeps its Node", 1, func(_ *spec, s *suspect) { s.finding = existence.Running("up") }, "Kept MachineRunning"},
-		{"a source that cannot tell keeps the Node", 1, func(_ *spec, s *suspect) { s.finding = existence.Unknown("401") }, "Kept SourceUnknown"},
+		{"a running machine keeps its Node", 1, func(_ *spec, s *suspect) {
+			s.finding = existence.Observation{State: existence.StateRunning, Detail: "up"}
+		}, "Kept MachineRunning"},
+		{"a source that cannot tell keeps the Node", 1, func(_ *spec, s *suspect) { s.finding = existence.CannotTell("401") }, "Kept SourceUnknown"},
 		{"a renewing Lease goes on renewing", 1, func(_ *spec, s *suspect) { s.renewing, s.Node.Since = true, start }, "Kept LeaseRenewing"},
 		{"a DryRun holds", 1, func(p *spec, _ *suspect) { p.Mode = v1alpha1.ModeDryRun }, "Held 5m0s DryRun"},
 		{"no policy keeps the Node", 1, func(p *spec, _ *suspect) { p.NodeSelector.MatchLabels = map[string]v1alpha1.LabelValue{"a": "b"} }, "Kept"},

@@ -22,6 +22,8 @@ type leaseReading struct {
 	changed, recent bool
 }
 
+func (r leaseReading) showsLife() bool { return r.changed || r.recent }
+
 func (l *leaseLog) readAgain(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
 	leases, err := l.read(ctx, names)
 	if err != nil {
@@ -32,20 +34,27 @@ func (l *leaseLog) readAgain(ctx context.Context, names []string) (map[string]no
 	for _, name := range names {
 		lease := leases[name]
 		last, known := l.last[name]
-		l.last[name] = leaseReading{lease, last.changed || known && lease.ChangedSince(last.RenewTime), lease.Recent(time.Now())}
+		changedNow := known && lease.ChangedSince(last.RenewTime)
+		l.last[name] = leaseReading{Lease: lease, changed: last.changed || changedNow, recent: lease.Recent(time.Now())}
 	}
 	return leases, nil
 }
 
 // at returns the Leases as they will be at that time. It runs only once all real reading is over, and so takes no lock.
 func (l *leaseLog) at(ctx context.Context, now time.Time, names []string) (map[string]nodes.Lease, error) {
-	if _, err := l.readAgain(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := l.last[name]; return known })); err != nil {
+	var unread []string
+	for _, name := range names {
+		if _, known := l.last[name]; !known {
+			unread = append(unread, name)
+		}
+	}
+	if _, err := l.readAgain(ctx, unread); err != nil {
 		return nil, err
 	}
 	leases := make(map[string]nodes.Lease, len(names))
 	for _, name := range names {
 		reading := l.last[name]
-		if reading.changed || reading.recent {
+		if reading.showsLife() {
 			reading.RenewTime = now
 			reading.Written = now
 		}
@@ -57,17 +66,27 @@ func (l *leaseLog) at(ctx context.Context, now time.Time, names []string) (map[s
 // WatchLeases finds out which of the Nodes renew their Lease. A kubelet that still reports may have a wrong
 // clock, so the Lease of one that is accused is watched for a term before it counts as silent.
 func (s *Sources) WatchLeases(ctx context.Context, suspects []*nodes.Node, accused func(*nodes.Node) bool) (err error) {
-	open, doubtful, started := []string{}, map[string]bool{}, time.Now()
+	started := time.Now()
+	var open []string
+	doubtful := map[string]bool{}
 	for _, node := range suspects {
 		_, silent := node.LastHeartbeat()
-		open, doubtful[node.Name] = append(open, node.Name), !silent && accused(node)
+		open = append(open, node.Name)
+		doubtful[node.Name] = !silent && accused(node)
+	}
+	hasTold := func(name string) bool {
+		lease := s.leases.last[name]
+		if !doubtful[name] || lease.showsLife() {
+			return true
+		}
+		return lease.RenewTime.IsZero() || time.Since(started) > lease.Term()
 	}
 	poll := func() {
 		_, err = s.leases.readAgain(ctx, open)
-		open = slices.DeleteFunc(open, func(name string) bool {
-			lease := s.leases.last[name]
-			return err != nil || !doubtful[name] || lease.changed || lease.recent || lease.RenewTime.IsZero() || time.Since(started) > lease.Term()
-		})
+		if err != nil {
+			open = nil
+		}
+		open = slices.DeleteFunc(open, hasTold)
 	}
 	poll()
 	s.await(ctx, func() []string { return open }, poll)

@@ -24,8 +24,8 @@ import (
 const (
 	// leasePoll is the pause between two looks at a Lease that has yet to tell.
 	leasePoll = time.Second
-	// longestWait outlasts a Lease of the usual length twice over.
-	longestWait = 90 * time.Second
+	// maxWait outlasts a Lease of the usual length twice over.
+	maxWait = 90 * time.Second
 )
 
 // Sources holds the sources of some policies, and the cluster that they are asked about.
@@ -64,7 +64,9 @@ func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluste
 	}
 	store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: finder.Namespace, Memory: s.Memory}
 	if err := store.Load(ctx, cluster); apierrors.IsForbidden(err) {
-		s.Caveats = append(s.Caveats, fmt.Sprintf("You may not read the ConfigMap %s/%s, so the machines that the operator remembers, and the verdicts that it has seen refuted, are left out.", finder.Namespace, kube.MemoryName))
+		const format = "You may not read the ConfigMap %s/%s, so the machines that the operator remembers, " +
+			"and the verdicts that it has seen refuted, are left out."
+		s.Caveats = append(s.Caveats, fmt.Sprintf(format, finder.Namespace, kube.MemoryName))
 	} else if err != nil {
 		return nil, err
 	}
@@ -74,10 +76,12 @@ func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluste
 		pool.Spec.Sources = nil
 		for _, entry := range p.Spec.Sources {
 			binding := finder.Bind(ctx, entry)
-			pool.Bindings, pool.Spec.Sources = append(pool.Bindings, binding), append(pool.Spec.Sources, binding.Entry)
+			pool.Bindings = append(pool.Bindings, binding)
+			pool.Spec.Sources = append(pool.Spec.Sources, binding.Entry)
 		}
 		pool.groups = s.Groups(ctx, pool.Policy, nil)
-		s.Policies, s.Pools = append(s.Policies, pool.Policy), append(s.Pools, pool)
+		s.Policies = append(s.Policies, pool.Policy)
+		s.Pools = append(s.Pools, pool)
 	}
 	return s, nil
 }
@@ -122,10 +126,12 @@ func (s *Sources) Ask(ctx context.Context, pool *Pool, questions []existence.Que
 
 // await polls for a bounded time, until no Node is pending whose Lease has yet to tell.
 func (s *Sources) await(ctx context.Context, pending func() []string, poll func()) {
-	for deadline := time.Now().Add(longestWait); len(pending()) > 0 && time.Now().Before(deadline); poll() {
+	deadline := time.Now().Add(maxWait)
+	for len(pending()) > 0 && time.Now().Before(deadline) {
 		s.client.Progress("Waiting to see whether the Lease of %s is renewed", text.List(pending(), 1))
 		select {
 		case <-time.After(leasePoll):
+			poll()
 		case <-ctx.Done():
 			return
 		}

@@ -1,9 +1,7 @@
 package probe
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,11 +23,11 @@ func (s *Sources) Replay(now func() time.Time) *registry.Builder {
 
 // askOnce keeps the first source of each name. One that goes by heartbeats calls nobody, and needs the clock of its own Builder.
 func (s *Sources) askOnce(name string, source existence.Source) existence.Source {
-	if source.Behavior().ByHeartbeat {
+	if source.Info().ByHeartbeat {
 		return source
 	}
 	if s.said[name] == nil {
-		s.said[name] = &recorded{Source: source, findings: map[lookup]existence.Finding{}, takeovers: map[lookup]existence.Takeover{}}
+		s.said[name] = &recorded{Source: source}
 	}
 	return s.said[name]
 }
@@ -37,51 +35,85 @@ func (s *Sources) askOnce(name string, source existence.Source) existence.Source
 // recorded is a source that is asked about each Node once.
 type recorded struct {
 	existence.Source
-	mu        sync.Mutex
-	findings  map[lookup]existence.Finding
-	takeovers map[lookup]existence.Takeover
+	observations    replies[existence.Observation]
+	identifications replies[existence.Identification]
+	takeovers       replies[existence.Takeover]
+	// turn keeps the calls to the source one at a time, although several policies may share it.
+	turn sync.Mutex
 }
 
+func (r *recorded) Observe(ctx context.Context, request existence.Request) []existence.Observation {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	return r.observations.recall(request.Subjects, withMemory, func(unasked []existence.Subject) []existence.Observation {
+		request.Subjects = unasked
+		return r.Source.Observe(ctx, request)
+	})
+}
+
+func (r *recorded) Identify(ctx context.Context, request existence.IdentifyRequest) []existence.Identification {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	// The forecast goes on to remember the machine that was found, which changes nothing of what is said.
+	return r.identifications.recall(request.Subjects, withoutMemory, func(unasked []existence.Subject) []existence.Identification {
+		request.Subjects = unasked
+		return existence.Identify(ctx, r.Source, request)
+	})
+}
+
+func (r *recorded) Takeovers(ctx context.Context, request existence.Request) []existence.Takeover {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	return r.takeovers.recall(request.Subjects, withMemory, func(unasked []existence.Subject) []existence.Takeover {
+		request.Subjects = unasked
+		return existence.FindTakeovers(ctx, r.Source, request)
+	})
+}
+
+// lookup tells one question from another.
 type lookup struct {
 	uid types.UID
 	by  infra.Keys
 	// known is the id of the remembered machine that is looked for.
-	known    string
-	identify bool
+	known string
 }
 
-func (r *recorded) Look(ctx context.Context, query existence.Query) []existence.Finding {
-	return once(ctx, &r.mu, r.findings, query, r.Source.Look)
+func withoutMemory(subject existence.Subject) lookup {
+	return lookup{uid: subject.Node.UID, by: subject.By}
 }
 
-func (r *recorded) Takeovers(ctx context.Context, query existence.Query) []existence.Takeover {
-	finder, can := r.Source.(existence.TakeoverFinder)
-	if !can {
-		return make([]existence.Takeover, len(query.Subjects))
+func withMemory(subject existence.Subject) lookup {
+	key := withoutMemory(subject)
+	if subject.Known != nil {
+		key.known = subject.Known.Machine
 	}
-	return once(ctx, &r.mu, r.takeovers, query, finder.Takeovers)
+	return key
 }
 
-// once answers for each subject, and asks in one batch about those that are not yet known.
-func once[A any](ctx context.Context, mu *sync.Mutex, said map[lookup]A, query existence.Query, ask func(context.Context, existence.Query) []A) []A {
-	mu.Lock()
-	defer mu.Unlock()
-	key := func(s existence.Subject) lookup {
-		if s.Node.IsReady() && query.Identify {
-			// The forecast goes on to remember the machine that was found, which changes nothing of what is said.
-			return lookup{uid: s.Node.UID, by: s.By, identify: true}
-		}
-		return lookup{uid: s.Node.UID, by: s.By, known: cmp.Or(s.Known, &existence.Identity{}).Machine}
+// replies holds what a source has said to one kind of request.
+type replies[Reply any] struct {
+	said map[lookup]Reply
+}
+
+// recall answers for each subject, and asks in one batch about those that are not yet known.
+func (r *replies[Reply]) recall(subjects []existence.Subject, keyOf func(existence.Subject) lookup, ask func([]existence.Subject) []Reply) []Reply {
+	if r.said == nil {
+		r.said = map[lookup]Reply{}
 	}
-	unknown := query
-	if unknown.Subjects = slices.DeleteFunc(slices.Clone(query.Subjects), func(s existence.Subject) bool { _, ok := said[key(s)]; return ok }); len(unknown.Subjects) > 0 {
-		for i, answer := range ask(ctx, unknown) {
-			said[key(unknown.Subjects[i])] = answer
+	var unasked []existence.Subject
+	for _, subject := range subjects {
+		if _, ok := r.said[keyOf(subject)]; !ok {
+			unasked = append(unasked, subject)
 		}
 	}
-	answers := make([]A, len(query.Subjects))
-	for i, subject := range query.Subjects {
-		answers[i] = said[key(subject)]
+	if len(unasked) > 0 {
+		for i, reply := range ask(unasked) {
+			r.said[keyOf(unasked[i])] = reply
+		}
+	}
+	answers := make([]Reply, len(subjects))
+	for i, subject := range subjects {
+		answers[i] = r.said[keyOf(subject)]
 	}
 	return answers
 }

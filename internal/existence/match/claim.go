@@ -22,6 +22,12 @@ type Source struct {
 	platforms []string
 }
 
+var matchKeys = map[v1alpha1.MatchKey]infra.Keys{
+	v1alpha1.MatchByName:       infra.ByName,
+	v1alpha1.MatchByAddress:    infra.ByAddress,
+	v1alpha1.MatchBySystemUUID: infra.ByUUID,
+}
+
 // New returns the Source for a provider, which may be a View. known lists all providers, so that their Nodes are left to them.
 func New(provider infra.Provider, traits infra.Traits, matchBy []v1alpha1.MatchKey, known []infra.Traits) (*Source, error) {
 	view, shared := provider.(*View)
@@ -29,12 +35,11 @@ func New(provider infra.Provider, traits infra.Traits, matchBy []v1alpha1.MatchK
 		view = NewView(provider)
 	}
 	source := &Source{view: view, traits: traits}
-	keyOf := map[v1alpha1.MatchKey]infra.Keys{v1alpha1.MatchByName: infra.ByName, v1alpha1.MatchByAddress: infra.ByAddress, v1alpha1.MatchBySystemUUID: infra.ByUUID}
 	for _, key := range matchBy {
-		if !traits.Keys.Has(keyOf[key]) {
+		if !traits.Keys.Has(matchKeys[key]) {
 			return nil, fmt.Errorf("matchBy: %s cannot find machines by %s; use %s", traits.Kind, key, traits.Keys)
 		}
-		source.matchBy |= keyOf[key]
+		source.matchBy |= matchKeys[key]
 	}
 	for _, other := range known {
 		source.platforms = append(source.platforms, other.TalosPlatform)
@@ -42,15 +47,16 @@ func New(provider infra.Provider, traits infra.Traits, matchBy []v1alpha1.MatchK
 	return source, nil
 }
 
-// Behavior implements existence.Source.
-func (s *Source) Behavior() existence.Behavior {
-	return existence.Behavior{NamesMachines: true, SeesPower: !s.view.listsRentals()}
+// Info implements existence.Source.
+func (s *Source) Info() existence.Info {
+	return existence.Info{Role: existence.RoleInventory, SeesPower: !s.view.listsRentals()}
 }
 
 // Claim implements existence.Source.
 func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	keys := s.matchBy
-	switch platform, _ := existence.TalosID(node.ProviderID); {
+	platform, _ := existence.TalosID(node.ProviderID)
+	switch {
 	case platform != "" && platform == s.traits.TalosPlatform:
 		keys |= (infra.ByName | infra.ByAddress) & s.traits.Keys
 	case platform != "" && slices.Contains(s.platforms, platform):

@@ -57,7 +57,7 @@ func TestMatchByAKeyThatTheProviderLacksIsRefused(t *testing.T) {
 }
 
 func TestACloudsFindingsCountAtOnce(t *testing.T) {
-	if cloud, _, _ := (matchCase{}).build(t); cloud.Behavior() != (existence.Behavior{NamesMachines: true, SeesPower: true}) {
-		t.Errorf("got %+v", cloud.Behavior())
+	if cloud, _, _ := (matchCase{}).build(t); cloud.Info() != (existence.Info{Role: existence.RoleInventory, SeesPower: true}) {
+		t.Errorf("got %+v", cloud.Info())
 	}
 }

@@ -11,32 +11,32 @@ import (
 
 // hasUniqueUUIDOf says whether the machine has the Node's UUID, which no other Node has.
 // It is then the Node's even if the list lacks other machines, among which a name or an address could occur again.
-func (m *matching) hasUniqueUUIDOf(node *nodes.Node, machine *existence.Identity) bool {
-	return machine.UUID == text.Digest(uuidKey(node.SystemUUID)) && m.trustsUUID(node)
+func (r *round) hasUniqueUUIDOf(node *nodes.Node, machine *existence.Identity) bool {
+	return machine.UUID == text.Digest(uuidKey(node.SystemUUID)) && r.trustsUUID(node)
 }
 
 // onlyGapKeeps says whether the remembered machine is surely the one that last ran the Node, and no
 // machine in sight may be the Node's. A gap in the list, such as a host that sleeps, then keeps nothing.
-func (m *matching) onlyGapKeeps(subject existence.Subject, keys infra.Keys) bool {
+func (r *round) onlyGapKeeps(subject existence.Subject, keys infra.Keys) bool {
 	node := subject.Node
 	known := subject.Known
-	if m.index == nil || m.gap(node, keys) == nil {
+	if r.index == nil || r.gap(node, keys) == nil {
 		return false
 	}
-	if _, err := m.source.view.Parse(known.Machine); err != nil {
+	if _, err := r.source.view.Parse(known.Machine); err != nil {
 		// The id cannot be read, so the miss itself came from the list.
 		return false
 	}
-	if !m.hasUniqueUUIDOf(node, known) {
+	if !r.hasUniqueUUIDOf(node, known) {
 		return false
 	}
 	if !known.Checked(node) {
 		// The Node has booted since, perhaps on a restored copy that has the same UUID and is in the gap.
 		return false
 	}
-	if slices.ContainsFunc(m.index.matches(node, infra.ByName), func(c candidate) bool { return c.machine.UUIDErr != nil }) {
+	if slices.ContainsFunc(r.index.matches(node, infra.ByName), func(c candidate) bool { return c.machine.UUIDErr != nil }) {
 		// A namesake whose UUID cannot be read may be such a copy.
 		return false
 	}
-	return len(m.living(subject, keys)) == 0
+	return len(r.living(subject, keys)) == 0
 }

@@ -75,46 +75,65 @@ type candidate struct {
 
 func (c candidate) isSame(other candidate) bool { return c.machine == other.machine }
 
+// matches returns the machines that match the Node by any of those keys.
 func (x *machineIndex) matches(node *nodes.Node, keys infra.Keys) []candidate {
 	var found []candidate
-	add := func(key infra.Keys, machines ...*infra.Machine) {
-		for _, machine := range machines {
-			if i := slices.IndexFunc(found, func(m candidate) bool { return m.machine == machine }); i >= 0 {
-				found[i].by |= key
-			} else {
-				found = append(found, candidate{machine, key})
-			}
-		}
-	}
 	if keys.Has(infra.ByUUID) {
-		add(infra.ByUUID, x.byUUID[uuidKey(node.SystemUUID)]...)
+		found = withMatches(found, infra.ByUUID, x.byUUID[uuidKey(node.SystemUUID)])
 	}
 	if keys.Has(infra.ByName) {
-		for _, name := range namesOf(node) {
-			for _, named := range x.byShortName[infra.ShortName(name)] {
-				if infra.SameName(name, named.name) {
-					add(infra.ByName, named.machine)
-				}
-			}
-		}
+		found = withMatches(found, infra.ByName, x.withNames(namesOf(node)))
 	}
 	if keys.Has(infra.ByAddress) {
-		for _, address := range addressesOf(node) {
-			for _, width := range x.widths {
-				if network, err := address.Prefix(width); err == nil {
-					add(infra.ByAddress, x.byNetwork[network]...)
-				}
-			}
+		found = withMatches(found, infra.ByAddress, x.withAddresses(addressesOf(node)))
+	}
+	return found
+}
+
+// withMatches adds machines that match by one key, and lists none twice.
+func withMatches(found []candidate, key infra.Keys, machines []*infra.Machine) []candidate {
+	for _, machine := range machines {
+		i := slices.IndexFunc(found, func(c candidate) bool { return c.machine == machine })
+		if i >= 0 {
+			found[i].by |= key
+		} else {
+			found = append(found, candidate{machine, key})
 		}
 	}
 	return found
 }
 
+func (x *machineIndex) withNames(names []string) []*infra.Machine {
+	var machines []*infra.Machine
+	for _, name := range names {
+		for _, named := range x.byShortName[infra.ShortName(name)] {
+			if infra.SameName(name, named.name) {
+				machines = append(machines, named.machine)
+			}
+		}
+	}
+	return machines
+}
+
+func (x *machineIndex) withAddresses(addresses []netip.Addr) []*infra.Machine {
+	var machines []*infra.Machine
+	for _, address := range addresses {
+		for _, width := range x.widths {
+			if network, err := address.Prefix(width); err == nil {
+				machines = append(machines, x.byNetwork[network]...)
+			}
+		}
+	}
+	return machines
+}
+
 // gap returns why a miss by those keys proves nothing, or nil.
-func (x *machineIndex) gap(keys infra.Keys) error {
+func (x *machineIndex) gap(keys infra.Keys) error { return firstGap(x.gaps, keys) }
+
+func firstGap(gaps map[infra.Keys]error, keys infra.Keys) error {
 	for _, key := range []infra.Keys{infra.ByName, infra.ByAddress, infra.ByUUID} {
-		if keys.Has(key) && x.gaps[key] != nil {
-			return x.gaps[key]
+		if keys.Has(key) && gaps[key] != nil {
+			return gaps[key]
 		}
 	}
 	return nil

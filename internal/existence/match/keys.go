@@ -26,7 +26,8 @@ func keysOf(node *nodes.Node, wanted infra.Keys) infra.Keys {
 }
 
 func addressesOf(node *nodes.Node) []netip.Addr {
-	if _, address := existence.TalosID(node.ProviderID); address.IsValid() && !slices.Contains(node.Addresses, address) {
+	_, address := existence.TalosID(node.ProviderID)
+	if address.IsValid() && !slices.Contains(node.Addresses, address) {
 		return append([]netip.Addr{address}, node.Addresses...)
 	}
 	return node.Addresses
@@ -37,7 +38,8 @@ func namesOf(node *nodes.Node) []string {
 	own := plainName(node.Name)
 	given := []string{own}
 	// A label that only repeats the name without its domain would match that name in every domain.
-	if label := plainName(node.Labels.Get(corev1.LabelHostname)); label != own && !infra.IsShortFormOf(label, own) {
+	label := plainName(node.Labels.Get(corev1.LabelHostname))
+	if label != own && !infra.IsShortFormOf(label, own) {
 		given = append(given, label)
 	}
 	var names []string
@@ -71,37 +73,12 @@ func plainName(name string) string {
 // withoutNodeID strips what k3s's --with-node-id adds. It returns "" if there is no such suffix.
 func withoutNodeID(name string) string {
 	cut := strings.LastIndexByte(name, '-')
-	if suffix := name[cut+1:]; cut > 0 && len(suffix) == 8 {
-		if _, err := hex.DecodeString(suffix); err == nil {
-			return name[:cut]
-		}
-	}
-	return ""
-}
-
-// uuidKey is the same for a UUID in either letter case and byte order. It is
-// empty for what firmware reports when it has no UUID.
-func uuidKey(uuid string) string {
-	// Every claim comes here, so the work stays on the stack.
-	digits := make([]byte, 0, 32)
-	for _, c := range []byte(strings.Trim(uuid, "{} ")) {
-		if c != '-' {
-			digits = append(digits, c)
-		}
-	}
-	var plain [16]byte
-	if len(digits) != 2*len(plain) {
+	suffix := name[cut+1:]
+	if cut <= 0 || len(suffix) != 8 {
 		return ""
 	}
-	if _, err := hex.Decode(plain[:], digits); err != nil || slices.Min(plain[:]) == slices.Max(plain[:]) {
+	if _, err := hex.DecodeString(suffix); err != nil {
 		return ""
 	}
-	swapped := plain
-	slices.Reverse(swapped[0:4])
-	slices.Reverse(swapped[4:6])
-	slices.Reverse(swapped[6:8])
-	if slices.Compare(swapped[:], plain[:]) < 0 {
-		plain = swapped
-	}
-	return string(plain[:])
+	return name[:cut]
 }

@@ -4,66 +4,89 @@ import (
 	"fmt"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // byKnown looks for a Node that has no id of its own under the id of its remembered machine.
-func (m *matching) byKnown(subject existence.Subject, keys infra.Keys, lookup infra.Lookup) existence.Finding {
+func (r *round) byKnown(subject existence.Subject, keys infra.Keys, lookup infra.Lookup) existence.Observation {
 	node := subject.Node
-	finding := m.byID(subject, subject.Known.Machine, lookup)
-	gone := finding.Verdict == v1alpha1.VerdictGone && finding.Reason != v1alpha1.ReasonSuperseded
-	if node.IsReady() && finding.Reason == v1alpha1.ReasonMachineAbsent && subject.Known.Checked(node) {
-		// A Node cannot move to another machine without a boot. A namesake may be a twin in another project.
-		return finding
-	}
-	if node.IsReady() && lookup.Err == nil && (!finding.Exists() || !finding.OfKnown) {
-		// The memory may be out of date, and the Node on another machine.
-		return m.byKeys(node, keys)
-	}
-	if !gone && !finding.PoweredOff {
-		finding.OnlyByID = finding.Exists() && m.index != nil && m.index.gap(keys) == nil && len(m.living(existence.Subject{Node: node}, keys)) == 0
-		return finding
-	}
-	// We may have remembered the wrong machine.
-	other, found := m.livingMatch(subject, keys)
-	if gone && m.onlyGapKeeps(subject, keys) {
-		found = false
-	}
-	switch {
-	case !found:
-		if passedOver, ok := m.livingMatch(existence.Subject{Node: node}, keys); ok && gone && finding.PassedOver == nil {
-			finding.PassedOver = &passedOver
+	remembered := r.byID(subject, subject.Known.Machine, lookup)
+	if node.IsReady() && lookup.Err == nil {
+		if isMissedOnSameBoot(subject, remembered) {
+			return remembered
 		}
-	case finding.PoweredOff:
-		finding.PoweredOff = false
-	case other.Exists():
-		other.Message = fmt.Sprintf("%s, but %s, and may be the Node's", finding.Message, other.Message)
-		return other
-	default:
+		if !remembered.Exists() || remembered.By != existence.ByRememberedID {
+			// The memory may be out of date, and the Node on another machine.
+			return r.byKeys(node, keys)
+		}
+	}
+
+	// We may have remembered the wrong machine, so nothing is done to the Node while another could be its own.
+	switch remembered.State {
+	case existence.StateMissing, existence.StateDestroyed:
+		return r.unlessAnotherMatches(subject, keys, remembered)
+	case existence.StateOff:
+		if _, found := r.livingMatch(subject, keys); found {
+			remembered.State = existence.StateHalted
+		}
+		return remembered
+	}
+	remembered.Machine.OnlyByMemory = remembered.Exists() && r.noKeyFinds(node, keys)
+	return remembered
+}
+
+// isMissedOnSameBoot says whether a miss shows a blind source, and not an outdated memory.
+// A Node cannot move to another machine without a boot, and a namesake may be a twin in another project.
+func isMissedOnSameBoot(subject existence.Subject, remembered existence.Observation) bool {
+	return remembered.State == existence.StateMissing && subject.Known.Checked(subject.Node)
+}
+
+// unlessAnotherMatches lets a remembered machine's end count only if no other machine may be the Node's.
+func (r *round) unlessAnotherMatches(subject existence.Subject, keys infra.Keys, gone existence.Observation) existence.Observation {
+	other, found := r.livingMatch(subject, keys)
+	if found && !r.onlyGapKeeps(subject, keys) {
+		if other.Exists() {
+			other.Detail = fmt.Sprintf("%s, but %s, and may be the Node's", gone.Detail, other.Detail)
+		}
 		return other
 	}
-	return finding
+	if gone.RuledOut != nil {
+		return gone
+	}
+	if withoutMemory, ok := r.livingMatch(existence.Subject{Node: subject.Node}, keys); ok {
+		gone.RuledOut = &withoutMemory
+	}
+	return gone
+}
+
+// noKeyFinds says whether a whole list has no machine with the Node's name, address or UUID.
+func (r *round) noKeyFinds(node *nodes.Node, keys infra.Keys) bool {
+	if r.index == nil || r.index.gap(keys) != nil {
+		return false
+	}
+	return len(r.living(existence.Subject{Node: node}, keys)) == 0
 }
 
 // isRuledOut says whether a machine that has the name or address of a Node is shown by the memory not to be its own.
-func (m *matching) isRuledOut(subject existence.Subject, found candidate) bool {
-	node, known, machine := subject.Node, subject.Known, found.machine
+func (r *round) isRuledOut(subject existence.Subject, found candidate) bool {
 	switch {
-	case known == nil:
+	case subject.Known == nil:
 		return false
-	case machine.ID == known.Machine:
-		// Its id has spoken for it.
+	case found.machine.ID == subject.Known.Machine:
+		// byID has already judged the remembered machine, so it is no second candidate.
 		return true
-	case found.by.Has(infra.ByUUID) && m.trustsUUID(node):
+	case found.by.Has(infra.ByUUID) && r.trustsUUID(subject.Node):
 		return false
 	case found.by == infra.ByUUID:
-		// It is a clone.
+		// Cloned VMs share a systemUUID, so a match by that alone is another VM.
+		return true
+	case isNewcomer(subject.Node, subject.Known, found.machine):
 		return true
 	}
-	return isNewcomer(node, known, machine) || slices.ContainsFunc(m.Recall.Holders(identityOf(machine).Key()), (*nodes.Node).IsReady)
+	holders := r.Recall.Holders(identityOf(found.machine).Key())
+	return slices.ContainsFunc(holders, (*nodes.Node).IsReady)
 }
 
 // isNewcomer says whether a machine was created after we knew the Node's, and too late to have run the Node.
@@ -80,10 +103,4 @@ func cameTooLate(node *nodes.Node, machine *infra.Machine) bool {
 // isLaterThan says whether a machine that has the remembered id was created after the remembered one.
 func isLaterThan(known *existence.Identity, machine *infra.Machine) bool {
 	return known.Created != 0 && machine.Created.Unix() > known.Created
-}
-
-// uuidChanged says whether a machine that has the remembered id has neither the remembered UUID nor the Node's.
-func (m *matching) uuidChanged(node *nodes.Node, known *existence.Identity, machine *infra.Machine) bool {
-	current := identityOf(machine).UUID
-	return m.source.traits.ReusesIDs && known != nil && known.UUID != "" && current != "" && current != known.UUID && uuidKey(machine.UUID) != uuidKey(node.SystemUUID)
 }

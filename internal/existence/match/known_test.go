@@ -16,11 +16,12 @@ import (
 var longAgo = heartbeat.AddDate(0, -1, 0)
 
 // identify looks the case's Node up as a Ready one.
-func (c matchCase) identify(t *testing.T) existence.Finding {
+func (c matchCase) identify(t *testing.T) existence.Identification {
 	c.node.Health = nodes.Ready
 	cloud, _, cluster := c.build(t)
 	claim, _ := cloud.Claim(cluster[0])
-	return cloud.Look(t.Context(), existence.Query{Identify: true, Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0], By: claim.By}}})[0]
+	request := existence.Request{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0], By: claim.By}}}
+	return cloud.Identify(t.Context(), existence.IdentifyRequest{Request: request})[0]
 }
 
 func TestWhichMachineAReadyNodeIs(t *testing.T) {
@@ -51,8 +52,8 @@ func TestWhichMachineAReadyNodeIs(t *testing.T) {
 		},
 	} {
 		got := test.identify(t)
-		if machine := cmp.Or(got.Identity, &existence.Identity{}).Machine; machine != test.want || !strings.Contains(got.NoIdentity, test.says) {
-			t.Errorf("%s: got %q (%s), want %q (%s)", what, machine, got.NoIdentity, test.want, test.says)
+		if machine := cmp.Or(got.Identity, &existence.Identity{}).Machine; machine != test.want || !strings.Contains(got.Objection, test.says) {
+			t.Errorf("%s: got %q (%s), want %q (%s)", what, machine, got.Objection, test.want, test.says)
 		}
 	}
 }
@@ -122,7 +123,7 @@ func TestWhatBecameOfARememberedMachine(t *testing.T) {
 			memory.Remember("heir", heirs.For(cluster[1]))
 		}
 		subject := existence.Subject{Node: cluster[0], By: infra.ByName | infra.ByAddress, Known: known}
-		found := cloud.Look(t.Context(), existence.Query{Cluster: cluster, Recall: memory.Recall(cluster), Subjects: []existence.Subject{subject}})[0]
+		found := observe(t, cloud, existence.Request{Cluster: cluster, Recall: memory.Recall(cluster), Subjects: []existence.Subject{subject}})[0]
 		if got := summary(found); got != test.want {
 			t.Errorf("%s: got %s (%s), want %s", what, got, found.Message, test.want)
 		}

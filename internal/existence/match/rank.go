@@ -22,10 +22,10 @@ func bestOf(found []candidate) []candidate {
 
 // withoutDisproved drops each candidate that one of the winners outranks by a key in which it plainly differs from the Node.
 // A key that the provider does not report disproves nothing, and nor does a name, since a running machine can be renamed.
-func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate) []candidate {
+func (r *round) withoutDisproved(node *nodes.Node, found, winners []candidate) []candidate {
 	return slices.DeleteFunc(slices.Clone(found), func(weaker candidate) bool {
-		if weaker.by.Has(infra.ByUUID) && m.trustsUUID(node) {
-			// It may be a restored copy that has taken the Node over.
+		if weaker.by.Has(infra.ByUUID) && r.trustsUUID(node) {
+			// A machine with the Node's UUID may be a restored copy that has taken the Node over.
 			return false
 		}
 		for _, winner := range winners {
@@ -33,7 +33,7 @@ func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate
 				continue
 			}
 			lacking := winner.by &^ weaker.by
-			if lacking.Has(infra.ByUUID) && m.hasAnotherUUID(node, weaker.machine) {
+			if lacking.Has(infra.ByUUID) && r.hasAnotherUUID(node, weaker.machine) {
 				return true
 			}
 			if lacking.Has(infra.ByAddress) && listsFamilyOf(weaker.machine, sharedAddresses(node, winner.machine)) {
@@ -46,8 +46,12 @@ func (m *matching) withoutDisproved(node *nodes.Node, found, winners []candidate
 
 // sharedAddresses returns the Node's addresses that are the machine's too.
 func sharedAddresses(node *nodes.Node, machine *infra.Machine) []netip.Addr {
+	return addressesIn(machine, addressesOf(node))
+}
+
+func addressesIn(machine *infra.Machine, addresses []netip.Addr) []netip.Addr {
 	var shared []netip.Addr
-	for _, address := range addressesOf(node) {
+	for _, address := range addresses {
 		if slices.ContainsFunc(machine.Addresses, func(network netip.Prefix) bool { return network.Contains(address) }) {
 			shared = append(shared, address)
 		}
@@ -67,13 +71,13 @@ func listsFamilyOf(machine *infra.Machine, addresses []netip.Addr) bool {
 
 // namesakeInOtherDomain returns a machine that matches by no name, but has a silent Node's short name
 // and also its address or UUID. The provider may only know the Node's machine under another domain.
-func (m *matching) namesakeInOtherDomain(node *nodes.Node) *infra.Machine {
-	for _, found := range m.index.matches(node, infra.ByAddress|infra.ByUUID) {
-		if found.machine.State == infra.StateTerminated || m.isStranger(node, found) {
+func (r *round) namesakeInOtherDomain(node *nodes.Node) *infra.Machine {
+	for _, found := range r.index.matches(node, infra.ByAddress|infra.ByUUID) {
+		if found.machine.State == infra.StateTerminated || r.isStranger(node, found) {
 			continue
 		}
 		for _, name := range namesOf(node) {
-			if slices.ContainsFunc(m.index.byShortName[infra.ShortName(name)], func(n namedMachine) bool { return n.machine == found.machine }) {
+			if slices.ContainsFunc(r.index.byShortName[infra.ShortName(name)], func(n namedMachine) bool { return n.machine == found.machine }) {
 				return found.machine
 			}
 		}

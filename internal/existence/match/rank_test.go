@@ -109,7 +109,7 @@ func TestAGapIsPassedOverOnlyForAMachineOfTheNodesUUIDThatWasReadByItsID(t *test
 		provider.Gaps = nameGap
 		provider.ListErr = test.listErr
 		subject := existence.Subject{Node: cluster[0], By: infra.ByName, Known: &known}
-		found := cloud.Look(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{subject}})[0]
+		found := observe(t, cloud, existence.Request{Cluster: cluster, Subjects: []existence.Subject{subject}})[0]
 		if got := summary(found); got != test.want {
 			t.Errorf("%s: got %s (%s), want %s", what, got, found.Message, test.want)
 		}

@@ -2,80 +2,88 @@ package match
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// unlessSuperseded turns Running into Gone if the machine now backs another, Ready Node: one
-// that we remember it for, or one that came after this one.
-func (m *matching) unlessSuperseded(subject existence.Subject, found candidate, running existence.Finding) existence.Finding {
-	node, machine, key := subject.Node, found.machine, identityOf(found.machine).Key()
-	heartbeat, silent := node.LastHeartbeat()
+// unlessSuperseded corrects a running machine's observation if the machine now backs another, Ready Node:
+// one that we remember it for, or one that came after this one.
+func (r *round) unlessSuperseded(subject existence.Subject, found candidate, running existence.Observation) existence.Observation {
+	heartbeat, silent := subject.Node.LastHeartbeat()
 	if !silent || found.by == infra.ByAddress {
 		return running
 	}
+	machine := found.machine
+	key := identityOf(machine).Key()
 	remembered := subject.Known != nil && subject.Known.Key() == key
 	if remembered {
-		holders := m.Recall.Holders(key)
+		holders := r.Recall.Holders(key)
 		if i := slices.IndexFunc(holders, (*nodes.Node).IsReady); i >= 0 {
-			return superseded(machine, holders[i], v1alpha1.EvidencePresumed)
+			return supersededBy(holders[i], existence.StateReassigned, running)
 		}
 	}
-	for _, other := range m.backedBy(machine) {
-		// A Node that has had another machine may only claim this one.
-		if _, another := m.Recall.Had(other, key); other.UID == node.UID || !other.Created.After(heartbeat) || remembered && another {
+	for _, other := range r.backedBy(machine) {
+		if other.UID == subject.Node.UID || !other.Created.After(heartbeat) {
 			continue
 		}
-		running.OtherNode = other.Name
-		if !other.IsReady() || !m.couldBe(other, machine) {
+		// A kubelet writes its own providerID, so a Node that has had another machine may merely claim this one.
+		if remembered && r.Recall.HadAnother(other, key) {
+			continue
+		}
+		running.Machine.OtherNode = other.Name
+		if !other.IsReady() || !r.couldBe(other, machine) {
 			continue
 		}
 		if machine.Created.After(heartbeat) {
-			return superseded(machine, other, v1alpha1.EvidenceAbsent)
+			return supersededBy(other, existence.StateReplaced, running)
 		}
-		return superseded(machine, other, v1alpha1.EvidencePresumed)
+		return supersededBy(other, existence.StateReassigned, running)
 	}
 	return running
 }
 
-func superseded(machine *infra.Machine, by *nodes.Node, evidence v1alpha1.Evidence) existence.Finding {
-	gone := existence.Gone(evidence, fmt.Sprintf("machine %s now backs the Node %s", machine.ID, by.Name))
-	gone.Reason, gone.OtherNode = v1alpha1.ReasonSuperseded, by.Name
-	return gone
+func supersededBy(successor *nodes.Node, state existence.State, seen existence.Observation) existence.Observation {
+	seen.State = state
+	seen.Machine.OtherNode = successor.Name
+	seen.Detail = fmt.Sprintf("machine %s now backs the Node %s", seen.Machine.ID, successor.Name)
+	return seen
+}
+
+func isSuperseded(seen existence.Observation) bool {
+	return seen.State == existence.StateReassigned || seen.State == existence.StateReplaced
 }
 
 // backedBy returns the Nodes that point to this machine and to no other.
-func (m *matching) backedBy(machine *infra.Machine) []*nodes.Node {
-	if m.backers == nil {
-		m.backers = map[string][]*nodes.Node{}
-		for _, node := range m.Cluster {
-			if id := m.soleMachineOf(node); id != "" {
-				m.backers[id] = append(m.backers[id], node)
+func (r *round) backedBy(machine *infra.Machine) []*nodes.Node {
+	if r.backers == nil {
+		r.backers = map[string][]*nodes.Node{}
+		for _, node := range r.Cluster {
+			if id := r.soleMachineOf(node); id != "" {
+				r.backers[id] = append(r.backers[id], node)
 			}
 		}
 	}
-	backed := m.backers[machine.ID]
+	backed := r.backers[machine.ID]
 	for _, alias := range machine.Aliases {
-		backed = slices.Concat(backed, m.backers[alias])
+		backed = slices.Concat(backed, r.backers[alias])
 	}
 	return backed
 }
 
-func (m *matching) soleMachineOf(node *nodes.Node) string {
-	claim, mine := m.source.Claim(node)
+func (r *round) soleMachineOf(node *nodes.Node) string {
+	claim, mine := r.source.Claim(node)
 	if claim.By == infra.ByID {
 		return claim.Key
 	}
-	if !mine || m.index == nil || m.index.gap(claim.By) != nil {
+	if !mine || r.index == nil || r.index.gap(claim.By) != nil {
 		return ""
 	}
-	found := slices.DeleteFunc(m.index.matches(node, claim.By), func(f candidate) bool { return f.machine.State == infra.StateTerminated })
-	found = m.withoutDisproved(node, found, found)
+	found := r.index.matches(node, claim.By)
+	found = slices.DeleteFunc(found, func(c candidate) bool { return c.machine.State == infra.StateTerminated })
+	found = r.withoutDisproved(node, found, found)
 	if len(found) != 1 || found[0].by == infra.ByAddress {
 		return ""
 	}
@@ -83,15 +91,16 @@ func (m *matching) soleMachineOf(node *nodes.Node) string {
 }
 
 // couldBe guards against a successor whose id or name points to a machine that plainly is not its own.
-func (m *matching) couldBe(node *nodes.Node, machine *infra.Machine) bool {
-	if m.uuidDiffers(node, machine) {
+func (r *round) couldBe(node *nodes.Node, machine *infra.Machine) bool {
+	if r.uuidDiffers(node, machine) {
 		return false
 	}
-	sameFamily, shared := false, false
-	for _, address := range node.Addresses {
-		// A tunnel's address is the Node's alone, so only an id can outweigh a mismatch.
-		sameFamily = sameFamily || slices.ContainsFunc(machine.Addresses, func(p netip.Prefix) bool { return p.Addr().Is4() == address.Is4() })
-		shared = shared || slices.ContainsFunc(machine.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
+	// A tunnel's address is the Node's alone, so an id outweighs addresses that differ.
+	if !existence.HasNoNativeID(node) {
+		return true
 	}
-	return shared || !sameFamily || !existence.HasNoNativeID(node)
+	if !listsFamilyOf(machine, node.Addresses) {
+		return true
+	}
+	return len(addressesIn(machine, node.Addresses)) > 0
 }

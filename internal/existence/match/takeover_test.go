@@ -39,7 +39,7 @@ func TestWhichMachineTookTheNodeOver(t *testing.T) {
 		"a cloud that lists only addresses": {node: suspect, machines: namesake(before), traits: func(traits *infra.Traits) { traits.Keys = infra.ByAddress }, want: left},
 	} {
 		cloud, _, cluster := test.build(t)
-		if got := cloud.Takeovers(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0]}}})[0]; got.Found != (test.want == taken) {
+		if got := cloud.Takeovers(t.Context(), existence.Request{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0]}}})[0]; got.Found != (test.want == taken) {
 			t.Errorf("%s: got %+v, want %s", what, got, test.want)
 		}
 	}
@@ -61,7 +61,7 @@ func TestWhichListsSayNothingOfATakeover(t *testing.T) {
 	} {
 		test.node = node{Name: "w", ProviderID: test.id}
 		cloud, _, cluster := test.build(t)
-		if got := cloud.Takeovers(t.Context(), existence.Query{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0]}}})[0]; got != test.want {
+		if got := cloud.Takeovers(t.Context(), existence.Request{Cluster: cluster, Subjects: []existence.Subject{{Node: cluster[0]}}})[0]; got != test.want {
 			t.Errorf("%s: got %+v, want %+v", what, got, test.want)
 		}
 	}

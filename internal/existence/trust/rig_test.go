@@ -15,6 +15,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust/sourceset"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
@@ -70,10 +71,10 @@ func (r *rig) useBothClouds() { r.use(r.sourceFor(r.cloud), r.sourceFor(r.second
 
 // restart builds the checker anew, with that version of its settings. Only the memory stays.
 func (r *rig) restart(version string) {
-	config := trust.Config{Kind: "fake", Version: version, FormerVersion: "former-" + version, Memory: r.memory, Now: func() time.Time { return r.now }}
+	config := sourceset.Config{Kind: "fake", Version: version, FormerVersion: "former-" + version, Memory: r.memory, Now: func() time.Time { return r.now }}
 	config.Leases = func(context.Context, []string) (map[string]nodes.Lease, error) { return r.leases, r.leaseErr }
 	for i, source := range r.sources {
-		config.Sources = append(config.Sources, trust.NamedSource{Name: fmt.Sprint("fake-", i+1), Source: source, Digest: fmt.Sprint(i), HasSecret: true, Scrub: strings.NewReplacer(credential, "[redacted]").Replace})
+		config.Sources = append(config.Sources, sourceset.Source{Name: fmt.Sprint("fake-", i+1), Source: source, Digest: fmt.Sprint(i), HasSecret: true, Scrub: strings.NewReplacer(credential, "[redacted]").Replace})
 	}
 	r.Checker = trust.New(config)
 }
@@ -148,7 +149,7 @@ func (r *rig) expectAnswer(answer existence.Answer, want string) v1alpha1.Source
 	if got != want {
 		r.t.Errorf("got %s, want %s: %+v", got, want, answer.Sources)
 	}
-	return decisive
+	return decisive.SourceVerdict
 }
 
 func (r *rig) expectSays(message string, parts ...string) {
@@ -162,21 +163,21 @@ func (r *rig) expectSays(message string, parts ...string) {
 
 // rollCall is a source that is no cloud: it knows who is present, by name.
 type rollCall struct {
-	behavior existence.Behavior
-	present  []string
+	info    existence.Info
+	present []string
 }
 
-func (s *rollCall) Behavior() existence.Behavior { return s.behavior }
+func (s *rollCall) Info() existence.Info { return s.info }
 
 func (*rollCall) Claim(n *nodes.Node) (existence.Claim, bool) {
 	return existence.Claim{Key: n.Name, By: infra.ByName, Proof: infra.ByName}, true
 }
 
-func (s *rollCall) Look(_ context.Context, query existence.Query) []existence.Finding {
-	findings := slices.Repeat([]existence.Finding{existence.Gone(v1alpha1.EvidencePresumed, "silent")}, len(query.Subjects))
+func (s *rollCall) Observe(_ context.Context, query existence.Request) []existence.Observation {
+	findings := slices.Repeat([]existence.Observation{{State: existence.StateMissing, Detail: "silent"}}, len(query.Subjects))
 	for i, subject := range query.Subjects {
 		if slices.Contains(s.present, subject.Node.Name) {
-			findings[i] = existence.Running("present")
+			findings[i] = existence.Observation{State: existence.StateRunning, Detail: "present"}
 		}
 	}
 	return findings

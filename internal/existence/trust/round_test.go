@@ -53,7 +53,7 @@ func TestOnlyAMachineThatIsFullyOffCanCountAsAbsent(t *testing.T) {
 		{infra.StateHalted, true, "MachineStopped"},
 	} {
 		r := newRig(t)
-		r.pool.OffIsGone = test.offIsGone
+		r.pool.Rules.OffIsGone = test.offIsGone
 		r.ready("witness")
 		stopped := r.dead("stopped")
 		r.put(stopped, test.state)
@@ -105,7 +105,7 @@ func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
 				const witnessUUID = "bbbbbbbb-9abc-def0-1122-334455667788"
 				r := newRig(t)
 				traits := providerdouble.Traits()
-				traits.UUIDIsID, r.pool.OffIsGone = true, true
+				traits.UUIDIsID, r.pool.Rules.OffIsGone = true, true
 				other, err := match.New(r.secondCloud, traits, []v1alpha1.MatchKey{v1alpha1.MatchBySystemUUID}, nil)
 				if err != nil {
 					t.Fatal(err)
@@ -130,7 +130,7 @@ func TestASourceThatCannotSeeTheMachineAddsNothingToTheEvidence(t *testing.T) {
 func TestATombstoneNeedsNoWitnessBesideAMachineThatIsSeen(t *testing.T) {
 	r := newRig(t)
 	r.useBothClouds()
-	r.pool.OffIsGone = true
+	r.pool.Rules.OffIsGone = true
 	r.ready("witness")
 	suspect := r.dead("suspect")
 	r.put(suspect, infra.StateOff)
@@ -140,7 +140,7 @@ func TestATombstoneNeedsNoWitnessBesideAMachineThatIsSeen(t *testing.T) {
 
 func TestAbsenceCountsOnlyAfterAbsentForWithNoBreak(t *testing.T) {
 	r := newRig(t)
-	source := &rollCall{behavior: existence.Behavior{AbsentFor: 10 * time.Minute}}
+	source := &rollCall{info: existence.Info{AbsentFor: 10 * time.Minute}}
 	r.use(source)
 	r.ready("witness")
 	start, question := r.now, existence.Question{Node: r.dead("suspect")}
@@ -192,7 +192,7 @@ func TestWhatCarriesOverFromOneVerdictToTheNext(t *testing.T) {
 func TestADeletedNodesMachineHasReturned(t *testing.T) {
 	lagging := func(silentFor time.Duration) func(*rig, *nodes.Node) {
 		return func(r *rig, n *nodes.Node) {
-			r.use(&rollCall{behavior: existence.Behavior{SightingLag: time.Hour}, present: []string{n.Name}})
+			r.use(&rollCall{info: existence.Info{SightingLag: time.Hour}, present: []string{n.Name}})
 			r.pass(silentFor)
 		}
 	}

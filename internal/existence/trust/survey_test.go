@@ -45,7 +45,7 @@ func TestWhatASurveyMakesOfAMissedNode(t *testing.T) {
 		"not blind if it is new":        {func(r *rig, n *nodes.Node) { n.Created = r.now.Add(time.Second - graceWindow) }, renews, shown{}},
 
 		"stale by a tombstone":                  {func(r *rig, n *nodes.Node) { r.put(n, infra.StateTerminated) }, renews, stale("")},
-		"stale by a machine off":                {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff); r.pool.OffIsGone = true }, renews, stale("")},
+		"stale by a machine off":                {func(r *rig, n *nodes.Node) { r.put(n, infra.StateOff); r.pool.Rules.OffIsGone = true }, renews, stale("")},
 		"stale by a namesake":                   {func(r *rig, n *nodes.Node) { r.cloud.Machines = append(r.cloud.Machines, r.replacement(n)) }, renews, stale("fake://new")},
 		"stale though another source misses it": {func(r *rig, n *nodes.Node) { r.useBothClouds(); r.put(n, infra.StateTerminated) }, renews, stale("")},
 		"stale as was noted":                    {func(r *rig, n *nodes.Node) { r.NoteReplaced(n) }, renews, stale("")},

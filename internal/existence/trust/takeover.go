@@ -5,56 +5,106 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust/sourceset"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// ruleOutTakeovers keeps a Gone by id from counting if another machine took the Node over while nobody
-// watched, as the id then names the machine before, or if that cannot be ruled out. It takes a list from after the first Gone, once in each outage.
-func (c *Checker) ruleOutTakeovers(ctx context.Context, pool existence.Pool, recall *existence.Recall, questions []existence.Question, results [][]result) {
-	// Every Node that a read has missed is looked for in a list that is made anyway.
-	var missed []int
-	query, unchecked := existence.Query{Cluster: pool.Cluster, Recall: recall, At: c.Now()}, false
-	for q, question := range questions {
-		goneByID := slices.ContainsFunc(results, func(r []result) bool { return r[q].Verdict == v1alpha1.VerdictGone && r[q].claim.By == infra.ByID })
-		found := slices.ContainsFunc(results, func(r []result) bool { return r[q].Exists() })
-		if goneByID && !found && !question.Deleted && !question.Early {
-			subject := existence.Subject{Node: question.Node, By: infra.ByID, Known: c.known(recall, question.Node), ListedSince: question.SurveySince}
-			missed, query.Subjects = append(missed, q), append(query.Subjects, subject)
-			unchecked = unchecked || !c.checkedForTakeover(question.Node)
+// ruleOutTakeovers keeps a Gone by id from counting if another machine took the Node over while nobody watched, or may have.
+// The id then names the machine before. Ruling that out takes a list from after the first Gone, once in each outage.
+func (r *round) ruleOutTakeovers(ctx context.Context) {
+	request := existence.Request{Cluster: r.pool.Cluster, Recall: r.recall, At: r.Now()}
+	var missed []suspect
+	needsList := false
+	for _, suspect := range r.suspects {
+		if suspect.Deleted || suspect.Early || !suspect.isGoneByID() {
+			continue
 		}
+		// Once a list is made, every Node that a read has missed is looked for in it.
+		needsList = needsList || !r.checkedForTakeover(suspect.Node)
+		missed = append(missed, suspect)
+		request.Subjects = append(request.Subjects, existence.Subject{
+			Node:        suspect.Node,
+			By:          infra.ByID,
+			Known:       r.Known(r.recall, suspect.Node),
+			ListedSince: suspect.SurveySince,
+		})
 	}
-	if !unchecked {
+	if !needsList {
 		return
 	}
-	takeovers := make([][]existence.Takeover, len(c.Sources))
-	c.eachSource(func(s int) { takeovers[s] = c.Sources[s].takeovers(ctx, query) })
-	for i, subject := range query.Subjects {
-		node, ruledOut := subject.Node, true
-		if slices.ContainsFunc(takeovers, func(r []existence.Takeover) bool { return r[i].Found }) {
-			c.NoteReplaced(node)
+
+	bySource := make([][]existence.Takeover, len(r.Sources))
+	r.InParallel(func(source *sourceset.Source) { bySource[source.Index] = source.Takeovers(ctx, request) })
+	for i, suspect := range missed {
+		takeovers := make([]existence.Takeover, len(bySource))
+		for source := range bySource {
+			takeovers[source] = bySource[source][i]
 		}
-		for s := range c.Sources {
-			r, takeover := &results[s][missed[i]], takeovers[s][i]
-			switch {
-			case takeover.Listed && r.Reason != v1alpha1.ReasonMachinePoweredOff, takeover.Superseded && r.Reason == v1alpha1.ReasonMachineAbsent:
-				r.Finding, ruledOut = existence.Unknown(cmp.Or(r.Message, "a read misses the machine")+", but the list still shows the machine"), false
-				delete(c.notTakenOver, node.UID)
-			case takeover.Err != nil && r.Verdict == v1alpha1.VerdictGone && !c.checkedForTakeover(node):
-				r.Finding = existence.Unknown(fmt.Sprintf("%s, but another machine may have taken the Node over, and the list that would show it failed: %v", r.Message, takeover.Err))
-			}
-			ruledOut = ruledOut && takeover.Err == nil && !takeover.Partial
+		r.weighTakeovers(suspect, takeovers)
+	}
+}
+
+func (s suspect) isGoneByID() bool {
+	if slices.ContainsFunc(s.reports, func(r report) bool { return r.Exists() }) {
+		return false
+	}
+	return slices.ContainsFunc(s.reports, func(r report) bool { return r.Outcome.IsGone() && r.claim.By == infra.ByID })
+}
+
+// weighTakeovers corrects a suspect's reports by what each source's list showed.
+func (r *round) weighTakeovers(suspect suspect, takeovers []existence.Takeover) {
+	node := suspect.Node
+	if slices.ContainsFunc(takeovers, func(t existence.Takeover) bool { return t.Found }) {
+		r.NoteReplaced(node)
+	}
+	ruledOut := true
+	for i, takeover := range takeovers {
+		report := &suspect.reports[i]
+		if listContradicts(report.Outcome, takeover) {
+			report.Finding = existence.Undecided(cmp.Or(report.Detail, "a read misses the machine") + ", but the list still shows the machine")
+			delete(r.notTakenOver, node.UID)
+			ruledOut = false
 		}
-		if ruledOut {
-			c.notTakenOver[node.UID] = node.Since
+		if takeover.Err != nil && report.Outcome.IsGone() && !r.checkedForTakeover(node) {
+			const format = "%s, but another machine may have taken the Node over, and the list that would show it failed: %v"
+			report.Finding = existence.Undecided(fmt.Sprintf(format, report.Detail, takeover.Err))
+		}
+		if takeover.Err != nil || takeover.Partial {
+			ruledOut = false
 		}
 	}
+	if ruledOut {
+		r.notTakenOver[node.UID] = node.Since
+	}
+}
+
+// listContradicts says whether the list shows a machine that the read by id did not.
+func listContradicts(read existence.Outcome, list existence.Takeover) bool {
+	if list.Listed {
+		return read != existence.PoweredOff
+	}
+	return list.Reassigned && read == existence.Absent
 }
 
 func (c *Checker) checkedForTakeover(node *nodes.Node) bool {
 	since, checked := c.notTakenOver[node.UID]
 	return checked && since.Equal(node.Since)
+}
+
+// forgetEndedOutages drops the checks of the Nodes that are Ready again, or deleted.
+func (c *Checker) forgetEndedOutages(cluster []*nodes.Node) {
+	kept := map[types.UID]time.Time{}
+	for _, node := range cluster {
+		since, checked := c.notTakenOver[node.UID]
+		if checked && !node.IsReady() {
+			kept[node.UID] = since
+		}
+	}
+	c.notTakenOver = kept
 }

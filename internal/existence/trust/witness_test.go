@@ -114,7 +114,7 @@ func TestASurveyThatFailsInAScopeHoldsThatScope(t *testing.T) {
 
 func TestASourceThatJudgesByHeartbeatsNeedsAnyLiveNodeAndNoSurvey(t *testing.T) {
 	r := newRig(t)
-	source := &rollCall{behavior: existence.Behavior{ByHeartbeat: true}}
+	source := &rollCall{info: existence.Info{ByHeartbeat: true}}
 	r.use(source)
 	if trust := r.Trust(); !trust.Surveyed || !trust.NeedsNoSurvey {
 		t.Errorf("got %+v", trust)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -62,7 +61,7 @@ func withID(node *nodes.Node, providerID string) *nodes.Node {
 }
 
 // expect compares findings with a list of verdicts, each Gone given by its evidence.
-func expect(t *testing.T, findings []existence.Finding, want string) {
+func expect(t *testing.T, findings []conformance.Finding, want string) {
 	t.Helper()
 	var got []string
 	for _, finding := range findings {

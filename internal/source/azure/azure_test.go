@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -99,7 +98,7 @@ func withID(node *nodes.Node, providerID string) *nodes.Node {
 	return &changed
 }
 
-func expectUnknown(t *testing.T, got existence.Finding, cause string) {
+func expectUnknown(t *testing.T, got conformance.Finding, cause string) {
 	t.Helper()
 	if got.Verdict != unknown || !strings.Contains(got.Message, cause) {
 		t.Errorf("got %s (%s), want Unknown because of %q", got.Verdict, got.Message, cause)

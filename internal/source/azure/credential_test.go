@@ -22,7 +22,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/conformance"
@@ -48,7 +47,7 @@ func secretOf(pairs ...string) *connect.Secret {
 }
 
 // lookWith asks about a running VM, with a Secret of those keys and values and the double's endpoints.
-func (r rig) lookWith(t *testing.T, pairs ...string) existence.Finding {
+func (r rig) lookWith(t *testing.T, pairs ...string) conformance.Finding {
 	t.Helper()
 	if err := r.Connect(secretOf(append(pairs, "resourceManagerEndpoint", r.azure.URL(), "activeDirectoryEndpoint", r.azure.URL())...).Data); err != nil {
 		t.Fatal(err)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -61,12 +60,12 @@ func k3s(rig *conformance.Rig, name string) *nodes.Node {
 	return node
 }
 
-func expectRunning(t *testing.T, what string, got existence.Finding) {
+func expectRunning(t *testing.T, what string, got conformance.Finding) {
 	t.Helper()
 	conformance.Expect(t, what, got, v1alpha1.VerdictRunning, "")
 }
 
-func expectUnknown(t *testing.T, got existence.Finding, why string) {
+func expectUnknown(t *testing.T, got conformance.Finding, why string) {
 	t.Helper()
 	if got.Verdict != v1alpha1.VerdictUnknown || !strings.Contains(got.Message, why) {
 		t.Errorf("got %s (%s), want Unknown (%s)", got.Verdict, got.Message, why)

@@ -3,7 +3,6 @@ package lease
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"time"
 
@@ -35,55 +34,62 @@ func New(spec v1alpha1.LeaseSource, env *connect.Env) (existence.Source, error) 
 	return &source{env: env, silentFor: spec.SilentFor.Value(), readings: map[types.UID]reading{}}, nil
 }
 
-func (s *source) Behavior() existence.Behavior { return existence.Behavior{ByHeartbeat: true} }
+func (s *source) Info() existence.Info {
+	return existence.Info{Role: existence.RoleTimeout, ByHeartbeat: true}
+}
 
 func (s *source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	return existence.Claim{Key: node.Name, By: infra.ByName, Proof: infra.ByName}, true
 }
 
-func (s *source) Look(ctx context.Context, query existence.Query) []existence.Finding {
-	names := make([]string, len(query.Subjects))
-	for i, subject := range query.Subjects {
+func (s *source) Observe(ctx context.Context, request existence.Request) []existence.Observation {
+	names := make([]string, len(request.Subjects))
+	for i, subject := range request.Subjects {
 		names[i] = subject.Node.Name
 	}
 	leases, err := s.env.Leases(ctx, names)
 	now := s.env.Now()
 
-	findings := make([]existence.Finding, len(names))
-	for i, subject := range query.Subjects {
+	observations := make([]existence.Observation, len(names))
+	for i, subject := range request.Subjects {
 		if err != nil {
-			findings[i] = existence.Unknown("reading the Lease: " + err.Error())
-		} else {
-			findings[i] = s.judge(subject.Node, leases[subject.Node.Name], now)
+			observations[i] = existence.CannotTell("reading the Lease: " + err.Error())
+			continue
 		}
+		lease := leases[subject.Node.Name]
+		renewedAt := s.noteReading(subject.Node.UID, lease, now)
+		observations[i] = s.judge(subject.Node, lease, renewedAt, now)
 	}
 	maps.DeleteFunc(s.readings, func(_ types.UID, r reading) bool { return now.Sub(r.readAt) > s.silentFor+24*time.Hour })
-	return findings
+	return observations
 }
 
-func (s *source) judge(node *nodes.Node, lease nodes.Lease, now time.Time) existence.Finding {
-	last, known := s.readings[node.UID]
-	changed := known && lease.ChangedSince(last.renewTime)
-	if changed {
-		last.renewedAt = now
+// noteReading returns when we last saw the Lease change, or zero if we never have.
+func (s *source) noteReading(uid types.UID, lease nodes.Lease, now time.Time) time.Time {
+	last, known := s.readings[uid]
+	renewedAt := last.renewedAt
+	if known && lease.ChangedSince(last.renewTime) {
+		renewedAt = now
 	}
-	s.readings[node.UID] = reading{renewTime: lease.RenewTime, readAt: now, renewedAt: last.renewedAt}
+	s.readings[uid] = reading{renewTime: lease.RenewTime, readAt: now, renewedAt: renewedAt}
+	return renewedAt
+}
 
+func (s *source) judge(node *nodes.Node, lease nodes.Lease, renewedAt, now time.Time) existence.Observation {
 	// Rounds can come faster than renewals do.
-	if lease.Recent(now) || !last.renewedAt.IsZero() && now.Sub(last.renewedAt) <= lease.Term() {
-		renewing := existence.Running("the kubelet renews its Lease")
-		renewing.Reason = v1alpha1.ReasonLeaseRenewing
-		return renewing
+	renewedLately := !renewedAt.IsZero() && now.Sub(renewedAt) <= lease.Term()
+	if renewedLately || lease.Recent(now) {
+		return existence.Observation{State: existence.StateRenewing, Detail: "the kubelet renews its Lease"}
 	}
 	if !node.IsSilent() {
-		return existence.Unknown("the control plane has not marked the Node Unknown, so its last heartbeat is not known")
+		return existence.CannotTell("the control plane has not marked the Node Unknown, so its last heartbeat is not known")
 	}
 	heartbeat := node.Since
-	if last.renewedAt.After(heartbeat) {
-		heartbeat = last.renewedAt
+	if renewedAt.After(heartbeat) {
+		heartbeat = renewedAt
 	}
 	if due := heartbeat.Add(s.silentFor); now.Before(due) {
 		return existence.AwaitingTimeout("silent", heartbeat, due)
 	}
-	return existence.Gone(v1alpha1.EvidencePresumed, fmt.Sprintf("silent since %s", text.Time(heartbeat)))
+	return existence.Observation{State: existence.StateMissing, By: existence.BySilence, Detail: "silent since " + text.Time(heartbeat)}
 }

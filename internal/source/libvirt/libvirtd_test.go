@@ -14,7 +14,6 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -76,7 +75,7 @@ func (l lab) expect(want, because string) {
 	}
 }
 
-func (l lab) compare(got existence.Finding, want, because string) {
+func (l lab) compare(got conformance.Finding, want, because string) {
 	l.t.Helper()
 	if word := string(got.Verdict) + map[bool]string{true: "Off"}[got.PoweredOff]; word != want || !strings.Contains(got.Message, because) {
 		l.t.Errorf("got %s (%s), want %s (%s)", word, got.Message, want, because)

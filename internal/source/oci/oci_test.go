@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -66,7 +65,7 @@ func intercept(cloud *ocidouble.Double, text string, answer func(http.ResponseWr
 }
 
 // expect takes, for each finding, its verdict, its evidence or a part of its message.
-func expect(t *testing.T, got []existence.Finding, want ...string) {
+func expect(t *testing.T, got []conformance.Finding, want ...string) {
 	t.Helper()
 	for i, w := range want {
 		explained := got[i].Verdict == v1alpha1.VerdictUnknown && strings.Contains(got[i].Message, w)
@@ -128,7 +127,7 @@ func TestAFailedListCostsABoundedNumberOfReads(t *testing.T) {
 	asked := launchMany(rig, maxReads+50, otherCompartment)
 	intercept(cloud, "aaaaaaaaother", ocidouble.Hide)
 	got := rig.Look(append(asked, launch(rig, 1, doubles.Terminated, ""))...)
-	expect(t, []existence.Finding{got[0], got[maxReads], got[len(asked)]}, "Running", "needs read instances", "Terminated")
+	expect(t, []conformance.Finding{got[0], got[maxReads], got[len(asked)]}, "Running", "needs read instances", "Terminated")
 	if calls := rig.Fleet.Calls(); calls > maxReads+2 {
 		t.Errorf("made %d calls", calls)
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -84,7 +83,7 @@ func (l lab) node(number int) *nodes.Node {
 }
 
 // expect asks about one VM in a round with a witness, and wants that verdict and a message with that in it.
-func (l lab) expect(number int, verdict v1alpha1.Verdict, message string) existence.Finding {
+func (l lab) expect(number int, verdict v1alpha1.Verdict, message string) conformance.Finding {
 	l.t.Helper()
 	got := l.Look(l.node(number), l.node(live))[0]
 	if got.Verdict != verdict || !strings.Contains(got.Message, message) {

@@ -13,13 +13,15 @@ import (
 
 // NoSourceFix says how to cover a Node that none of its policy's sources owns.
 func (*Builder) NoSourceFix(node *nodes.Node, pool existence.Pool) string {
-	annotate := fmt.Sprintf("To name its machine yourself, run: kubectl annotate node %s %s=<its native providerID>", node.Name, v1alpha1.AnnotationProviderID)
+	annotate := fmt.Sprintf("To name its machine yourself, run: kubectl annotate node %s %s=<its native providerID>",
+		node.Name, v1alpha1.AnnotationProviderID)
 	scheme, rest, _ := strings.Cut(node.ProviderID, "://")
-	switch kind := KindFor(node); {
+	kind := KindFor(node)
+	switch {
 	case kind == "proxmox" && strings.Contains(rest, "/"):
 		region, _, _ := strings.Cut(rest, "/")
-		return fmt.Sprintf("Its providerID names the Proxmox region %q, and no proxmox source of the policy has that. Set that region, letter for letter, for its cluster "+
-			"in the source's Secret, and in the source's regions if it has any.", text.Clip(region, 64))
+		return fmt.Sprintf("Its providerID names the Proxmox region %q, and no proxmox source of the policy has that. "+
+			"Set that region, letter for letter, for its cluster in the source's Secret, and in the source's regions if it has any.", text.Clip(region, 64))
 	case kind != "":
 		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else give it a policy with a lease or webhook source.", kind)
 	case !existence.HasNoNativeID(node):
@@ -39,13 +41,13 @@ func (*Builder) NoSourceFix(node *nodes.Node, pool existence.Pool) string {
 func MatchByAdvice(pool existence.Pool) string {
 	var unproven []string
 	for _, node := range pool.Cluster {
-		switch {
-		case !existence.HasNoNativeID(node) || KindFor(node) != "" || !pool.Own(node):
-		case node.IsReady():
-			return "Set matchBy on the source that holds the machines of the Nodes with no id."
-		default:
-			unproven = append(unproven, node.Name)
+		if !existence.HasNoNativeID(node) || KindFor(node) != "" || !pool.Own(node) {
+			continue
 		}
+		if node.IsReady() {
+			return "Set matchBy on the source that holds the machines of the Nodes with no id."
+		}
+		unproven = append(unproven, node.Name)
 	}
 	slices.Sort(unproven)
 	return fmt.Sprintf("Beware of matchBy: it claims every Node that has no id, and no Ready one would show that the source holds such machines. "+

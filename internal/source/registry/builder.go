@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/existence/trust"
-	"nodecleanup.dev/node-cleanup/internal/infra"
+	"nodecleanup.dev/node-cleanup/internal/existence/trust/sourceset"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -32,7 +31,7 @@ type Builder struct {
 	Wrap    func(name string, source existence.Source) existence.Source
 	Dial    connect.DialFunc
 	Observe func(kind string, outcome connect.Outcome, took time.Duration)
-	// SettledAt is that of trust.Config.
+	// SettledAt is that of sourceset.Config.
 	SettledAt time.Time
 
 	mu     sync.Mutex
@@ -73,30 +72,32 @@ func (b *Builder) Groups(ctx context.Context, p *policy.Policy, existing existen
 
 	groups := make(existence.Groups, len(kinds))
 	for i, kind := range kinds {
-		config := trust.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Now: b.Now, SettledAt: b.SettledAt}
+		config := sourceset.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Now: b.Now, SettledAt: b.SettledAt}
 		for _, p := range byKind[kind] {
 			settings, _ := json.Marshal(p.entry) // An API type always encodes.
 			config.Version = text.Digest(config.Version, string(settings), p.version.data)
 			config.FormerVersion = text.Digest(config.FormerVersion, string(settings), p.version.resource)
 		}
-		if groups[i] = existing.WithVersion(config.Version); groups[i] == nil {
+		groups[i] = existing.WithVersion(config.Version)
+		if groups[i] == nil {
 			groups[i] = b.group(config, byKind[kind])
 		}
 	}
 	return groups
 }
 
-func (b *Builder) group(config trust.Config, entries []prepared) *existence.Group {
+func (b *Builder) group(config sourceset.Config, entries []prepared) *existence.Group {
 	group := &existence.Group{Kind: config.Kind, Version: config.Version}
 	for i, p := range entries {
-		named := trust.NamedSource{Name: config.Kind, Digest: p.digest, HasSecret: p.env != nil && p.env.Secret != nil}
+		named := sourceset.Source{Name: config.Kind, Digest: p.digest, HasSecret: p.env != nil && p.env.Secret != nil}
 		if len(entries) > 1 {
 			named.Name = fmt.Sprintf("%s-%d", config.Kind, i+1)
 		}
 		if p.err == nil {
 			env, release := b.share(p)
 			named.Source, p.err = Build(p.entry, env)
-			named.Scrub, group.Closers = env.Scrub, append(group.Closers, release)
+			named.Scrub = env.Scrub
+			group.Closers = append(group.Closers, release)
 		}
 		if p.err != nil {
 			named.Source = broken{kind: config.Kind, problem: p.err.Error()}
@@ -104,7 +105,7 @@ func (b *Builder) group(config trust.Config, entries []prepared) *existence.Grou
 		} else if b.Wrap != nil {
 			named.Source = b.Wrap(config.Version+"/"+named.Name, named.Source)
 		}
-		group.SeesPower = group.SeesPower || named.Source.Behavior().SeesPower
+		group.SeesPower = group.SeesPower || named.Source.Info().SeesPower
 		config.Sources = append(config.Sources, named)
 	}
 	group.Checker = trust.New(config)
@@ -122,7 +123,8 @@ func (b *Builder) share(p prepared) (_ *connect.Env, release func()) {
 		b.shared = map[string]*sharedEnv{}
 	}
 	env := cmp.Or(b.shared[key], &sharedEnv{Env: p.env})
-	b.shared[key], env.users = env, env.users+1
+	env.users++
+	b.shared[key] = env
 	return env.Env, sync.OnceFunc(func() {
 		b.mu.Lock()
 		env.users--
@@ -130,7 +132,8 @@ func (b *Builder) share(p prepared) (_ *connect.Env, release func()) {
 		if last {
 			delete(b.shared, key)
 		}
-		if b.mu.Unlock(); last {
+		b.mu.Unlock()
+		if last {
 			env.Close()
 		}
 	})
@@ -195,16 +198,3 @@ func (b *Builder) gate(key, version string) *connect.Gate {
 	}
 	return b.gates[key].gate
 }
-
-// broken stands in for a source that cannot be built. It answers Unknown for every Node that may be its own.
-type broken struct{ kind, problem string }
-
-func (b broken) Claim(node *nodes.Node) (existence.Claim, bool) {
-	owner := KindFor(node)
-	anyID := !slices.ContainsFunc(Traits(), func(t infra.Traits) bool { return t.Kind == b.kind && len(t.IDPrefixes) > 0 })
-	return existence.Claim{Problem: b.problem}, anyID || owner == "" || owner == b.kind
-}
-
-func (broken) Look(context.Context, existence.Query) []existence.Finding { return nil }
-
-func (broken) Behavior() existence.Behavior { return existence.Behavior{} }

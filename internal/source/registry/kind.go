@@ -91,14 +91,16 @@ func Build(entry v1alpha1.Source, env *connect.Env) (_ existence.Source, failure
 // KindFor returns the kind of source that owns the Node by its providerID alone, or "".
 func KindFor(node *nodes.Node) string {
 	platform, _ := existence.TalosID(node.ProviderID)
-	best, longest := "", 0
+	best := ""
+	longest := 0
 	for _, traits := range Traits() {
 		if platform != "" && platform == traits.TalosPlatform {
 			return traits.Kind
 		}
 		for _, prefix := range traits.IDPrefixes {
 			if strings.HasPrefix(node.ProviderID, prefix) && len(prefix) > longest {
-				best, longest = traits.Kind, len(prefix)
+				best = traits.Kind
+				longest = len(prefix)
 			}
 		}
 	}

@@ -22,7 +22,11 @@ func newOwners(cluster []*nodes.Node) owners {
 			continue
 		}
 		o.byName[node.Name] = node
-		if other := o.byMachineID[node.MachineID]; node.MachineID != "" && (other == nil || node.Created.After(other.Created)) {
+		if node.MachineID == "" {
+			continue
+		}
+		other := o.byMachineID[node.MachineID]
+		if other == nil || node.Created.After(other.Created) {
 			o.byMachineID[node.MachineID] = node
 		}
 	}
@@ -86,7 +90,10 @@ func bareName(name, other string) string {
 }
 
 func (x index) add(k key, taken time.Time) {
-	if earliest, known := x[k]; k != (key{}) && (!known || taken.Before(earliest)) {
+	if k == (key{}) {
+		return
+	}
+	if earliest, known := x[k]; !known || taken.Before(earliest) {
 		x[k] = taken
 	}
 }
@@ -96,8 +103,14 @@ func (x index) add(k key, taken time.Time) {
 func (o owners) successorOf(node *nodes.Node) *nodes.Node {
 	marked, silent := node.LastHeartbeat()
 	other := o.byMachineID[node.MachineID]
+	if !silent || other == nil {
+		return nil
+	}
 	// Clones of one disk share a machine id, but not a UUID.
-	if !silent || other == nil || !strings.EqualFold(other.SystemUUID, node.SystemUUID) || !other.Created.After(node.Created) || other.Created.Before(marked.Add(-nodes.MarkedWithin)) {
+	if !strings.EqualFold(other.SystemUUID, node.SystemUUID) {
+		return nil
+	}
+	if !other.Created.After(node.Created) || other.Created.Before(marked.Add(-nodes.MarkedWithin)) {
 		return nil
 	}
 	return other

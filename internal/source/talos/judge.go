@@ -4,88 +4,171 @@ import (
 	"fmt"
 	"slices"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// judge turns the control planes' views into a finding for each subject.
-func judge(views []view, query existence.Query) []existence.Finding {
-	miss, lonely := unsighted(views)
-	findings := slices.Repeat([]existence.Finding{miss}, len(query.Subjects))
-	owners, ownMachine, answers := newOwners(query.Cluster), make([]bool, len(query.Subjects)), make([]bool, len(query.Subjects))
-	controlPlanes := map[string]bool{}
+// traces is what the control planes' views hold of one Node's machine.
+type traces struct {
+	// listed is true if a view has a member that may be the machine.
+	listed bool
+	// listedByAnother is true if that view is not the machine's own. That a machine knows of itself does not prove that it can see.
+	listedByAnother bool
+	// answers is true if the machine's own Talos API answered.
+	answers bool
+	// ownMachine is true if a member has the Node's machine id.
+	ownMachine bool
+}
+
+// indexedView is a view, with its members by name, address and machine id.
+type indexedView struct {
+	asked                   string
+	self, others, answering index
+}
+
+// judge turns the control planes' views into an observation for each subject.
+func judge(views []view, request existence.Request) []existence.Observation {
+	owners := newOwners(request.Cluster)
+	indexed := indexViews(views, owners)
+	controlPlanes := controlPlaneIDs(views)
+	miss := unsighted(views)
+	lastMachine := listsNobodyElse(views) && isLastMachine(views, request.Cluster)
+
+	observations := make([]existence.Observation, len(request.Subjects))
+	for i, subject := range request.Subjects {
+		node := subject.Node
+		found := tracesOf(node, indexed)
+		successor := owners.successorOf(node)
+		switch {
+		case successor != nil && found.ownMachine:
+			observations[i] = existence.Observation{
+				State:   existence.StateReassigned,
+				Machine: existence.Seen{OtherNode: successor.Name},
+				Detail:  "its machine id now belongs to the Node " + successor.Name,
+			}
+		case found.listed || found.answers:
+			observations[i] = found.running(node)
+			observations[i].Machine.ControlPlane = controlPlanes[node.MachineID]
+		case lastMachine && subject.Known != nil && !node.IsReady():
+			observations[i] = missing("the last control plane listed it while it was Ready, and now lists no member")
+		default:
+			observations[i] = miss
+		}
+	}
+	return observations
+}
+
+func indexViews(views []view, owners owners) []indexedView {
+	var indexed []indexedView
 	for _, v := range views {
 		if v.self == nil {
 			continue
 		}
-		self, others, answering := newIndex([]member{*v.self}, owners), newIndex(v.others, owners), newIndex(v.answering, owners)
+		indexed = append(indexed, indexedView{
+			asked:     v.asked.Name,
+			self:      newIndex([]member{*v.self}, owners),
+			others:    newIndex(v.others, owners),
+			answering: newIndex(v.answering, owners),
+		})
+	}
+	return indexed
+}
+
+// controlPlaneIDs says, by machine id, which members are control planes.
+func controlPlaneIDs(views []view) map[string]bool {
+	ids := map[string]bool{}
+	for _, v := range views {
+		if v.self == nil {
+			continue
+		}
 		for _, m := range append([]member{*v.self}, v.others...) {
-			controlPlanes[m.machineID] = m.controlPlane && m.machineID != ""
-		}
-		for i, subject := range query.Subjects {
-			node := subject.Node
-			ownMachine[i] = ownMachine[i] || self.hasMachineOf(node) || others.hasMachineOf(node)
-			answered, listed := self.holds(node), others.holds(node)
-			if answers[i] = answers[i] || answered; !findings[i].Sighted && (answered || listed) {
-				findings[i] = existence.Running("it is a member of the Talos cluster")
-				// That a machine knows of itself does not prove that it can see.
-				findings[i].Sighted = !answered && v.asked.Name != node.Name
-			}
-			if answering.holds(node) {
-				if ownMachine[i], answers[i] = true, true; !findings[i].Exists() {
-					findings[i] = existence.Running("its Talos API answers, although discovery does not list it")
-					findings[i].Sighted = false
-				}
-			}
+			ids[m.machineID] = m.controlPlane && m.machineID != ""
 		}
 	}
-	lonely = lonely && isLastMachine(views, query.Cluster)
-	for i, subject := range query.Subjects {
-		finding, node := &findings[i], subject.Node
-		switch successor := owners.successorOf(node); {
-		case successor != nil && ownMachine[i]:
-			*finding = existence.Gone(v1alpha1.EvidencePresumed, "its machine id now belongs to the Node "+successor.Name)
-			finding.Reason, finding.OtherNode = v1alpha1.ReasonSuperseded, successor.Name
-		case finding.Exists():
-			// A fresh install gets another machine id, whatever name and address it inherits.
-			finding.Replacement, finding.Identity = node.MachineID != "" && !ownMachine[i], &existence.Identity{ControlPlane: controlPlanes[node.MachineID]}
-			finding.Lingers = !answers[i]
-		case lonely && subject.Known != nil && !node.IsReady():
-			*finding = existence.Gone(v1alpha1.EvidencePresumed, "the last control plane listed it while it was Ready, and now lists no member")
+	return ids
+}
+
+func tracesOf(node *nodes.Node, views []indexedView) traces {
+	var found traces
+	for _, v := range views {
+		if v.self.hasMachineOf(node) || v.others.hasMachineOf(node) {
+			found.ownMachine = true
+		}
+		switch {
+		case v.self.holds(node):
+			found.listed = true
+			found.answers = true
+		case v.others.holds(node):
+			found.listed = true
+			found.listedByAnother = found.listedByAnother || v.asked != node.Name
+		}
+		if v.answering.holds(node) {
+			found.ownMachine = true
+			found.answers = true
 		}
 	}
-	return findings
+	return found
+}
+
+func (t traces) running(node *nodes.Node) existence.Observation {
+	detail := "it is a member of the Talos cluster"
+	if !t.listed {
+		detail = "its Talos API answers, although discovery does not list it"
+	}
+	return existence.Observation{
+		State:        existence.StateRunning,
+		Detail:       detail,
+		Cached:       !t.answers,
+		SelfReported: !t.listedByAnother,
+		// A fresh install gets another machine id, whatever name and address it inherits.
+		Machine: existence.Seen{TooNew: node.MachineID != "" && !t.ownMachine},
+	}
+}
+
+func missing(detail string) existence.Observation {
+	return existence.Observation{State: existence.StateMissing, By: existence.BySilence, Detail: detail}
 }
 
 // isLastMachine says whether one Talos Node alone is Ready, and has discovery turned on. An empty list is then to be expected.
 func isLastMachine(views []view, cluster []*nodes.Node) bool {
 	ready := slices.DeleteFunc(slices.Clone(cluster), func(node *nodes.Node) bool { return !node.Talos || !node.IsReady() })
-	return len(ready) == 1 && slices.ContainsFunc(views, func(v view) bool {
+	if len(ready) != 1 {
+		return false
+	}
+	return slices.ContainsFunc(views, func(v view) bool {
 		return v.asked.Name == ready[0].Name && v.err == nil && v.self.hostname+v.self.name != ""
 	})
 }
 
-// unsighted is the finding for a Node that is in no view. lonely is true if the views are whole, and list no other member.
-func unsighted(views []view) (_ existence.Finding, lonely bool) {
+// isWhole is false after an error. Part of a list says nothing about who is missing.
+func (v view) isWhole() bool { return v.err == nil }
+
+// failedWhileReady is false for a control plane that is NotReady, which may well be gone.
+func (v view) failedWhileReady() bool { return v.err != nil && v.asked.IsReady() }
+
+// listsNobodyElse says whether the control planes have answered, and none knows of a member besides itself.
+func listsNobodyElse(views []view) bool {
+	if slices.ContainsFunc(views, view.failedWhileReady) || !slices.ContainsFunc(views, view.isWhole) {
+		return false
+	}
+	return !slices.ContainsFunc(views, func(v view) bool { return v.isWhole() && len(v.others) > 0 })
+}
+
+// unsighted is the observation for a Node that is in no view.
+func unsighted(views []view) existence.Observation {
 	if len(views) == 0 {
-		return existence.Unknown("the cluster has no Talos control-plane Node to ask; label one node-role.kubernetes.io/control-plane, or use a talosconfig with the control planes as its endpoints"), false
+		return existence.CannotTell("the cluster has no Talos control-plane Node to ask; label one node-role.kubernetes.io/control-plane, " +
+			"or use a talosconfig with the control planes as its endpoints")
 	}
-	answered, seesOthers := false, false
-	for _, v := range views {
-		if v.err != nil && v.asked.IsReady() {
-			return existence.Unknown(fmt.Sprintf("asking the control plane %s: %v", v.asked.Name, v.err)), false
-		}
-		// Part of a list says nothing about who is missing.
-		if v.err == nil {
-			answered, seesOthers = true, seesOthers || len(v.others) > 0
-		}
+	if i := slices.IndexFunc(views, view.failedWhileReady); i >= 0 {
+		return existence.CannotTell(fmt.Sprintf("asking the control plane %s: %v", views[i].asked.Name, views[i].err))
 	}
-	switch {
-	case !answered:
-		return existence.Unknown(fmt.Sprintf("no control plane answers; asking %s: %v", views[0].asked.Name, views[0].err)), false
-	case !seesOthers:
-		return existence.Unknown("no control plane knows of a member besides itself: the discovery service is turned off or out of reach, or this is the last machine"), true
+	if !slices.ContainsFunc(views, view.isWhole) {
+		return existence.CannotTell(fmt.Sprintf("no control plane answers; asking %s: %v", views[0].asked.Name, views[0].err))
 	}
-	return existence.Gone(v1alpha1.EvidencePresumed, "no control plane lists it as a member"), false
+	if listsNobodyElse(views) {
+		return existence.CannotTell("no control plane knows of a member besides itself: " +
+			"the discovery service is turned off or out of reach, or this is the last machine")
+	}
+	return missing("no control plane lists it as a member")
 }

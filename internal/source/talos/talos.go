@@ -44,8 +44,8 @@ func New(spec v1alpha1.TalosSource, env *connect.Env) (existence.Source, error) 
 	return s, nil
 }
 
-func (s *source) Behavior() existence.Behavior {
-	return existence.Behavior{AbsentFor: s.absentFor, SightingLag: sightingLag}
+func (s *source) Info() existence.Info {
+	return existence.Info{Role: existence.RoleTimeout, AbsentFor: s.absentFor, SightingLag: sightingLag}
 }
 
 func (s *source) Claim(node *nodes.Node) (existence.Claim, bool) {
@@ -60,13 +60,25 @@ func (s *source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	return claim, true
 }
 
-func (s *source) Look(ctx context.Context, query existence.Query) []existence.Finding {
-	if len(query.Subjects) == 0 {
+func (s *source) Observe(ctx context.Context, request existence.Request) []existence.Observation {
+	if len(request.Subjects) == 0 {
 		return nil
 	}
 	config, err := s.config()
 	if err != nil {
-		return slices.Repeat([]existence.Finding{existence.Unknown(err.Error())}, len(query.Subjects))
+		return slices.Repeat([]existence.Observation{existence.CannotTell(err.Error())}, len(request.Subjects))
 	}
-	return judge(askAll(ctx, config, query), query)
+	return judge(askAll(ctx, config, request), request)
+}
+
+// Identify names no machine. It only has the operator remember that Talos has seen the Node, and whether as a control plane.
+func (s *source) Identify(ctx context.Context, request existence.IdentifyRequest) []existence.Identification {
+	identifications := make([]existence.Identification, len(request.Subjects))
+	for i, seen := range s.Observe(ctx, request.Request) {
+		identifications[i].Observation = seen
+		if seen.Exists() {
+			identifications[i].Identity = &existence.Identity{ControlPlane: seen.Machine.ControlPlane}
+		}
+	}
+	return identifications
 }

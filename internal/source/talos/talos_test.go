@@ -20,6 +20,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles/talosdouble"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 )
@@ -100,14 +101,14 @@ func (r *rig) use(talosconfig []byte) {
 }
 
 // expect takes pairs such as "w-1:witness". A Node is running if it was found but is no witness.
-func (r *rig) expect(want string) []existence.Finding {
+func (r *rig) expect(want string) []conformance.Finding {
 	r.t.Helper()
-	query := existence.Query{Cluster: r.cluster}
+	query := existence.Request{Cluster: r.cluster}
 	for pair := range strings.FieldsSeq(want) {
 		name, _, _ := strings.Cut(pair, ":")
 		query.Subjects = append(query.Subjects, existence.Subject{Node: r.node(name), By: infra.ByName})
 	}
-	findings := r.source.Look(r.t.Context(), query)
+	findings := conformance.Judge(r.source.Observe(r.t.Context(), query))
 	var got []string
 	for i, finding := range findings {
 		word := strings.ToLower(string(finding.Verdict))
@@ -274,7 +275,7 @@ func TestOnlyAMachineThatAnswersIsMoreThanALingeringEntry(t *testing.T) {
 	r := newRig(t)
 	r.silence("cp-2", "w-1", "w-2")
 	r.SetFault("w-1", talosdouble.Hanging)
-	if got := r.expect("cp-2:witness w-1:witness w-2:witness"); got[0].Lingers || !got[1].Lingers || got[2].Lingers {
+	if got := r.expect("cp-2:witness w-1:witness w-2:witness"); got[0].Observation.Cached || !got[1].Observation.Cached || got[2].Observation.Cached {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -284,8 +285,13 @@ func TestWithoutRoleLabelsTheEndpointIsAskedAndTheRoleIsFromTalos(t *testing.T) 
 	for _, node := range r.cluster {
 		node.ControlPlane = false
 	}
-	if got := r.expect("cp-2:witness w-1:witness w-3:gone"); !got[0].Identity.ControlPlane || got[1].Identity.ControlPlane {
-		t.Errorf("got %+v and %+v", got[0].Identity, got[1].Identity)
+	if got := r.expect("cp-2:witness w-1:witness w-3:gone"); !got[0].Observation.Machine.ControlPlane || got[1].Observation.Machine.ControlPlane {
+		t.Errorf("got %+v and %+v", got[0], got[1])
+	}
+	request := existence.Request{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("cp-2")}, {Node: r.node("w-1")}, {Node: r.node("w-3")}}}
+	got := existence.Identify(t.Context(), r.source, existence.IdentifyRequest{Request: request})
+	if !got[0].Identity.ControlPlane || got[1].Identity.ControlPlane || got[2].Identity != nil {
+		t.Errorf("to remember: %+v", got)
 	}
 	r.use(r.InClusterTalosconfig(talosdouble.Reader))
 	r.expectUnknown("no Talos control-plane Node to ask; label one")
@@ -302,7 +308,7 @@ func TestARenamedHostSupersedesItsNode(t *testing.T) {
 func TestAFreshInstallAtTheSameAddressIsNotTheOldMachine(t *testing.T) {
 	r := newRig(t)
 	r.Add(talosdouble.Member{Name: "w-3", Address: r.members["w-3"].Address, NodeID: "a fresh install"})
-	if got := r.expect("w-3:witness w-1:witness"); !got[0].Replacement || got[1].Replacement {
+	if got := r.expect("w-3:witness w-1:witness"); !got[0].Observation.Machine.TooNew || got[1].Observation.Machine.TooNew {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -314,12 +320,12 @@ func TestTheLastControlPlaneMissesAWorkerThatItHadListed(t *testing.T) {
 	}
 	r.cluster = []*nodes.Node{r.node("cp-1"), r.node("w-3")}
 	r.expectUnknown("this is the last machine")
-	listed := existence.Query{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("w-3"), By: infra.ByName, Known: &existence.Identity{}}}}
-	if got := r.source.Look(t.Context(), listed)[0]; got.Evidence != v1alpha1.EvidencePresumed {
+	listed := existence.Request{Cluster: r.cluster, Subjects: []existence.Subject{{Node: r.node("w-3"), By: infra.ByName, Known: &existence.Identity{}}}}
+	if got := conformance.Judge(r.source.Observe(t.Context(), listed))[0]; got.Evidence != v1alpha1.EvidencePresumed {
 		t.Errorf("got %+v", got)
 	}
 	r.SetFault("cp-1", talosdouble.Empty)
-	if got := r.source.Look(t.Context(), listed)[0]; got.Verdict != v1alpha1.VerdictUnknown {
+	if got := conformance.Judge(r.source.Observe(t.Context(), listed))[0]; got.Verdict != v1alpha1.VerdictUnknown {
 		t.Errorf("with discovery off, got %+v", got)
 	}
 }
@@ -342,7 +348,7 @@ func TestOnlyAWorkerCanWitnessForAWorker(t *testing.T) {
 	if _, mine := r.source.Claim(&nodes.Node{Name: "ubuntu"}); mine {
 		t.Error("it claims a Node that does not run Talos")
 	}
-	if behavior := r.source.Behavior(); behavior != (existence.Behavior{AbsentFor: 20 * time.Minute, SightingLag: 35 * time.Minute}) {
+	if behavior := r.source.Info(); behavior != (existence.Info{AbsentFor: 20 * time.Minute, SightingLag: 35 * time.Minute}) {
 		t.Errorf("%+v", behavior)
 	}
 	if r.Calls() != 0 {
@@ -426,7 +432,7 @@ func TestAnOversizedEntryProvesNothing(t *testing.T) {
 
 func BenchmarkJudge(b *testing.B) {
 	for _, size := range []int{500, 5000} {
-		var query existence.Query
+		var query existence.Request
 		var members []member
 		for i := range size {
 			name, address := fmt.Sprint("w-", i), netip.AddrFrom4([4]byte{127, 1, byte(i >> 8), byte(i)})

@@ -49,16 +49,18 @@ type view struct {
 // theEndpoint stands in for the control planes of a cluster in which no Node has that role.
 var theEndpoint = &nodes.Node{Name: "at the talosconfig's endpoint", Health: nodes.Ready}
 
-func askAll(ctx context.Context, config *talosapi.Config, query existence.Query) []view {
-	controlPlanes := talosapi.ControlPlanes(query.Cluster)
+func askAll(ctx context.Context, config *talosapi.Config, request existence.Request) []view {
+	controlPlanes := talosapi.ControlPlanes(request.Cluster)
 	if len(controlPlanes) == 0 && config.HasEndpoints() {
 		controlPlanes = []*nodes.Node{theEndpoint}
 	}
-	views, relay := make([]view, len(controlPlanes)), slices.IndexFunc(controlPlanes, (*nodes.Node).IsReady)
+	views := make([]view, len(controlPlanes))
+	// One Ready control plane passes on the calls to the suspects' own machines.
+	relay := slices.IndexFunc(controlPlanes, (*nodes.Node).IsReady)
 	connect.InParallel(controlPlanes, len(controlPlanes), func(i int, node *nodes.Node) {
 		var subjects []existence.Subject
 		if i == relay {
-			subjects = query.Subjects
+			subjects = request.Subjects
 		}
 		views[i].asked = node
 		views[i].err = views[i].fill(ctx, config, subjects)
@@ -160,7 +162,10 @@ func (m member) cost() int {
 func memberOf(affiliate *cluster.Affiliate) member {
 	spec := affiliate.TypedSpec()
 	return member{
-		machineID: talosapi.MachineID(spec.NodeID), name: spec.Nodename, hostname: talosapi.NodeName(spec.Hostname),
-		addresses: spec.Addresses, controlPlane: spec.MachineType.IsControlPlane(),
+		machineID:    talosapi.MachineID(spec.NodeID),
+		name:         spec.Nodename,
+		hostname:     talosapi.NodeName(spec.Hostname),
+		addresses:    spec.Addresses,
+		controlPlane: spec.MachineType.IsControlPlane(),
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -73,7 +72,7 @@ func (l lab) nameless(number int) *nodes.Node {
 }
 
 // expect takes a verdict, with its evidence or "Off" after it.
-func (l lab) expect(got existence.Finding, want, because string) {
+func (l lab) expect(got conformance.Finding, want, because string) {
 	l.t.Helper()
 	if word := string(got.Verdict) + string(got.Evidence) + map[bool]string{true: "Off"}[got.PoweredOff]; word != want || !strings.Contains(got.Message, because) {
 		l.t.Errorf("got %s (%s), want %s (%s)", word, got.Message, want, because)
@@ -122,7 +121,7 @@ func TestAVMWithNoUUIDHoldsOnlyTheNodesThatItCouldBe(t *testing.T) {
 func TestAVMThatTheAccountMayHaveLostSightOfIsNeverGone(t *testing.T) {
 	for _, key := range []v1alpha1.MatchKey{v1alpha1.MatchByName, v1alpha1.MatchByAddress, v1alpha1.MatchBySystemUUID} {
 		l := newLab(t, false, key)
-		remembered := []func() existence.Finding{l.Remember(l.node(1)), l.Remember(l.nameless(1))}
+		remembered := []func() conformance.Finding{l.Remember(l.node(1)), l.Remember(l.nameless(1))}
 		l.SetQuirks(quirks{Hidden: 1})
 		l.expect(l.Look(l.node(1))[0], "Unknown", "seesEveryVM")
 		l.expect(l.Look(l.nameless(1))[0], "Unknown", "seesEveryVM")

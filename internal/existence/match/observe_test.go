@@ -16,6 +16,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence/match"
 	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles/providerdouble"
 )
 
@@ -100,7 +101,11 @@ func (c matchCase) build(t *testing.T) (*match.Source, *providerdouble.Provider,
 	return cloud, provider, cluster
 }
 
-func summary(found existence.Finding) string {
+func observe(t *testing.T, cloud *match.Source, request existence.Request) []conformance.Finding {
+	return conformance.Judge(cloud.Observe(t.Context(), request))
+}
+
+func summary(found conformance.Finding) string {
 	words := []string{string(found.Reason), string(found.Evidence), map[bool]string{true: "off"}[found.PoweredOff], found.OtherNode}
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
@@ -113,7 +118,7 @@ func expectMatches(t *testing.T, cases map[string]matchCase) {
 			if !mine || claim.Problem != "" {
 				t.Fatalf("the Node cannot be looked up: %+v", claim)
 			}
-			found := cloud.Look(t.Context(), existence.Query{Subjects: []existence.Subject{{Node: cluster[0], By: claim.By}}, Cluster: cluster})[0]
+			found := observe(t, cloud, existence.Request{Subjects: []existence.Subject{{Node: cluster[0], By: claim.By}}, Cluster: cluster})[0]
 			if got := summary(found); got != test.want || !strings.Contains(found.Message, test.says) {
 				t.Errorf("got %s (%s), want %s (%s)", got, found.Message, test.want, test.says)
 			}
@@ -222,10 +227,10 @@ func TestATombstoneIsTerminatedOnlyByAKeyThatIsNeverReused(t *testing.T) {
 	})
 }
 
-func TestLookAnswersInOrderWithOneGetAndOneList(t *testing.T) {
+func TestObserveAnswersInOrderWithOneGetAndOneList(t *testing.T) {
 	namesOnly := func(traits *infra.Traits) { traits.Keys = infra.ByName }
 	cloud, provider, _ := matchCase{machines: named("w"), traits: namesOnly}.build(t)
-	findings := cloud.Look(t.Context(), existence.Query{Direct: true, Subjects: []existence.Subject{
+	findings := observe(t, cloud, existence.Request{Direct: true, Subjects: []existence.Subject{
 		{Node: &node{ProviderID: "fake://2"}, By: infra.ByID},
 		{Node: &node{Name: "w"}, By: infra.ByName | infra.ByUUID},
 		{Node: &node{ProviderID: "fake://"}, By: infra.ByID},
