@@ -47,7 +47,7 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&options.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
 	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+kube.DefaultNamespace+".")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Treat every policy as DryRun.")
-	flags.IntVar(&options.MostRecords, "max-records", 10000, "Keep at most this many records of deleted Nodes, the newest, or 0 for no limit.")
+	flags.IntVar(&options.MaxRecords, "max-records", 10000, "Keep at most this many records of deleted Nodes, the newest, or 0 for no limit.")
 	flags.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one of several replicas work at a time.")
 	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
 	flags.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "0", "Address for Go's profiler, which has no authentication, or 0 for none.")
@@ -63,7 +63,7 @@ func newRunCommand() *cobra.Command {
 }
 
 func (o *runOptions) run(ctx context.Context) error {
-	if o.MostRecords < 0 {
+	if o.MaxRecords < 0 {
 		return errors.New("--max-records must not be negative")
 	}
 	zapLogger := ctrlzap.NewRaw(ctrlzap.UseFlagOptions(&o.zap))

@@ -3,13 +3,9 @@ package controller
 import (
 	"context"
 	"slices"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -20,41 +16,30 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// longestNote is the API server's limit for an event's text.
-const longestNote = 1024
+// maxNoteLength is the API server's limit for an event's text.
+const maxNoteLength = 1024
 
-// warnings are the reasons that call for a person.
-var warnings = []v1alpha1.Reason{
-	v1alpha1.ReasonSourceUnknown, v1alpha1.ReasonNoSource, v1alpha1.ReasonVerdictRefuted, v1alpha1.ReasonStaleProviderID,
-	v1alpha1.ReasonLeaseRenewing, v1alpha1.ReasonFinalizerPending, v1alpha1.ReasonMachineReturned, v1alpha1.ReasonDeletedByOther,
+// warningReasons are the reasons that call for a person.
+var warningReasons = []v1alpha1.Reason{
+	v1alpha1.ReasonSourceUnknown,
+	v1alpha1.ReasonNoSource,
+	v1alpha1.ReasonVerdictRefuted,
+	v1alpha1.ReasonStaleProviderID,
+	v1alpha1.ReasonLeaseRenewing,
+	v1alpha1.ReasonFinalizerPending,
+	v1alpha1.ReasonMachineReturned,
+	v1alpha1.ReasonDeletedByOther,
 }
 
-// sourceErrors keeps one failure of a source, which all of a policy's suspects run into, to one log line an hour.
-type sourceErrors struct {
-	mu   sync.Mutex
-	last map[string]loggedError
-}
-
-type loggedError struct {
-	message string
-	at      time.Time
-}
-
-func (t *sourceErrors) repeats(policyName, message string, now time.Time) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if last := t.last[policyName]; now.Sub(last.at) < time.Hour && text.SameGist(last.message, message) {
-		return true
-	}
-	if t.last == nil {
-		t.last = map[string]loggedError{}
-	}
-	t.last[policyName] = loggedError{message, now}
-	return false
+// announcedElsewhere are the reasons for which the engine raises an event of its own.
+var announcedElsewhere = []v1alpha1.Reason{
+	v1alpha1.ReasonMachineReplaced,
+	v1alpha1.ReasonWriteFailed,
+	v1alpha1.ReasonReadFailed,
 }
 
 func (o *operator) event(about runtime.Object, eventType, reason, note string) {
-	o.recorder.Eventf(about, nil, eventType, reason, reason, "%s", text.Clip(note, longestNote))
+	o.recorder.Eventf(about, nil, eventType, reason, reason, "%s", text.Clip(note, maxNoteLength))
 }
 
 func nodeRef(key nodes.Key) *corev1.ObjectReference {
@@ -64,44 +49,91 @@ func nodeRef(key nodes.Key) *corev1.ObjectReference {
 // announce logs, counts and raises an event for a change of phase, reason or holds, and for nothing else.
 func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupStatus, r *record) {
 	status := &r.Status
+	// announceRestore sends the message about a restore.
 	if status.Phase != v1alpha1.PhaseRestored {
 		o.notifyOfRecord(before, r)
 	}
-	if before.Phase == status.Phase && before.Reason == status.Reason && slices.Equal(before.Holds, status.Holds) {
+	if !isNews(before, status) {
 		return
 	}
+	o.logChange(ctx, status)
+	o.countChange(before, status)
+	if deservesEvent(before, status) {
+		eventType, reason := classifyEvent(before, status)
+		o.event(nodeRef(nodes.KeyOf(r)), eventType, reason, status.Message)
+	}
+}
+
+// isNews says whether a record's new status tells the user something that the last one did not.
+func isNews(before, status *v1alpha1.NodeCleanupStatus) bool {
+	// The sources are about to answer, and no count was lost.
 	if status.Reason == v1alpha1.ReasonNotAskedYet && before.Confirmations == 0 {
-		return
+		return false
 	}
+	return before.Phase != status.Phase || before.Reason != status.Reason || !slices.Equal(before.Holds, status.Holds)
+}
+
+func (o *operator) logChange(ctx context.Context, status *v1alpha1.NodeCleanupStatus) {
 	logger := log.FromContext(ctx)
 	if status.Reason == v1alpha1.ReasonSourceUnknown && o.sourceErrors.repeats(status.Policy, status.Message, o.Clock.Now()) {
 		logger = logger.V(1)
 	}
 	logger.Info(status.Message, "phase", status.Phase, "reason", status.Reason, "policy", status.Policy)
+}
 
-	node, entered := nodeRef(nodes.KeyOf(r)), before.Phase != status.Phase
-	if entered && status.Phase == v1alpha1.PhaseDeleted && !status.DeletedByOther {
+func (o *operator) countChange(before, status *v1alpha1.NodeCleanupStatus) {
+	if entered(v1alpha1.PhaseDeleted, before, status) && !status.DeletedByOther {
 		o.metrics.Deleted(status)
 	}
-	if entered && status.Phase == v1alpha1.PhaseFailedOver && !notify.IsRepeatedFailover(before, status) {
+	if entered(v1alpha1.PhaseFailedOver, before, status) && !notify.IsRepeatedFailover(before, status) {
 		o.metrics.FailedOver(status)
 	}
 	if status.Reason == v1alpha1.ReasonMachineReturned || status.Reason == v1alpha1.ReasonDeletedByOther {
 		o.metrics.Returned(status)
 	}
+}
+
+// entered says whether the record is in that phase now, and was in another before.
+func entered(phase v1alpha1.Phase, before, status *v1alpha1.NodeCleanupStatus) bool {
+	return status.Phase == phase && before.Phase != phase
+}
+
+func deservesEvent(before, status *v1alpha1.NodeCleanupStatus) bool {
+	// announceRestore raises the event of a restore, on the new Node.
+	if status.Phase == v1alpha1.PhaseRestored {
+		return false
+	}
+	if slices.Contains(announcedElsewhere, status.Reason) {
+		return false
+	}
+	// The delete's event follows an empty drain at once.
+	if entered(v1alpha1.PhaseDraining, before, status) && hasNothingToDrain(status) {
+		return false
+	}
+	return true
+}
+
+// hasNothingToDrain says whether the evictions ended as the drain began, with no volume attached.
+func hasNothingToDrain(status *v1alpha1.NodeCleanupStatus) bool {
+	drain := status.Drain
+	if drain.EvictedAt == nil || !drain.EvictedAt.Equal(&drain.StartedAt) {
+		return false
+	}
+	return *drain.Attachments == 0
+}
+
+// classifyEvent returns the type and the reason of the event about a record's change.
+func classifyEvent(before, status *v1alpha1.NodeCleanupStatus) (eventType, reason string) {
+	newPhase := before.Phase != status.Phase
 	switch {
-	case status.Phase == v1alpha1.PhaseRestored, slices.Contains(announcedElsewhere, status.Reason):
-		// These have announcements of their own.
-	case status.Phase == v1alpha1.PhaseDraining && entered && status.Drain.EvictedAt != nil && status.Drain.EvictedAt.Equal(&status.Drain.StartedAt) && *status.Drain.Attachments == 0:
-		// There is nothing to drain, and the delete's event follows at once.
-	case slices.Contains(warnings, status.Reason):
-		o.event(node, corev1.EventTypeWarning, string(status.Reason), status.Message)
-	case status.Phase == v1alpha1.PhaseHeld, entered && status.Phase == v1alpha1.PhaseFailedOver:
-		o.event(node, corev1.EventTypeWarning, string(status.Phase), status.Message)
-	case entered && status.Phase != v1alpha1.PhaseWatching && !status.DeletedByOther:
-		o.event(node, corev1.EventTypeNormal, string(status.Phase), status.Message)
+	case slices.Contains(warningReasons, status.Reason):
+		return corev1.EventTypeWarning, string(status.Reason)
+	case status.Phase == v1alpha1.PhaseHeld, entered(v1alpha1.PhaseFailedOver, before, status):
+		return corev1.EventTypeWarning, string(status.Phase)
+	case newPhase && status.Phase != v1alpha1.PhaseWatching && !status.DeletedByOther:
+		return corev1.EventTypeNormal, string(status.Phase)
 	default:
-		o.event(node, corev1.EventTypeNormal, string(status.Reason), status.Message)
+		return corev1.EventTypeNormal, string(status.Reason)
 	}
 }
 
@@ -121,50 +153,32 @@ func (o *operator) announceUnreadable(r *record) {
 
 // announceApproval follows an edit of a record's spec.
 func (o *operator) announceApproval(old, current *record) {
-	lifted := slices.DeleteFunc(slices.Clone(current.Spec.ApprovedHolds), func(hold v1alpha1.Hold) bool { return slices.Contains(old.Spec.ApprovedHolds, hold) })
+	var lifted []v1alpha1.Hold
+	for _, hold := range current.Spec.ApprovedHolds {
+		if !slices.Contains(old.Spec.ApprovedHolds, hold) {
+			lifted = append(lifted, hold)
+		}
+	}
+	if len(lifted) == 0 {
+		return
+	}
+
+	// The approve command adds an entry that names the user. A plain kubectl patch adds none.
 	approval := v1alpha1.Approval{By: "Someone whom only the API server's audit log names", Holds: lifted}
-	if all := current.Spec.Approvals; len(all) > 0 && !equality.Semantic.DeepEqual(all, old.Spec.Approvals) {
-		approval = all[len(all)-1]
+	approvals := current.Spec.Approvals
+	if len(approvals) > 0 && !equality.Semantic.DeepEqual(approvals, old.Spec.Approvals) {
+		approval = approvals[len(approvals)-1]
 	}
-	if len(lifted) > 0 {
-		o.announceEvent(nodes.KeyOf(current), corev1.EventTypeNormal, "Approved", lifecycle.DescribeApproval(approval))
-	}
+	o.announceEvent(nodes.KeyOf(current), corev1.EventTypeNormal, "Approved", lifecycle.DescribeApproval(approval))
 }
 
 func (o *operator) announceRestore(before *v1alpha1.NodeCleanupStatus, r *record) {
 	o.notifyOfRecord(before, r)
 	o.metrics.Restored(&r.Status)
+	// The restored Node has a new UID, and kubectl describe shows only the events that name that one.
 	key := nodes.KeyOf(r)
 	if restored := o.cluster.Node(key.Name); restored != nil {
 		key = restored.Key()
 	}
 	o.event(nodeRef(key), corev1.EventTypeNormal, string(v1alpha1.ReasonRestored), r.Status.Message)
 }
-
-func (o *operator) announcePolicy(before v1alpha1.NodeCleanupPolicyStatus, object *v1alpha1.NodeCleanupPolicy) {
-	// Only a source that has seen again is blind anew: a restart passes through a pending survey.
-	trusted := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSourcesTrusted)
-	if meta.IsStatusConditionFalse(before.Conditions, v1alpha1.ConditionSourcesTrusted) {
-		o.toldBlind.Store(object.Name, true)
-	}
-	switch trusted.Status {
-	case metav1.ConditionTrue:
-		o.toldBlind.Delete(object.Name)
-	case metav1.ConditionFalse:
-		if _, told := o.toldBlind.LoadOrStore(object.Name, true); !told {
-			o.notify(object.Name, notify.Event{Kind: notify.SourceBlind, At: trusted.LastTransitionTime.UTC(), Reason: v1alpha1.ReasonSourceBlind, Message: trusted.Message})
-		}
-	}
-	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
-	if is.Status == metav1.ConditionUnknown || was != nil && was.Reason == is.Reason {
-		return
-	}
-	eventType := corev1.EventTypeNormal
-	if is.Status == metav1.ConditionFalse {
-		eventType = corev1.EventTypeWarning
-	}
-	o.log.Info(is.Message, "policy", object.Name, "ready", is.Status, "reason", is.Reason)
-	o.event(object, eventType, is.Reason, is.Message)
-}
-
-var announcedElsewhere = []v1alpha1.Reason{v1alpha1.ReasonMachineReplaced, v1alpha1.ReasonWriteFailed, v1alpha1.ReasonReadFailed}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,10 +14,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/leaderelection"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"nodecleanup.dev/node-cleanup/internal/engine"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
 // renewDeadline is controller-runtime's default. Other replicas wait 15 s, which leaves a request 5 s to arrive.
@@ -37,23 +31,30 @@ func newManager(config *rest.Config, settings manager.Options, clock clock.Passi
 		mgr, err = manager.New(config, settings)
 		return mgr, func() error { return nil }, err
 	}
+
 	lock := &leaderLock{clock: clock}
-	settings.LeaderElectionResourceLockInterface, settings.RenewDeadline = lock, new(renewDeadline)
+	settings.LeaderElectionResourceLockInterface = lock
+	settings.RenewDeadline = new(renewDeadline)
 	fenced := rest.CopyConfig(config)
 	fenced.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return fence{next: next, mayWrite: lock.mayWrite, namespace: settings.LeaderElectionNamespace}
 	})
-	if mgr, err = manager.New(fenced, settings); err != nil {
+	mgr, err = manager.New(fenced, settings)
+	if err != nil {
 		return nil, nil, err
 	}
-	// The real lock comes last, as it needs the manager's event recorder. Its own client is not fenced.
+
+	// The real lock comes last, as it needs the manager's event recorder. The lock's own client is not fenced.
 	lock.Interface, err = leaderelection.NewResourceLock(rest.CopyConfig(config), mgr, leaderelection.Options{
-		LeaderElection: true, LeaderElectionID: settings.LeaderElectionID, LeaderElectionNamespace: settings.LeaderElectionNamespace, RenewDeadline: renewDeadline,
+		LeaderElection:          true,
+		LeaderElectionID:        settings.LeaderElectionID,
+		LeaderElectionNamespace: settings.LeaderElectionNamespace,
+		RenewDeadline:           renewDeadline,
 	})
 	return mgr, lock.mayWrite, err
 }
 
-// leaderLock knows how long the Lease is good for. client-go does not: after a freeze it leads on for a whole renew deadline.
+// leaderLock knows how long the Lease is good for. client-go does not: after a freeze its elector leads on for a whole renew deadline.
 type leaderLock struct {
 	resourcelock.Interface
 	clock clock.PassiveClock
@@ -61,32 +62,42 @@ type leaderLock struct {
 	mu sync.Mutex
 	// renewedAt is when the last successful renewal was begun, or zero if the Lease is not held.
 	renewedAt time.Time
-	lost      bool
+	// lost is set for good once another replica may have led after this one.
+	lost bool
 }
 
 func (l *leaderLock) mayWrite() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.lost:
+	if l.lost {
 		return errLeaseLost
-	case l.renewedAt.IsZero():
+	}
+	if l.renewedAt.IsZero() {
 		return errNotLeading
-	// Round(0) compares by the wall clock, since a paused VM's monotonic clock may stand still.
-	case max(l.clock.Since(l.renewedAt), l.clock.Now().Round(0).Sub(l.renewedAt)) >= renewDeadline:
+	}
+	// A paused VM's monotonic clock may stand still, and a wall clock may be set back, so the longer age counts.
+	monotonicAge := l.clock.Since(l.renewedAt)
+	wallAge := l.clock.Now().Round(0).Sub(l.renewedAt) // Round(0) strips the monotonic reading.
+	if max(monotonicAge, wallAge) >= renewDeadline {
 		return errLeaseOverdue
 	}
 	return nil
 }
 
 // Get fails for good once another replica may have led, as what this one has counted is then stale.
-// So the elector can neither take the Lease back nor release another's, and it ends the manager.
+// So the elector can neither take the Lease back nor release another's, and ends the manager.
 func (l *leaderLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	notOurs := apierrors.IsNotFound(err) || err == nil && record.HolderIdentity != l.Identity()
+	deleted := apierrors.IsNotFound(err)
+	notOurs := err == nil && record.HolderIdentity != l.Identity()
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lost = l.lost || notOurs && !l.renewedAt.IsZero(); l.lost {
+	wasLeading := !l.renewedAt.IsZero()
+	if wasLeading && (deleted || notOurs) {
+		l.lost = true
+	}
+	if l.lost {
 		return nil, nil, errLeaseLost
 	}
 	return record, raw, err
@@ -100,61 +111,34 @@ func (l *leaderLock) Update(ctx context.Context, record resourcelock.LeaderElect
 	return l.write(ctx, record, l.Interface.Update)
 }
 
-func (l *leaderLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+// leaseWriter is the real lock's Create or Update.
+type leaseWriter func(context.Context, resourcelock.LeaderElectionRecord) error
+
+// write takes, renews or releases the Lease, and notes from when the Lease is good.
+func (l *leaderLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send leaseWriter) error {
+	releasing := record.HolderIdentity != l.Identity()
+
 	l.mu.Lock()
-	lost, releasing := l.lost, record.HolderIdentity != l.Identity()
+	lost := l.lost
 	if releasing {
 		// Another replica may lead before the reply comes.
 		l.renewedAt = time.Time{}
 	}
 	l.mu.Unlock()
 	if lost {
-		// The elector renews without a Get, and would overwrite the Lease that the last one read.
+		// The elector renews without a Get, and would overwrite the Lease that the last Get read.
 		return errLeaseLost
 	}
+
 	begun := l.clock.Now()
-	if err := send(ctx, record); err != nil || releasing {
+	if err := send(ctx, record); err != nil {
 		return err
+	}
+	if releasing {
+		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.renewedAt = begun
 	return nil
-}
-
-// fence refuses writes to the API server while mayWrite objects.
-type fence struct {
-	next      http.RoundTripper
-	mayWrite  func() error
-	namespace string
-}
-
-func (f fence) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := f.mayWrite(); err != nil && !f.exempts(request) {
-		if request.Body != nil {
-			_ = request.Body.Close()
-		}
-		return nil, fmt.Errorf("not sent: %w", err)
-	}
-	return f.next.RoundTrip(request)
-}
-
-// exempts passes reads, the reviews by which a standby guards its metrics, and the election's events, which alone use the core API.
-func (f fence) exempts(request *http.Request) bool {
-	paths := []string{"/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/", "/api/v1/namespaces/" + f.namespace + "/events"}
-	// The API server's address may have a path of its own.
-	return request.Method == http.MethodGet || slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(request.URL.Path, path) })
-}
-
-// fencedEtcd holds the one write that goes past the API server to the same rule.
-type fencedEtcd struct {
-	engine.Etcd
-	mayWrite func() error
-}
-
-func (f fencedEtcd) RemoveEtcdMember(ctx context.Context, p *policy.Policy, node *nodes.Node, cluster []*nodes.Node, id string) error {
-	if err := f.mayWrite(); err != nil {
-		return err
-	}
-	return f.Etcd.RemoveEtcdMember(ctx, p, node, cluster, id)
 }

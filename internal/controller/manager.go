@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,30 +24,35 @@ type Options struct {
 	// Namespace is the only one from which Secrets are read.
 	Namespace string
 	DryRun    bool
-	// MostRecords bounds the records of deleted Nodes. Zero is no bound.
-	MostRecords int
-	Version     string
-	Clock       clock.Clock
+	// MaxRecords bounds the records of deleted Nodes. Zero is no bound.
+	MaxRecords int
+	Version    string
+	Clock      clock.Clock
 	// Dial is nil outside tests.
 	Dial connect.DialFunc
 
-	// mayWrite returns an error unless this replica's Lease is good, or leader election is off. Run sets it.
-	// Writes to the API server are checked already; call it before any other.
+	// mayWrite returns an error unless this replica's Lease is good, or leader election is off. Run sets this field.
+	// The fence checks each write to the API server. Call mayWrite before a write to anything else.
 	mayWrite func() error
 }
 
-// Run runs the operator until the context ends, or until it loses the lead.
+// Run runs the operator until the context ends, or until this replica loses the lead.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config = rest.CopyConfig(config)
 	// The workers bound our concurrency, and the API server's own fairness does the rest.
-	config.QPS, config.UserAgent = -1, "node-cleanup/"+options.Version
+	config.QPS = -1
+	config.UserAgent = "node-cleanup/" + options.Version
 
 	settings := options.Manager
 	settings.Scheme = runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(settings.Scheme), v1alpha1.AddToScheme(settings.Scheme)); err != nil {
+	if err := corev1.AddToScheme(settings.Scheme); err != nil {
 		return err
 	}
-	settings.LeaderElectionID, settings.LeaderElectionNamespace = kube.OperatorName, options.Namespace
+	if err := v1alpha1.AddToScheme(settings.Scheme); err != nil {
+		return err
+	}
+	settings.LeaderElectionID = kube.OperatorName
+	settings.LeaderElectionNamespace = options.Namespace
 	settings.LeaderElectionReleaseOnCancel = true
 	mgr, mayWrite, err := newManager(config, settings, options.Clock)
 	if err != nil {
@@ -69,7 +73,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 func checkCRDs(mapper meta.RESTMapper) error {
 	for _, kind := range []string{"NodeCleanupPolicy", "NodeCleanup"} {
-		_, err := mapper.RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version)
+		groupKind := v1alpha1.GroupVersion.WithKind(kind).GroupKind()
+		_, err := mapper.RESTMapping(groupKind, v1alpha1.GroupVersion.Version)
 		if meta.IsNoMatchError(err) {
 			return fmt.Errorf("the CRDs are missing; install them with kubectl apply -k config/crd: %w", err)
 		}

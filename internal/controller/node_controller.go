@@ -14,14 +14,16 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// nodeWorkers wait on the API server only, never on a source. Fewer leave it idle in a large sweep.
+// nodeWorkers wait on the API server only, never on a source. With fewer of them, the API server idles in a large sweep.
 const nodeWorkers = 48
 
 type record = v1alpha1.NodeCleanup
 
 func (o *operator) addNodeController() error {
 	_, err := controller.NewTyped("node", o.mgr, controller.TypedOptions[nodes.Key]{
-		Reconciler: reconcile.TypedFunc[nodes.Key](o.reconcileNode), MaxConcurrentReconciles: nodeWorkers, NewQueue: useQueue(o.nodeQueue),
+		Reconciler:              reconcile.TypedFunc[nodes.Key](o.reconcileNode),
+		MaxConcurrentReconciles: nodeWorkers,
+		NewQueue:                useQueue(o.nodeQueue),
 		LogConstructor: func(key *nodes.Key) logr.Logger {
 			if key == nil {
 				return o.log.WithValues("controller", "node")
@@ -30,6 +32,13 @@ func (o *operator) addNodeController() error {
 		},
 	})
 	return err
+}
+
+// nodeChanged passes a change on to the engine, once that has started.
+func (o *operator) nodeChanged(old, current *nodes.Node) {
+	if e := o.engine.Load(); e != nil {
+		e.NodeChanged(old, current)
+	}
 }
 
 // recordChanged brings on a pass, unless the change is one of our own status writes.
@@ -52,11 +61,12 @@ func (o *operator) recordChanged(old, current *record) {
 	if old.Status.Phase != current.Status.Phase || !old.Status.WaitingSince.Equal(current.Status.WaitingSince) {
 		e.RecordsChanged()
 	}
-	// The restore command writes this phase too, so it is announced from here.
+	// The restore command writes this phase too, so a restore is announced from the watch and not from the pass.
 	if old.Status.Phase != v1alpha1.PhaseRestored && current.Status.Phase == v1alpha1.PhaseRestored {
 		o.announceRestore(&old.Status, current)
 		o.nodeQueue.Add(key)
 	}
+	// The generation moves with an edit of the spec, which is how a person approves.
 	if old.Generation != current.Generation {
 		o.announceApproval(old, current)
 		o.nodeQueue.Add(key)
@@ -76,9 +86,18 @@ func (o *operator) reconcileNode(life context.Context, key nodes.Key) (reconcile
 	return o.requeueAt(result.WakeAt), nil
 }
 
-// logFailure passes over a stop, and over a write in which someone else got there first. If that lasts, an event says so.
+// logFailure logs a failed request, unless the failure is routine.
 func logFailure(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) {
-		log.FromContext(ctx).Error(err, "A request failed, and is tried again")
+	if err == nil {
+		return
 	}
+	if ctx.Err() != nil {
+		// The operator is stopping.
+		return
+	}
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		// Someone else wrote first. If that keeps happening, an event says so.
+		return
+	}
+	log.FromContext(ctx).Error(err, "A request failed, and is tried again")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/controller/metrics"
 	"nodecleanup.dev/node-cleanup/internal/notify"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
@@ -14,15 +15,17 @@ func (o *operator) setUpNotifications() {
 	o.notifications = &notify.Queue{Clock: o.Clock, Send: o.send, Sent: o.sent}
 }
 
-func (o *operator) notifyOf(policyName string) *v1alpha1.Notify {
-	if p := o.engine.Load().Policies().Named(policyName); p != nil {
-		return p.Spec.Notify
+// notifySettings returns a policy's notify, or nil if the policy has none or is gone.
+func (o *operator) notifySettings(policyName string) *v1alpha1.Notify {
+	p := o.engine.Load().Policies().Named(policyName)
+	if p == nil {
+		return nil
 	}
-	return nil
+	return p.Spec.Notify
 }
 
 func (o *operator) notify(policyName string, event notify.Event) {
-	if o.notifyOf(policyName) != nil {
+	if o.notifySettings(policyName) != nil {
 		o.notifications.Add(o.life, policyName, event)
 	}
 }
@@ -34,14 +37,23 @@ func (o *operator) notifyOfRecord(before *v1alpha1.NodeCleanupStatus, r *record)
 }
 
 func (o *operator) send(ctx context.Context, message notify.Message) error {
-	if receiver := o.notifyOf(message.Policy); receiver != nil {
-		return o.sender.Send(ctx, receiver.SecretRef.Name, message)
+	settings := o.notifySettings(message.Policy)
+	if settings == nil {
+		// The policy or its notify was removed while the message waited.
+		return nil
 	}
-	return nil
+	return o.sender.Send(ctx, settings.SecretRef.Name, message)
 }
 
 func (o *operator) sent(policyName string, err error, givenUp bool) {
-	o.metrics.Notified(policyName, err != nil, givenUp)
+	switch {
+	case givenUp:
+		o.metrics.Notified(policyName, metrics.NotificationDropped)
+	case err != nil:
+		o.metrics.Notified(policyName, metrics.NotificationFailed)
+	default:
+		o.metrics.Notified(policyName, metrics.NotificationSent)
+	}
 	if err != nil {
 		o.log.Info("A notification has failed", "policy", policyName, "cause", err.Error(), "givenUp", givenUp)
 	}
@@ -53,8 +65,9 @@ func (o *operator) notifyProblem(ctx context.Context, p *policy.Policy) string {
 	if p.Spec.Notify == nil {
 		return ""
 	}
-	_, _, err := o.sender.Receiver(ctx, p.Spec.Notify.SecretRef.Name)
-	if err = cmp.Or(err, o.notifications.Failure(p.Name)); err != nil {
+	_, _, secretErr := o.sender.Receiver(ctx, p.Spec.Notify.SecretRef.Name)
+	sendErr := o.notifications.Failure(p.Name)
+	if err := cmp.Or(secretErr, sendErr); err != nil {
 		return "Notifications fail: " + err.Error()
 	}
 	return ""

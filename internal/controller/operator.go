@@ -31,7 +31,7 @@ const (
 	gatherFor = 50 * time.Millisecond
 )
 
-// operator is what the two reconcilers share. It starts when this replica leads.
+// operator is what the two reconcilers share. The manager starts the operator when this replica leads.
 type operator struct {
 	Options
 	mgr      manager.Manager
@@ -41,11 +41,12 @@ type operator struct {
 	cluster  *kube.Cluster
 	sources  *registry.Builder
 
-	// engine is nil until all that it needs is loaded.
+	// engine is nil until the watches and the stored memory are loaded.
 	engine      atomic.Pointer[engine.Engine]
 	nodeQueue   priorityqueue.PriorityQueue[nodes.Key]
 	policyQueue priorityqueue.PriorityQueue[string]
-	refreshing  sync.Mutex
+	// refreshing lets one refreshPolicies run at a time.
+	refreshing sync.Mutex
 	// statusFailures holds the engine.Failures of each policy whose status cannot be written.
 	statusFailures sync.Map
 	sourceErrors   sourceErrors
@@ -58,27 +59,43 @@ type operator struct {
 	notifications *notify.Queue
 }
 
+// setUp wires an operator together, and adds it to the manager.
 func setUp(mgr manager.Manager, options Options) error {
 	cluster, err := kube.NewCluster(mgr.GetConfig(), options.Namespace, options.Clock.Now)
 	if err != nil {
 		return err
 	}
-	o := &operator{Options: options, mgr: mgr, log: mgr.GetLogger(), recorder: mgr.GetEventRecorder(kube.OperatorName), cluster: cluster}
-	o.metrics = metrics.New(options.Version, o.metricsState)
-	o.sources = &registry.Builder{Secret: cluster.CachedSecret, Leases: cluster.ReadLeases, Memory: cluster.Memory.Memory, Now: o.Clock.Now, Dial: o.Dial, Observe: o.metrics.Call}
-	o.setUpNotifications()
-	cluster.ToDelete.OnChange = o.enqueuePolicies
-	cluster.OnChange = func(old, current *nodes.Node) {
-		if e := o.engine.Load(); e != nil {
-			e.NodeChanged(old, current)
-		}
+	o := &operator{
+		Options:  options,
+		mgr:      mgr,
+		log:      mgr.GetLogger(),
+		recorder: mgr.GetEventRecorder(kube.OperatorName),
+		cluster:  cluster,
 	}
+	o.metrics = metrics.New(options.Version, o.metricsState)
+	o.sources = &registry.Builder{
+		Secret:  cluster.CachedSecret,
+		Leases:  cluster.ReadLeases,
+		Memory:  cluster.Memory.Memory,
+		Now:     o.Clock.Now,
+		Dial:    o.Dial,
+		Observe: o.metrics.Call,
+	}
+	o.setUpNotifications()
+
+	cluster.ToDelete.OnChange = o.enqueuePolicies
+	cluster.OnChange = o.nodeChanged
 	cluster.OnRecordChange = o.recordChanged
 	cluster.OnPoliciesChange = o.refreshPolicies
 	cluster.OnWatchChange = o.watchChanged
+
 	// A replica that stands by has started no watch, so it is ready.
 	ready := func(*http.Request) error { return cluster.WatchFailure() }
-	return errors.Join(mgr.AddReadyzCheck("watches", ready), ctrlmetrics.Registry.Register(o.metrics), mgr.Add(o))
+	return errors.Join(
+		mgr.AddReadyzCheck("watches", ready),
+		ctrlmetrics.Registry.Register(o.metrics),
+		mgr.Add(o),
+	)
 }
 
 func (o *operator) watchChanged(what string, failure error) {
@@ -96,10 +113,8 @@ func (o *operator) watchChanged(what string, failure error) {
 func (o *operator) Start(ctx context.Context) error {
 	defer ctrlmetrics.Registry.Unregister(o.metrics)
 	o.life = ctx
-	err := o.cluster.StartWatches(ctx)
-	if err == nil {
-		err = o.startEngine(ctx)
-	}
+	err := o.startWatchesAndEngine(ctx)
+	// A start that fails because the operator is told to stop is no failure.
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -110,32 +125,54 @@ func (o *operator) Start(ctx context.Context) error {
 	return nil
 }
 
-func (o *operator) startEngine(ctx context.Context) error {
-	// The watches began with a consistent read after this replica took the lead, so these hold all that the last leader wrote.
+func (o *operator) startWatchesAndEngine(ctx context.Context) error {
+	if err := o.cluster.StartWatches(ctx); err != nil {
+		return err
+	}
+	// The watches began with a consistent read after this replica took the lead, so the records hold all that the last leader wrote.
 	records := o.cluster.ActiveRecords()
 	if err := o.loadMemory(ctx, records); err != nil {
 		return err
 	}
-	o.nodeQueue, o.policyQueue = priorityqueue.New[nodes.Key]("node"), priorityqueue.New[string]("policy")
-	o.engine.Store(engine.Start(ctx, engine.Config{
-		Cluster: o.cluster, Sources: o.sources, Etcd: fencedEtcd{o.sources, o.mayWrite}, Memory: o.sources.Memory,
-		Scheduler: scheduler{o.Clock, o.nodeQueue}, GatherFor: gatherFor, MostRecords: o.MostRecords,
-		Observer: engine.Observer{RecordWritten: o.announce, Event: o.announceEvent, HealthChanged: o.enqueuePolicies},
-	}, records))
+
+	o.nodeQueue = priorityqueue.New[nodes.Key]("node")
+	o.policyQueue = priorityqueue.New[string]("policy")
+	e := engine.Start(ctx, o.engineConfig(), records)
+	o.engine.Store(e)
 	o.refreshPolicies()
-	go o.cluster.Memory.Guard(ctx, o.engine.Load().SaveMemorySoon, o.enqueuePolicies)
+	go o.cluster.Memory.Guard(ctx, e.SaveMemorySoon, o.enqueuePolicies)
+
 	for i := range records {
 		if isUnreadable(&records[i]) {
 			o.announceUnreadable(&records[i])
 		}
 	}
-	o.log.Info("Watching the Nodes", "nodes", len(o.cluster.Nodes()), "policies", len(o.engine.Load().Policies()), "dryRun", o.DryRun)
+	o.log.Info("Watching the Nodes", "nodes", len(o.cluster.Nodes()), "policies", len(e.Policies()), "dryRun", o.DryRun)
 	return errors.Join(o.addNodeController(), o.addPolicyController())
 }
 
+func (o *operator) engineConfig() engine.Config {
+	return engine.Config{
+		Cluster:     o.cluster,
+		Sources:     o.sources,
+		Etcd:        fencedEtcd{Etcd: o.sources, mayWrite: o.mayWrite},
+		Memory:      o.sources.Memory,
+		Scheduler:   scheduler{Clock: o.Clock, queue: o.nodeQueue},
+		GatherFor:   gatherFor,
+		MostRecords: o.MaxRecords,
+		Observer: engine.Observer{
+			RecordWritten: o.announce,
+			Event:         o.announceEvent,
+			HealthChanged: o.enqueuePolicies,
+		},
+	}
+}
+
 func (o *operator) loadMemory(ctx context.Context, records []record) error {
-	store, elsewhere := o.cluster.Memory, kube.Elsewhere{Nodes: o.cluster.Nodes(), Records: records, Policies: o.cluster.CachedPolicies()}
-	if err := store.Load(ctx, elsewhere); apierrors.IsForbidden(err) {
+	store := o.cluster.Memory
+	elsewhere := kube.Elsewhere{Nodes: o.cluster.Nodes(), Records: records, Policies: o.cluster.CachedPolicies()}
+	err := store.Load(ctx, elsewhere)
+	if apierrors.IsForbidden(err) {
 		store.GoWithout(elsewhere)
 	} else if err != nil {
 		return err
@@ -152,9 +189,11 @@ func (o *operator) metricsState() *metrics.State {
 		return nil
 	}
 	failures := e.WriteFailures()
-	for name, status := range o.statusFailures.Range {
-		if failure := status.(engine.Failures).Reported; failure != nil {
-			failures[name.(string)] = append(failures[name.(string)], *failure)
+	for key, value := range o.statusFailures.Range {
+		policyName := key.(string)
+		reported := value.(engine.Failures).Reported
+		if reported != nil {
+			failures[policyName] = append(failures[policyName], *reported)
 		}
 	}
 	return &metrics.State{Records: o.cluster.EachRecord(), Policies: o.cluster.CachedPolicies(), WriteFailures: failures}

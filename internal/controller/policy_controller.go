@@ -17,16 +17,19 @@ import (
 
 // The operator's rights are checked hourly, and more often while some are missing.
 const (
-	accessEvery        = time.Hour
-	missingAccessEvery = 10 * time.Second
+	rightsCheckInterval        = time.Hour
+	missingRightsCheckInterval = 10 * time.Second
 )
 
 func (o *operator) addPolicyController() error {
-	_, err := controller.NewTyped("policy", o.mgr, controller.TypedOptions[string]{Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy), NewQueue: useQueue(o.policyQueue)})
+	_, err := controller.NewTyped("policy", o.mgr, controller.TypedOptions[string]{
+		Reconciler: reconcile.TypedFunc[string](o.reconcilePolicy),
+		NewQueue:   useQueue(o.policyQueue),
+	})
 	return err
 }
 
-// refreshPolicies follows a change to any policy or Secret. The watches call it themselves, so that a pause never queues
+// refreshPolicies follows a change to any policy or Secret. The watches call this directly, so that a pause never queues
 // behind a status write, and is in force before a watch that has failed counts as current again.
 func (o *operator) refreshPolicies() {
 	o.refreshing.Lock()
@@ -54,50 +57,79 @@ func (o *operator) enqueuePolicies() {
 func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(life, passTimeout)
 	defer cancel()
-	last, _ := o.statusFailures.Load(name)
-	failures, _ := last.(engine.Failures)
 	object := o.cluster.LatestPolicy(ctx, name)
 	health, known := o.engine.Load().Health(name)
 	if !known || object == nil {
 		o.statusFailures.Delete(name)
 		return reconcile.Result{}, nil
 	}
-	before, write := object.Status, v1alpha1.WriteRead
-	health.MemoryProblem, health.NotifyProblem = o.cluster.Memory.Problem(), o.notifyProblem(ctx, health.Policy)
-	health.WatchFailure = o.cluster.WatchFailure()
-	err := o.addRights(ctx, &health, before.ObservedGeneration != health.Policy.Generation)
-	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
-		health.Misconfigured = append(health.Misconfigured, problem.Error())
+
+	before := object.Status
+	if err := o.completeHealth(ctx, &health, before); err != nil {
+		return o.retryPolicy(life, object, v1alpha1.WriteRead, err), nil
 	}
-	if object.Status = health.Status(before, o.cluster.EachRecord(), o.Clock.Now()); err == nil && !equality.Semantic.DeepEqual(before, object.Status) {
-		write, err = v1alpha1.WritePolicyStatus, o.cluster.UpdatePolicyStatus(ctx, object)
-	}
-	if logFailure(life, err); err != nil {
-		next, retryAt := failures.After(write, err, o.Clock.Now())
-		if o.statusFailures.Store(name, next); next.Reported != failures.Reported {
-			o.event(object, corev1.EventTypeWarning, string(next.Reported.Write.Reason()), next.Reported.Message)
+	object.Status = health.Status(before, o.cluster.EachRecord(), o.Clock.Now())
+	if !equality.Semantic.DeepEqual(before, object.Status) {
+		if err := o.cluster.UpdatePolicyStatus(ctx, object); err != nil {
+			return o.retryPolicy(life, object, v1alpha1.WritePolicyStatus, err), nil
 		}
-		return o.requeueAt(retryAt), nil
 	}
 	o.statusFailures.Delete(name)
 	o.announcePolicy(before, object)
-	if len(health.MissingToDelete)+len(health.MissingToRestore) > 0 {
-		return reconcile.Result{RequeueAfter: missingAccessEvery}, nil
+
+	if len(health.MissingToDelete) > 0 || len(health.MissingToRestore) > 0 {
+		return reconcile.Result{RequeueAfter: missingRightsCheckInterval}, nil
 	}
-	return reconcile.Result{RequeueAfter: accessEvery}, nil
+	return reconcile.Result{RequeueAfter: rightsCheckInterval}, nil
 }
 
-func (o *operator) addRights(ctx context.Context, health *policy.Health, edited bool) (err error) {
-	if health.MissingToDelete, err = missingRights(ctx, o.cluster.ToDelete, edited); err == nil && health.Policy.Spec.Restore == v1alpha1.RestoreAutomatic {
-		health.MissingToRestore, err = missingRights(ctx, o.cluster.ToRestore, edited)
+// retryPolicy counts a failed request for a policy's status, raises an event once the failure lasts, and schedules the next try.
+func (o *operator) retryPolicy(life context.Context, object *v1alpha1.NodeCleanupPolicy, write v1alpha1.Write, err error) reconcile.Result {
+	logFailure(life, err)
+	stored, _ := o.statusFailures.Load(object.Name)
+	previous, _ := stored.(engine.Failures)
+	failures, retryAt := previous.After(write, err, o.Clock.Now())
+	o.statusFailures.Store(object.Name, failures)
+	if failures.Reported != previous.Reported {
+		o.event(object, corev1.EventTypeWarning, string(failures.Reported.Write.Reason()), failures.Reported.Message)
 	}
+	return o.requeueAt(retryAt)
+}
+
+// completeHealth adds what the engine does not know of a policy's health. The error is from the review of the operator's rights.
+func (o *operator) completeHealth(ctx context.Context, health *policy.Health, before v1alpha1.NodeCleanupPolicyStatus) error {
+	health.MemoryProblem = o.cluster.Memory.Problem()
+	health.NotifyProblem = o.notifyProblem(ctx, health.Policy)
+	health.WatchFailure = o.cluster.WatchFailure()
+	rightsErr := o.addMissingRights(ctx, health, before)
+	if problem := o.sources.EtcdProblem(ctx, health.Policy); problem != nil {
+		health.Misconfigured = append(health.Misconfigured, problem.Error())
+	}
+	return rightsErr
+}
+
+func (o *operator) addMissingRights(ctx context.Context, health *policy.Health, before v1alpha1.NodeCleanupPolicyStatus) error {
+	edited := before.ObservedGeneration != health.Policy.Generation
+	missingOf := func(rights *kube.OwnRights) ([]string, error) {
+		missing, err := rights.Missing(ctx, rightsCheckInterval)
+		if err != nil {
+			return missing, err
+		}
+		// Someone who has just edited the policy, or is fixing the role, should not wait an hour to see the result.
+		if edited || len(missing) > 0 {
+			return rights.Missing(ctx, missingRightsCheckInterval/2)
+		}
+		return missing, nil
+	}
+
+	var err error
+	health.MissingToDelete, err = missingOf(o.cluster.ToDelete)
+	if err != nil {
+		return err
+	}
+	if health.Policy.Spec.Restore != v1alpha1.RestoreAutomatic {
+		return nil
+	}
+	health.MissingToRestore, err = missingOf(o.cluster.ToRestore)
 	return err
-}
-
-func missingRights(ctx context.Context, rights *kube.OwnRights, edited bool) ([]string, error) {
-	missing, err := rights.Missing(ctx, accessEvery)
-	if err == nil && (edited || len(missing) > 0) {
-		return rights.Missing(ctx, missingAccessEvery/2)
-	}
-	return missing, err
 }
