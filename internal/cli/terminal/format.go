@@ -30,18 +30,22 @@ func (*Format) Type() string { return "format" }
 
 // Set implements pflag.Value.
 func (f *Format) Set(value string) error {
-	if *f = Format(value); *f != Text && *f != JSON && *f != YAML {
+	*f = Format(value)
+	switch *f {
+	case Text, JSON, YAML:
+		return nil
+	default:
 		return errors.New("it must be json or yaml")
 	}
-	return nil
 }
 
 // Write prints a report in that format.
 func (f Format) Write(w io.Writer, report Report) error {
 	out, err := f.encode(report, WantsColour(w))
-	if err == nil {
-		_, err = w.Write(out)
+	if err != nil {
+		return err
 	}
+	_, err = w.Write(out)
 	return err
 }
 
@@ -51,6 +55,17 @@ func (f Format) encode(report Report, colour bool) ([]byte, error) {
 		report.Print(page)
 		return []byte(page.String()), nil
 	}
+	out, err := encodeJSON(report)
+	if err != nil {
+		return nil, err
+	}
+	if f == YAML {
+		return yaml.JSONToYAML(out)
+	}
+	return out, nil
+}
+
+func encodeJSON(report Report) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetIndent("", "  ")
@@ -58,15 +73,13 @@ func (f Format) encode(report Report, colour bool) ([]byte, error) {
 	if err := encoder.Encode(report); err != nil {
 		return nil, err
 	}
-	// JSON escapes only the first 32 control characters.
-	out := bytes.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsGraphic(r) {
-			return unicode.ReplacementChar
-		}
+	// JSON escapes only the first 32 control characters, and a terminal acts on others too.
+	return bytes.Map(replaceUnprintable, buffer.Bytes()), nil
+}
+
+func replaceUnprintable(r rune) rune {
+	if r == '\n' || unicode.IsGraphic(r) {
 		return r
-	}, buffer.Bytes())
-	if f == YAML {
-		return yaml.JSONToYAML(out)
 	}
-	return out, nil
+	return unicode.ReplacementChar
 }

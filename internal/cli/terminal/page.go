@@ -1,4 +1,4 @@
-// Package terminal prints for people and for programs. Nothing that passes through it can act on a terminal.
+// Package terminal prints for people and for programs. Nothing that passes through this package can act on a terminal.
 package terminal
 
 import (
@@ -30,7 +30,10 @@ const (
 // Is says whether the writer is a terminal that understands ANSI sequences.
 func Is(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	if !ok {
+		return false
+	}
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // WantsColour says whether the writer is a terminal, and NO_COLOR is not set.
@@ -44,19 +47,22 @@ type Page struct {
 }
 
 type row struct {
-	style        Style
-	label, value string
+	style Style
+	label string
+	value string
 }
 
 // Line adds a line, and ends a block of rows.
 func (p *Page) Line(style Style, format string, args ...any) {
 	p.flush()
-	p.done.WriteString(p.paint(style, text.Line(fmt.Sprintf(format, args...))) + "\n")
+	line := text.Line(fmt.Sprintf(format, args...))
+	p.done.WriteString(p.paint(style, line) + "\n")
 }
 
 // Gap adds an empty line, unless the page is empty.
 func (p *Page) Gap() {
-	if p.flush(); p.done.Len() > 0 {
+	p.flush()
+	if p.done.Len() > 0 {
 		p.done.WriteString("\n")
 	}
 }
@@ -69,7 +75,8 @@ func (p *Page) Heading(format string, args ...any) {
 
 // Row adds an indented label and its value. The style is the label's.
 func (p *Page) Row(style Style, label, format string, args ...any) {
-	p.rows = append(p.rows, row{style, text.Line(label), text.Line(fmt.Sprintf(format, args...))})
+	value := fmt.Sprintf(format, args...)
+	p.rows = append(p.rows, row{style: style, label: text.Line(label), value: text.Line(value)})
 }
 
 // Quote adds lines that keep their own indentation, after a margin.
@@ -87,6 +94,7 @@ func (p *Page) String() string {
 	return p.done.String()
 }
 
+// flush writes out the pending rows, with their values in one column.
 func (p *Page) flush() {
 	width := 0
 	for _, r := range p.rows {
@@ -94,7 +102,8 @@ func (p *Page) flush() {
 	}
 	for _, r := range p.rows {
 		padding := strings.Repeat(" ", width-utf8.RuneCountInString(r.label)+2)
-		p.done.WriteString(strings.TrimRight("  "+p.paint(r.style, r.label)+padding+r.value, " ") + "\n")
+		line := "  " + p.paint(r.style, r.label) + padding + r.value
+		p.done.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
 	p.rows = nil
 }
@@ -108,13 +117,15 @@ func (p *Page) paint(style Style, s string) string {
 
 // When words a time, and how far it lies from now.
 func When(at, now time.Time) string {
-	switch away := at.Sub(now).Round(time.Second); {
+	away := at.Sub(now).Round(time.Second)
+	switch {
 	case away > 0:
 		return fmt.Sprintf("%s (in %s)", text.Time(at), duration.HumanDuration(away))
 	case away < 0:
 		return fmt.Sprintf("%s (%s ago)", text.Time(at), duration.HumanDuration(-away))
+	default:
+		return text.Time(at) + " (now)"
 	}
-	return text.Time(at) + " (now)"
 }
 
 // Count words a number of things, as in "1 Node" and "2 Nodes".

@@ -9,6 +9,13 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
+const (
+	// clearLine moves a terminal's cursor to the start of its line, and erases the line.
+	clearLine = "\r\x1b[K"
+	// maxStepLength keeps a step on one row, as clearLine erases only one.
+	maxStepLength = 70
+)
+
 // Progress says what a command is busy with, once that has taken a while. Quick work prints nothing.
 type Progress struct {
 	mu    sync.Mutex
@@ -37,30 +44,39 @@ func (p *Progress) Stop() {
 	p.ended.Wait()
 }
 
+func (p *Progress) currentStep() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.doing
+}
+
 func (p *Progress) show(w io.Writer, pace time.Duration) {
-	const clearLine, oneRow = "\r\x1b[K", 70
-	started, shown, rewrites := time.Now(), "", Is(w)
+	started := time.Now()
+	onTerminal := Is(w)
 	ticker := time.NewTicker(pace)
 	defer ticker.Stop()
+
+	shown := ""
 	for {
 		select {
 		case <-p.stop:
-			if rewrites && shown != "" {
+			if onTerminal && shown != "" {
 				_, _ = io.WriteString(w, clearLine)
 			}
 			return
 		case <-ticker.C:
 		}
-		p.mu.Lock()
-		doing := p.doing
-		p.mu.Unlock()
-		switch {
-		case doing == "":
-		case rewrites:
-			_, _ = fmt.Fprintf(w, "%s%s (%s)", clearLine, text.Clip(doing, oneRow), time.Since(started).Round(time.Second))
-		case doing != shown:
-			_, _ = fmt.Fprintln(w, doing+"...")
+		step := p.currentStep()
+		isNew := step != shown
+		shown = step
+		if step == "" {
+			continue
 		}
-		shown = doing
+		if onTerminal {
+			elapsed := time.Since(started).Round(time.Second)
+			_, _ = fmt.Fprintf(w, "%s%s (%s)", clearLine, text.Clip(step, maxStepLength), elapsed)
+		} else if isNew {
+			_, _ = fmt.Fprintln(w, step+"...")
+		}
 	}
 }
