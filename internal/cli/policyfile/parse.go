@@ -20,18 +20,14 @@ func parse(file []byte) ([]any, error) {
 	if err := checkValues(file); err != nil {
 		return nil, err
 	}
-	encoded, isJSON := splitJSON(file)
-	if !isJSON {
-		var err error
-		if encoded, err = splitYAML(file); err != nil {
-			return nil, err
-		}
+	encoded, err := split(file)
+	if err != nil {
+		return nil, err
 	}
 	var documents []any
 	for _, one := range encoded {
-		var document any
-		repeated, err := strictjson.UnmarshalStrict(one, &document)
-		if err = errors.Join(append(repeated[:min(len(repeated), mostProblems)], err)...); err != nil {
+		document, err := decodeStrictly(one)
+		if err != nil {
 			return nil, err
 		}
 		if document != nil {
@@ -41,46 +37,78 @@ func parse(file []byte) ([]any, error) {
 	return documents, nil
 }
 
+// decodeStrictly refuses a document that repeats a key.
+func decodeStrictly(encoded json.RawMessage) (any, error) {
+	var document any
+	repeated, err := strictjson.UnmarshalStrict(encoded, &document)
+	problems := repeated[:min(len(repeated), maxProblems)]
+	problems = append(problems, err)
+	return document, errors.Join(problems...)
+}
+
+// split returns each document of a JSON or YAML file, as JSON.
+func split(file []byte) ([]json.RawMessage, error) {
+	if documents, ok := splitJSON(file); ok {
+		return documents, nil
+	}
+	return splitYAML(file)
+}
+
 func splitJSON(file []byte) (documents []json.RawMessage, ok bool) {
-	for decoder := json.NewDecoder(bytes.NewReader(file)); ; {
+	decoder := json.NewDecoder(bytes.NewReader(file))
+	for {
 		var document json.RawMessage
-		if err := decoder.Decode(&document); err != nil {
-			return documents, errors.Is(err, io.EOF)
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, true
+		}
+		if err != nil {
+			return nil, false
 		}
 		documents = append(documents, document)
 	}
 }
 
 // splitYAML converts each document to JSON, as kubectl does.
-func splitYAML(file []byte) (documents []json.RawMessage, err error) {
-	reader, linesBefore := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file))), 0
+func splitYAML(file []byte) ([]json.RawMessage, error) {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file)))
+	var documents []json.RawMessage
 	var expanded expansion
+	linesBefore := 0
 	for {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, errors.New("a line that starts with --- must hold nothing else")
 		}
 		if err := expanded.add(document); err != nil {
 			return nil, err
 		}
 		converted, err := yaml.YAMLToJSONStrict(document)
-		if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
-			return nil, errTooDeep
-		} else if err != nil {
+		if err != nil {
+			if strings.Contains(err.Error(), "exceeded max depth") {
+				return nil, errTooDeep
+			}
 			return nil, syntaxError(bytes.TrimSuffix(document, []byte("\n")), linesBefore)
 		}
-		// The reader drops the line that ends a document.
-		documents, linesBefore = append(documents, converted), linesBefore+bytes.Count(document, []byte("\n"))+1
+		documents = append(documents, converted)
+		// The reader drops the --- that ends a document, which is one more line.
+		linesBefore += bytes.Count(document, []byte("\n")) + 1
 	}
 }
 
 // syntaxError counts lines from the top of the file, and passes on only those of the parser's words that cannot be a credential.
 func syntaxError(document []byte, linesBefore int) error {
-	_, err := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), linesBefore), document...))
+	// Empty lines stand in for the earlier documents, so that the parser's line number is the file's.
+	padded := bytes.Repeat([]byte("\n"), linesBefore)
+	padded = append(padded, document...)
+	_, err := yaml.YAMLToJSONStrict(padded)
+
 	known := regexp.MustCompile(`line \d+: (key "[\w.-]{1,30}" already set|(did not find|could not find|found|mapping|block) [a-z ,':<>\]}%-]+$)`)
-	if cause := known.FindString(fmt.Sprint(err)); cause != "" {
+	cause := known.FindString(fmt.Sprint(err))
+	if cause != "" {
 		return fmt.Errorf("it is not valid YAML or JSON: %s", cause)
 	}
 	return fmt.Errorf("the document that starts on line %d is not valid YAML or JSON", linesBefore+1)

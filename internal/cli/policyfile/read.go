@@ -23,7 +23,7 @@ type Contents struct {
 	// Policies are defaulted and valid.
 	Policies []v1alpha1.NodeCleanupPolicy
 	Secrets  []*corev1.Secret
-	// Others names the kinds that were passed over.
+	// Others names the kinds that were skipped.
 	Others []string
 
 	schema *schema
@@ -31,61 +31,95 @@ type Contents struct {
 
 // Read adds the objects of one file: YAML or JSON, with any number of documents or lists.
 func (c *Contents) Read(ctx context.Context, file io.Reader) error {
-	raw, err := io.ReadAll(io.LimitReader(file, largestFile+1))
+	raw, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
 		return err
 	}
-	if len(raw) > largestFile {
-		return fmt.Errorf("it is larger than %d MiB", largestFile>>20)
+	if len(raw) > maxFileSize {
+		return fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
 	}
 	documents, err := parse(text.Decode(raw))
 	if err != nil {
 		return err
 	}
 	for i, document := range documents {
-		if err := c.add(ctx, document); err != nil && len(documents) > 1 {
+		err := c.add(ctx, document)
+		if err == nil {
+			continue
+		}
+		if len(documents) > 1 {
 			return fmt.Errorf("document %d: %w", i+1, err)
-		} else if err != nil {
+		}
+		return err
+	}
+	return nil
+}
+
+// add takes in one object, or each object of a list.
+func (c *Contents) add(ctx context.Context, document any) error {
+	items, isList := listItems(document)
+	if !isList {
+		object, _ := document.(map[string]any)
+		return c.addObject(ctx, object)
+	}
+	for _, item := range items {
+		if err := c.add(ctx, item); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Contents) add(ctx context.Context, document any) error {
+// listItems returns the items of a plain array, or of a Kubernetes list such as kubectl get prints.
+func listItems(document any) (items []any, isList bool) {
+	if items, ok := document.([]any); ok {
+		return items, true
+	}
 	object, _ := document.(map[string]any)
 	kind, _ := object["kind"].(string)
-	version, _ := object["apiVersion"].(string)
-	items, isList := document.([]any)
-	if strings.HasSuffix(kind, "List") {
-		items, isList = object["items"].([]any)
+	if !strings.HasSuffix(kind, "List") {
+		return nil, false
 	}
-	switch ours := v1alpha1.GroupVersion.String(); {
-	case isList:
-		for _, item := range items {
-			if err := c.add(ctx, item); err != nil {
-				return err
-			}
-		}
+	items, isList = object["items"].([]any)
+	return items, isList
+}
+
+func (c *Contents) addObject(ctx context.Context, object map[string]any) error {
+	kind, _ := object["kind"].(string)
+	version, _ := object["apiVersion"].(string)
+	policyVersion := v1alpha1.GroupVersion.String()
+	switch {
 	case kind == "":
 		return errors.New("it is no Kubernetes object: it has no kind")
 	case kind == "Secret":
 		return c.addSecret(object)
-	case kind == policyKind && version == ours:
+	case kind == policyKind && version == policyVersion:
 		return c.addPolicy(ctx, object)
-	case strings.EqualFold(kind, policyKind), strings.HasPrefix(version, v1alpha1.GroupVersion.Group) && kind != "NodeCleanup":
-		return fmt.Errorf("it has apiVersion %q and kind %q, where a policy has %q and %q", version, kind, ours, policyKind)
-	case !slices.Contains(c.Others, kind):
+	case isMeantAsPolicy(kind, version):
+		return fmt.Errorf("it has apiVersion %q and kind %q, where a policy has %q and %q", version, kind, policyVersion, policyKind)
+	}
+	if !slices.Contains(c.Others, kind) {
 		c.Others = append(c.Others, kind)
 	}
 	return nil
 }
 
-func (c *Contents) addPolicy(ctx context.Context, object map[string]any) (err error) {
+// isMeantAsPolicy spots a policy with a typo in its kind or its apiVersion, which would otherwise be skipped in silence.
+func isMeantAsPolicy(kind, version string) bool {
+	if strings.EqualFold(kind, policyKind) {
+		return true
+	}
+	// The only other kind in our group is the record.
+	return strings.HasPrefix(version, v1alpha1.GroupVersion.Group) && kind != "NodeCleanup"
+}
+
+func (c *Contents) addPolicy(ctx context.Context, object map[string]any) error {
 	if c.schema == nil {
-		if c.schema, err = newSchema(); err != nil {
+		loaded, err := newSchema()
+		if err != nil {
 			return err
 		}
+		c.schema = loaded
 	}
 	policy, err := c.schema.admit(ctx, object)
 	if err != nil {
@@ -100,8 +134,8 @@ func (c *Contents) addPolicy(ctx context.Context, object map[string]any) (err er
 
 func (c *Contents) addSecret(object map[string]any) error {
 	secret := &corev1.Secret{}
-	// The converter's own error may quote a credential.
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(object, secret) != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, secret); err != nil {
+		// The converter's own error may quote a credential.
 		return errors.New("a Secret's values must be base64 under data, or strings under stringData; put a number in quotes")
 	}
 	if secret.Data == nil {
