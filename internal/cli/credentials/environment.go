@@ -2,38 +2,37 @@ package credentials
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// fromEnvironment returns the credential that the provider's own tools would use here. Its Origin is
-// empty if there is none. Its Data is nil if the source finds it by itself, given no Secret.
+// fromEnvironment returns the credential that the provider's own tools would use here. Origin is
+// empty if there is none. Data is nil if the source, given no Secret, finds the credential by itself.
 func fromEnvironment(kind string) Secret {
 	switch kind {
 	case "hcloud":
-		return variables("HCLOUD_", "HCLOUD_TOKEN")
+		return fromVariables("HCLOUD_", "HCLOUD_TOKEN")
 	case "hrobot":
-		return variables("ROBOT_", "ROBOT_USER")
+		return fromVariables("ROBOT_", "ROBOT_USER")
 	case "proxmox":
-		return variables("PROXMOX_", "PROXMOX_URL")
+		return fromVariables("PROXMOX_", "PROXMOX_URL")
 	case "vsphere":
-		return withCA(variables("GOVC_", "GOVC_URL"), os.Getenv("GOVC_TLS_CA_CERTS"))
+		secret := fromVariables("GOVC_", "GOVC_URL")
+		return withCA(secret, os.Getenv("GOVC_TLS_CA_CERTS"))
 	case "libvirt":
 		return libvirt()
 	case "azure":
-		return variables("AZURE_", "AZURE_CLIENT_SECRET")
+		return fromVariables("AZURE_", "AZURE_CLIENT_SECRET")
 	case "aws":
-		return Secret{Origin: cmp.Or(isSet("AWS_ACCESS_KEY_ID"), isSet("AWS_PROFILE"), isSet("AWS_WEB_IDENTITY_TOKEN_FILE"), atHome(".aws/credentials"), atHome(".aws/config"))}
+		return aws()
 	case "gce":
-		return Secret{Origin: isSet("GOOGLE_APPLICATION_CREDENTIALS")}
+		return Secret{Origin: variableOrigin("GOOGLE_APPLICATION_CREDENTIALS")}
 	case "talos":
-		return file("config", cmp.Or(os.Getenv("TALOSCONFIG"), atHome(".talos/config")))
+		path := cmp.Or(os.Getenv("TALOSCONFIG"), homeFile(".talos/config"))
+		return fromFile("config", path)
 	case "openstack":
 		return openStack()
 	case "oci":
@@ -44,23 +43,31 @@ func fromEnvironment(kind string) Secret {
 
 // usualPlaces words, for each kind, where fromEnvironment looks.
 func usualPlaces(kind string) string {
-	return map[string]string{
-		"aws": "AWS_PROFILE or AWS_ACCESS_KEY_ID", "azure": "AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET",
-		"gce": "GOOGLE_APPLICATION_CREDENTIALS", "hcloud": "HCLOUD_TOKEN", "hrobot": "ROBOT_USER and ROBOT_PASSWORD",
-		"openstack": "OS_CLOUD or OS_AUTH_URL", "proxmox": "PROXMOX_URL, PROXMOX_TOKEN and PROXMOX_SECRET", "talos": "TALOSCONFIG",
-		"vsphere": "GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD", "libvirt": "LIBVIRT_DEFAULT_URI",
-	}[kind]
+	places := map[string]string{
+		"aws":       "AWS_PROFILE or AWS_ACCESS_KEY_ID",
+		"azure":     "AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET",
+		"gce":       "GOOGLE_APPLICATION_CREDENTIALS",
+		"hcloud":    "HCLOUD_TOKEN",
+		"hrobot":    "ROBOT_USER and ROBOT_PASSWORD",
+		"libvirt":   "LIBVIRT_DEFAULT_URI",
+		"openstack": "OS_CLOUD or OS_AUTH_URL",
+		"proxmox":   "PROXMOX_URL, PROXMOX_TOKEN and PROXMOX_SECRET",
+		"talos":     "TALOSCONFIG",
+		"vsphere":   "GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD",
+	}
+	return places[kind]
 }
 
-func isSet(variable string) string {
+// variableOrigin names an environment variable as a credential's origin, or is empty if the variable is not set.
+func variableOrigin(variable string) string {
 	if os.Getenv(variable) == "" {
 		return ""
 	}
 	return "$" + variable
 }
 
-// atHome returns the path of a file in the user's home, if it is there.
-func atHome(name string) string {
+// homeFile returns the path of a file in the user's home, or is empty if there is no such file.
+func homeFile(name string) string {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return ""
@@ -72,86 +79,72 @@ func atHome(name string) string {
 	return path
 }
 
-// variables makes a key of each variable with that prefix. The sources know them by those names.
-func variables(prefix, needed string) Secret {
-	secret := Secret{map[string][]byte{}, isSet(needed)}
+// fromVariables makes a key of each variable with that prefix, as the sources know them by those names.
+// The result counts as a credential only if the required variable is set.
+func fromVariables(prefix, required string) Secret {
+	secret := Secret{Data: map[string][]byte{}, Origin: variableOrigin(required)}
 	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, prefix) {
 			secret.Data[name] = []byte(value)
 		}
 	}
 	return secret
 }
 
-func file(key, path string) Secret {
+// fromFile makes a Secret with the file as its one key.
+func fromFile(key, path string) Secret {
 	value, err := connect.ReadValue(path)
 	if err != nil {
 		return Secret{}
 	}
-	return Secret{map[string][]byte{key: value}, path}
+	return Secret{Data: map[string][]byte{key: value}, Origin: path}
+}
+
+// optionalFile returns what a file holds, and ignores a failure to read the file.
+func optionalFile(path string) []byte {
+	value, _ := connect.ReadValue(path)
+	return value
+}
+
+func aws() Secret {
+	origin := cmp.Or(
+		variableOrigin("AWS_ACCESS_KEY_ID"),
+		variableOrigin("AWS_PROFILE"),
+		variableOrigin("AWS_WEB_IDENTITY_TOKEN_FILE"),
+		homeFile(".aws/credentials"),
+		homeFile(".aws/config"),
+	)
+	return Secret{Origin: origin}
 }
 
 func oci() Secret {
-	config := atHome(".oci/config")
+	config := homeFile(".oci/config")
 	if config == "" {
 		return Secret{}
 	}
-	// The key file is usually beside it.
+	// The key file is usually beside the config file.
 	data, err := readDirectory(filepath.Dir(config))
 	if err != nil {
 		return Secret{}
 	}
 	data["profile"] = []byte(os.Getenv("OCI_CLI_PROFILE"))
-	return Secret{data, config}
-}
-
-func openStack() Secret {
-	secret, cloud := variables("OS_", "OS_AUTH_URL"), os.Getenv("OS_CLOUD")
-	if secret.Origin != "" && cloud == "" {
-		// An openrc file sets the fields of a clouds.yaml entry.
-		entry := map[string]string{}
-		for name, value := range secret.Data {
-			entry[strings.ToLower(strings.TrimPrefix(name, "OS_"))] = string(value)
-		}
-		clouds, _ := json.Marshal(map[string]any{"clouds": map[string]any{"openrc": entry}}) // Strings always encode.
-		secret.Data = map[string][]byte{"clouds.yaml": clouds}
-	} else if secret = file("clouds.yaml", cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), atHome(".config/openstack/clouds.yaml"))); secret.Origin == "" {
-		return secret
-	} else {
-		secret.Data["secure.yaml"], _ = connect.ReadValue(filepath.Join(filepath.Dir(secret.Origin), "secure.yaml")) // It is optional.
-		secret.Data["cloud.conf"] = fmt.Appendf(nil, "[Global]\nuse-clouds=true\ncloud=%q\n", cloud)
-		if os.Getenv("OS_CACERT") == "" {
-			addCAFiles(secret.Data)
-		}
-	}
-	return withCA(secret, os.Getenv("OS_CACERT"))
+	return Secret{Data: data, Origin: config}
 }
 
 func withCA(secret Secret, path string) Secret {
-	secret.Data["ca.crt"], _ = connect.ReadValue(path) // It is optional.
+	secret.Data["ca.crt"] = optionalFile(path)
 	return secret
 }
 
 // libvirt takes ssh's usual files, each of which is optional.
 func libvirt() Secret {
-	secret := Secret{map[string][]byte{"hosts": []byte(os.Getenv("LIBVIRT_DEFAULT_URI"))}, isSet("LIBVIRT_DEFAULT_URI")}
+	secret := Secret{
+		Data:   map[string][]byte{"hosts": []byte(os.Getenv("LIBVIRT_DEFAULT_URI"))},
+		Origin: variableOrigin("LIBVIRT_DEFAULT_URI"),
+	}
 	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa", "known_hosts"} {
-		secret.Data[name], _ = connect.ReadValue(atHome(".ssh/" + name))
+		secret.Data[name] = optionalFile(homeFile(".ssh/" + name))
 	}
 	return secret
-}
-
-// addCAFiles adds the file that each entry of clouds.yaml names as its CA, under that path. The source picks its own entry's.
-func addCAFiles(data map[string][]byte) {
-	file, _ := connect.ParseYAML("clouds.yaml", string(text.Decode(data["clouds.yaml"]))) // The source reports a bad file.
-	for _, name := range file.Mapping("clouds").Keys() {
-		written := file.Mapping("clouds").Mapping(name).Text("cacert")
-		path := written
-		if inHome, ok := strings.CutPrefix(written, "~/"); ok {
-			path = atHome(inHome)
-		}
-		if ca, err := connect.ReadValue(path); err == nil {
-			data[written] = ca
-		}
-	}
 }

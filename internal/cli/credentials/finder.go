@@ -17,7 +17,7 @@ import (
 )
 
 // Finder gives each source one whole credential: the one handed over, else the cluster's, else the environment's.
-// It never mixes them, so a credential goes only to the endpoint that came with it.
+// A Finder never mixes them, so a credential goes only to the endpoint that came with it.
 type Finder struct {
 	Local     Local
 	Clientset kubernetes.Interface
@@ -25,12 +25,14 @@ type Finder struct {
 	// ClusterOnly leaves the environment out, which would hide a Secret that the operator lacks.
 	ClusterOnly bool
 
-	found map[string]lookup
+	// bound holds what Bind has found, by the name in the bound entry's secretRef.
+	bound map[string]lookup
 }
 
+// lookup is the outcome of a search for a credential. Its Origin is empty if none was found.
 type lookup struct {
 	Secret
-	// meta is set for the cluster's own Secret, so that it counts as the credential that the operator has.
+	// meta is set for the cluster's own Secret, so that this Secret counts as the credential that the operator has.
 	meta metav1.ObjectMeta
 	err  error
 }
@@ -39,7 +41,7 @@ type lookup struct {
 type Binding struct {
 	Entry v1alpha1.Source
 	Kind  string
-	// Origin says where the credential is from. It is empty if none is needed or none was found.
+	// Origin says where the credential is from, or is empty if none is needed or none was found.
 	Origin string
 	// OperatorOnly says why the source can be asked only by the operator, if that is so.
 	OperatorOnly string
@@ -48,60 +50,85 @@ type Binding struct {
 // Bind finds a source's credential. A source with no secretRef goes by the name of its kind.
 func (f *Finder) Bind(ctx context.Context, entry v1alpha1.Source) Binding {
 	kind, reference := registry.Describe(entry)
-	binding, name := Binding{Entry: entry, Kind: kind}, cmp.Or(reference, kind)
+	binding := Binding{Entry: entry, Kind: kind}
 	if entry.Lease != nil {
 		return binding
 	}
-	var found lookup
-	if found.Secret = f.Local[name]; found.Origin == "" && reference != "" {
-		found = f.fromCluster(ctx, name)
-	}
-	if found.Origin == "" && !f.ClusterOnly {
-		if secret := fromEnvironment(kind); secret.Origin != "" {
-			// Two kinds may share a Secret in the cluster, and have a credential each here.
-			found, name = lookup{Secret: secret}, secret.Origin
-		} else if found.err != nil {
-			found.err = fmt.Errorf("%w; %s", found.err, howToGive(kind, name))
-		}
-	}
-	switch {
-	case found.Origin == "" && reference == "":
+
+	found, name := f.find(ctx, kind, reference)
+	if found.Origin == "" && reference == "" {
 		binding.OperatorOnly = kind + " uses the identity of the operator's pod"
 		return binding
-	case apierrors.IsForbidden(found.err):
+	}
+	if apierrors.IsForbidden(found.err) {
 		binding.OperatorOnly = "you may not read the Secret " + name
-	case found.Origin != "" && found.Data == nil:
+	}
+	if found.Origin != "" && found.Data == nil {
+		// The provider's SDK finds this credential by itself, once the entry has no secretRef.
 		name = ""
 	}
-	if f.found == nil {
-		f.found = map[string]lookup{}
+
+	if f.bound == nil {
+		f.bound = map[string]lookup{}
 	}
-	f.found[name], binding.Origin, binding.Entry = found, found.Origin, withSecret(entry, kind, name)
+	f.bound[name] = found
+	binding.Origin = found.Origin
+	binding.Entry = withSecret(entry, kind, name)
 	return binding
+}
+
+// find tries each place in turn. name is what the source's secretRef must be to reach the result.
+func (f *Finder) find(ctx context.Context, kind, reference string) (found lookup, name string) {
+	name = cmp.Or(reference, kind)
+	found = lookup{Secret: f.Local[name]}
+	if found.Origin == "" && reference != "" {
+		found = f.fromCluster(ctx, name)
+	}
+	if found.Origin != "" || f.ClusterOnly {
+		return found, name
+	}
+
+	secret := fromEnvironment(kind)
+	if secret.Origin != "" {
+		// Two kinds may share a Secret in the cluster and have a credential each here, so this one goes by its origin.
+		return lookup{Secret: secret}, secret.Origin
+	}
+	if found.err != nil {
+		found.err = fmt.Errorf("%w; %s", found.err, howToGive(kind, name))
+	}
+	return found, name
 }
 
 // Secret is the registry.Builder's reader, for entries that have been through Bind.
 func (f *Finder) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	found, bound := f.found[name]
-	if !bound {
-		if found.Secret = f.Local[name]; found.Origin == "" {
-			found = f.fromCluster(ctx, name)
-		}
-	}
+	found := f.lookUp(ctx, name)
 	return &corev1.Secret{ObjectMeta: found.meta, Data: found.Data}, found.err
+}
+
+func (f *Finder) lookUp(ctx context.Context, name string) lookup {
+	if found, ok := f.bound[name]; ok {
+		return found
+	}
+	if secret := f.Local[name]; secret.Origin != "" {
+		return lookup{Secret: secret}
+	}
+	return f.fromCluster(ctx, name)
 }
 
 func (f *Finder) fromCluster(ctx context.Context, name string) lookup {
 	secret, err := f.Clientset.CoreV1().Secrets(f.Namespace).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		return lookup{err: errors.New("the namespace " + f.Namespace + " has no Secret " + name)}
-	case err != nil:
+	}
+	if err != nil {
 		return lookup{err: fmt.Errorf("reading the Secret %s/%s: %w", f.Namespace, name, err)}
-	case secret.Data == nil:
+	}
+	// Nil data would tell Bind that the source needs no Secret.
+	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
-	return lookup{Secret: Secret{secret.Data, "the cluster's Secret " + f.Namespace + "/" + name}, meta: secret.ObjectMeta}
+	origin := "the cluster's Secret " + f.Namespace + "/" + name
+	return lookup{Secret: Secret{Data: secret.Data, Origin: origin}, meta: secret.ObjectMeta}
 }
 
 func howToGive(kind, name string) string {
@@ -119,7 +146,8 @@ func withSecret(entry v1alpha1.Source, kind, name string) v1alpha1.Source {
 		credential = v1alpha1.SecretRef{Name: name}
 	}
 	changed := entry.DeepCopy()
-	patch, _ := json.Marshal(map[string]any{kind: map[string]any{"secretRef": credential}}) // An API type always encodes,
-	_ = json.Unmarshal(patch, changed)                                                      // and decodes.
+	// An API type always encodes and decodes.
+	patch, _ := json.Marshal(map[string]any{kind: map[string]any{"secretRef": credential}})
+	_ = json.Unmarshal(patch, changed)
 	return *changed
 }
