@@ -2,13 +2,9 @@ package intervene
 
 import (
 	"context"
-	"fmt"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -16,20 +12,16 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Release undoes our cordons and taints on the named Nodes, or on all if none is named. It needs neither the operator nor its CRDs.
+// Release undoes our cordons and taints on the named Nodes, or on all if none is named. Neither the operator nor its CRDs need be there.
 func Release(ctx context.Context, c *kube.Client, names []string, dryRun bool) (*Report, error) {
-	report := &Report{DryRun: dryRun, Changes: []Change{}}
 	if len(names) == 0 {
-		all, err := c.ListNodes(ctx)
+		marked, err := markedNames(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		for _, node := range all {
-			if node.Marks != (nodes.Marks{}) {
-				names = append(names, node.Name)
-			}
-		}
+		names = marked
 	}
+	report := &Report{DryRun: dryRun, Changes: []Change{}}
 	if len(names) == 0 {
 		report.Notes = []string{"No Node has a cordon or taint of node-cleanup's."}
 	}
@@ -37,11 +29,30 @@ func Release(ctx context.Context, c *kube.Client, names []string, dryRun bool) (
 		c.Progress("Releasing %s", name)
 		report.Changes = append(report.Changes, releaseOne(ctx, c, name, dryRun))
 	}
-	// The Nodes are free by now, and this is only advice.
-	if operator, err := c.Operator(ctx); err == nil && operator.Liveness == kube.Running && report.Has(Released) {
-		report.Notes = append(report.Notes, "The operator is running, and may mark these Nodes again. To stop that, run: kubectl annotate ncp --all --overwrite "+v1alpha1.AnnotationPaused+"=true")
+
+	// The Nodes are free by now, so a failure to find the operator only costs this advice.
+	operator, err := c.Operator(ctx)
+	isRunning := err == nil && operator.Liveness == kube.Running
+	if isRunning && report.Has(Released) {
+		report.Notes = append(report.Notes, "The operator is running, and may mark these Nodes again. "+
+			"To stop that, run: kubectl annotate ncp --all --overwrite "+v1alpha1.AnnotationPaused+"=true")
 	}
 	return report, nil
+}
+
+// markedNames returns the names of the Nodes that have a cordon or taint of ours.
+func markedNames(ctx context.Context, c *kube.Client) ([]string, error) {
+	all, err := c.ListNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, node := range all {
+		if node.Marks != (nodes.Marks{}) {
+			names = append(names, node.Name)
+		}
+	}
+	return names, nil
 }
 
 func releaseOne(ctx context.Context, c *kube.Client, name string, dryRun bool) Change {
@@ -52,47 +63,32 @@ func releaseOne(ctx context.Context, c *kube.Client, name string, dryRun bool) C
 			return err
 		}
 		summary := nodes.From(node)
-		if marks = summary.Marks; !dryRun {
-			_, err = c.Mark(ctx, summary, nodes.Marks{})
+		marks = summary.Marks
+		if dryRun {
+			return nil
 		}
+		_, err = c.Mark(ctx, summary, nodes.Marks{})
 		return err
 	})
 	if err != nil {
 		return failure(name, err)
 	}
-	var undone []string
-	for _, mark := range []struct {
-		set  bool
-		name string
-	}{{marks.Cordon, "cordon"}, {marks.OutOfService, "out-of-service taint"}, {marks.Shutdown, "shutdown taint"}} {
-		if mark.set {
-			undone = append(undone, mark.name)
-		}
-	}
-	if len(undone) == 0 {
+	if marks == (nodes.Marks{}) {
 		return Change{Node: name, Result: Unchanged, Message: "it has no cordon or taint of node-cleanup's"}
 	}
-	return Change{Node: name, Result: Released, Message: strings.Join(undone, ", ")}
+	return Change{Node: name, Result: Released, Message: describeMarks(marks)}
 }
 
-// StopOperator keeps the operator from marking again what a release undoes.
-func StopOperator(ctx context.Context, c *kube.Client) error {
-	operator, err := c.Operator(ctx)
-	if err == nil && operator.Deployment != "" {
-		_, err = c.Clientset.AppsV1().Deployments(operator.Namespace).Patch(ctx, operator.Deployment, types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{}, "scale")
+func describeMarks(marks nodes.Marks) string {
+	var names []string
+	if marks.Cordon {
+		names = append(names, "cordon")
 	}
-	if err != nil {
-		return fmt.Errorf("stopping the operator: %w", err)
+	if marks.OutOfService {
+		names = append(names, "out-of-service taint")
 	}
-	// A standby may lead for a moment before it too is stopped, so the Lease must stay free for a while.
-	const freePolls = 5
-	free := 0
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		operator, err := c.Operator(ctx)
-		c.Progress("Waiting for the operator to stop")
-		if free++; operator.Leader != "" {
-			free = 0
-		}
-		return free == freePolls, err
-	})
+	if marks.Shutdown {
+		names = append(names, "shutdown taint")
+	}
+	return strings.Join(names, ", ")
 }

@@ -36,6 +36,10 @@ func failure(name string, err error) Change {
 	return Change{Node: name, Result: Failed, Message: err.Error()}
 }
 
+func refusal(name, why string) Change {
+	return Change{Node: name, Result: Refused, Message: why}
+}
+
 // Report lists the changes of one command.
 type Report struct {
 	DryRun  bool     `json:"dryRun,omitempty"`
@@ -51,7 +55,8 @@ func (r *Report) Has(result Result) bool {
 // Print implements terminal.Report.
 func (r *Report) Print(page *terminal.Page) {
 	for _, change := range r.Changes {
-		style, line := terminal.Plain, "node/"+change.Node+" "+string(change.Result)
+		style := terminal.Plain
+		line := "node/" + change.Node + " " + string(change.Result)
 		if change.Result == Refused || change.Result == Failed {
 			style = terminal.Red
 		} else if r.DryRun {
