@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +14,9 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
+// maxParallelReads is how many Nodes' workloads are read at a time.
+const maxParallelReads = 8
+
 // facts reads what a forecast needs from the real cluster, once however many forecasts are made.
 // What the user may not see is taken to be no obstacle, and the report says so.
 type facts struct {
@@ -25,22 +27,28 @@ type facts struct {
 }
 
 func (p *planner) newFacts() *facts {
-	return &facts{p, map[types.UID]*lifecycle.Workload{}, map[types.UID][]string{}, map[types.UID]lifecycle.EtcdMember{}}
+	return &facts{
+		planner:   p,
+		workloads: map[types.UID]*lifecycle.Workload{},
+		refusals:  map[types.UID][]string{},
+		members:   map[types.UID]lifecycle.EtcdMember{},
+	}
 }
 
-// readAhead reads those Nodes' workloads side by side. It stops at an error, which Workload then meets and reports.
+// readAhead reads those Nodes' workloads side by side. The reads stop at the first error, which Workload then meets and reports.
 func (f *facts) readAhead(ctx context.Context, gone []*nodes.Node) {
 	f.Progress("Looking at what is left on the Nodes")
 	workloads := make([]*lifecycle.Workload, len(gone))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	group.SetLimit(maxParallelReads)
 	for i, node := range gone {
 		group.Go(func() error {
 			workload, err := f.Client.Workload(ctx, node)
-			if err == nil {
-				workloads[i] = workload
+			if err != nil {
+				return err
 			}
-			return err
+			workloads[i] = workload
+			return nil
 		})
 	}
 	_ = group.Wait()
@@ -52,17 +60,21 @@ func (f *facts) readAhead(ctx context.Context, gone []*nodes.Node) {
 func (f *facts) MissingRights(context.Context) ([]string, error) { return f.missing, nil }
 
 func (f *facts) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
-	if f.workloads[node.UID] == nil {
-		f.Progress("Looking at what is left on %s", node.Name)
-		workload, err := f.Client.Workload(ctx, node)
-		if apierrors.IsForbidden(err) {
-			f.caveat("You may not list all pods, PersistentVolumes and VolumeAttachments, so the holds and waits that come from them are left out.")
-		} else if err != nil {
-			return nil, err
-		}
-		f.workloads[node.UID] = cmp.Or(workload, &lifecycle.Workload{})
+	if workload := f.workloads[node.UID]; workload != nil {
+		return workload, nil
 	}
-	return f.workloads[node.UID], nil
+	f.Progress("Looking at what is left on %s", node.Name)
+	workload, err := f.Client.Workload(ctx, node)
+	if apierrors.IsForbidden(err) {
+		f.caveat("You may not list all pods, PersistentVolumes and VolumeAttachments, so the holds and waits that come from them are left out.")
+	} else if err != nil {
+		return nil, err
+	}
+	if workload == nil {
+		workload = &lifecycle.Workload{}
+	}
+	f.workloads[node.UID] = workload
+	return workload, nil
 }
 
 func (f *facts) TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) ([]string, error) {
@@ -70,12 +82,14 @@ func (f *facts) TryEvictions(ctx context.Context, node *nodes.Node, pods []metav
 		return refused, nil
 	}
 	allowed, err := f.MayI(ctx, kube.Right{Verb: "create", Resource: "pods", Subresource: "eviction"})
-	if f.refusals[node.UID] = nil; allowed {
-		f.refusals[node.UID], err = f.Client.TryEvictions(ctx, node, pods)
-	} else {
+	if !allowed {
 		f.caveat("You may not evict pods, even as a dry run, so PodDisruptionBudgets are left out.")
+		f.refusals[node.UID] = nil
+		return nil, err
 	}
-	return f.refusals[node.UID], err
+	refused, err := f.Client.TryEvictions(ctx, node, pods)
+	f.refusals[node.UID] = refused
+	return refused, err
 }
 
 func (f *facts) EtcdMember(ctx context.Context, p *policy.Policy, node *nodes.Node, _ []*nodes.Node) lifecycle.EtcdMember {

@@ -3,11 +3,7 @@ package plan
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,13 +11,11 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
-	"nodecleanup.dev/node-cleanup/internal/cli/policyfile"
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
 // planner is one run of Make.
@@ -37,13 +31,23 @@ type planner struct {
 	missing []string
 }
 
+// verdictsByNode holds what the sources say of each NotReady Node.
+type verdictsByNode map[types.UID][]v1alpha1.SourceVerdict
+
 // Make asks the sources, and works out what would follow. The given policies count as applied beside the cluster's own.
-func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolicy, local credentials.Local) (report *Report, err error) {
-	p := &planner{Client: c, report: &Report{Policies: []Policy{}, Nodes: []Node{}}, origins: map[string]Origin{}}
-	if p.nodes, err = c.ListNodes(ctx); err != nil {
+func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolicy, local credentials.Local) (*Report, error) {
+	p := &planner{
+		Client:  c,
+		report:  &Report{Policies: []Policy{}, Nodes: []Node{}},
+		origins: map[string]Origin{},
+	}
+	var err error
+	p.nodes, err = c.ListNodes(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if p.operator, err = c.Operator(ctx); err != nil {
+	p.operator, err = c.Operator(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.choosePolicies(ctx, given); err != nil {
@@ -52,178 +56,159 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if err := p.reviewOperator(ctx); err != nil {
 		return nil, err
 	}
+
 	elsewhere := kube.Elsewhere{Nodes: p.nodes, Records: p.records, Policies: p.objects}
 	finder := &credentials.Finder{Local: local, Clientset: c.Clientset, Namespace: p.operator.Namespace}
-	if p.sources, err = probe.New(ctx, c, finder, elsewhere, p.operator.Resolve(p.objects)); err != nil {
+	p.sources, err = probe.New(ctx, c, finder, elsewhere, p.operator.Resolve(p.objects))
+	if err != nil {
 		return nil, err
 	}
 	defer p.sources.Close()
 	if p.report.Installed {
 		p.report.Caveats = append(p.report.Caveats, p.sources.Caveats...)
 	}
-	others, err := c.Others(ctx)
-	if err != nil {
+	if err := p.noteOtherControllers(ctx); err != nil {
 		return nil, err
 	}
-	if warning := others.Warning(); warning != "" {
-		p.caveat(warning)
-	}
+
 	suspects := slices.DeleteFunc(slices.Clone(p.nodes), (*nodes.Node).IsReady)
-	said, err := p.ask(ctx, suspects)
+	verdicts, err := p.ask(ctx, suspects)
 	if err != nil {
 		return nil, err
 	}
-	return p.report, p.foresee(ctx, suspects, said)
+	if err := p.foresee(ctx, suspects, verdicts); err != nil {
+		return nil, err
+	}
+	return p.report, nil
 }
 
-func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeCleanupPolicy) (err error) {
-	if p.objects, err = p.ListPolicies(ctx); err == nil {
-		p.records, err = p.ListRecords(ctx)
-	}
-	switch p.report.Installed = !errors.Is(err, kube.ErrNotInstalled); {
-	case !p.report.Installed:
-	case apierrors.IsForbidden(err) && len(given) > 0:
-		p.caveat("You may not list the cluster's own policies and records, so they are left out.")
-	case err != nil:
-		return err
-	}
-	for _, object := range p.objects {
-		p.origins[object.Name] = FromCluster
-	}
-	p.noteUnreadableRecords()
-	origin := FromFile
-	if len(given)+len(p.objects) == 0 {
-		var suggested policyfile.Contents
-		p.report.Suggestion = suggest(p.nodes)
-		if err := suggested.Read(ctx, strings.NewReader(string(p.report.Suggestion))); err != nil {
-			return err
-		}
-		given, origin = suggested.Policies, Suggested
-	}
-	for _, object := range given {
-		p.origins[object.Name] = origin
-	}
-	p.objects = applied(p.objects, given)
-	return nil
-}
-
-func (p *planner) noteUnreadableRecords() {
-	const maxNamed = 10
-	messages := policy.UnreadableAmong(p.records, "")
-	for _, message := range messages[:min(len(messages), maxNamed)] {
-		p.caveat(message)
-	}
-	if more := len(messages) - maxNamed; more > 0 {
-		p.caveat(fmt.Sprintf("%d more records cannot be read.", more))
-	}
-}
-
-// applied returns the policies as they would be after kubectl apply, which leaves a pause in place.
-func applied(existing, given []v1alpha1.NodeCleanupPolicy) []v1alpha1.NodeCleanupPolicy {
-	all := slices.Clone(existing)
-	for _, object := range given {
-		i := slices.IndexFunc(all, func(other v1alpha1.NodeCleanupPolicy) bool { return other.Name == object.Name })
-		if i < 0 {
-			all = append(all, object)
-			continue
-		}
-		annotations := map[string]string{}
-		maps.Copy(annotations, all[i].Annotations)
-		maps.Copy(annotations, object.Annotations)
-		all[i] = object
-		all[i].Annotations = annotations
-		policy.MarkReadable(&all[i])
-	}
-	return all
-}
-
-func (p *planner) reviewOperator(ctx context.Context) (err error) {
+// reviewOperator finds out whether an installed operator runs, and has the rights to delete a Node.
+func (p *planner) reviewOperator(ctx context.Context) error {
 	if warning := p.operator.Warning(); warning != "" {
 		p.caveat(warning)
 	}
 	if p.operator.ServiceAccount == "" {
 		return nil
 	}
-	if p.missing, err = p.Missing(ctx, p.operator, kube.RightsToDelete()); apierrors.IsForbidden(err) {
+	var err error
+	p.missing, err = p.Missing(ctx, p.operator, kube.RightsToDelete())
+	if apierrors.IsForbidden(err) {
 		p.caveat("You may not review the operator's rights, so it is taken to have them all.")
 		return nil
 	}
 	return err
 }
 
+func (p *planner) noteOtherControllers(ctx context.Context) error {
+	others, err := p.Others(ctx)
+	if err != nil {
+		return err
+	}
+	if warning := others.Warning(); warning != "" {
+		p.caveat(warning)
+	}
+	return nil
+}
+
 // ask returns what the sources say of each suspect now, and describes the policies.
-func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (map[types.UID][]v1alpha1.SourceVerdict, error) {
+func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (verdictsByNode, error) {
 	if err := p.sources.Survey(ctx, p.sources.Pools...); err != nil {
 		return nil, err
 	}
-	said := map[types.UID][]v1alpha1.SourceVerdict{}
 	records := make(map[types.UID]*v1alpha1.NodeCleanup, len(p.records))
 	for i := range p.records {
 		records[p.records[i].Spec.NodeUID] = &p.records[i]
 	}
+
+	verdicts := verdictsByNode{}
 	for _, pool := range p.sources.Pools {
-		var questions []existence.Question
-		for _, node := range suspects {
-			question := existence.Question{Node: node}
-			if record := records[node.UID]; record != nil && record.Status.Basis == lifecycle.BasisOf(node, pool.SourcesDigest) {
-				question.Prior = record.Status.Sources
-			}
-			if governing, _ := p.sources.Policies.Governing(node); governing == pool.Policy {
-				questions = append(questions, question)
-			}
-		}
-		for q, answer := range p.sources.Ask(ctx, pool, questions) {
-			said[questions[q].Node.UID] = answer.Sources
+		questions := p.questionsFor(pool, suspects, records)
+		for i, answer := range p.sources.Ask(ctx, pool, questions) {
+			verdicts[questions[i].Node.UID] = answer.Sources
 		}
 		health := p.sources.Health(ctx, pool)
 		health.MissingToDelete = p.missing
 		p.report.Policies = append(p.report.Policies, describePolicy(pool, p.origins[pool.Name], health))
 	}
-	return said, p.sources.WatchLeases(ctx, suspects, func(node *nodes.Node) bool {
-		decisive := existence.Decisive(said[node.UID])
+
+	// A Lease that is still renewed overrules the sources, so it matters for each Node that they would let go.
+	mayBeGone := func(node *nodes.Node) bool {
+		decisive := existence.Decisive(verdicts[node.UID])
 		return decisive.Verdict == v1alpha1.VerdictGone || decisive.Reason == v1alpha1.ReasonAwaitingTimeout
-	})
+	}
+	if err := p.sources.WatchLeases(ctx, suspects, mayBeGone); err != nil {
+		return nil, err
+	}
+	return verdicts, nil
+}
+
+// questionsFor returns a question about each suspect that the pool's policy governs.
+func (p *planner) questionsFor(pool *probe.Pool, suspects []*nodes.Node, records map[types.UID]*v1alpha1.NodeCleanup) []existence.Question {
+	var questions []existence.Question
+	for _, node := range suspects {
+		governing, _ := p.sources.Policies.Governing(node)
+		if governing != pool.Policy {
+			continue
+		}
+		question := existence.Question{Node: node}
+		// The operator's earlier verdicts count only while the Node and the sources are the same.
+		record := records[node.UID]
+		if record != nil && record.Status.Basis == lifecycle.BasisOf(node, pool.SourcesDigest) {
+			question.Prior = record.Status.Sources
+		}
+		questions = append(questions, question)
+	}
+	return questions
 }
 
 // foresee fills in the Nodes' outcomes.
-func (p *planner) foresee(ctx context.Context, suspects []*nodes.Node, said map[types.UID][]v1alpha1.SourceVerdict) error {
+func (p *planner) foresee(ctx context.Context, suspects []*nodes.Node, verdicts verdictsByNode) error {
+	var gone []*nodes.Node
+	for _, node := range suspects {
+		if existence.Decisive(verdicts[node.UID]).Verdict == v1alpha1.VerdictGone {
+			gone = append(gone, node)
+		}
+	}
 	known := p.newFacts()
-	known.readAhead(ctx, slices.DeleteFunc(slices.Clone(suspects), func(node *nodes.Node) bool {
-		return existence.Decisive(said[node.UID]).Verdict != v1alpha1.VerdictGone
-	}))
+	known.readAhead(ctx, gone)
+
 	p.Progress("Working out what would happen")
-	p.now, p.known, p.replay = time.Now().Truncate(time.Microsecond), known, p.sources.Replay
-	p.report.At, p.report.Ready = p.now.UTC().Truncate(time.Second), len(p.nodes)-len(suspects)
+	p.now = time.Now().Truncate(time.Microsecond)
+	p.known = known
+	p.replay = p.sources.Replay
 	policies := p.sources.Policies
 	outcomes, err := p.forecast(ctx, policies)
-	var ifAutomatic map[types.UID]Outcome
-	if err == nil && slices.ContainsFunc(policies, isDryRun) {
-		ifAutomatic, err = p.forecast(ctx, automatic(policies))
+	if err != nil {
+		return err
 	}
-	for _, s := range suspects {
-		node := Node{Name: s.Name, ProviderID: s.ProviderID, NotReadySince: s.Since.UTC(), Sources: said[s.UID], Outcome: outcomes[s.UID].rounded()}
-		if governing, _ := policies.Governing(s); governing != nil {
-			if node.Policy = governing.Name; isDryRun(governing) {
-				node.IfAutomatic = new(ifAutomatic[s.UID].rounded())
+	var ifAutomatic map[types.UID]Outcome
+	if slices.ContainsFunc(policies, isDryRun) {
+		ifAutomatic, err = p.forecast(ctx, automatic(policies))
+		if err != nil {
+			return err
+		}
+	}
+
+	p.report.At = p.now.UTC().Truncate(time.Second)
+	p.report.Ready = len(p.nodes) - len(suspects)
+	for _, suspect := range suspects {
+		node := Node{
+			Name:          suspect.Name,
+			ProviderID:    suspect.ProviderID,
+			NotReadySince: suspect.Since.UTC(),
+			Sources:       verdicts[suspect.UID],
+			Outcome:       outcomes[suspect.UID].rounded(),
+		}
+		governing, _ := policies.Governing(suspect)
+		if governing != nil {
+			node.Policy = governing.Name
+			if isDryRun(governing) {
+				node.IfAutomatic = new(ifAutomatic[suspect.UID].rounded())
 			}
 		}
 		p.report.Nodes = append(p.report.Nodes, node)
 	}
-	return err
-}
-
-func isDryRun(p *policy.Policy) bool { return p.Mode == v1alpha1.ModeDryRun }
-
-// automatic returns the policies, with Automatic in place of DryRun.
-func automatic(policies policy.Set) policy.Set {
-	changed := slices.Clone(policies)
-	for i, p := range policies {
-		if isDryRun(p) && p.SelectorErr == nil && p.Unreadable == "" {
-			changed[i] = new(*p)
-			changed[i].Mode, changed[i].DryRunFix = v1alpha1.ModeAutomatic, ""
-		}
-	}
-	return changed
+	return nil
 }
 
 func (p *planner) caveat(caveat string) {
