@@ -1,17 +1,13 @@
 package explain
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -19,51 +15,73 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// readAboutReadyNode leaves out what the user may not read.
-func (f *facts) readAboutReadyNode(ctx context.Context, c *kube.Client) (err error) {
-	if f.cluster, err = c.ListNodes(ctx); err == nil {
-		store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: f.operator.Namespace, Memory: &existence.Memory{}}
-		if err = store.Load(ctx, kube.Elsewhere{}); err == nil {
-			f.memory = store.Memory
-		}
-	}
-	if err == nil || apierrors.IsForbidden(err) {
-		f.workload, err = c.Workload(ctx, f.node)
-	}
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	return err
-}
-
-// ifItDied names a Ready Node's machine, and says what would follow if that alone were destroyed now.
-func (f facts) ifItDied(r *Report, p *policy.Policy) {
+// explainIfDestroyed names a Ready Node's machine, and says what would follow if that machine alone were destroyed now.
+func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 	if f.memory == nil {
 		r.Warnings = append(r.Warnings, "You may not read the Nodes or the operator's memory, so the Node's machine is left out.")
 		return
 	}
-	hasSource := func(kind string) bool {
-		return slices.ContainsFunc(p.Spec.Sources, func(s v1alpha1.Source) bool { have, _ := registry.Describe(s); return have == kind })
-	}
-	evidence, outcome := v1alpha1.EvidencePresumed, "No machine is remembered for it, so a source could only presume it gone. Then it"
-	times := &p.Times
-	if machine := f.memory.Recall(f.cluster).Machine(f.node); machine != nil {
-		r.Machine, evidence, outcome = machine.Machine, v1alpha1.EvidenceAbsent, "Once "+machine.Kind+" confirms that, it"
-		times = cmp.Or(p.FastTrack, times)
-	} else if kind := registry.KindFor(f.node); hasSource(kind) && !existence.HasNoNativeID(f.node) {
-		evidence, outcome = v1alpha1.EvidenceAbsent, "No machine is remembered for it, so it needs another Ready Node as a witness. Once "+kind+" confirms that, it"
-	}
-	others := slices.DeleteFunc(slices.Clone(f.cluster), func(node *nodes.Node) bool { return node.UID == f.node.UID })
-	state, _ := (&lifecycle.ClusterState{}).Next(f.now, others, nil, &lifecycle.Deletions{})
-	holds := lifecycle.HoldsIfGone(lifecycle.Snapshot{
-		Now: f.now, Node: f.node, Policy: p, Rivals: r.Rivals, Workload: f.workload, ClusterState: state, Deletions: &lifecycle.Deletions{},
-	}, evidence)
+
+	// opening is the start of a sentence about the Node, which the outcome completes.
+	var opening string
+	var evidence v1alpha1.Evidence
+	machine := f.memory.Recall(f.cluster).Machine(f.node)
+	kind := registry.KindFor(f.node)
 	switch {
-	case len(holds) > 0:
-		r.IfDestroyed = fmt.Sprintf("%s would be held by %s.", outcome, text.Join(v1alpha1.HoldNames(holds)))
-	case hasSource("talos") && f.node.Talos && times != p.FastTrack || hasSource("lease"):
-		r.IfDestroyed = outcome + " would be deleted, after the time-out of the talos or lease source."
+	case machine != nil:
+		r.Machine = machine.Machine
+		evidence = v1alpha1.EvidenceAbsent
+		opening = "Once " + machine.Kind + " confirms that, it"
+	case hasSource(p, kind) && !existence.HasNoNativeID(f.node):
+		evidence = v1alpha1.EvidenceAbsent
+		opening = "No machine is remembered for it, so it needs another Ready Node as a witness. Once " + kind + " confirms that, it"
 	default:
-		r.IfDestroyed = fmt.Sprintf("%s would be deleted, about %s after it became NotReady.", outcome, duration.HumanDuration(times.NotReadyFor+times.GraceWindow))
+		evidence = v1alpha1.EvidencePresumed
+		opening = "No machine is remembered for it, so a source could only presume it gone. Then it"
 	}
+
+	holds := f.holdsIfGone(p, r.Rivals, evidence)
+	if len(holds) > 0 {
+		r.IfDestroyed = fmt.Sprintf("%s would be held by %s.", opening, text.Join(v1alpha1.HoldNames(holds)))
+		return
+	}
+	onFastTrack := machine != nil && p.FastTrack != nil
+	waitsForTalos := hasSource(p, "talos") && f.node.Talos && !onFastTrack
+	if waitsForTalos || hasSource(p, "lease") {
+		r.IfDestroyed = opening + " would be deleted, after the time-out of the talos or lease source."
+		return
+	}
+	times := p.Times
+	if onFastTrack {
+		times = *p.FastTrack
+	}
+	wait := duration.HumanDuration(times.NotReadyFor + times.GraceWindow)
+	r.IfDestroyed = fmt.Sprintf("%s would be deleted, about %s after it became NotReady.", opening, wait)
+}
+
+// holdsIfGone returns the holds that the Node would have if its machine were gone, and the other Nodes stayed as they are.
+func (f facts) holdsIfGone(p *policy.Policy, rivals []string, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
+	others := slices.DeleteFunc(slices.Clone(f.cluster), func(node *nodes.Node) bool { return node.UID == f.node.UID })
+	initial := &lifecycle.ClusterState{}
+	state, _ := initial.Next(f.now, others, nil, &lifecycle.Deletions{})
+	snapshot := lifecycle.Snapshot{
+		Now:          f.now,
+		Node:         f.node,
+		Policy:       p,
+		Rivals:       rivals,
+		Workload:     f.workload,
+		ClusterState: state,
+		Deletions:    &lifecycle.Deletions{},
+	}
+	return lifecycle.HoldsIfGone(snapshot, evidence)
+}
+
+func hasSource(p *policy.Policy, kind string) bool {
+	for _, source := range p.Spec.Sources {
+		sourceKind, _ := registry.Describe(source)
+		if sourceKind == kind {
+			return true
+		}
+	}
+	return false
 }

@@ -29,7 +29,7 @@ type Report struct {
 	OptedOut bool          `json:"optedOut,omitempty"`
 	Policy   string        `json:"policy,omitempty"`
 	Mode     v1alpha1.Mode `json:"mode,omitempty"`
-	// Rivals are the policies that tie with it.
+	// Rivals are the policies that tie with Policy.
 	Rivals []string `json:"rivals,omitempty"`
 
 	// Machine is a Ready Node's remembered machine, and IfDestroyed what would follow if that were destroyed now.
@@ -81,7 +81,7 @@ func (r *Report) Print(page *terminal.Page) {
 			page.Row(terminal.Plain, terminal.When(moment.At, r.At), "%s", moment.What)
 		}
 	}
-	if len(r.Warnings)+len(r.Next) > 0 {
+	if len(r.Warnings) > 0 || len(r.Next) > 0 {
 		page.Gap()
 	}
 	for _, warning := range r.Warnings {
@@ -98,33 +98,14 @@ func (r *Report) printSummary(page *terminal.Page) {
 			page.Row(terminal.Plain, label, "%s", value)
 		}
 	}
-	headline, why, policy := r.Node+" is "+string(r.State), r.Message, r.Policy
-	switch {
-	case r.State == Deleted:
-		headline = r.Node + " was deleted"
-	case len(r.Holds) > 0:
-		headline += ", and held by " + text.Join(v1alpha1.HoldNames(r.Holds))
-		why = "Its machine is confirmed gone, and the holds below keep the Node."
-		if existence.Decisive(r.Sources).Reason == v1alpha1.ReasonMachinePoweredOff {
-			why = "Its machine is confirmed off, and the holds below keep the Node as it is."
-		}
-	case r.Phase == v1alpha1.PhaseFailedOver:
-		headline += ", and failed over"
-	}
-	if r.Mode != "" {
-		policy += " (" + string(r.Mode) + ")"
-	}
-	if len(r.Rivals) > 0 {
-		policy += ", in conflict with " + strings.Join(r.Rivals, ", ")
-	}
-	page.Heading("%s", headline)
-	row("policy", policy)
+	page.Heading("%s", r.headline())
+	row("policy", r.describePolicy())
 	row("record", r.Record)
 	if r.Phase != "" {
 		row("phase", string(r.Phase)+" ("+string(r.Reason)+")")
 	}
 	row("confirmed", r.Confirmed)
-	row("why", why)
+	row("why", r.why())
 	row("machine", r.Machine)
 	row("if destroyed", r.IfDestroyed)
 	if r.OptedOut {
@@ -132,18 +113,65 @@ func (r *Report) printSummary(page *terminal.Page) {
 	}
 	row("approved", text.Join(r.Approved))
 	row("left behind", strings.Join(r.LeftBehind, "; "))
-	switch {
-	case !r.EarliestFailover.IsZero():
+	if r.EarliestFailover.IsZero() {
+		row("earliest deletion", r.describeEarliestDeletion())
+	} else {
 		row("earliest failover", terminal.When(r.EarliestFailover, r.At))
+	}
+}
+
+func (r *Report) headline() string {
+	if r.State == Deleted {
+		return r.Node + " was deleted"
+	}
+	headline := r.Node + " is " + string(r.State)
+	if len(r.Holds) > 0 {
+		return headline + ", and held by " + text.Join(v1alpha1.HoldNames(r.Holds))
+	}
+	if r.Phase == v1alpha1.PhaseFailedOver {
+		return headline + ", and failed over"
+	}
+	return headline
+}
+
+// why is the record's message. A held Node gets a shorter one, as its holds have a section of their own.
+func (r *Report) why() string {
+	if r.State == Deleted || len(r.Holds) == 0 {
+		return r.Message
+	}
+	if existence.Decisive(r.Sources).Reason == v1alpha1.ReasonMachinePoweredOff {
+		return "Its machine is confirmed off, and the holds below keep the Node as it is."
+	}
+	return "Its machine is confirmed gone, and the holds below keep the Node."
+}
+
+func (r *Report) describePolicy() string {
+	description := r.Policy
+	if r.Mode != "" {
+		description += " (" + string(r.Mode) + ")"
+	}
+	if len(r.Rivals) > 0 {
+		description += ", in conflict with " + strings.Join(r.Rivals, ", ")
+	}
+	return description
+}
+
+// describeEarliestDeletion is empty for a Node that is Ready or already deleted.
+func (r *Report) describeEarliestDeletion() string {
+	switch {
 	case r.Phase == v1alpha1.PhaseFailedOver:
-		row("earliest deletion", "none, for as long as the machine exists")
+		return "none, for as long as the machine exists"
 	case !r.EarliestDeletion.IsZero():
-		row("earliest deletion", terminal.When(r.EarliestDeletion, r.At))
-	case r.State == NotReady && r.Mode == v1alpha1.ModeDryRun:
-		row("earliest deletion", "none, as the policy is a DryRun")
-	case r.State == NotReady && r.Phase == v1alpha1.PhaseDraining:
-		row("earliest deletion", "as soon as the drain ends")
-	case r.State == NotReady && r.Phase != v1alpha1.PhaseDeleted:
-		row("earliest deletion", "none, as waiting is not enough")
+		return terminal.When(r.EarliestDeletion, r.At)
+	case r.State != NotReady:
+		return ""
+	case r.Mode == v1alpha1.ModeDryRun:
+		return "none, as the policy is a DryRun"
+	case r.Phase == v1alpha1.PhaseDraining:
+		return "as soon as the drain ends"
+	case r.Phase == v1alpha1.PhaseDeleted:
+		return ""
+	default:
+		return "none, as waiting is not enough"
 	}
 }

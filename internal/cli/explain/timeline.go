@@ -6,15 +6,17 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// mostMoments bounds the timeline of a name that has been used many times.
-const mostMoments = 20
+// maxMoments bounds the timeline of a name that has been used many times.
+const maxMoments = 20
 
 // Moment is one entry of a timeline.
 type Moment struct {
@@ -26,39 +28,61 @@ type Moment struct {
 func timeline(f facts) []Moment {
 	var moments []Moment
 	for i := range f.history {
-		moments = append(moments, recorded(&f.history[i].Status)...)
-		for _, approval := range f.history[i].Spec.Approvals {
-			moments = append(moments, Moment{approval.At.Time, lifecycle.DescribeApproval(approval)})
+		record := &f.history[i]
+		moments = append(moments, statusMoments(&record.Status)...)
+		for _, approval := range record.Spec.Approvals {
+			moments = append(moments, Moment{At: approval.At.Time, What: lifecycle.DescribeApproval(approval)})
 		}
 	}
-	if node := f.node; node != nil {
-		moments = append(moments, Moment{node.Created, "the Node was created"})
-		if record := kube.RecordOf(node, f.history); node.IsReady() {
-			moments = append(moments, Moment{node.Since, "it became Ready"})
-		} else if record == nil || record.Status.NotReadySince == nil {
-			moments = append(moments, Moment{node.Since, "it became NotReady"})
-		}
+	if f.node != nil {
+		moments = append(moments, nodeMoments(f.node, kube.RecordOf(f.node, f.history))...)
 	}
-	// Of these no record keeps a trace.
-	unrecorded := []string{"Recovered", "Uncordoned", "DeletingNode", string(v1alpha1.ReasonMachineReplaced), string(v1alpha1.ReasonStaleProviderID)}
-	for _, event := range f.events {
-		if slices.Contains(unrecorded, event.Reason) {
-			moments = append(moments, Moment{cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time), event.Reason + ": " + event.Message})
-		}
-	}
+	moments = append(moments, eventMoments(f.events)...)
+
 	// Kubernetes's own times are whole seconds.
 	for i := range moments {
 		moments[i].At = moments[i].At.UTC().Truncate(time.Second)
 	}
 	slices.SortStableFunc(moments, func(a, b Moment) int { return a.At.Compare(b.At) })
-	return moments[max(0, len(moments)-mostMoments):]
+	if len(moments) > maxMoments {
+		return moments[len(moments)-maxMoments:]
+	}
+	return moments
 }
 
-func recorded(status *v1alpha1.NodeCleanupStatus) []Moment {
+// nodeMoments returns what the Node itself shows, and its record does not. The record may be nil.
+func nodeMoments(node *nodes.Node, record *v1alpha1.NodeCleanup) []Moment {
+	moments := []Moment{{At: node.Created, What: "the Node was created"}}
+	if node.IsReady() {
+		return append(moments, Moment{At: node.Since, What: "it became Ready"})
+	}
+	if record == nil || record.Status.NotReadySince == nil {
+		return append(moments, Moment{At: node.Since, What: "it became NotReady"})
+	}
+	return moments
+}
+
+// eventMoments returns the events of which no record keeps a trace.
+func eventMoments(events []corev1.Event) []Moment {
+	unrecorded := []string{"Recovered", "Uncordoned", "DeletingNode", string(v1alpha1.ReasonMachineReplaced), string(v1alpha1.ReasonStaleProviderID)}
+	var moments []Moment
+	for _, event := range events {
+		if !slices.Contains(unrecorded, event.Reason) {
+			continue
+		}
+		// The old and the new events API each set a time of their own.
+		at := cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
+		moments = append(moments, Moment{At: at, What: event.Reason + ": " + event.Message})
+	}
+	return moments
+}
+
+// statusMoments returns the times that a record's status holds.
+func statusMoments(status *v1alpha1.NodeCleanupStatus) []Moment {
 	var moments []Moment
 	add := func(at *metav1.MicroTime, what string) {
 		if at != nil {
-			moments = append(moments, Moment{at.Time, what})
+			moments = append(moments, Moment{At: at.Time, What: what})
 		}
 	}
 	add(status.NotReadySince, "it became NotReady")

@@ -1,0 +1,85 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// nextSteps returns the commands that the user may want next, for a Node that has a record.
+func (f facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
+	var steps []Step
+	if slices.Contains(record.Status.Holds, v1alpha1.HoldDryRun) {
+		object := f.policyObject(r.Policy)
+		if object != nil && object.Spec.Mode == v1alpha1.ModeDryRun {
+			steps = append(steps, leaveDryRun(object))
+		}
+	}
+
+	if f.node == nil {
+		if f.isWorthRestoring(record) {
+			steps = append(steps, Step{Purpose: "If its machine still runs", Command: "kubectl node-cleanup restore " + r.Node})
+		}
+		return steps
+	}
+	optOut := fmt.Sprintf("kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
+	switch {
+	case canBeApproved(r.Holds):
+		steps = append(steps, Step{Purpose: "To approve it", Command: "kubectl node-cleanup approve " + r.Node})
+	case r.Phase == v1alpha1.PhaseFailedOver:
+		steps = append(steps, Step{Purpose: "To take the taint off while the machine is off", Command: optOut})
+	case r.isHeadingForRemoval():
+		steps = append(steps, Step{Purpose: "To keep it", Command: optOut})
+	}
+	return steps
+}
+
+// isWorthRestoring says whether a deleted Node's machine may still run, and the restore command would take the record.
+func (f facts) isWorthRestoring(record *v1alpha1.NodeCleanup) bool {
+	if record.Status.DeletedAt == nil || record.Status.Evidence == v1alpha1.EvidenceTerminated {
+		return false
+	}
+	const force = false
+	_, err := lifecycle.NodeToRestore(record, f.history, f.now, force)
+	return err == nil
+}
+
+// canBeApproved says whether there are holds, and one approval would lift them all.
+func canBeApproved(holds []v1alpha1.HoldDetail) bool {
+	for _, hold := range holds {
+		if !hold.Approvable {
+			return false
+		}
+	}
+	return len(holds) > 0
+}
+
+func (r *Report) isHeadingForRemoval() bool {
+	if r.Mode == v1alpha1.ModeDryRun || r.OptedOut {
+		return false
+	}
+	return r.Phase == v1alpha1.PhaseConfirming || r.Phase == v1alpha1.PhaseDraining
+}
+
+// leaveDryRun goes through Helm for a policy from the chart, since a patch would make the next upgrade conflict.
+func leaveDryRun(object *v1alpha1.NodeCleanupPolicy) Step {
+	release := object.Annotations["meta.helm.sh/release-name"]
+	if release == "" {
+		return Step{
+			Purpose: "To let the policy delete Nodes, set its mode where you manage it, or",
+			Command: fmt.Sprintf(`kubectl patch ncp %s --type merge -p '{"spec":{"mode":"Automatic"}}'`, object.Name),
+		}
+	}
+	namespace := object.Annotations["meta.helm.sh/release-namespace"]
+	// Helm reads a bare dot in --set as a step into a map.
+	value := "policies." + strings.ReplaceAll(object.Name, ".", `\.`) + ".mode=Automatic"
+	return Step{
+		Purpose: "To let the policy delete Nodes, set its mode in the chart's values, or from the checkout",
+		Command: fmt.Sprintf("helm upgrade %s charts/node-cleanup -n %s --reuse-values --set %s",
+			text.ShellWord(release), text.ShellWord(namespace), text.ShellWord(value)),
+	}
+}
