@@ -27,29 +27,53 @@ type checker struct {
 	testNotify       bool
 }
 
-// Run makes all checks. It changes nothing, but with testNotify it sends each policy's receiver a message.
-func Run(ctx context.Context, connection *kube.Client, local credentials.Local, testNotify bool) (report *Report, err error) {
+// Run makes all checks, and changes nothing. With testNotify, each policy's receiver gets a message.
+func Run(ctx context.Context, connection *kube.Client, local credentials.Local, testNotify bool) (*Report, error) {
 	c := &checker{Client: connection, report: &Report{}, local: local, testNotify: testNotify}
-	if c.objects, err = c.ListPolicies(ctx); err == nil {
-		c.records, err = c.ListRecords(ctx)
-	}
+	err := c.readCluster(ctx)
 	if errors.Is(err, kube.ErrNotInstalled) {
-		c.report.about("Operator")(Failed, "%v. Install it with kustomize or Helm; to see first what it would do, run: kubectl node-cleanup plan", err)
+		note := c.report.about("Operator")
+		note(Failed, "%v. Install it with kustomize or Helm; to see first what it would do, run: kubectl node-cleanup plan", err)
 		return c.report, c.checkMarksLeftByAnUninstall(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	if c.nodes, err = c.ListNodes(ctx); err != nil {
-		return nil, err
+
+	checks := []func(context.Context) error{
+		c.checkOperator,
+		c.checkPolicies,
+		c.checkNodes,
+		c.checkMarks,
+		c.checkOtherControllers,
 	}
-	if c.operator, err = c.Operator(ctx); err != nil {
-		return nil, err
-	}
-	c.policies = c.operator.Resolve(c.objects)
-	for _, check := range []func(context.Context) error{c.checkOperator, c.checkPolicies, c.checkNodes, c.checkMarks, c.checkOtherControllers} {
+	for _, check := range checks {
 		if err := check(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return c.report, nil
+}
+
+// readCluster reads what several checks share.
+func (c *checker) readCluster(ctx context.Context) error {
+	var err error
+	c.objects, err = c.ListPolicies(ctx)
+	if err != nil {
+		return err
+	}
+	c.records, err = c.ListRecords(ctx)
+	if err != nil {
+		return err
+	}
+	c.nodes, err = c.ListNodes(ctx)
+	if err != nil {
+		return err
+	}
+	c.operator, err = c.Operator(ctx)
+	if err != nil {
+		return err
+	}
+	c.policies = c.operator.Resolve(c.objects)
+	return nil
 }

@@ -23,7 +23,8 @@ func (c *checker) checkMarks(context.Context) error {
 	}
 	// The command names each Node, because --all would also end the failovers of machines that are still off.
 	note := c.report.about("Nodes")
-	note(Warning, "A cordon or taint of node-cleanup's keeps pods off Nodes that are Ready: %s. A running operator removes it within two minutes. To remove it now, run: kubectl node-cleanup release %s",
+	note(Warning, "A cordon or taint of node-cleanup's keeps pods off Nodes that are Ready: %s. "+
+		"A running operator removes it within two minutes. To remove it now, run: kubectl node-cleanup release %s",
 		text.List(marked, 5), strings.Join(marked, " "))
 	return nil
 }
@@ -32,7 +33,8 @@ func (c *checker) checkMarks(context.Context) error {
 func (c *checker) checkMarksLeftByAnUninstall(ctx context.Context) error {
 	all, err := c.ListNodes(ctx)
 	if apierrors.IsForbidden(err) {
-		c.report.about("Nodes")(Skipped, "You may not list Nodes, so cordons and taints that an uninstall has left do not show.")
+		note := c.report.about("Nodes")
+		note(Skipped, "You may not list Nodes, so cordons and taints that an uninstall has left do not show.")
 		return nil
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -11,49 +12,63 @@ import (
 )
 
 func (c *checker) checkOperator(ctx context.Context) error {
-	note, operator := c.report.about("Operator"), c.operator
+	note := c.report.about("Operator")
+	noteLiveness(note, c.operator)
+	if c.operator.DryRun {
+		note(Warning, "It runs with --dry-run, so every policy only reports. Remove that flag to let the policies' own modes apply.")
+	}
+	return c.checkRights(ctx, note)
+}
+
+func noteLiveness(note noter, operator kube.Operator) {
 	switch {
 	case operator.Leader != "":
 		note(OK, "It runs, and %s leads.", operator.Leader)
 	case operator.Liveness == kube.Running:
 		note(OK, "The Deployment %s/%s is available.", operator.Namespace, operator.Deployment)
 	case operator.Liveness == kube.Unseen:
-		note(Warning, "Neither a Deployment nor a leader's Lease is to be seen in %s. If the operator is elsewhere, name its namespace with --namespace.", operator.Namespace)
+		note(Warning, "Neither a Deployment nor a leader's Lease is to be seen in %s. "+
+			"If the operator is elsewhere, name its namespace with --namespace.", operator.Namespace)
 	case operator.LastSeen.IsZero():
 		note(Failed, "It is not running. To see why, run: %s", operator.PodsCommand())
 	default:
 		note(Failed, "It has not run since %s. To see why, run: %s", text.Time(operator.LastSeen), operator.PodsCommand())
 	}
-	if operator.DryRun {
-		note(Warning, "It runs with --dry-run, so every policy only reports. Remove that flag to let the policies' own modes apply.")
-	}
+}
+
+func (c *checker) checkRights(ctx context.Context, note noter) error {
+	operator := c.operator
 	if operator.ServiceAccount == "" {
 		note(Skipped, "Its rights were not reviewed, as no Deployment names its ServiceAccount.")
 		return nil
 	}
 
-	account := operator.Namespace + "/" + operator.ServiceAccount
-	missing, err := c.Missing(ctx, operator, append(kube.RightsToDelete(), toRun(operator.Namespace)...))
-	switch {
-	case apierrors.IsForbidden(err):
+	needed := slices.Concat(kube.RightsToDelete(), rightsToRun(operator.Namespace))
+	missing, err := c.Missing(ctx, operator, needed)
+	if apierrors.IsForbidden(err) {
 		note(Skipped, "Its rights were not reviewed, as you may not create SubjectAccessReviews.")
 		return nil
-	case err != nil:
+	}
+	if err != nil {
 		return err
-	case len(missing) > 0:
+	}
+
+	account := operator.Namespace + "/" + operator.ServiceAccount
+	if len(missing) > 0 {
 		note(Failed, "The ServiceAccount %s may not %s. Apply its RBAC again, with kustomize or Helm.", account, text.List(missing, 8))
-	default:
+	} else {
 		note(OK, "The ServiceAccount %s has the rights that it needs.", account)
 	}
 	c.missingToRestore, err = c.Missing(ctx, operator, kube.RightsToRestore())
 	return err
 }
 
-// toRun lists the rights that the operator needs besides those for a deletion.
-func toRun(namespace string) []kube.Right {
+// rightsToRun lists the rights that the operator needs besides those for a deletion.
+func rightsToRun(namespace string) []kube.Right {
 	var rights []kube.Right
 	need := func(right kube.Right, verbs ...string) {
-		for _, right.Verb = range verbs {
+		for _, verb := range verbs {
+			right.Verb = verb
 			rights = append(rights, right)
 		}
 	}

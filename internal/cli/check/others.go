@@ -14,11 +14,14 @@ func (c *checker) checkOtherControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	note, before := c.report.about("Other controllers"), len(c.report.Findings)
+	note := c.report.about("Other controllers")
+	findingsBefore := len(c.report.Findings)
 	signsOfOthers(note, c.records, others)
+	foundSigns := len(c.report.Findings) > findingsBefore
 	if others.Partial {
-		note(Skipped, "You may not list all of the events in default, the Leases in kube-system and the admission policies' bindings, where a cloud controller manager and the shields show.")
-	} else if len(c.report.Findings) == before {
+		note(Skipped, "You may not list all of the events in default, the Leases in kube-system and the admission policies' bindings, "+
+			"where a cloud controller manager and the shields show.")
+	} else if !foundSigns {
 		note(OK, "There is no sign of another controller that deletes Nodes.")
 	}
 	return nil
@@ -27,14 +30,19 @@ func (c *checker) checkOtherControllers(ctx context.Context) error {
 func signsOfOthers(note noter, records []v1alpha1.NodeCleanup, others kube.Others) {
 	var removed []string
 	for _, record := range records {
-		if record.Status.Reason == v1alpha1.ReasonDeletedByOther {
-			note(Failed, "Someone else deleted %s, and its machine still runs. Find out who; to bring the Node back, run: kubectl node-cleanup restore %[1]s", record.Spec.NodeName)
-		} else if record.Status.DeletedByOther && record.Status.NotReadySince != nil && record.Status.Policy != "" {
+		status := &record.Status
+		wasWatched := status.NotReadySince != nil && status.Policy != ""
+		switch {
+		case status.Reason == v1alpha1.ReasonDeletedByOther:
+			note(Failed, "Someone else deleted %s, and its machine still runs. "+
+				"Find out who; to bring the Node back, run: kubectl node-cleanup restore %[1]s", record.Spec.NodeName)
+		case status.DeletedByOther && wasWatched:
 			removed = append(removed, record.Spec.NodeName)
 		}
 	}
 	if len(removed) > 0 {
-		note(Warning, "Someone else deleted %s while NotReady. If that was no person, the API server's audit log names the controller.", text.List(removed, 5))
+		note(Warning, "Someone else deleted %s while NotReady. If that was no person, the API server's audit log names the controller.",
+			text.List(removed, 5))
 	}
 	if warning := others.Warning(); warning != "" {
 		note(Warning, "%s", warning)

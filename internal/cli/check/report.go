@@ -18,7 +18,7 @@ const (
 	Skipped Result = "skipped"
 )
 
-// Finding is one check. Unless it went well, its message includes the fix.
+// Finding is one check. Unless the check went well, the message includes the fix.
 type Finding struct {
 	Subject string `json:"subject"`
 	Result  Result `json:"result"`
@@ -50,7 +50,8 @@ func (r *Report) Print(page *terminal.Page) {
 		}
 		page.Row(styles[finding.Result], string(finding.Result), "%s", finding.Message)
 	}
-	page.Heading("%d ok, %s, %d failed, %d skipped.", r.Count(OK), terminal.Count(r.Count(Warning), "warning"), r.Count(Failed), r.Count(Skipped))
+	warnings := terminal.Count(r.Count(Warning), "warning")
+	page.Heading("%d ok, %s, %d failed, %d skipped.", r.Count(OK), warnings, r.Count(Failed), r.Count(Skipped))
 }
 
 // noter adds findings about one subject.
@@ -58,6 +59,6 @@ type noter func(result Result, format string, args ...any)
 
 func (r *Report) about(subject string) noter {
 	return func(result Result, format string, args ...any) {
-		r.Findings = append(r.Findings, Finding{subject, result, fmt.Sprintf(format, args...)})
+		r.Findings = append(r.Findings, Finding{Subject: subject, Result: result, Message: fmt.Sprintf(format, args...)})
 	}
 }
