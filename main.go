@@ -7,4 +7,6 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	os.Exit(cli.Main())
+}

@@ -12,17 +12,32 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/intervene"
+	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// longestReason is what a record has room for.
-const longestReason = 256
+// maxReasonLength is how many characters of --reason a record has room for.
+const maxReasonLength = 256
+
+type approveOptions struct {
+	session *session
+	// selection is complete once parse has run.
+	selection intervene.Selection
+
+	all      bool
+	selector string
+	holds    []string
+	reason   string
+	dryRun   *bool
+	yes      bool
+}
 
 func newApproveCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -30,60 +45,116 @@ func newApproveCommand() *cobra.Command {
 		Short: "Lift the holds that keep a Node whose machine is gone",
 		Long: `Lift the holds that keep a Node whose machine is confirmed gone, and show them. The operator then asks the
 sources once more, and deletes the Node or fails it over. If one of a Node's holds cannot be approved, none is lifted.`,
-		Example: "  node-cleanup approve worker-3 worker-4 --dry-run\n  node-cleanup approve --all --policy workers --reason 'rack 4 is scrapped'\n  node-cleanup approve -l zone=b --hold MassFailure",
+		Example: `  node-cleanup approve worker-3 worker-4 --dry-run
+  node-cleanup approve --all --policy workers --reason 'rack 4 is scrapped'
+  node-cleanup approve -l zone=b --hold MassFailure`,
 	}
-	s, flags := newSession(command), command.Flags()
-	var selection intervene.Selection
-	dryRun := addDryRunFlag(command)
-	holds := flags.StringSlice("hold", nil, "Lift only the hold of this `name`. It may be repeated.")
-	all := flags.Bool("all", false, "Approve every held Node, but those that are opted out or under a DryRun.")
-	selector := flags.StringP("selector", "l", "", "As --all, for the Nodes that have these `labels`.")
-	flags.StringVar(&selection.Policy, "policy", "", "With --all or -l, only the Nodes of the policy of this `name`.")
-	reason := flags.String("reason", "", "Say why, for the record. At most 256 characters.")
-	yes := flags.BoolP("yes", "y", false, "With --all or -l, do not ask first.")
-	complete(command, "hold", cobra.FixedCompletions(strings.Split(text.Join(approvableHolds()), ", "), cobra.ShellCompDirectiveNoFileComp))
-	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, record: func(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseHeld }})
-	command.Args = nodeArgs(func(_ *cobra.Command, args []string) (err error) {
-		// An empty "$VARIABLE" must not come to mean everything.
-		switch many := *all || flags.Changed("selector"); {
-		case many == (len(args) > 0):
-			return errors.New("give either the names of Nodes, or --all or -l")
-		case flags.Changed("selector") && strings.TrimSpace(*selector) == "", flags.Changed("policy") && selection.Policy == "", flags.Changed("hold") && len(*holds) == 0:
-			return errors.New("-l, --policy and --hold cannot be empty")
-		case !many && selection.Policy != "":
-			return errors.New("--policy goes with --all or -l")
-		case utf8.RuneCountInString(*reason) > longestReason:
-			return fmt.Errorf("--reason is longer than %d characters", longestReason)
-		}
-		if selection.Labels, err = labels.Parse(*selector); err == nil {
-			selection.Holds, err = parseHolds(*holds)
-		}
-		return err
-	})
-	command.RunE = func(command *cobra.Command, args []string) error {
-		selection.Names = args
-		var proposal *intervene.Proposal
-		propose := func(ctx context.Context, c *kube.Client) (_ *intervene.Report, err error) {
-			if proposal, err = intervene.Propose(ctx, c, selection); err != nil {
-				return nil, err
-			}
-			return proposal.Report, nil
-		}
-		if len(args) == 0 && !*dryRun && !*yes && isTerminal(command.InOrStdin()) {
-			if err := confirm(command, *s, propose); err != nil {
-				return err
-			}
-		}
-		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
-			if proposal == nil {
-				if _, err := propose(ctx, c); err != nil {
-					return nil, err
-				}
-			}
-			return proposal.Approve(ctx, c, *reason, *dryRun)
-		})
+	o := &approveOptions{session: newSession(command)}
+	o.dryRun = addDryRunFlag(command)
+	flags := command.Flags()
+	flags.StringSliceVar(&o.holds, "hold", nil, "Lift only the hold of this `name`. It may be repeated.")
+	flags.BoolVar(&o.all, "all", false, "Approve every held Node, but those that are opted out or under a DryRun.")
+	flags.StringVarP(&o.selector, "selector", "l", "", "As --all, for the Nodes that have these `labels`.")
+	flags.StringVar(&o.selection.Policy, "policy", "", "With --all or -l, only the Nodes of the policy of this `name`.")
+	flags.StringVar(&o.reason, "reason", "", "Say why, for the record. At most 256 characters.")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "With --all or -l, do not ask first.")
+
+	var holdNames []string
+	for _, hold := range approvableHolds() {
+		holdNames = append(holdNames, string(hold))
 	}
+	complete(command, "hold", cobra.FixedCompletions(holdNames, cobra.ShellCompDirectiveNoFileComp))
+	command.ValidArgsFunction = o.session.nodeNames(nodeChoice{many: true, record: isHeld})
+	command.Args = nodeArgs(o.parse)
+	command.RunE = o.run
 	return command
+}
+
+// parse checks the flags against each other and the arguments, and turns them into the selection.
+func (o *approveOptions) parse(command *cobra.Command, args []string) error {
+	byName := len(args) > 0
+	inBulk := o.all || command.Flags().Changed("selector")
+	if byName == inBulk {
+		return errors.New("give either the names of Nodes, or --all or -l")
+	}
+	// A shell variable that is not set must not come to mean everything.
+	if o.hasEmptyFilter(command.Flags()) {
+		return errors.New("-l, --policy and --hold cannot be empty")
+	}
+	if byName && o.selection.Policy != "" {
+		return errors.New("--policy goes with --all or -l")
+	}
+	if utf8.RuneCountInString(o.reason) > maxReasonLength {
+		return fmt.Errorf("--reason is longer than %d characters", maxReasonLength)
+	}
+
+	var err error
+	o.selection.Labels, err = labels.Parse(o.selector)
+	if err != nil {
+		return err
+	}
+	o.selection.Holds, err = parseHolds(o.holds)
+	return err
+}
+
+// hasEmptyFilter says whether -l, --policy or --hold was given with no value.
+func (o *approveOptions) hasEmptyFilter(flags *pflag.FlagSet) bool {
+	if flags.Changed("selector") && strings.TrimSpace(o.selector) == "" {
+		return true
+	}
+	if flags.Changed("policy") && o.selection.Policy == "" {
+		return true
+	}
+	return flags.Changed("hold") && len(o.holds) == 0
+}
+
+func (o *approveOptions) run(command *cobra.Command, args []string) error {
+	o.selection.Names = args
+	if !o.asksFirst(command) {
+		return runChange(command, o.session, o.proposeAndApprove)
+	}
+
+	proposal, err := o.showProposal(command)
+	if err != nil {
+		return err
+	}
+	if proposal.Has(intervene.Approved) {
+		if err := confirm(command); err != nil {
+			return err
+		}
+	}
+	// What the user saw is what is approved, so the proposal is not made again.
+	return runChange(command, o.session, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
+		return proposal.Approve(ctx, c, o.reason, *o.dryRun)
+	})
+}
+
+// asksFirst says whether a person is there to confirm an approval of Nodes that they did not name.
+func (o *approveOptions) asksFirst(command *cobra.Command) bool {
+	if len(o.selection.Names) > 0 || *o.dryRun || o.yes {
+		return false
+	}
+	return isTerminal(command.InOrStdin())
+}
+
+func (o *approveOptions) proposeAndApprove(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
+	proposal, err := intervene.Propose(ctx, c, o.selection)
+	if err != nil {
+		return nil, err
+	}
+	return proposal.Approve(ctx, c, o.reason, *o.dryRun)
+}
+
+// showProposal prints the proposal as text on standard error, since the output may be piped.
+func (o *approveOptions) showProposal(command *cobra.Command) (*intervene.Proposal, error) {
+	asText := *o.session
+	asText.format = terminal.Text
+	out := command.OutOrStdout()
+	command.SetOut(command.ErrOrStderr())
+	defer command.SetOut(out)
+	return runAndPrint(command, &asText, func(ctx context.Context, c *kube.Client) (*intervene.Proposal, error) {
+		return intervene.Propose(ctx, c, o.selection)
+	})
 }
 
 func isTerminal(in io.Reader) bool {
@@ -91,16 +162,10 @@ func isTerminal(in io.Reader) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// confirm shows the proposal on standard error, as the output may be piped, and asks.
-func confirm(command *cobra.Command, s session, propose func(context.Context, *kube.Client) (*intervene.Report, error)) error {
-	out := command.OutOrStdout()
-	s.format = ""
-	command.SetOut(command.ErrOrStderr())
-	proposed, err := report(command, &s, propose)
-	if command.SetOut(out); err != nil || !proposed.Has(intervene.Approved) {
-		return err
-	}
+// confirm asks the user, and returns an error unless the answer is yes.
+func confirm(command *cobra.Command) error {
 	command.PrintErr("Lift these holds? [y/N] ")
+	// A read from a terminal cannot be cancelled, so it runs aside and Ctrl-C still ends the command.
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
@@ -108,21 +173,22 @@ func confirm(command *cobra.Command, s session, propose func(context.Context, *k
 	}()
 	select {
 	case <-command.Context().Done():
-		return exit{exitInterrupted, errors.New("interrupted")}
+		return interrupted()
 	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return exit{exitObjection, errors.New("nothing was approved")}
+		if answer == "y" || answer == "yes" {
+			return nil
 		}
+		return exit{code: exitObjection, cause: errors.New("nothing was approved")}
 	}
-	return nil
 }
 
 func approvableHolds() []v1alpha1.Hold {
 	return slices.DeleteFunc(v1alpha1.AllHolds(), func(hold v1alpha1.Hold) bool { return !hold.Approvable() })
 }
 
-func parseHolds(names []string) (holds []v1alpha1.Hold, _ error) {
+func parseHolds(names []string) ([]v1alpha1.Hold, error) {
 	approvable := approvableHolds()
+	var holds []v1alpha1.Hold
 	for _, name := range names {
 		i := slices.IndexFunc(approvable, func(hold v1alpha1.Hold) bool { return strings.EqualFold(string(hold), name) })
 		if i < 0 {

@@ -8,11 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/check"
 	"nodecleanup.dev/node-cleanup/internal/cli/explain"
 	"nodecleanup.dev/node-cleanup/internal/kube"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -25,9 +23,9 @@ deletion, the timeline and the command to run next. It reads the operator's reco
 		Args:    nodeArgs(cobra.ExactArgs(1)),
 	}
 	s := newSession(command)
-	command.ValidArgsFunction = s.nodeNames(nodeChoice{node: func(*nodes.Node) bool { return true }, record: isDeleted})
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{node: anyNode, record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		_, err := report(command, s, func(ctx context.Context, c *kube.Client) (*explain.Report, error) {
+		_, err := runAndPrint(command, s, func(ctx context.Context, c *kube.Client) (*explain.Report, error) {
 			return explain.Node(ctx, c, args[0])
 		})
 		return err
@@ -52,24 +50,27 @@ Nodes that no policy or source covers, conflicts, and other controllers that del
 		if err != nil {
 			return badInput(err)
 		}
-		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*check.Report, error) {
+		result, err := runAndPrint(command, s, func(ctx context.Context, c *kube.Client) (*check.Report, error) {
 			return check.Run(ctx, c, local, *testNotify)
 		})
 		if err != nil {
 			return err
 		}
-		return objectIf(result.Count(check.Failed) > 0)
+		if result.Count(check.Failed) > 0 {
+			return objection()
+		}
+		return nil
 	}
 	return command
 }
-
-func isDeleted(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseDeleted }
 
 // nodeArgs checks the names of Nodes, and strips in place the node/ that kubectl get -o name puts before them.
 func nodeArgs(count cobra.PositionalArgs) cobra.PositionalArgs {
 	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
 		for i := range args {
-			if args[i] = strings.TrimPrefix(args[i], "node/"); len(validation.IsDNS1123Subdomain(args[i])) > 0 {
+			args[i] = strings.TrimPrefix(args[i], "node/")
+			problems := validation.IsDNS1123Subdomain(args[i])
+			if len(problems) > 0 {
 				return fmt.Errorf("%q cannot be the name of a Node", args[i])
 			}
 		}

@@ -8,7 +8,6 @@ import (
 
 	"nodecleanup.dev/node-cleanup/internal/cli/intervene"
 	"nodecleanup.dev/node-cleanup/internal/kube"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 func newReleaseCommand() *cobra.Command {
@@ -24,14 +23,15 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 	all := command.Flags().Bool("all", false, "Release every Node.")
 	stop := command.Flags().Bool("stop-operator", false, "First scale the operator's Deployment to zero, and wait until no replica leads.")
 	command.Args = nodeArgs(func(_ *cobra.Command, args []string) error {
-		if *all == (len(args) > 0) {
+		byName := len(args) > 0
+		if *all == byName {
 			return errors.New("give either --all or the names of Nodes")
 		}
 		return nil
 	})
-	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: func(node *nodes.Node) bool { return node.Marks != nodes.Marks{} }})
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: isMarked})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
+		return runChange(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
 			if *stop && !*dryRun {
 				if err := intervene.StopOperator(ctx, c); err != nil {
 					return nil, err
@@ -56,7 +56,7 @@ A kubelet that still runs picks it up with no restart. It uses your rights, and 
 	force := command.Flags().Bool("force", false, "Restore a Node that was restored three times within a day. It still overwrites nothing.")
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return change(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
+		return runChange(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
 			return intervene.Restore(ctx, c, args[0], *force)
 		})
 	}
@@ -67,13 +67,17 @@ func addDryRunFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("dry-run", false, "Show what would be done, and change nothing.")
 }
 
-func change(command *cobra.Command, s *session, work func(context.Context, *kube.Client) (*intervene.Report, error)) error {
-	result, err := report(command, s, work)
-	switch {
-	case err != nil:
+// runChange runs a command that changes Nodes or records. The worst result among the Nodes sets the exit code.
+func runChange(command *cobra.Command, s *session, work task[*intervene.Report]) error {
+	result, err := runAndPrint(command, s, work)
+	if err != nil {
 		return err
-	case result.Has(intervene.Failed):
+	}
+	if result.Has(intervene.Failed) {
 		return exit{code: exitFailed}
 	}
-	return objectIf(result.Has(intervene.Refused))
+	if result.Has(intervene.Refused) {
+		return objection()
+	}
+	return nil
 }

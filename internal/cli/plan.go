@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
 	"nodecleanup.dev/node-cleanup/internal/cli/plan"
 	"nodecleanup.dev/node-cleanup/internal/cli/policyfile"
 	"nodecleanup.dev/node-cleanup/internal/kube"
@@ -37,71 +36,78 @@ else from where the provider's own tools keep it, such as HCLOUD_TOKEN or ~/.tal
 	}
 	s := newSession(command)
 	secrets := addSecretFlag(command)
-	files := command.Flags().StringArrayP("filename", "f", nil, "A YAML or JSON `file` of policies and Secrets, or - for standard input. It may be repeated.")
+	files := command.Flags().StringArrayP("filename", "f", nil,
+		"A YAML or JSON `file` of policies and Secrets, or - for standard input. It may be repeated.")
 	suggest := command.Flags().Bool("suggest", false, "Print only a policy that fits the Nodes, and ask no source.")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if *suggest && len(*files) > 0 {
+		if !*suggest {
+			return runPlan(command, s, *files, *secrets)
+		}
+		if len(*files) > 0 {
 			return badInput(errors.New("--suggest takes no --filename"))
-		} else if *suggest {
-			_, err := report(command, s, plan.MakeSuggestion)
-			return err
 		}
-		contents, err := readPolicies(command, *files)
-		if err != nil {
-			return badInput(err)
-		}
-		local, err := secrets.read(command.Context())
-		if err != nil {
-			return badInput(err)
-		}
-		local.AddManifests(contents.Secrets)
-		result, err := report(command, s, func(ctx context.Context, c *kube.Client) (*plan.Report, error) {
-			return plan.Make(ctx, c, contents.Policies, local)
-		})
-		if err != nil {
-			return err
-		}
-		return objectIf(result.Blocked())
+		_, err := runAndPrint(command, s, plan.MakeSuggestion)
+		return err
 	}
 	return command
 }
 
-func readPolicies(command *cobra.Command, paths []string) (contents policyfile.Contents, err error) {
+func runPlan(command *cobra.Command, s *session, files []string, secrets secretFlag) error {
+	contents, err := readPolicies(command, files)
+	if err != nil {
+		return badInput(err)
+	}
+	local, err := secrets.read(command.Context())
+	if err != nil {
+		return badInput(err)
+	}
+	local.AddManifests(contents.Secrets)
+
+	result, err := runAndPrint(command, s, func(ctx context.Context, c *kube.Client) (*plan.Report, error) {
+		return plan.Make(ctx, c, contents.Policies, local)
+	})
+	if err != nil {
+		return err
+	}
+	if result.Blocked() {
+		return objection()
+	}
+	return nil
+}
+
+// readPolicies reads the files of --filename. If there are any, they must hold a policy.
+func readPolicies(command *cobra.Command, paths []string) (*policyfile.Contents, error) {
+	contents := &policyfile.Contents{}
 	for _, path := range paths {
-		if path == "-" {
-			path, err = "standard input", contents.Read(command.Context(), command.InOrStdin())
-		} else if file, openErr := os.Open(path); openErr != nil {
-			return contents, openErr
-		} else {
-			err = errors.Join(contents.Read(command.Context(), file), file.Close())
-		}
-		if err != nil {
-			return contents, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	if len(paths) > 0 && len(contents.Policies) == 0 {
-		err = fmt.Errorf("there is no NodeCleanupPolicy in %s", text.List(paths, 3))
-		if len(contents.Others) > 0 {
-			err = fmt.Errorf("%w, only %s", err, text.List(contents.Others, 5))
-		}
-	}
-	return contents, err
-}
-
-type secretFlag []string
-
-func addSecretFlag(command *cobra.Command) *secretFlag {
-	values := command.Flags().StringArray("secret", nil,
-		"Stand in for a Secret: `NAME=PATH` of a Secret's manifest or of a directory of keys, or NAME:KEY=FILE. A source with no secretRef goes by its kind. It may be repeated.")
-	return (*secretFlag)(values)
-}
-
-func (f secretFlag) read(ctx context.Context) (credentials.Local, error) {
-	local := credentials.Local{}
-	for _, value := range f {
-		if err := local.AddFlag(ctx, value); err != nil {
+		if err := readPolicyFile(command, path, contents); err != nil {
 			return nil, err
 		}
 	}
-	return local, nil
+	if len(paths) == 0 || len(contents.Policies) > 0 {
+		return contents, nil
+	}
+	message := "there is no NodeCleanupPolicy in " + text.List(paths, 3)
+	if len(contents.Others) > 0 {
+		message += ", only " + text.List(contents.Others, 5)
+	}
+	return nil, errors.New(message)
+}
+
+func readPolicyFile(command *cobra.Command, path string, into *policyfile.Contents) error {
+	if path == "-" {
+		if err := into.Read(command.Context(), command.InOrStdin()); err != nil {
+			return fmt.Errorf("standard input: %w", err)
+		}
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	readErr := into.Read(command.Context(), file)
+	closeErr := file.Close()
+	if err := errors.Join(readErr, closeErr); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }

@@ -27,7 +27,7 @@ const (
 	exitInterrupted = 130
 )
 
-// exit is an error with its exit code. It has no cause if the output has said it all.
+// exit is an error with its exit code. The cause is nil if the output has already said what is wrong.
 type exit struct {
 	code  int
 	cause error
@@ -35,7 +35,12 @@ type exit struct {
 
 func (e exit) Error() string { return fmt.Sprint(e.cause) }
 
-func badInput(err error) error { return exit{exitBadInput, err} }
+func badInput(err error) error { return exit{code: exitBadInput, cause: err} }
+
+func interrupted() error { return exit{code: exitInterrupted, cause: errors.New("interrupted")} }
+
+// objection is the error of a command whose output already shows a failed check or a refusal.
+func objection() error { return exit{code: exitObjection} }
 
 // NewCommand returns the root command.
 func NewCommand() *cobra.Command {
@@ -51,7 +56,16 @@ Exit codes: 0 done; 1 it could not be done; 2 a wrong argument, flag or file;
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newRunCommand(), newPlanCommand(), newExplainCommand(), newCheckCommand(), newApproveCommand(), newReleaseCommand(), newRestoreCommand(), newVersionCommand())
+	root.AddCommand(
+		newRunCommand(),
+		newPlanCommand(),
+		newExplainCommand(),
+		newCheckCommand(),
+		newApproveCommand(),
+		newReleaseCommand(),
+		newRestoreCommand(),
+		newVersionCommand(),
+	)
 	return root
 }
 
@@ -66,7 +80,8 @@ func Main() int {
 
 // actAs follows kubectl's conventions for the names of a plugin and of its completer.
 func actAs(root *cobra.Command, program string, args []string) {
-	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	name := strings.TrimSuffix(filepath.Base(program), ".exe")
+	switch name {
 	case "kubectl-node_cleanup":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl node-cleanup"}
 	case "kubectl_complete-node_cleanup":
@@ -76,20 +91,19 @@ func actAs(root *cobra.Command, program string, args []string) {
 }
 
 func execute(ctx context.Context, root *cobra.Command) int {
-	// Whatever fails before a command starts is a matter of usage.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	outcome, known := errors.AsType[exit](err)
-	switch {
-	case known:
-	case !started:
-		outcome = exit{exitBadInput, fmt.Errorf("%w; for help, run: %s --help", err, command.CommandPath())}
-	default:
-		outcome = exit{exitFailed, err}
+	// Whatever fails before a command starts is a matter of usage.
+	if !started {
+		err = badInput(fmt.Errorf("%w; for help, run: %s --help", err, command.CommandPath()))
+	}
+	outcome, hasCode := errors.AsType[exit](err)
+	if !hasCode {
+		outcome = exit{code: exitFailed, cause: err}
 	}
 	if outcome.cause != nil {
 		root.PrintErrln("error:", text.Line(outcome.cause.Error()))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/zapr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"k8s.io/client-go/rest"
@@ -43,11 +44,18 @@ func newRunCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return options.run(command.Context()) },
 	}
-	flags, manager := command.Flags(), &options.Manager
-	flags.StringVar(&options.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
-	flags.StringVarP(&options.Namespace, "namespace", "n", "", "Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+kube.DefaultNamespace+".")
-	flags.BoolVar(&options.DryRun, "dry-run", false, "Treat every policy as DryRun.")
-	flags.IntVar(&options.MaxRecords, "max-records", 10000, "Keep at most this many records of deleted Nodes, the newest, or 0 for no limit.")
+	options.addFlags(command.Flags())
+	return command
+}
+
+func (o *runOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Not needed in a pod.")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "",
+		"Namespace of the Secrets and of the leader election. The default is the pod's own, or else "+kube.DefaultNamespace+".")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "Treat every policy as DryRun.")
+	flags.IntVar(&o.MaxRecords, "max-records", 10000, "Keep at most this many records of deleted Nodes, the newest, or 0 for no limit.")
+
+	manager := &o.Manager
 	flags.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one of several replicas work at a time.")
 	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
 	flags.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "0", "Address for Go's profiler, which has no authentication, or 0 for none.")
@@ -56,10 +64,10 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&manager.Metrics.CertDir, "metrics-cert-path", "", "Folder with the metrics server's certificate. Without one it signs its own.")
 	flags.StringVar(&manager.Metrics.CertName, "metrics-cert-name", "tls.crt", "Name of the certificate's file.")
 	flags.StringVar(&manager.Metrics.KeyName, "metrics-cert-key", "tls.key", "Name of the key's file.")
+
 	zapFlags := flag.NewFlagSet("zap", flag.ContinueOnError)
-	options.zap.BindFlags(zapFlags)
+	o.zap.BindFlags(zapFlags)
 	flags.AddGoFlagSet(zapFlags)
-	return command
 }
 
 func (o *runOptions) run(ctx context.Context) error {
@@ -67,7 +75,8 @@ func (o *runOptions) run(ctx context.Context) error {
 		return errors.New("--max-records must not be negative")
 	}
 	zapLogger := ctrlzap.NewRaw(ctrlzap.UseFlagOptions(&o.zap))
-	defer zap.RedirectStdLog(zapLogger)()
+	restoreStdLog := zap.RedirectStdLog(zapLogger)
+	defer restoreStdLog()
 	logger := zapr.NewLogger(zapLogger)
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
@@ -85,23 +94,27 @@ func (o *runOptions) run(ctx context.Context) error {
 	if o.Manager.Metrics.SecureServing {
 		o.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	o.Version, o.Clock = Version, clock.RealClock{}
+	o.Version = Version
+	o.Clock = clock.RealClock{}
 	return controller.Run(ctx, config, o.Options)
 }
 
 func (o *runOptions) restConfig() (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
 	return config, nil
 }
 
+// ownNamespace returns the namespace of the operator's pod, or the default outside a pod.
 func ownNamespace() string {
-	if namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
-		return strings.TrimSpace(string(namespace))
+	namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	if err != nil {
+		return kube.DefaultNamespace
 	}
-	return kube.DefaultNamespace
+	return strings.TrimSpace(string(namespace))
 }

@@ -25,7 +25,8 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print the version of this binary",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return format.Write(command.OutOrStdout(), build{Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
+			this := build{Version: Version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			return format.Write(command.OutOrStdout(), this)
 		},
 	}
 	addFormatFlag(command, &format)
