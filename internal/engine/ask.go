@@ -1,71 +1,76 @@
 package engine
 
 import (
-	"cmp"
-	"context"
-	"reflect"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
-	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
-// activePolicy is a policy with its running sources. It is immutable.
-type activePolicy struct {
-	*policy.Policy
-	groups existence.Groups
-	// workers are in the order of the groups.
-	workers []*worker
+// question holds the Node and the policy as they were when the sources were asked.
+type question struct {
+	policy  *activePolicy
+	basis   v1alpha1.Basis
+	since   time.Time
+	deleted bool
+	// answer is nil until all of the sources have answered. The lock of the states guards this field.
+	answer *existence.Answer
 }
 
-// worker runs one group's rounds and surveys.
-type worker struct {
-	*existence.Batcher
-	wake, stop func()
-}
-
-// startWorker returns a worker that waits to be woken. It follows its policy through later edits.
-func (e *Engine) startWorker(first *policy.Policy, group *existence.Group) *worker {
-	current := func() *policy.Policy { return cmp.Or(e.Policies().Named(first.Name), first) }
-	batcher := &existence.Batcher{
-		Checker: group, Now: e.now, GatherFor: e.GatherFor, Worked: e.watchTrust(first.Name, group),
-		Pool:     func() existence.Pool { return e.Policies().Pool(current(), e.Cluster.Nodes()) },
-		Interval: func() time.Duration { return current().Interval },
+func newQuestion(policy *activePolicy, ask *existence.Question) *question {
+	return &question{
+		policy:  policy,
+		basis:   lifecycle.BasisOf(ask.Node, ""),
+		since:   ask.Node.Since,
+		deleted: ask.Deleted,
 	}
-	life, stop := context.WithCancel(e.life)
-	return &worker{batcher, e.Scheduler.Repeat(life, batcher.Step), stop}
 }
 
-// watchTrust returns what follows each of a group's rounds and surveys.
-func (e *Engine) watchTrust(policyName string, group *existence.Group) func() {
-	var last existence.Trust
-	var lastMemory uint64
-	doubts := func(t existence.Trust) [3]bool { return [3]bool{len(t.Blind) > 0, len(t.Pending) > 0, t.Failure != ""} }
-	return func() {
-		trust := group.Trust()
-		if memory := e.Memory.Version(); memory != lastMemory || !reflect.DeepEqual(trust, last) {
-			lastMemory = memory
-			e.touch()
-		}
-		for _, stale := range trust.Stale {
-			if !slices.Contains(last.Stale, stale) {
-				e.event(nodes.Key{Name: stale.Name, UID: stale.UID}, corev1.EventTypeWarning, string(v1alpha1.ReasonStaleProviderID), policy.StaleMessage(stale))
-			}
-		}
-		if last.Surveyed && doubts(trust) != doubts(last) {
-			// The suspects are asked about again, ahead of their back-off.
-			for _, key := range e.states.outdate(policyName) {
-				e.Scheduler.Enqueue(key)
-			}
-		}
-		last = trust
+// questionStillFits says whether a question is out, and is about the Node and its policy as they are now.
+// While a provider answers, the policy may be edited, and the Node may reboot, recover or be deleted.
+func (p *pass) questionStillFits() bool {
+	q := p.state.question
+	node := p.lastKnownNode()
+	if q == nil || node == nil {
+		return false
 	}
+	isDeleted := p.Node == nil
+	if q.policy != p.active || q.deleted != isDeleted {
+		return false
+	}
+	return q.basis == lifecycle.BasisOf(node, "") && q.since.Equal(node.Since)
+}
+
+// takeUpAnswer puts the answer to the Node's question into the snapshot. A nil answer has yet to come in.
+func (p *pass) takeUpAnswer(answer *existence.Answer) {
+	if !p.questionStillFits() {
+		return
+	}
+	if answer == nil {
+		p.Asking = true
+		return
+	}
+	p.Answer = answer
+	if p.Observer.Weighing != nil {
+		p.Observer.Weighing(p.key, answer)
+	}
+}
+
+// ask returns at once. The answer brings on another pass.
+func (e *Engine) ask(key nodes.Key, q *question, ask existence.Question) {
+	askedAt := e.now()
+	q.policy.ask(ask, func(answer existence.Answer) {
+		if answer.At.IsZero() {
+			// No source owns the Node, so none was asked.
+			answer.At = askedAt.Truncate(time.Microsecond)
+			answer.Done = askedAt
+		}
+		e.states.update(key, func(*nodeState) { q.answer = &answer })
+		e.Scheduler.Enqueue(key)
+	})
 }
 
 // ask puts a question to each group that owns the Node, and calls done once all have answered.
@@ -75,7 +80,8 @@ func (p *activePolicy) ask(question existence.Question, done func(existence.Answ
 	outstanding.Store(int32(len(parts)))
 	for i, w := range p.workers {
 		deliver := func(part existence.Answer) {
-			if parts[i] = part; outstanding.Add(-1) > 0 {
+			parts[i] = part
+			if outstanding.Add(-1) > 0 {
 				return
 			}
 			whole := existence.Answer{Direct: question.Direct}
@@ -90,17 +96,5 @@ func (p *activePolicy) ask(question existence.Question, done func(existence.Answ
 		} else {
 			deliver(w.Checker.NotMine())
 		}
-	}
-}
-
-// lacksWitness says whether a group that owns the Node had none to look up in its last survey.
-func (p *activePolicy) lacksWitness(node *nodes.Node) bool {
-	return slices.ContainsFunc(p.groups, func(group *existence.Group) bool { return group.Trust().Asked == 0 && group.Claims(node) })
-}
-
-func (p *activePolicy) requestSurvey() {
-	for _, w := range p.workers {
-		w.Checker.RequestSurvey()
-		w.wake()
 	}
 }

@@ -1,7 +1,7 @@
-// Package engine reads, decides, writes in a safe order, and asks. It is the only code that does: the operator
+// Package engine reads, decides, writes in a safe order, and asks. No other code does: the operator
 // runs it on the API server, plan on a cluster that takes notes, and the simulation on a model.
 //
-// It starts no goroutine and never sleeps. Reconcile is one pass over one Node.
+// The engine starts no goroutine and never sleeps. Reconcile is one pass over one Node.
 package engine
 
 import (
@@ -22,7 +22,7 @@ type Config struct {
 	Etcd      Etcd
 	Scheduler Scheduler
 	Observer  Observer
-	// Memory holds the remembered machines and the refuted verdicts, as they were last saved. The Sources share it.
+	// Memory holds the remembered machines and the refuted verdicts, as they were last saved. The Sources use the same Memory.
 	Memory *existence.Memory
 	// GatherFor lets Nodes that fall due together join one round. A virtual clock needs none, as its passes take no time.
 	GatherFor time.Duration
@@ -42,10 +42,11 @@ type Engine struct {
 	housekeeping housekeeping
 }
 
-// Start returns an engine that works until the context ends. It has no policy until SetPolicies, which must come before any Reconcile.
+// Start returns an engine that works until the context ends. The engine has no policy until SetPolicies, which must come before any Reconcile.
 // The records must be read with no cache: the rate limit has to count what the last leader wrote a moment ago.
 func Start(ctx context.Context, config Config, records []v1alpha1.NodeCleanup) *Engine {
 	e := &Engine{Config: config, life: ctx, states: states{byKey: map[nodes.Key]*nodeState{}}}
+	// Nodes may have been deleted while the operator was down.
 	exists := map[types.UID]bool{}
 	for _, node := range e.Cluster.Nodes() {
 		exists[node.UID] = true

@@ -3,152 +3,106 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
-
-const (
-	// The pause before a retry doubles from firstRetry, which lets a cache catch up, to longestRetry.
-	firstRetry   = 100 * time.Millisecond
-	longestRetry = 15 * time.Second
-	// reportAfter that many failures in a row, a conflict or an outage is no longer a passing one.
-	reportAfter = 5
-	// A read that takes slowRead to fail is reported at once. The answer that called for it would be too old before the fifth attempt.
-	slowRead       = 5 * time.Second
-	longestMessage = 600
-)
-
-// Failures counts the failures in a row of one piece of work. The zero value has none.
-type Failures struct {
-	attempts int
-	// Reported is set once a person should know.
-	Reported *v1alpha1.WriteFailure
-}
-
-// After returns the count with one more failure, and when to try again. A failure with no kind of write is never reported.
-func (f Failures) After(write v1alpha1.Write, err error, now time.Time) (Failures, time.Time) {
-	retryAt := now.Add(min(firstRetry<<min(f.attempts, 10), longestRetry))
-	f.attempts++
-	message := text.Clip(text.Line(err.Error()), longestMessage)
-	switch again := f.Reported != nil && f.Reported.Write == write; {
-	case write == "", again && text.SameGist(f.Reported.Message, message):
-	case again:
-		f.Reported = &v1alpha1.WriteFailure{Write: write, Message: message, Since: f.Reported.Since}
-	case isReportedAtOnce(err) || f.attempts >= reportAfter:
-		f.Reported = &v1alpha1.WriteFailure{Write: write, Message: message, Since: metav1.NewMicroTime(now.Truncate(time.Microsecond))}
-	}
-	return f, retryAt
-}
-
-func isReportedAtOnce(err error) bool {
-	failed, _ := errors.AsType[writeError](err)
-	if failed.slow {
-		return true
-	}
-	// A webhook that is down may hold each attempt up for half a minute. The API server has no status reason for that.
-	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
-		return true
-	}
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
-
-type writeError struct {
-	error
-	write v1alpha1.Write
-	// slow is true for a read that took slowRead or longer.
-	slow bool
-}
-
-func (e writeError) Unwrap() error { return e.error }
-
-// wrote follows every write, and says of its error which write that was.
-func (p *pass) wrote(write v1alpha1.Write, err error) error {
-	p.leaseIsLast = false
-	if err == nil {
-		return nil
-	}
-	return writeError{error: err, write: write}
-}
-
-// didRead follows a read that began at that time, and marks its error as a read's.
-func (p *pass) didRead(began time.Time, err error) error {
-	if err == nil {
-		return nil
-	}
-	return writeError{error: err, write: v1alpha1.WriteRead, slow: p.now().Sub(began) >= slowRead}
-}
 
 // fail has the pass repeated with the same answer, ever more slowly. A write or a read that keeps failing is reported.
 func (p *pass) fail(ctx context.Context, decision lifecycle.Decision, err error) Result {
-	failed, isMarked := errors.AsType[writeError](err)
-	if !isMarked && !errors.Is(err, ErrEndless) {
-		// Every write marks its error, so any other request was a read.
-		failed.write = v1alpha1.WriteRead
-	}
-	failures := p.state.failures
-	failures.Reported = cmp.Or(failures.Reported, p.recordedFailure())
-	known := failures.Reported
-	failures, retryAt := failures.After(failed.write, err, p.now())
-	p.setFailures(failures)
+	failure, retryAt := p.countFailure(err)
 	retry := Result{Decision: lifecycle.Decision{WakeAt: retryAt}, Err: err}
-	failure := failures.Reported
-	if failure == nil || failure.Write != failed.write {
+	if failure == nil {
 		return retry
 	}
 
-	if failure != known {
-		p.event(p.key, corev1.EventTypeWarning, string(failure.Write.Reason()), failure.Message)
-	}
-	// A write that burdens the Node comes last, so all else is recorded, and the checks can go on.
-	checksGoOn := decision.Status != nil && failed.write != v1alpha1.WriteRecord && failed.write != v1alpha1.WriteMemory &&
-		(p.Node == nil || p.Node.Marks.Within(decision.Marks) == p.Node.Marks)
-	if checksGoOn && failed.write == v1alpha1.WriteMarks && isAdmissionFailure(err) {
-		status := lifecycle.WithoutRefusedMarks(p.Snapshot, decision, failure, p.now())
-		if status != nil && p.writeStatus(ctx, status) == nil {
-			// The drain keeps its place under the rate limit, and the next pass takes its next step.
-			decision = lifecycle.Decision{Status: status, WakeAt: p.now().Add(firstRetry)}
-			p.end(decision)
-			return Result{Decision: decision, Answer: p.Answer, Err: err}
+	if !p.onlyBurdenFailed(decision, failure.Write) {
+		if p.Record != nil {
+			p.recordFailure(ctx, &p.Record.Status, failure)
+		} else {
+			p.limits.freePlace(p.key.UID)
 		}
-	}
-	status := decision.Status
-	if !checksGoOn && p.Record != nil {
-		status = &p.Record.Status
-	}
-	noted := p.Record != nil && p.writeStatus(ctx, lifecycle.WithWriteFailure(*status, failure)) == nil
-	if noted || p.Record == nil || p.Record.Status.Phase != v1alpha1.PhaseDraining {
-		p.limits.freePlace(p.key.UID)
-	}
-	if !noted || !checksGoOn {
 		return retry
 	}
-	decision.Ask, decision.WakeAt = nil, retryAt
+
+	if failure.Write == v1alpha1.WriteMarks && isAdmissionFailure(err) {
+		if next, ok := p.skipRefusedMarks(ctx, decision, failure); ok {
+			p.end(next)
+			return Result{Decision: next, Answer: p.Answer, Err: err}
+		}
+	}
+
+	if !p.recordFailure(ctx, decision.Status, failure) {
+		return retry
+	}
+	// The record holds all that the answer showed, so the answer is used up, and the checks go on.
+	decision.Ask = nil
+	decision.WakeAt = retryAt
 	p.end(decision)
 	return Result{Decision: decision, Answer: p.Answer, Err: err}
 }
 
-// isAdmissionFailure says whether the API server itself has turned a write down. A webhook chooses the status code of its denial,
-// and one that cannot be reached gives an internal error, so this names the answers that say nothing against the write.
-func isAdmissionFailure(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
+// countFailure adds the error to the Node's failures, and announces a new report as an event.
+// The report that it returns is nil unless a person should know of this kind of request failing.
+func (p *pass) countFailure(err error) (report *v1alpha1.WriteFailure, retryAt time.Time) {
+	write := failedWrite(err)
+	before := p.state.failures
+	// After a restart, only the record knows what was reported.
+	before.Reported = cmp.Or(before.Reported, p.recordedFailure())
+	after, retryAt := before.After(write, err, p.now())
+	p.setFailures(after)
+
+	report = after.Reported
+	if report == nil || report.Write != write {
+		return nil, retryAt
+	}
+	if report != before.Reported {
+		p.event(p.key, corev1.EventTypeWarning, string(write.Reason()), report.Message)
+	}
+	return report, retryAt
+}
+
+// onlyBurdenFailed says whether the pass got past freeing the Node and storing the decision. The writes that burden a Node come last.
+func (p *pass) onlyBurdenFailed(decision lifecycle.Decision, failed v1alpha1.Write) bool {
+	if decision.Status == nil {
 		return false
 	}
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if failed == v1alpha1.WriteRecord || failed == v1alpha1.WriteMemory {
 		return false
 	}
-	return !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
+	return !p.removesMarks(decision)
+}
+
+// skipRefusedMarks records that the drain goes on without the marks that admission has refused. ok is false if the drain cannot go on.
+// The drain keeps its place under the rate limit, and the next pass takes its next step.
+func (p *pass) skipRefusedMarks(ctx context.Context, decision lifecycle.Decision, failure *v1alpha1.WriteFailure) (next lifecycle.Decision, ok bool) {
+	status := lifecycle.WithoutRefusedMarks(p.Snapshot, decision, failure, p.now())
+	if status == nil {
+		return lifecycle.Decision{}, false
+	}
+	if err := p.writeStatus(ctx, status); err != nil {
+		return lifecycle.Decision{}, false
+	}
+	return lifecycle.Decision{Status: status, WakeAt: p.now().Add(minRetryPause)}, true
+}
+
+// recordFailure writes the status with the failure, and says whether that worked. A Node that is stuck gives up its place under the
+// rate limit, so that others can go. Only a drain whose record does not show the failure keeps its place.
+func (p *pass) recordFailure(ctx context.Context, status *v1alpha1.NodeCleanupStatus, failure *v1alpha1.WriteFailure) bool {
+	recorded := false
+	if p.Record != nil {
+		err := p.writeStatus(ctx, lifecycle.WithWriteFailure(*status, failure))
+		recorded = err == nil
+	}
+	if recorded || !p.isDraining() {
+		p.limits.freePlace(p.key.UID)
+	}
+	return recorded
 }
 
 func (p *pass) recordedFailure() *v1alpha1.WriteFailure {
@@ -171,13 +125,14 @@ func (p *pass) setFailures(failures Failures) {
 	if failures == p.state.failures {
 		return
 	}
-	p.states.with(p.key, func(state *nodeState) {
-		if state.failures = failures; p.Policy != nil {
+	p.states.update(p.key, func(state *nodeState) {
+		state.failures = failures
+		if p.Policy != nil {
 			state.failingPolicy = p.Policy.Name
 		}
 	})
 	if !equality.Semantic.DeepEqual(failures.Reported, p.state.failures.Reported) {
-		p.touch()
+		p.scheduleHousekeeping()
 	}
 	p.state.failures = failures
 }

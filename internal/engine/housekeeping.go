@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -9,35 +10,39 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// settleFor lets a burst of changes end before the holds and the policies' health follow it.
-// Both go over every Node, so the pause grows by that much for each settleNodes of them.
 const (
-	settleFor   = time.Second
-	settleNodes = 5000
-	saveTimeout = 2 * time.Minute
+	// housekeepingDelay lets a burst of changes end before the holds and the policies' health follow.
+	// Both go over every Node, so the delay grows by that much for each nodesPerDelay Nodes.
+	housekeepingDelay = time.Second
+	nodesPerDelay     = 5000
+	saveTimeout       = 2 * time.Minute
 )
 
-// housekeeping follows changes that bear on many Nodes at once. In a quiet cluster it has no work.
+// housekeeping follows changes that bear on many Nodes at once. A quiet cluster needs none.
 type housekeeping struct {
 	wake   func()
 	wanted atomic.Bool
-	dueAt  time.Time
+	// dueAt is when the next round runs, or zero if none is planned.
+	dueAt time.Time
 }
 
-// touch asks for a round of housekeeping.
-func (e *Engine) touch() {
-	if !e.housekeeping.wanted.Swap(true) {
+// scheduleHousekeeping asks for a round of housekeeping.
+func (e *Engine) scheduleHousekeeping() {
+	alreadyWanted := e.housekeeping.wanted.Swap(true)
+	if !alreadyWanted {
 		e.housekeeping.wake()
 	}
 }
 
 // SaveMemorySoon has the Cluster's SaveMemory called, and tried again if it fails.
-func (e *Engine) SaveMemorySoon() { e.touch() }
+func (e *Engine) SaveMemorySoon() { e.scheduleHousekeeping() }
 
+// keepHouse runs a round of housekeeping if one is due, and returns when to be called again, or zero.
 func (e *Engine) keepHouse(ctx context.Context) time.Time {
 	h := &e.housekeeping
 	if h.dueAt.IsZero() && h.wanted.Load() {
-		h.dueAt = e.now().Add(settleFor * time.Duration(max(1, len(e.Cluster.Nodes())/settleNodes)))
+		delays := max(1, len(e.Cluster.Nodes())/nodesPerDelay)
+		h.dueAt = e.now().Add(housekeepingDelay * time.Duration(delays))
 	}
 	if h.dueAt.IsZero() || e.now().Before(h.dueAt) {
 		return h.dueAt
@@ -52,18 +57,43 @@ func (e *Engine) keepHouse(ctx context.Context) time.Time {
 	return h.dueAt
 }
 
-// saveMemory stores what the surveys have learnt. It returns when to try again, or zero.
+// saveMemory stores what the surveys have learnt, and returns when to try again, or zero.
 func (e *Engine) saveMemory(ctx context.Context) (retryAt time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
 	err := e.Cluster.SaveMemory(ctx)
-	// These failures are no Node's, and go under the empty key.
-	e.states.with(nodes.Key{}, func(state *nodeState) {
+	// These failures belong to no Node, and go under the empty key.
+	e.states.update(nodes.Key{}, func(state *nodeState) {
 		if err == nil {
 			state.failures = Failures{}
-		} else {
-			state.failures, retryAt = state.failures.After(v1alpha1.WriteMemory, err, e.now())
+			return
 		}
+		state.failures, retryAt = state.failures.After(v1alpha1.WriteMemory, err, e.now())
 	})
 	return retryAt
+}
+
+// limitRecords has the oldest records of deleted Nodes removed, if there are too many.
+func (e *Engine) limitRecords() {
+	if e.MostRecords == 0 {
+		return
+	}
+	var deletionTimes []time.Time
+	for record := range e.Cluster.EachRecord() {
+		if at := record.Status.DeletedAt; at != nil {
+			deletionTimes = append(deletionTimes, at.Time)
+		}
+	}
+	excess := len(deletionTimes) - e.MostRecords
+	if excess <= 0 {
+		return
+	}
+	slices.SortFunc(deletionTimes, time.Time.Compare)
+	oldestKept := deletionTimes[excess]
+	e.limits.keepRecordsFrom(oldestKept)
+	for record := range e.Cluster.EachRecord() {
+		if at := record.Status.DeletedAt; at != nil && at.Time.Before(oldestKept) {
+			e.Scheduler.EnqueueLast(nodes.KeyOf(record))
+		}
+	}
 }

@@ -23,7 +23,7 @@ type Cluster interface {
 	Writer
 }
 
-// Cache answers at once, and may lag. What it returns must not be changed.
+// Cache answers at once, and may lag. The objects that a Cache returns must not be changed.
 type Cache interface {
 	Nodes() []*nodes.Node
 	// Node returns the Node of that name, or nil.
@@ -32,10 +32,10 @@ type Cache interface {
 	RestoreDates(dates map[types.UID]nodes.Date)
 	// IsCurrent is false while a change to a Node, a record, a policy or a Secret may go unheard.
 	IsCurrent() bool
-	// Departed returns a deleted Node as its record has it. It may return nil once the Node's machine is no longer looked for.
+	// Departed returns a deleted Node as its record has it. The result may be nil once the Node's machine is no longer looked for.
 	Departed(key nodes.Key) *nodes.Node
-	// Record returns a Node's record, or nil. It never lags behind the Writer. Here and in Records, the manifest may be left out,
-	// and so may the details of a record that only waits to expire.
+	// Record returns a Node's record, or nil. The record never lags behind the Writer.
+	// Here and in Records, the manifest may be left out, and so may the details of a record that only waits to expire.
 	Record(key nodes.Key) *v1alpha1.NodeCleanup
 	// Records returns the records of all Nodes that have had that name, or every record for "".
 	Records(name string) []v1alpha1.NodeCleanup
@@ -59,9 +59,9 @@ type Reader interface {
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
 
-// Writer holds every write. One to an object fails if that is no longer as it was read.
+// Writer holds every write. A write fails if its object has changed since it was read.
 type Writer interface {
-	// Mark gives the Node exactly those marks of ours, and returns it as it then is.
+	// Mark gives the Node exactly those marks of ours, and returns the updated Node.
 	Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error)
 	// Evict asks for one short batch of evictions, from the first pod on, and says what refused.
 	// If pods are left for another batch, or the context's deadline passed before an answer, the error is a *lifecycle.UnfinishedError.

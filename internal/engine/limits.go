@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -12,16 +11,27 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
+// staleness says how far the count of the Nodes is behind the cluster. A greater value is worse.
+type staleness int
+
+const (
+	countCurrent staleness = iota
+	// countStale may hold Nodes for a second too long, as after a recovery.
+	countStale
+	// countUnsafe may fail to hold Nodes, as after a failure that makes a mass failure.
+	countUnsafe
+)
+
 // limits is what one Node's fate depends on in all the others.
 type limits struct {
 	mu      sync.Mutex
 	cluster *lifecycle.ClusterState
 	// counted is false until the Nodes have been counted once.
-	counted bool
-	// A stale count may hold Nodes for a second too long. An unsafe one may fail to hold them.
-	stale, unsafe bool
-	deletions     *lifecycle.Deletions
-	recordsFrom   time.Time
+	counted   bool
+	staleness staleness
+	deletions *lifecycle.Deletions
+	// recordsFrom is the time of the oldest deletion whose record is kept, or zero while there is room for all.
+	recordsFrom time.Time
 }
 
 // resumeLimits goes on from what the last leader stored.
@@ -38,6 +48,7 @@ func (e *Engine) resumeLimits(records []v1alpha1.NodeCleanup) {
 		record := &records[i]
 		node := e.Cluster.Node(record.Spec.NodeName)
 		if node != nil && node.UID != record.Spec.NodeUID {
+			// The name now belongs to another Node.
 			node = nil
 		}
 		var departed *nodes.Node
@@ -48,12 +59,21 @@ func (e *Engine) resumeLimits(records []v1alpha1.NodeCleanup) {
 	}
 }
 
-func (l *limits) outdate(unsafe bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stale, l.unsafe = true, l.unsafe || unsafe
+// scheduleRecount follows a change to the Nodes or the policies that has left the count that far behind.
+func (e *Engine) scheduleRecount(level staleness) {
+	e.limits.mu.Lock()
+	e.limits.staleness = max(e.limits.staleness, level)
+	e.limits.mu.Unlock()
+	e.scheduleHousekeeping()
 }
 
+func (l *limits) keepRecordsFrom(oldest time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recordsFrom = oldest
+}
+
+// freePlace gives up a Node's place under the rate limit.
 func (l *limits) freePlace(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -64,27 +84,28 @@ func (l *limits) freePlace(uid types.UID) {
 func (e *Engine) Stale() bool {
 	e.limits.mu.Lock()
 	defer e.limits.mu.Unlock()
-	return e.limits.stale
+	return e.limits.staleness != countCurrent
 }
 
 func (e *Engine) recount() {
 	e.limits.mu.Lock()
 	defer e.limits.mu.Unlock()
 	// A count with no policies yet would take every mass failure for over.
-	if e.limits.stale && e.policies.Load() != nil {
+	if e.limits.staleness != countCurrent && e.policies.areSet() {
 		e.recountLocked()
 	}
 }
 
 func (e *Engine) recountLocked() {
 	l := &e.limits
-	cluster, policies := e.Cluster.Nodes(), e.policies.current().Set
+	cluster := e.Cluster.Nodes()
+	policies := e.Policies()
 	l.deletions.Reassign(policies)
 	var changed []*nodes.Node
 	l.cluster, changed = l.cluster.Next(e.now(), cluster, policies, l.deletions)
 	l.deletions.Prune(l.cluster, e.now())
 	l.counted = true
-	l.stale, l.unsafe = false, false
+	l.staleness = countCurrent
 	e.Memory.SetHistory(nodes.History{
 		WatchedFrom:  e.Memory.History().WatchedFrom,
 		Dates:        nodes.Dates(cluster),
@@ -96,57 +117,53 @@ func (e *Engine) recountLocked() {
 	}
 }
 
-// limitRecords has the oldest records of deleted Nodes removed, if there are too many.
-func (e *Engine) limitRecords() {
-	if e.MostRecords == 0 {
-		return
-	}
-	var times []time.Time
-	for record := range e.Cluster.EachRecord() {
-		if at := record.Status.DeletedAt; at != nil {
-			times = append(times, at.Time)
-		}
-	}
-	if len(times) <= e.MostRecords {
-		return
-	}
-	slices.SortFunc(times, time.Time.Compare)
-	from := times[len(times)-e.MostRecords]
-	e.limits.mu.Lock()
-	e.limits.recordsFrom = from
-	e.limits.mu.Unlock()
-	for record := range e.Cluster.EachRecord() {
-		if at := record.Status.DeletedAt; at != nil && at.Time.Before(from) {
-			e.Scheduler.EnqueueLast(nodes.KeyOf(record))
-		}
-	}
-}
-
 // decideWithinLimits runs the state machine and books its outcome in one step, so that two Nodes never take the same place under a limit.
 func (e *Engine) decideWithinLimits(uid types.UID, snapshot lifecycle.Snapshot) lifecycle.Decision {
 	l := &e.limits
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.counted || l.unsafe && snapshot.Record != nil && snapshot.Record.Status.Confirmations > 0 {
+	if l.mustRecountFor(snapshot.Record) {
 		e.recountLocked()
 	}
-	snapshot.Now, snapshot.ClusterState, snapshot.Deletions = e.now(), l.cluster, l.deletions
+	snapshot.Now = e.now()
+	snapshot.ClusterState = l.cluster
+	snapshot.Deletions = l.deletions
 	snapshot.RecordsFrom = l.recordsFrom
-	decision, wasLeaving := lifecycle.Decide(snapshot), l.deletions.Leaving(uid)
-	if decision.Need == lifecycle.NeedNothing && l.deletions.Note(uid, snapshot.Node, snapshot.Departed, decision.Status, snapshot.Now) {
-		// The next count stores the removal.
-		l.stale = true
-		e.touch()
+	decision := lifecycle.Decide(snapshot)
+
+	wasLeaving := l.deletions.Leaving(uid)
+	if decision.Need == lifecycle.NeedNothing {
+		changed := l.deletions.Note(uid, snapshot.Node, snapshot.Departed, decision.Status, snapshot.Now)
+		if changed {
+			// The next count stores the removal.
+			l.staleness = max(l.staleness, countStale)
+			e.scheduleHousekeeping()
+		}
 	}
 	if decision.Stalled {
 		l.deletions.FreePlace(uid)
 	}
 	if wasLeaving && !l.deletions.Leaving(uid) {
-		for _, node := range e.Cluster.Nodes() {
-			if node.ControlPlane && !node.IsReady() {
-				e.Scheduler.Enqueue(node.Key())
-			}
-		}
+		// Control planes leave one at a time, so another may be waiting for its turn.
+		e.enqueueNotReadyControlPlanes()
 	}
 	return decision
+}
+
+// mustRecountFor says whether a decision on that record cannot wait for housekeeping to count the Nodes.
+// A count goes over every Node, so only a Node that a source has called gone is worth one.
+func (l *limits) mustRecountFor(record *v1alpha1.NodeCleanup) bool {
+	if !l.counted {
+		return true
+	}
+	isCalledGone := record != nil && record.Status.Confirmations > 0
+	return l.staleness == countUnsafe && isCalledGone
+}
+
+func (e *Engine) enqueueNotReadyControlPlanes() {
+	for _, node := range e.Cluster.Nodes() {
+		if node.ControlPlane && !node.IsReady() {
+			e.Scheduler.Enqueue(node.Key())
+		}
+	}
 }

@@ -14,16 +14,20 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// mostDecisions in one pass is far more than any takes. It turns a fault in the state machine into an error.
-const mostDecisions = 100
+// maxDecisions is far more than any pass takes. The limit turns a loop in the state machine into ErrEndless.
+const maxDecisions = 100
+
+// ErrEndless is a fault in the engine or the state machine.
+var ErrEndless = errors.New("the pass does not end")
 
 // pass is one reconciliation of one Node.
 type pass struct {
 	*Engine
 	lifecycle.Snapshot
-	key    nodes.Key
+	key nodes.Key
+	// active is the snapshot's Policy with its running sources, or nil if no policy governs the Node.
 	active *activePolicy
-	// state is as it was when the pass began.
+	// state is a copy of the Node's state from when the pass began.
 	state nodeState
 	// leaseIsLast is true from a read of the Lease until the next request of any kind.
 	leaseIsLast bool
@@ -37,7 +41,7 @@ type Result struct {
 	lifecycle.Decision
 	// Answer is the one that the pass has used up, if any.
 	Answer *existence.Answer
-	// Err is why the pass was cut short. The engine has dealt with it, and it is only worth a log line.
+	// Err is why the pass was cut short. The engine has already arranged the retry, so the error is only worth a log line.
 	Err error
 }
 
@@ -55,17 +59,22 @@ func (e *Engine) Reconcile(ctx context.Context, key nodes.Key) Result {
 	return Result{Decision: decision, Answer: p.Answer}
 }
 
-// begin builds the snapshot from memory. It makes no request.
+// begin builds the snapshot from memory, with no request to the API server.
 func (e *Engine) begin(key nodes.Key) *pass {
 	p := &pass{Engine: e, key: key}
 	p.Record = e.Cluster.Record(key)
 	p.NoSourceFix = func(node *nodes.Node) string {
-		return e.Sources.NoSourceFix(node, e.Policies().Pool(p.Policy, e.Cluster.Nodes()))
+		pool := e.Policies().Pool(p.Policy, e.Cluster.Nodes())
+		return e.Sources.NoSourceFix(node, pool)
 	}
 	p.setNode(e.Cluster.Node(key.Name))
-	e.states.with(key, func(state *nodeState) {
-		if p.state = *state; state.question != nil {
-			p.Answer = state.question.answer
+
+	// A worker may deliver the answer at any moment, so the answer is read under the same lock as the state.
+	var answer *existence.Answer
+	e.states.update(key, func(state *nodeState) {
+		p.state = *state
+		if state.question != nil {
+			answer = state.question.answer
 		}
 	})
 	if p.Node == nil {
@@ -76,28 +85,42 @@ func (e *Engine) begin(key nodes.Key) *pass {
 	}
 	p.choosePolicy()
 
-	if q := p.state.question; q == nil || !q.fits(p.active, cmp.Or(p.Node, p.Departed), p.Node == nil) {
-		p.Answer = nil
-	} else if p.Asking = p.Answer == nil; !p.Asking && e.Observer.Weighing != nil {
-		e.Observer.Weighing(key, p.Answer)
-	}
+	p.takeUpAnswer(answer)
 	if p.state.answeredBy == p.active {
-		p.AskedAt, p.GoneAt = p.state.askedAt, p.state.goneAt
+		p.AskedAt = p.state.askedAt
+		p.GoneAt = p.state.goneAt
 	}
 	return p
 }
 
 // setNode puts the Node that now has the key's name, or nil, into the snapshot.
 func (p *pass) setNode(node *nodes.Node) {
-	p.Departed, p.Node, p.Namesake = cmp.Or(p.Node, p.Departed), node, nil
+	p.Departed = p.lastKnownNode()
 	if node != nil && node.UID != p.key.UID {
-		p.Node, p.Namesake = nil, node
+		// The pass's own Node is deleted, and another has registered under its name.
+		p.Node = nil
+		p.Namesake = node
+		return
 	}
+	p.Node = node
+	p.Namesake = nil
 }
 
+// lastKnownNode returns the Node, or its last state if the Node is deleted. The result is nil if neither is known.
+func (p *pass) lastKnownNode() *nodes.Node { return cmp.Or(p.Node, p.Departed) }
+
+func (p *pass) isDraining() bool {
+	return p.Record != nil && p.Record.Status.Phase == v1alpha1.PhaseDraining
+}
+
+// choosePolicy puts the governing policy into the snapshot. A deleted Node stays with the policy that its record names, while that exists.
 func (p *pass) choosePolicy() {
-	set, node := p.policies.current(), cmp.Or(p.Node, p.Departed)
-	p.Policy, p.Rivals, p.active = nil, nil, nil
+	set := p.policies.current()
+	node := p.lastKnownNode()
+	p.Policy = nil
+	p.Rivals = nil
+	p.active = nil
+
 	if p.Record != nil && p.Record.Status.DeletedAt != nil {
 		p.Policy = set.Named(p.Record.Status.Policy)
 		if p.Policy == nil && node == nil {
@@ -107,10 +130,12 @@ func (p *pass) choosePolicy() {
 	if p.Policy == nil && node != nil {
 		p.Policy, p.Rivals = set.Governing(node)
 	}
-	if p.Policy != nil {
-		p.active = set.byName[p.Policy.Name]
-		p.Findable = node != nil && (p.Node == nil || p.Node.Terminating) && p.active.groups.CanFind(node)
+	if p.Policy == nil {
+		return
 	}
+	p.active = set.byName[p.Policy.Name]
+	isDeleted := p.Node == nil || p.Node.Terminating
+	p.Findable = node != nil && isDeleted && p.active.groups.CanFind(node)
 }
 
 func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
@@ -121,7 +146,7 @@ func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
 			return lifecycle.Decision{}, err
 		}
 	}
-	for range mostDecisions {
+	for range maxDecisions {
 		decision, done, err := p.step(ctx)
 		if done || err != nil {
 			return decision, err
@@ -130,15 +155,15 @@ func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
 	return lifecycle.Decision{}, ErrEndless
 }
 
-// step decides once, and then reads what is missing or carries the decision out. It returns false if there is more to decide.
+// step decides once, and then reads what is missing or carries the decision out. done is false if there is more to decide.
 func (p *pass) step(ctx context.Context) (decision lifecycle.Decision, done bool, err error) {
 	if p.recordIsSetAside() {
 		decision, err = p.setAside(ctx)
 		return decision, true, err
 	}
 	if p.lacksManifest() && p.Record.Status.DeletedAt == nil {
-		// If the Node went while the operator was down, the manifest is all that is known of it.
-		return decision, false, p.readRecord(ctx)
+		// If the Node went while the operator was down, the manifest is all that is known of the Node.
+		return lifecycle.Decision{}, false, p.readRecord(ctx)
 	}
 	decision = p.decide()
 	if decision.Need != lifecycle.NeedNothing {
@@ -154,76 +179,88 @@ func (p *pass) step(ctx context.Context) (decision lifecycle.Decision, done bool
 	return decision, done, err
 }
 
-var errCacheNotCurrent = errors.New("a watch is failing")
-
-// ErrEndless is a fault in the engine or the state machine.
-var ErrEndless = errors.New("the pass does not end")
-
 // decide picks the policy again each time: an uncached read may have brought new labels, and a pause must stop the very next step.
 func (p *pass) decide() lifecycle.Decision {
-	was := p.active
-	if p.choosePolicy(); p.active != was {
-		p.Answer, p.Asking, p.AskedAt = nil, false, time.Time{}
+	previous := p.active
+	p.choosePolicy()
+	if p.active != previous {
+		// What another policy's sources were asked does not count under this one.
+		p.Answer = nil
+		p.Asking = false
+		p.AskedAt = time.Time{}
 	}
 	return p.decideWithinLimits(p.key.UID, p.Snapshot)
 }
 
+// noteReplacement follows up on a Node that another machine has taken over.
+// The watch sees that happen, and the record shows it if the operator was down at the time.
 func (p *pass) noteReplacement() {
-	if p.Node == nil || !p.state.replaced && (p.Record == nil || !lifecycle.Replaced(&p.Record.Status, p.Node)) {
+	if p.Node == nil {
 		return
 	}
-	p.event(p.key, corev1.EventTypeWarning, string(v1alpha1.ReasonMachineReplaced), "Another machine has taken the Node over. Earlier verdicts no longer count.")
-	if p.active == nil || !p.state.replaced && p.Record.Status.Basis.SystemUUID == p.Node.SystemUUID {
+	seenByWatch := p.state.replaced
+	shownByRecord := p.Record != nil && lifecycle.Replaced(&p.Record.Status, p.Node)
+	if !seenByWatch && !shownByRecord {
+		return
+	}
+	p.event(p.key, corev1.EventTypeWarning, string(v1alpha1.ReasonMachineReplaced),
+		"Another machine has taken the Node over. Earlier verdicts no longer count.")
+	if p.active == nil {
+		return
+	}
+	hasNewUUID := seenByWatch || p.Record.Status.Basis.SystemUUID != p.Node.SystemUUID
+	if !hasNewUUID {
 		return
 	}
 	for _, group := range p.active.groups {
 		group.NoteReplaced(p.Node)
 	}
 	p.active.requestSurvey()
-	p.touch()
+	p.scheduleHousekeeping()
 }
 
-// end files the answer that the pass has used, and sends off its question.
+// end saves what the next pass needs to know, and sends off the decision's question.
 func (p *pass) end(decision lifecycle.Decision) {
 	var next *question
-	if ask := decision.Ask; ask != nil {
-		next = &question{policy: p.active, basis: lifecycle.BasisOf(ask.Node, ""), since: ask.Node.Since, deleted: ask.Deleted}
+	if decision.Ask != nil {
+		next = newQuestion(p.active, decision.Ask)
 	}
-	p.states.with(p.key, func(state *nodeState) {
-		state.replaced = state.replaced && !p.state.replaced
-		if p.Node == nil {
-			state.departed = nil
-		}
-		if p.Answer != nil {
-			state.answeredBy, state.askedAt, state.goneAt = p.active, p.Answer.At, p.Answer.GoneAt
-			state.surveyBound = existence.Decisive(p.Answer.Sources).Verdict == v1alpha1.VerdictGone && p.Node != nil
-		}
-		if !p.Asking || decision.Status == nil {
-			state.question = next
-		}
-		if decision.Status == nil {
-			state.answeredBy = nil
-		}
-	})
+	p.states.update(p.key, func(state *nodeState) { p.saveState(state, decision, next) })
+
+	var failures Failures
 	if recorded := p.recordedFailure(); recorded != nil {
-		p.setFailures(Failures{p.state.failures.attempts, recorded})
-	} else {
-		p.setFailures(Failures{})
+		// The record still reports a failing write, so the back-off goes on.
+		failures = Failures{attempts: p.state.failures.attempts, Reported: recorded}
 	}
+	p.setFailures(failures)
+
 	if next != nil {
 		p.ask(p.key, next, *decision.Ask)
 	}
 }
 
-// ask returns at once. The answer brings on another pass.
-func (e *Engine) ask(key nodes.Key, q *question, ask existence.Question) {
-	asked := e.now()
-	q.policy.ask(ask, func(answer existence.Answer) {
-		if answer.At.IsZero() {
-			// No source owns the Node, so none was asked.
-			answer.At, answer.Done = asked.Truncate(time.Microsecond), asked
-		}
-		e.states.with(key, func(*nodeState) { q.answer = &answer })
-		e.Scheduler.Enqueue(key)
-	})
+// saveState files the answer that the pass has used, and the next question, which may be nil.
+func (p *pass) saveState(state *nodeState, decision lifecycle.Decision, next *question) {
+	if p.state.replaced {
+		// This pass has announced the replacement. One that came during the pass is left for the next.
+		state.replaced = false
+	}
+	if p.Node == nil {
+		state.departed = nil
+	}
+	if p.Answer != nil {
+		isGone := existence.Decisive(p.Answer.Sources).Verdict == v1alpha1.VerdictGone
+		state.answeredBy = p.active
+		state.askedAt = p.Answer.At
+		state.goneAt = p.Answer.GoneAt
+		state.dependsOnSurvey = isGone && p.Node != nil
+	}
+	hasRecord := decision.Status != nil
+	awaitsAnswer := p.Asking && hasRecord
+	if !awaitsAnswer {
+		state.question = next
+	}
+	if !hasRecord {
+		state.answeredBy = nil
+	}
 }

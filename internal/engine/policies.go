@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -11,6 +12,38 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
+// activePolicy is a policy with its running sources. An edit makes a new activePolicy, and never changes one.
+type activePolicy struct {
+	*policy.Policy
+	groups existence.Groups
+	// workers are in the order of the groups.
+	workers []*worker
+}
+
+// lacksWitness says whether a group that owns the Node had no Ready Node to look up in its last survey.
+func (p *activePolicy) lacksWitness(node *nodes.Node) bool {
+	return slices.ContainsFunc(p.groups, func(group *existence.Group) bool {
+		return group.Trust().Asked == 0 && group.Claims(node)
+	})
+}
+
+func (p *activePolicy) requestSurvey() {
+	for _, w := range p.workers {
+		w.Checker.RequestSurvey()
+		w.wake()
+	}
+}
+
+// stopUnusedWorkers ends the workers and sessions that the policy's successor has not taken over. A deleted policy has a nil successor.
+func (p *activePolicy) stopUnusedWorkers(successor *activePolicy) {
+	for i, w := range p.workers {
+		if successor == nil || !slices.Contains(successor.workers, w) {
+			w.stop()
+			p.groups[i].Close()
+		}
+	}
+}
+
 // policySet is all policies at one moment, so that no Node is judged by half of an edit.
 type policySet struct {
 	policy.Set
@@ -18,13 +51,17 @@ type policySet struct {
 }
 
 func (s *policySet) governing(node *nodes.Node) *activePolicy {
-	if p, _ := s.Governing(node); p != nil {
-		return s.byName[p.Name]
+	p, _ := s.Governing(node)
+	if p == nil {
+		return nil
 	}
-	return nil
+	return s.byName[p.Name]
 }
 
 type policies struct{ atomic.Pointer[policySet] }
+
+// areSet is false until the first call of SetPolicies.
+func (p *policies) areSet() bool { return p.Load() != nil }
 
 func (p *policies) current() *policySet {
 	if set := p.Load(); set != nil {
@@ -38,24 +75,20 @@ func (e *Engine) Policies() policy.Set { return e.policies.current().Set }
 
 // SetPolicies follows a change to any policy or Secret. Sources whose settings are the same run on. Calls must not overlap.
 func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
-	last, next := e.policies.current(), &policySet{byName: map[string]*activePolicy{}}
-	changed := e.policies.Load() == nil || len(given) != len(last.Set)
+	last := e.policies.current()
+	next := &policySet{byName: map[string]*activePolicy{}}
 	for _, p := range given {
-		is := e.activate(ctx, p, last.byName[p.Name])
-		next.byName[p.Name], next.Set = is, append(next.Set, is.Policy)
-		changed = changed || is != last.byName[p.Name]
+		active := e.activate(ctx, p, last.byName[p.Name])
+		next.byName[p.Name] = active
+		next.Set = append(next.Set, active.Policy)
 	}
-	if !changed {
+	if e.policies.areSet() && maps.Equal(last.byName, next.byName) {
 		return
 	}
+
 	e.policies.Store(next)
-	for name, was := range last.byName {
-		for i, w := range was.workers {
-			if is := next.byName[name]; is == nil || !slices.Contains(is.workers, w) {
-				w.stop()
-				was.groups[i].Close()
-			}
-		}
+	for name, previous := range last.byName {
+		previous.stopUnusedWorkers(next.byName[name])
 	}
 	for _, node := range e.Cluster.Nodes() {
 		e.forgetForeignMachines(node)
@@ -64,7 +97,7 @@ func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
 		// Any policy's edit can move Nodes into this one.
 		next.byName[p.Name].requestSurvey()
 	}
-	e.clusterChanged(true)
+	e.scheduleRecount(countUnsafe)
 	e.enqueueAll()
 }
 
@@ -77,43 +110,47 @@ func (e *Engine) Close() {
 	}
 }
 
-// forgetForeignMachines forgets what a source has found that does not belong to the Node's policy, if that looks for the machine itself.
-// Otherwise nothing would take its place, and the Node's policy may be back in a moment, as when it is deleted and applied again.
+// forgetForeignMachines forgets the machines that were found by sources which the Node's policy does not have.
+// They stay if no policy looks for the Node's machine, since nothing would take their place. The old policy may also be back
+// in a moment, as when it is deleted and applied again.
 func (e *Engine) forgetForeignMachines(node *nodes.Node) {
 	p := e.policies.current().governing(node)
 	if p == nil {
 		return
 	}
-	e.Memory.ForgetMachines(node.UID, func(i existence.Identity) bool {
-		return !slices.Contains(p.SourceDigests, i.Source) && p.groups.CanFind(node)
+	e.Memory.ForgetMachines(node.UID, func(identity existence.Identity) bool {
+		isForeign := !slices.Contains(p.SourceDigests, identity.Source)
+		return isForeign && p.groups.CanFind(node)
 	})
 }
 
-// activate returns was itself if nothing about the policy has changed.
-func (e *Engine) activate(ctx context.Context, p *policy.Policy, was *activePolicy) *activePolicy {
-	existing := cmp.Or(was, &activePolicy{})
-	is := &activePolicy{Policy: p, groups: e.Sources.Groups(ctx, p, existing.groups)}
-	for _, group := range is.groups {
+// activate starts a worker for each of the policy's new groups. If nothing about the policy has changed, the result is previous itself.
+func (e *Engine) activate(ctx context.Context, p *policy.Policy, previous *activePolicy) *activePolicy {
+	existing := cmp.Or(previous, &activePolicy{})
+	active := &activePolicy{Policy: p, groups: e.Sources.Groups(ctx, p, existing.groups)}
+	for _, group := range active.groups {
 		if kept := slices.Index(existing.groups, group); kept >= 0 {
-			is.workers = append(is.workers, existing.workers[kept])
+			active.workers = append(active.workers, existing.workers[kept])
 		} else {
-			is.workers = append(is.workers, e.startWorker(p, group))
+			active.workers = append(active.workers, e.startWorker(p, group))
 		}
 	}
-	if was != nil && was.Revision == p.Revision && slices.Equal(was.workers, is.workers) {
-		return was
+	if previous != nil && previous.Revision == p.Revision && slices.Equal(previous.workers, active.workers) {
+		return previous
 	}
-	return is
+	return active
 }
 
-// Health describes a policy as far as its sources, the Nodes and the engine's writes tell. It is false if there is no such policy.
+// Health describes a policy as far as its sources, the Nodes and the engine's writes tell. The second result is false if there is no such policy.
 func (e *Engine) Health(name string) (policy.Health, bool) {
 	set := e.policies.current()
 	p := set.byName[name]
 	if p == nil {
 		return policy.Health{}, false
 	}
-	health, failures := set.Health(p.Policy, e.Cluster.Nodes(), p.groups, e.Memory, e.Sources.NoSourceFix), e.WriteFailures()
+	health := set.Health(p.Policy, e.Cluster.Nodes(), p.groups, e.Memory, e.Sources.NoSourceFix)
+	failures := e.WriteFailures()
+	// A failure that belongs to no policy, such as that of saving the memory, shows in every policy.
 	health.WriteFailures = slices.Concat(failures[name], failures[""])
 	return health, true
 }

@@ -3,13 +3,16 @@ package engine
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // read adds to the snapshot the fact that the state machine needs.
-func (p *pass) read(ctx context.Context, need lifecycle.Need) (err error) {
+func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
 	began := p.now()
+	var err error
 	switch need {
 	case lifecycle.NeedLease:
 		err = p.readLease(ctx)
@@ -21,7 +24,7 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) (err error) {
 	case lifecycle.NeedTrialEviction:
 		p.Refusals = &lifecycle.Evictions{}
 		p.Refusals.Refused, err = p.Cluster.TryEvictions(ctx, p.Node, p.Workload.Evictable)
-		// A trial may be slow, and the drain must not start on a Lease that was read before it.
+		// A trial may be slow, and the drain must not start on a Lease that was read before the trial.
 		p.Lease = nil
 	case lifecycle.NeedDeleter:
 		p.Deleter = new(p.Cluster.Deleter(ctx, p.key.Name))
@@ -29,25 +32,60 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) (err error) {
 		p.Etcd = new(p.Config.Etcd.EtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes()))
 	}
 	p.leaseIsLast = need == lifecycle.NeedLease
-	return p.didRead(began, err)
+	return p.afterRead(began, err)
 }
 
 func (p *pass) readNode(ctx context.Context) error {
 	began := p.now()
 	node, err := p.Cluster.ReadNode(ctx, p.key.Name)
-	if err == nil {
-		p.setNode(node)
+	if err != nil {
+		return p.afterRead(began, err)
 	}
-	return p.didRead(began, err)
+	p.setNode(node)
+	return nil
 }
 
-// readLease reads the Node first: a precondition guards a write against a change to that, and none can guard the Lease.
+// readLease reads the Node first and the Lease last. A precondition guards a write against a change to the Node, but none can guard the Lease.
 func (p *pass) readLease(ctx context.Context) error {
 	p.Lease = &nodes.Lease{}
-	if err := p.readNode(ctx); err != nil || p.Node == nil {
+	if err := p.readNode(ctx); err != nil {
 		return err
+	}
+	if p.Node == nil {
+		return nil
 	}
 	leases, err := p.Cluster.ReadLeases(ctx, []string{p.key.Name})
 	*p.Lease = leases[p.key.Name]
 	return err
+}
+
+// lacksManifest says whether the record is about a deleted Node, and the cache may have left the manifest out to save memory.
+func (p *pass) lacksManifest() bool {
+	if p.Record == nil || p.recordWasRead || p.Record.Status.Manifest != nil {
+		return false
+	}
+	return p.Node == nil || p.Record.Status.DeletedAt != nil
+}
+
+// usesManifest says whether the decision restores the Node or rewrites its record. Most passes over a deleted Node do neither.
+func (p *pass) usesManifest(decision lifecycle.Decision) bool {
+	if decision.Action == lifecycle.ActionRestore {
+		return true
+	}
+	return decision.Status != nil && !equality.Semantic.DeepEqual(&p.Record.Status, decision.Status)
+}
+
+// readRecord replaces the cached record with the whole one.
+func (p *pass) readRecord(ctx context.Context) error {
+	record, err := p.Cluster.ReadRecord(ctx, p.key)
+	if err != nil {
+		return err
+	}
+	p.Record = record
+	p.recordWasRead = true
+	p.leaseIsLast = false
+	if p.Departed == nil {
+		p.Departed = nodes.Recorded(record)
+	}
+	return nil
 }

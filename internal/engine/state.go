@@ -6,72 +6,69 @@ import (
 	"sync"
 	"time"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// nodeState is what is known of a Node between two passes. Losing it in a restart costs one extra check.
+// nodeState is what is known of a Node between two passes. A restart loses the state, which costs one extra check.
 type nodeState struct {
 	// question is the one whose answer is awaited or has just come in.
 	question *question
 	// answeredBy gave the last answer, which was asked for at askedAt.
 	answeredBy      *activePolicy
 	askedAt, goneAt time.Time
-	// surveyBound is true if that answer would change with the outcome of a survey.
-	surveyBound bool
+	// dependsOnSurvey is true if the last answer would change with the outcome of a survey.
+	dependsOnSurvey bool
 
 	// departed is a deleted Node's last state, until that is in its record.
 	departed *nodes.Node
-	// replaced is true from a change of systemUUID until it is announced.
+	// replaced is true from a change of systemUUID until a pass has announced the change.
 	replaced bool
 
 	failures Failures
-	// failingPolicy is the one that reports those.
+	// failingPolicy names the policy whose status reports the failures.
 	failingPolicy string
 }
 
-type question struct {
-	policy  *activePolicy
-	basis   v1alpha1.Basis
-	since   time.Time
-	deleted bool
-	answer  *existence.Answer
+func (s *nodeState) isEmpty() bool {
+	if s.question != nil || s.answeredBy != nil {
+		return false
+	}
+	if s.departed != nil || s.replaced {
+		return false
+	}
+	return s.failures == Failures{}
 }
 
-// fits says whether the answer would still be about this Node and policy as they are now.
-func (q *question) fits(p *activePolicy, node *nodes.Node, deleted bool) bool {
-	return q.policy == p && node != nil && q.deleted == deleted && q.basis == lifecycle.BasisOf(node, "") && q.since.Equal(node.Since)
-}
-
+// states holds a nodeState only for the Nodes that need one, so a healthy Node takes no memory here.
 type states struct {
 	mu    sync.Mutex
 	byKey map[nodes.Key]*nodeState
 }
 
-// with runs do on a Node's state, and drops the state if that leaves nothing in it.
-func (ss *states) with(key nodes.Key, do func(*nodeState)) {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	s := ss.byKey[key]
-	if s == nil {
-		s = &nodeState{}
-		ss.byKey[key] = s
+// update runs change on a Node's state under the lock, and drops a state that is left empty.
+func (s *states) update(key nodes.Key, change func(*nodeState)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := s.byKey[key]
+	if state == nil {
+		state = &nodeState{}
+		s.byKey[key] = state
 	}
-	if do(s); s.question == nil && s.answeredBy == nil && s.departed == nil && !s.replaced && s.failures == (Failures{}) {
-		delete(ss.byKey, key)
+	change(state)
+	if state.isEmpty() {
+		delete(s.byKey, key)
 	}
 }
 
-// outdate marks those of a policy's last answers that rest on a survey as out of date, and returns their Nodes in order.
-func (ss *states) outdate(policyName string) []nodes.Key {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
+// expireAnswers marks those of a policy's last answers that depend on a survey as out of date, and returns their Nodes in order.
+func (s *states) expireAnswers(policyName string) []nodes.Key {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var keys []nodes.Key
-	for key, s := range ss.byKey {
-		if s.answeredBy != nil && s.answeredBy.Name == policyName && s.surveyBound {
-			s.askedAt, keys = time.Time{}, append(keys, key)
+	for key, state := range s.byKey {
+		if state.answeredBy != nil && state.answeredBy.Name == policyName && state.dependsOnSurvey {
+			state.askedAt = time.Time{}
+			keys = append(keys, key)
 		}
 	}
 	slices.SortFunc(keys, func(a, b nodes.Key) int { return cmp.Compare(a.UID, b.UID) })

@@ -10,50 +10,106 @@ import (
 func (e *Engine) NodeChanged(old, node *nodes.Node) {
 	switch {
 	case node == nil:
-		e.Memory.Drop(old.UID)
-		e.states.with(old.Key(), func(state *nodeState) { state.departed = old })
-		e.Scheduler.EnqueueLast(old.Key())
-		e.clusterChanged(old.IsReady() || old.ControlPlane)
-		if old.IsReady() {
-			e.requestIdentify()
-		}
-		return
+		e.nodeDeleted(old)
 	case old == nil:
-		// The records of earlier Nodes learn that their name is in use again.
-		e.enqueueRecords(node.Name)
-		e.clusterChanged(!node.IsReady())
-	case old.Health != node.Health, !old.Since.Equal(node.Since), old.ScalingDown != node.ScalingDown, old.Terminating != node.Terminating,
-		old.ProviderID != node.ProviderID, !slices.Equal(old.Labels, node.Labels):
-		e.clusterChanged(!node.IsReady() || old.IsReady())
-	}
-
-	e.followIdentity(old, node)
-	replaced := old != nil && old.SystemUUID != "" && old.SystemUUID != node.SystemUUID
-	if replaced {
-		e.states.with(node.Key(), func(state *nodeState) { state.replaced = true })
-	}
-	if replaced || needsPasses(node) || old != nil && !old.IsReady() {
-		e.Scheduler.Enqueue(node.Key())
-	}
-	if p := e.policyToSurvey(old, node); p != nil {
-		p.requestSurvey()
+		e.nodeAdded(node)
+	default:
+		e.nodeUpdated(old, node)
 	}
 }
 
-// followIdentity forgets a machine that may no longer be the Node's, and has a Ready Node's looked for.
-func (e *Engine) followIdentity(old, node *nodes.Node) {
-	if old == nil {
-		old = &nodes.Node{}
+func (e *Engine) nodeDeleted(node *nodes.Node) {
+	e.Memory.Drop(node.UID)
+	e.states.update(node.Key(), func(state *nodeState) { state.departed = node })
+	e.Scheduler.EnqueueLast(node.Key())
+	if node.IsReady() || node.ControlPlane {
+		e.scheduleRecount(countUnsafe)
+	} else {
+		e.scheduleRecount(countStale)
 	}
-	moved, relabelled := old.ProviderID != node.ProviderID || old.SystemUUID != node.SystemUUID, !slices.Equal(old.Labels, node.Labels)
+	if node.IsReady() {
+		e.requestIdentify()
+	}
+}
+
+func (e *Engine) nodeAdded(node *nodes.Node) {
+	// The records of earlier Nodes learn that their name is in use again.
+	e.enqueueRecords(node.Name)
+	if node.IsReady() {
+		e.scheduleRecount(countStale)
+	} else {
+		e.scheduleRecount(countUnsafe)
+	}
+	e.followIdentity(&nodes.Node{}, node)
+	if needsPasses(node) {
+		e.Scheduler.Enqueue(node.Key())
+	}
+	if node.IsReady() {
+		e.surveyNewlyReady(node)
+	}
+}
+
+func (e *Engine) nodeUpdated(old, node *nodes.Node) {
+	recovered := !old.IsReady() && node.IsReady()
+	if affectsCount(old, node) {
+		if recovered {
+			e.scheduleRecount(countStale)
+		} else {
+			e.scheduleRecount(countUnsafe)
+		}
+	}
+	e.followIdentity(old, node)
+
+	replaced := old.SystemUUID != "" && old.SystemUUID != node.SystemUUID
+	if replaced {
+		e.states.update(node.Key(), func(state *nodeState) { state.replaced = true })
+	}
+	if replaced || recovered || needsPasses(node) {
+		e.Scheduler.Enqueue(node.Key())
+	}
+
+	if recovered {
+		e.surveyNewlyReady(node)
+	} else if node.IsReady() && old.ProviderID != node.ProviderID {
+		e.surveyNewProviderID(node)
+	}
+}
+
+// affectsCount says whether an update bears on mass failures or on the limits.
+func affectsCount(old, node *nodes.Node) bool {
+	if old.Health != node.Health || !old.Since.Equal(node.Since) {
+		return true
+	}
+	if old.ScalingDown != node.ScalingDown || old.Terminating != node.Terminating {
+		return true
+	}
+	return old.ProviderID != node.ProviderID || !slices.Equal(old.Labels, node.Labels)
+}
+
+func needsPasses(node *nodes.Node) bool { return !node.IsReady() || node.Marks != nodes.Marks{} }
+
+// followIdentity forgets a machine that may no longer be the Node's, and has the sources look for the machine of a Ready Node.
+func (e *Engine) followIdentity(old, node *nodes.Node) {
+	moved := old.ProviderID != node.ProviderID || old.SystemUUID != node.SystemUUID
+	relabelled := !slices.Equal(old.Labels, node.Labels)
 	if moved {
 		e.Memory.ForgetMachines(node.UID, nil)
-		e.touch()
-	} else if relabelled && e.policies.Load() != nil {
+		e.scheduleHousekeeping()
+	} else if relabelled && e.policies.areSet() {
+		// New labels can put the Node under a policy with other sources.
 		e.forgetForeignMachines(node)
 	}
-	// A Node that stops being Ready may leave its machine to another.
-	if old.IsReady() != node.IsReady() || node.IsReady() && (moved || relabelled || old.BootID != node.BootID || !slices.Equal(old.Addresses, node.Addresses)) {
+
+	if old.IsReady() != node.IsReady() {
+		// A Node that stops being Ready matters too, as it may leave its machine to another Node.
+		e.requestIdentify()
+		return
+	}
+	if !node.IsReady() {
+		return
+	}
+	mayBeOnAnotherMachine := moved || old.BootID != node.BootID || !slices.Equal(old.Addresses, node.Addresses)
+	if mayBeOnAnotherMachine || relabelled {
 		e.requestIdentify()
 	}
 }
@@ -68,29 +124,29 @@ func (e *Engine) requestIdentify() {
 	}
 }
 
-func needsPasses(node *nodes.Node) bool { return !node.IsReady() || node.Marks != nodes.Marks{} }
-
-// policyToSurvey returns the policy of a Ready Node that has something to prove to its sources: that
-// it is back after a verdict against it, that its new id is right, or that they can see at all.
-func (e *Engine) policyToSurvey(old, node *nodes.Node) *activePolicy {
-	wasReady := old != nil && old.IsReady()
-	if !node.IsReady() || wasReady && old.ProviderID == node.ProviderID {
-		return nil
-	}
+// surveyNewlyReady requests a survey if a Node that has become Ready has something to prove to its sources:
+// that it is back after a verdict or a deletion, or that they can see any machine at all.
+func (e *Engine) surveyNewlyReady(node *nodes.Node) {
 	p := e.policies.current().governing(node)
-	if p != nil && (e.Memory.Knows(node.UID) || !wasReady && (node.RestoredFrom != "" || p.lacksWitness(node))) {
-		return p
+	if p == nil {
+		return
 	}
-	return nil
+	wasCalledGone := e.Memory.Knows(node.UID) || node.RestoredFrom != ""
+	if wasCalledGone || p.lacksWitness(node) {
+		p.requestSurvey()
+	}
 }
 
-func (e *Engine) clusterChanged(unsafe bool) {
-	e.limits.outdate(unsafe)
-	e.touch()
+// surveyNewProviderID requests a survey if a Ready Node has refuted a verdict, since the sources may find the Node by its new id.
+func (e *Engine) surveyNewProviderID(node *nodes.Node) {
+	p := e.policies.current().governing(node)
+	if p != nil && e.Memory.Knows(node.UID) {
+		p.requestSurvey()
+	}
 }
 
 // RecordsChanged has the policies' health follow records that came, went or changed their phase.
-func (e *Engine) RecordsChanged() { e.touch() }
+func (e *Engine) RecordsChanged() { e.scheduleHousekeeping() }
 
 func (e *Engine) enqueueRecords(nodeName string) {
 	records := e.Cluster.Records(nodeName)

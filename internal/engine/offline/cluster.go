@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +21,7 @@ type Facts interface {
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
 
-// Cluster is an engine.Cluster that keeps its Nodes and records in memory, and changes nothing outside it.
+// Cluster is an engine.Cluster that keeps its Nodes and records in memory, and changes nothing in a real cluster.
 type Cluster struct {
 	nodes.Cache
 	Facts
@@ -52,6 +53,28 @@ func (c *Cluster) Records(name string) (records []v1alpha1.NodeCleanup) {
 	}
 	slices.SortFunc(records, func(a, b v1alpha1.NodeCleanup) int { return cmp.Compare(a.Name, b.Name) })
 	return records
+}
+
+// EachRecord implements engine.Cache.
+func (c *Cluster) EachRecord() iter.Seq[*v1alpha1.NodeCleanup] {
+	return func(yield func(*v1alpha1.NodeCleanup) bool) {
+		for _, each := range c.Records("") {
+			if !yield(&each) {
+				return
+			}
+		}
+	}
+}
+
+// IsCurrent implements engine.Cache. A Cluster has no watch that could fail.
+func (*Cluster) IsCurrent() bool { return true }
+
+// Departed implements engine.Cache.
+func (c *Cluster) Departed(key nodes.Key) *nodes.Node { return nodes.Recorded(c.Record(key)) }
+
+// ReadRecord implements engine.Reader. A Cluster holds its records whole.
+func (c *Cluster) ReadRecord(_ context.Context, key nodes.Key) (*v1alpha1.NodeCleanup, error) {
+	return c.Record(key), nil
 }
 
 // ReadNode implements engine.Reader.

@@ -31,22 +31,41 @@ func (s *Scheduler) Enqueue(key nodes.Key) {
 // EnqueueLast implements engine.Scheduler. Passes take no time here, so none has to wait.
 func (s *Scheduler) EnqueueLast(key nodes.Key) { s.Enqueue(key) }
 
-// Repeat implements engine.Scheduler. Of two reminders it keeps the earlier, as a work queue does.
+// Repeat implements engine.Scheduler.
 func (s *Scheduler) Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func()) {
-	var due time.Time
-	var remind func(at time.Time)
-	run := func() {
-		if due.IsZero() || due.After(s.now) || ctx.Err() != nil {
-			return
-		}
-		due = time.Time{}
-		remind(step(ctx))
+	l := &loop{clock: s.Clock, life: ctx, step: step}
+	return func() { l.runAt(s.now) }
+}
+
+// loop calls one step again and again, each time when the step asks for it or is woken.
+type loop struct {
+	clock *Clock
+	life  context.Context
+	step  func(context.Context) time.Time
+	// dueAt is the time of the next call, or zero if none is planned.
+	dueAt time.Time
+}
+
+// runAt plans a call, unless at is zero. Of two planned calls only the earlier is made, as in a work queue.
+func (l *loop) runAt(at time.Time) {
+	if at.IsZero() {
+		return
 	}
-	remind = func(at time.Time) {
-		if !at.IsZero() && (due.IsZero() || at.Before(due)) {
-			due = at
-			s.After(at.Sub(s.now), run)
-		}
+	if l.dueAt.IsZero() || at.Before(l.dueAt) {
+		l.dueAt = at
+		l.clock.After(at.Sub(l.clock.now), l.runIfDue)
 	}
-	return func() { remind(s.now) }
+}
+
+func (l *loop) runIfDue() {
+	if l.life.Err() != nil {
+		return
+	}
+	// The Clock cannot cancel a task, so one that an earlier call has replaced still comes here.
+	if l.dueAt.IsZero() || l.dueAt.After(l.clock.now) {
+		return
+	}
+	l.dueAt = time.Time{}
+	next := l.step(l.life)
+	l.runAt(next)
 }
