@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -31,6 +32,25 @@ func (o *operator) Records(name string) (records []record) {
 	return records
 }
 
+func (o *operator) EachRecord() iter.Seq[*record] {
+	return func(yield func(*record) bool) {
+		for _, each := range o.Records("") {
+			if !yield(&each) {
+				return
+			}
+		}
+	}
+}
+
+// IsCurrent is always true, as the simulated operator is not told when its watch lags.
+func (*operator) IsCurrent() bool { return true }
+
+func (o *operator) Departed(key nodes.Key) *nodes.Node { return nodes.Recorded(o.Record(key)) }
+
+func (o *operator) ReadRecord(_ context.Context, key nodes.Key) (*record, error) {
+	return o.Record(key), nil
+}
+
 func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
 	o.traceCall(apiStream, "ReadNode", name)
 	o.leaseIsLast = false
@@ -42,7 +62,10 @@ func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error)
 
 func (o *operator) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
 	o.leaseIsLast = true
-	return o.readLeases(ctx, choose(o.disarmed == leaseVeto, nil, names))
+	if o.disarmed == leaseVeto {
+		names = nil
+	}
+	return o.readLeases(ctx, names)
 }
 
 func (*operator) MissingRights(context.Context) ([]string, error) { return nil, nil }
@@ -52,7 +75,8 @@ func (*operator) Deleter(context.Context, string) string { return "" }
 func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.Workload, error) {
 	o.traceCall(apiStream, "Workload", summary.Name)
 	o.leaseIsLast = false
-	workload, n := &lifecycle.Workload{}, o.etcd.node(summary.UID)
+	workload := &lifecycle.Workload{}
+	n := o.etcd.node(summary.UID)
 	if n == nil {
 		return workload, nil
 	}
@@ -77,8 +101,9 @@ func (o *operator) TryEvictions(_ context.Context, summary *nodes.Node, _ []meta
 	return nil, nil
 }
 
-// mishap makes one write fail, or kills the operator just before it.
+// mishap makes one write fail, or kills the operator just before that write.
 type mishap struct {
+	// writesLeft is how many writes succeed first.
 	writesLeft int
 	fatal      bool
 	downFor    time.Duration
@@ -87,22 +112,34 @@ type mishap struct {
 // write is any write, each of which can be the operator's last.
 func (o *operator) write(do func()) error {
 	defer func() { o.leaseIsLast = false }()
-	if o.operator != o {
+	if o.hasStopped() {
 		return errUnavailable
 	}
-	if m := o.mishap; m != nil && o.Now().Sub(epoch) < o.calmFrom {
-		if m.writesLeft--; m.writesLeft < 0 {
-			if o.mishap = nil; m.fatal {
-				o.stopOperator(m.downFor)
-			}
-			return errUnavailable
-		}
+	if err := o.sufferMishap(); err != nil {
+		return err
 	}
 	do()
 	return nil
 }
 
-// writeNode changes the Node, provided that it is as it was read.
+// sufferMishap counts a write towards the mishap, and returns an error if this is the write that fails. None fails once the calm has begun.
+func (o *operator) sufferMishap() error {
+	m := o.mishap
+	if m == nil || o.Now().Sub(epoch) >= o.calmFrom {
+		return nil
+	}
+	if m.writesLeft > 0 {
+		m.writesLeft--
+		return nil
+	}
+	o.mishap = nil
+	if m.fatal {
+		o.stopOperator(m.downFor)
+	}
+	return errUnavailable
+}
+
+// writeNode changes the Node, unless the Node has changed since the operator read it.
 func (o *operator) writeNode(read *nodes.Node, do func(*node)) error {
 	n := o.etcd.node(read.UID)
 	if n == nil || n.ResourceVersion != read.ResourceVersion {
@@ -124,7 +161,7 @@ func (o *operator) Evict(ctx context.Context, read *nodes.Node, pods []metav1.Ob
 	o.traceCall(apiStream, "Evict", read.Name, len(pods))
 	err = o.write(func() {
 		if n := o.etcd.node(read.UID); n != nil {
-			o.auditBurden(n, "drained")
+			o.auditBurden(n, burdenDrain)
 			refused, _ = o.TryEvictions(ctx, read, pods)
 			n.evicted = len(refused) == 0
 		}
@@ -147,11 +184,13 @@ func (o *operator) Restore(_ context.Context, object *corev1.Node) (restored *no
 	if o.etcd.named(object.Name) != nil {
 		return nil, lifecycle.Refuse("a Node of that name exists")
 	}
-	from := find(o.etcd.records, func(r *record) bool { return r.Name == object.Annotations[v1alpha1.AnnotationRestoredFrom] })
+	recordName := object.Annotations[v1alpha1.AnnotationRestoredFrom]
+	from := find(o.etcd.records, func(r *record) bool { return r.Name == recordName })
 	err = o.write(func() {
 		was := o.removed[from.Spec.NodeUID]
 		summary := *was.Marked(nodes.Marks{})
-		summary.Cordoned, summary.RestoredFrom = false, from.Name
+		summary.Cordoned = false
+		summary.RestoredFrom = from.Name
 		restored = o.create(summary, was.pool, was.machine).Node
 		for _, m := range o.machines {
 			if m.nodeName == summary.Name {
@@ -173,22 +212,37 @@ func (o *operator) UpdateRecord(_ context.Context, r *record) error {
 }
 
 func (o *operator) replaceRecord(r *record) {
-	o.etcd.records[slices.Index(o.etcd.records, o.etcd.record(r.Spec.NodeUID))] = r
+	stored := o.etcd.record(r.Spec.NodeUID)
+	index := slices.Index(o.etcd.records, stored)
+	o.etcd.records[index] = r
 }
 
 func (o *operator) UpdateStatus(_ context.Context, r *record) error {
 	o.traceRecord("UpdateStatus", r)
 	return o.write(func() {
-		before, status := &o.etcd.record(r.Spec.NodeUID).Status, &r.Status
-		if o.disarmed == countReset && o.answered && status.Verdict != v1alpha1.VerdictGone && before.Phase == v1alpha1.PhaseConfirming {
-			status.Phase, status.Confirmations, status.FirstGoneAt, status.LastGoneAt = before.Phase, before.Confirmations, before.FirstGoneAt, new(metav1.NewMicroTime(o.Now()))
+		before := &o.etcd.record(r.Spec.NodeUID).Status
+		status := &r.Status
+		if o.disarmed == countReset {
+			o.undoCountReset(before, status)
 		}
-		if o.history != nil && (before.Phase != status.Phase || before.Reason != status.Reason || before.Confirmations != status.Confirmations) {
+		progressed := before.Phase != status.Phase || before.Reason != status.Reason || before.Confirmations != status.Confirmations
+		if progressed && o.history != nil {
 			o.narrate("%s: %s %s %s %v", r.Spec.NodeName, status.Phase, status.Confirmed, status.Reason, status.Holds)
 		}
 		o.auditRecord(r.Spec.NodeUID, status.Phase)
 		o.replaceRecord(r)
 	})
+}
+
+// undoCountReset plays a product whose count goes on after an answer that is not Gone.
+func (o *operator) undoCountReset(before, status *v1alpha1.NodeCleanupStatus) {
+	if !o.answered || status.Verdict == v1alpha1.VerdictGone || before.Phase != v1alpha1.PhaseConfirming {
+		return
+	}
+	status.Phase = before.Phase
+	status.Confirmations = before.Confirmations
+	status.FirstGoneAt = before.FirstGoneAt
+	status.LastGoneAt = new(metav1.NewMicroTime(o.Now()))
 }
 
 func (o *operator) DeleteRecord(_ context.Context, r *record) error {
@@ -204,5 +258,8 @@ func (o *operator) SaveMemory(context.Context) error {
 		return nil
 	}
 	o.traceMemory(o.memory)
-	return o.write(func() { o.etcd.memory, o.savedMemory = o.memory.Clone(), o.memory.Version() })
+	return o.write(func() {
+		o.etcd.memory = o.memory.Clone()
+		o.savedMemory = o.memory.Version()
+	})
 }

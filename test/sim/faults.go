@@ -49,12 +49,14 @@ const (
 	restoreEtcd kind = "restore etcd"
 )
 
+// weightedKinds lists each kind of fault as many times as that kind is likely.
 var weightedKinds = slices.Concat(
 	slices.Repeat([]kind{destroy, replace, partition, vanish, editPolicy, breakWrite}, 3),
 	slices.Repeat([]kind{stop, hide, approve, failCalls, wrongProject, restart, sicken}, 2),
 	[]kind{reinstall, reboot, rename, skewClock, optOut, cordon, deleteByHand, movePool, answerPartly, answerLate, showOldStates, lagWatch, restoreEtcd},
 )
 
+// strike begins an event.
 func (w *world) strike(e event) {
 	w.narrate("-- %s", e.kind)
 	pool := w.slots[e.target].pool
@@ -68,18 +70,17 @@ func (w *world) strike(e event) {
 	case showOldStates:
 		w.during(e.span, &w.outlook.lagging)
 	case wrongProject:
-		w.during(e.span, &w.outlook.wrongProject[pool])
-		// Either the Secret is edited, or the credential loses its rights unannounced.
-		if e.variant%2 == 0 {
-			w.rotateSecret(pool)
-			w.After(e.span, func() { w.rotateSecret(pool) })
-		}
+		w.useWrongProject(pool, e)
 	case editPolicy:
 		w.editPolicy(pool, e)
 	case restart:
 		w.stopOperator(e.span)
 	case breakWrite:
-		w.mishap = &mishap{writesLeft: e.variant / 2, fatal: e.variant%2 == 0, downFor: min(e.span, 10*time.Minute)}
+		w.mishap = &mishap{
+			writesLeft: e.variant / 2,
+			fatal:      e.variant%2 == 0,
+			downFor:    min(e.span, 10*time.Minute),
+		}
 	case lagWatch:
 		w.watchLag = time.Duration(1+e.variant) * time.Second
 		w.After(e.span, func() { w.watchLag = 0 })
@@ -88,13 +89,21 @@ func (w *world) strike(e event) {
 	case joinForeign, twinProject, fadeOut, skewControlPlane:
 		w.strikeRarely(e)
 	default:
-		for i := range max(e.count, 1) {
-			w.strikeSlot((e.target+i)%len(w.slots), e)
-			e.span += e.stagger()
-		}
+		w.strikeSlots(e)
 	}
 }
 
+// useWrongProject has the cloud show the pool no machine. Either the Secret is edited, or the credential loses its rights unannounced.
+func (w *world) useWrongProject(pool int, e event) {
+	w.during(e.span, &w.outlook.wrongProject[pool])
+	editsSecret := e.variant%2 == 0
+	if editsSecret {
+		w.rotateSecret(pool)
+		w.After(e.span, func() { w.rotateSecret(pool) })
+	}
+}
+
+// during holds a fault in force for that long.
 func (w *world) during(span time.Duration, fault *int) {
 	*fault++
 	w.After(span, func() { *fault-- })
@@ -109,8 +118,25 @@ const (
 // stillRenewing is the first variant of vanish in which the Node is NotReady with a live kubelet.
 const stillRenewing = 52
 
+var (
+	stoppedStates = []infra.State{infra.StateOff, infra.StateOff, infra.StateHalted, infra.StateOther}
+	kubeletSkews  = []time.Duration{-3 * time.Hour, -5 * time.Minute, 5 * time.Minute, time.Hour}
+)
+
+// variantOf returns the form that the event's variant picks.
+func variantOf[T any](e event, forms []T) T { return forms[e.variant%len(forms)] }
+
+// strikeSlots strikes the event's slots all at once. Each recovers a little after the one before.
+func (w *world) strikeSlots(e event) {
+	for i := range max(e.count, 1) {
+		w.strikeSlot((e.target+i)%len(w.slots), e)
+		e.span += e.stagger()
+	}
+}
+
 func (w *world) strikeSlot(i int, e event) {
-	switch m := w.current[i]; e.kind {
+	m := w.current[i]
+	switch e.kind {
 	case destroy:
 		w.setState(m, infra.StateTerminated)
 	case replace:
@@ -118,7 +144,7 @@ func (w *world) strikeSlot(i int, e event) {
 	case reinstall:
 		w.reinstall(m, min(e.span, 10*time.Minute))
 	case stop:
-		w.setState(m, []infra.State{infra.StateOff, infra.StateOff, infra.StateHalted, infra.StateOther}[e.variant%4])
+		w.setState(m, variantOf(e, stoppedStates))
 		w.After(e.span, func() {
 			w.boot(m, time.Minute)
 			w.setState(m, infra.StateRunning)
@@ -132,23 +158,34 @@ func (w *world) strikeSlot(i int, e event) {
 	case rename:
 		w.during(e.span, &m.renamed)
 	case skewClock:
-		m.skew = []time.Duration{-3 * time.Hour, -5 * time.Minute, 5 * time.Minute, time.Hour}[e.variant%4]
+		m.skew = variantOf(e, kubeletSkews)
 		w.afflict(m, &m.booting, time.Second)
 	case vanish:
-		w.afflict(m, choose(e.variant < stillRenewing, &m.cutOff, &m.sick), e.span)
-		fallthrough
+		if e.variant < stillRenewing {
+			w.afflict(m, &m.cutOff, e.span)
+		} else {
+			w.afflict(m, &m.sick, e.span)
+		}
+		w.hideMachine(m, e)
 	case hide:
-		w.during(e.span, &m.noMember)
-		if e.variant%4 != hideFromList {
-			w.during(e.span, &m.noGet)
-		}
-		if e.variant%4 != hideFromGet {
-			w.during(e.span, &m.noList)
-		}
+		w.hideMachine(m, e)
 	default:
 		if n := w.etcd.named(m.nodeName); n != nil {
 			w.strikeNode(n, e)
 		}
+	}
+}
+
+func (w *world) hideMachine(m *machine, e event) {
+	w.during(e.span, &m.noMember)
+	switch e.variant % 4 {
+	case hideFromGet:
+		w.during(e.span, &m.noGet)
+	case hideFromList:
+		w.during(e.span, &m.noList)
+	default:
+		w.during(e.span, &m.noGet)
+		w.during(e.span, &m.noList)
 	}
 }
 
@@ -165,7 +202,8 @@ func (w *world) strikeNode(n *node, e event) {
 	case deleteByHand:
 		w.remove(n)
 	case movePool:
-		n.pool, n.missedSince, n.missedByKeysSince = (n.pool+1)%len(w.pools), time.Time{}, time.Time{}
+		n.pool = (n.pool + 1) % len(w.pools)
+		n.forgetMisses()
 		w.dropTwinsOfForgottenNodes()
 		w.edit(n, func(summary *nodes.Node) { summary.Labels = poolLabels[n.pool] })
 	case approve:
@@ -209,7 +247,8 @@ const (
 )
 
 func (w *world) editPolicy(pool int, e event) {
-	switch s := &w.policies[pool]; e.variant % editVariants {
+	s := &w.policies[pool]
+	switch e.variant % editVariants {
 	case editPause:
 		s.paused = true
 	case editDryRun:
@@ -239,7 +278,8 @@ func (w *world) editPolicy(pool int, e event) {
 	}
 	w.policiesChanged()
 	w.After(e.span, func() {
-		w.policies[pool], w.rival = w.pools[pool], false
+		w.policies[pool] = w.pools[pool]
+		w.rival = false
 		w.policiesChanged()
 	})
 }

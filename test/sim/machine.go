@@ -16,11 +16,12 @@ type machine struct {
 	address                  netip.Addr
 	created                  time.Time
 
-	// state replaced formerly at changed. A cloud that lags still shows the former.
+	// The machine went from formerly to state at the time changed. A cloud that lags still shows formerly.
 	state, formerly infra.State
 	changed         time.Time
 	boots           int
 
+	// skew is how far the kubelet's clock is ahead.
 	skew time.Duration
 	// foreign is true if the machine joined from another project.
 	foreign bool
@@ -29,14 +30,16 @@ type machine struct {
 	// mayRegister is true from a boot until the kubelet has had a Node.
 	mayRegister bool
 
-	// Each counts the faults that are in force.
+	// Faults can overlap, so each of these counts how many of its kind are in force.
 	booting, cutOff, sick, renamed int
-	noGet, noList, noMember        int
+	// These faults hide the machine from the cloud's Get, from its List, and from the member list.
+	noGet, noList, noMember int
 
-	// shownWith lists the pools and Secrets that the cloud has shown it to, and shownIn is the last call that showed it running.
+	// shownWith lists the pools and Secrets to which the cloud has shown the machine.
 	shownWith [][2]int
-	shownIn   int
-	// outlived is true once the cloud has shown it running after its end.
+	// shownIn is the last call that showed the machine running.
+	shownIn int
+	// outlived is true once the cloud has shown the machine running after its end.
 	outlived bool
 
 	// listing is how the cloud shows the machine, its state and name aside.
@@ -48,17 +51,29 @@ func (m *machine) has(t trait) bool { return m.traits&t != 0 }
 func (m *machine) exists() bool { return m.state != infra.StateTerminated }
 
 // reaches says whether the kubelet runs, and gets through to the API server.
-func (m *machine) reaches() bool { return m.state == infra.StateRunning && m.booting+m.cutOff == 0 }
+func (m *machine) reaches() bool {
+	return m.state == infra.StateRunning && m.booting == 0 && m.cutOff == 0
+}
 
 func (w *world) newMachine(place slot) *machine {
-	n := len(w.machines) + 1
-	m := &machine{
-		slot: place, name: "m" + strconv.Itoa(n), uuid: fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", n), address: netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}),
-		created: w.Now(), changed: w.Now(), state: infra.StateRunning, formerly: infra.StateRunning, slowStatus: time.Duration(n%4) * 10 * time.Second,
+	number := len(w.machines) + 1
+	name := "m" + strconv.Itoa(number)
+	zone := "a"
+	if place.traits&secondZone != 0 {
+		zone = "b"
 	}
-	m.nodeName, m.id = m.name, idPrefix+"a/"+m.name
-	if m.has(secondZone) {
-		m.id = idPrefix + "b/" + m.name
+	m := &machine{
+		slot:       place,
+		id:         idPrefix + zone + "/" + name,
+		name:       name,
+		nodeName:   name,
+		uuid:       fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", number),
+		address:    netip.AddrFrom4([4]byte{10, 0, byte(number >> 8), byte(number)}),
+		created:    w.Now(),
+		changed:    w.Now(),
+		state:      infra.StateRunning,
+		formerly:   infra.StateRunning,
+		slowStatus: time.Duration(number%4) * 10 * time.Second,
 	}
 	m.file()
 	w.machines = append(w.machines, m)
@@ -69,11 +84,13 @@ func (w *world) setState(m *machine, state infra.State) {
 	if !m.exists() || m.state == state {
 		return
 	}
-	m.state, m.formerly, m.changed = state, m.state, w.Now()
+	m.formerly = m.state
+	m.state = state
+	m.changed = w.Now()
 	w.followKubelet(m)
 }
 
-// boot starts the kubelet afresh, which is the only time that it registers.
+// boot starts the kubelet afresh, which is the only time that a kubelet registers its Node.
 func (w *world) boot(m *machine, takes time.Duration) {
 	m.boots++
 	m.mayRegister = true
@@ -104,21 +121,11 @@ func (w *world) replace(i int, e event) {
 	w.After(min(e.span, 20*time.Minute), func() {
 		old := w.current[i]
 		if old.exists() {
+			// An overlapping replacement has filled the slot.
 			return
 		}
 		m := w.newMachine(old.slot)
-		if e.variant&sameName != 0 {
-			m.name, m.nodeName = old.name, old.nodeName
-			if e.variant&sameNodeName == 0 {
-				m.nodeName = w.suffixed(m.name)
-			}
-		}
-		if e.variant&sameAddress != 0 {
-			m.address = old.address
-		}
-		if w.ids == namesAsIDs && e.variant&sameName != 0 || w.ids == recycledIDs && e.variant&sameID != 0 {
-			m.id = old.id
-		}
+		w.inheritKeys(m, old, e.variant)
 		m.file()
 		w.current[i] = m
 		w.narrate("machine %s is created, for the Node %s", m.id, m.nodeName)
@@ -126,8 +133,29 @@ func (w *world) replace(i int, e event) {
 	})
 }
 
+// inheritKeys gives a new machine those of the old one's keys that the variant names and the cloud allows.
+func (w *world) inheritKeys(m, old *machine, variant int) {
+	inherits := func(key int) bool { return variant&key != 0 }
+	if inherits(sameName) {
+		m.name = old.name
+		m.nodeName = old.nodeName
+		if !inherits(sameNodeName) {
+			m.nodeName = w.suffixed(m.name)
+		}
+		if w.ids == namesAsIDs {
+			m.id = old.id
+		}
+	}
+	if inherits(sameAddress) {
+		m.address = old.address
+	}
+	if inherits(sameID) && w.ids == recycledIDs {
+		m.id = old.id
+	}
+}
+
 // suffixed names a Node as k3s does with --with-node-id.
-func (w *world) suffixed(name string) string { return fmt.Sprintf("%s-%08x", name, w.next()) }
+func (w *world) suffixed(name string) string { return fmt.Sprintf("%s-%08x", name, w.nextSerial()) }
 
 // reinstall has the same machine join under a new Node name.
 func (w *world) reinstall(m *machine, takes time.Duration) {

@@ -20,8 +20,8 @@ import (
 // operator is all that a restart loses: the engine, and the Node cache that it reads.
 type operator struct {
 	*world
-	// Cache is inFlight changes behind, the last of which arrives at watchedTill.
 	nodes.Cache
+	// inFlight counts the changes that have yet to reach the Cache. The last of them arrives at watchedTill.
 	inFlight    int
 	watchedTill time.Time
 
@@ -30,13 +30,17 @@ type operator struct {
 	life      context.Context
 	stop      context.CancelFunc
 
-	memory      *existence.Memory
+	memory *existence.Memory
+	// savedMemory is the version of the memory that is in etcd.
 	savedMemory uint64
-	// looks are what the sources have really shown, and weighed which of that each Node's last answer is about.
-	looks   []look
+	// looks are what the sources have really shown. An answer's tags are indexes into this list.
+	looks []look
+	// weighed holds each Node's last answer, with the truth behind that answer.
 	weighed map[types.UID]weighed
-	// answered is true in a pass that has an answer, and leaseIsLast from a read of a Lease until any other request.
-	answered, leaseIsLast bool
+	// answered is true in a pass that has an answer.
+	answered bool
+	// leaseIsLast is true from a read of a Lease until any other request.
+	leaseIsLast bool
 }
 
 type weighed struct {
@@ -53,18 +57,28 @@ func (w *world) startOperator() {
 		o.Put(n.Node)
 	}
 	o.life, o.stop = context.WithCancel(context.Background())
-	o.scheduler = scheduler{offline.NewScheduler(o.life, w.Clock, o.reconcile), o}
-	o.engine = engine.Start(o.life, engine.Config{Cluster: o, Sources: o, Scheduler: o.scheduler, Memory: o.memory, Observer: engine.Observer{Weighing: o.weighing, Event: o.traceEvent}}, o.Records(""))
+	o.scheduler = scheduler{Scheduler: offline.NewScheduler(o.life, w.Clock, o.reconcile), operator: o}
+	config := engine.Config{
+		Cluster:   o,
+		Sources:   o,
+		Scheduler: o.scheduler,
+		Memory:    o.memory,
+		Observer:  engine.Observer{Weighing: o.weighing, Event: o.traceEvent},
+	}
+	o.engine = engine.Start(o.life, config, o.Records(""))
 	o.OnChange = o.engine.NodeChanged
 	o.setPolicies()
 }
 
+// stopOperator keeps the operator down for that long. If outages overlap, the operator starts after the last.
 func (w *world) stopOperator(span time.Duration) {
 	w.narrate("the operator stops")
-	if w.tally.Restarts++; w.operator != nil {
+	w.tally.Restarts++
+	if w.operator != nil {
 		w.operator.stop()
 	}
-	w.operator, w.downTill = nil, latest(w.downTill, w.Now().Add(span))
+	w.operator = nil
+	w.downTill = latest(w.downTill, w.Now().Add(span))
 	w.After(span, func() {
 		if w.operator == nil && !w.Now().Before(w.downTill) {
 			w.startOperator()
@@ -72,18 +86,23 @@ func (w *world) stopOperator(span time.Duration) {
 	})
 }
 
-func latest(a, b time.Time) time.Time { return choose(b.After(a), b, a) }
+func (o *operator) hasStopped() bool { return o.world.operator != o }
+
+// isUpToDate says whether the operator has heard of every change to a Node, and has counted the Nodes since.
+func (o *operator) isUpToDate() bool { return o.inFlight == 0 && !o.engine.Stale() }
 
 // watch delivers a Node's changes in order, and late if the watch lags.
 func (o *operator) watch(old, current *nodes.Node) {
 	o.inFlight++
 	o.watchedTill = latest(o.watchedTill, o.Now().Add(o.watchLag))
 	o.After(o.watchedTill.Sub(o.Now()), func() {
-		switch o.inFlight--; {
-		case o.operator != o:
-		case current == nil:
+		o.inFlight--
+		if o.hasStopped() {
+			return
+		}
+		if current == nil {
 			o.Remove(old)
-		default:
+		} else {
 			o.Put(current)
 		}
 	})
@@ -96,7 +115,8 @@ func (o *operator) reconcile(key nodes.Key) time.Time {
 	if errors.Is(result.Err, engine.ErrEndless) {
 		o.violate(busyLoop, "a pass over %s never ends", key.Name)
 	}
-	if o.answered && (result.Err == nil || result.Answer != nil) {
+	usedUpAnswer := result.Err == nil || result.Answer != nil
+	if o.answered && usedUpAnswer {
 		o.noteAnswerFiled(key.UID, o.weighed[key.UID].truth)
 	}
 	if result.Err == nil {
@@ -105,23 +125,33 @@ func (o *operator) reconcile(key nodes.Key) time.Time {
 	if result.WakeAt.IsZero() {
 		return time.Time{}
 	}
+	// A pass takes no time here, so the clock would stand still if one could follow another at once.
 	return latest(result.WakeAt, o.Now().Add(time.Millisecond))
 }
 
-// weighing takes the checkers' tags off an answer, and so learns what the sources had really shown.
+// weighing lets the audit learn what the sources had really shown, when a pass takes up their answer.
 func (o *operator) weighing(key nodes.Key, answer *existence.Answer) {
-	if o.answered = true; o.weighed[key.UID].answer != answer {
-		var truth look
-		answer.Sources = slices.DeleteFunc(answer.Sources, func(v v1alpha1.SourceVerdict) bool {
-			if v.Source == lookTag {
-				truth = truth.with(o.looks[must(strconv.Atoi(v.Message))])
-			}
-			return v.Source == lookTag
-		})
-		truth.direct = answer.Direct
-		o.weighed[key.UID] = weighed{answer, truth}
+	o.answered = true
+	// A pass that is repeated takes up the same answer again, whose tags are off by then.
+	if o.weighed[key.UID].answer != answer {
+		o.weighed[key.UID] = weighed{answer: answer, truth: o.takeTagsOff(answer)}
 	}
 	o.noteLook(key.UID, o.weighed[key.UID].truth)
+}
+
+// takeTagsOff removes the checkers' tags from an answer, and returns the look that the tags stand for.
+func (o *operator) takeTagsOff(answer *existence.Answer) look {
+	isTag := func(v v1alpha1.SourceVerdict) bool { return v.Source == lookTag }
+	var truth look
+	for _, verdict := range answer.Sources {
+		if isTag(verdict) {
+			index := must(strconv.Atoi(verdict.Message))
+			truth = truth.with(o.looks[index])
+		}
+	}
+	truth.direct = answer.Direct
+	answer.Sources = slices.DeleteFunc(answer.Sources, isTag)
+	return truth
 }
 
 // scheduler runs each of the engine's workers as a coroutine, so that its calls can take time.
@@ -135,8 +165,11 @@ type sleepKey struct{}
 func (s scheduler) Repeat(ctx context.Context, step func(context.Context) time.Time) (wake func()) {
 	resume, end := iter.Pull(func(yield func(time.Time) bool) {
 		ctx := context.WithValue(ctx, sleepKey{}, yield)
-		for running := true; running; {
-			running = yield(step(ctx))
+		for {
+			wakeAt := step(ctx)
+			if !yield(wakeAt) {
+				return
+			}
 		}
 	})
 	s.operator.cleanups = append(s.operator.cleanups, s.operator.stop, end)
@@ -149,7 +182,8 @@ func (s scheduler) Repeat(ctx context.Context, step func(context.Context) time.T
 // sleep lets the world go on for that long, while the worker of that context waits.
 func (w *world) sleep(ctx context.Context, span time.Duration) {
 	yield := ctx.Value(sleepKey{}).(func(time.Time) bool)
-	for until := w.Now().Add(span); w.Now().Before(until); {
+	until := w.Now().Add(span)
+	for w.Now().Before(until) {
 		if !yield(until) {
 			return
 		}

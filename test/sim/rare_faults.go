@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // This file holds the faults that only the seeds from firstRareSeed on have. The figures that are reported come from the seeds before.
@@ -30,10 +29,11 @@ const (
 	longSpan = 150 * time.Minute
 )
 
+var controlPlaneSkews = []time.Duration{-9 * time.Hour, -2 * time.Minute, 6 * time.Second, time.Hour}
+
 func (s *scenario) addRareFaults(r *rand.Rand) {
 	for range 2 {
-		beside := pick(r, s.events...)
-		e := randomEvent(r, max(0, beside.at-10*time.Minute), beside.target, len(s.slots))
+		e := s.eventBesideAnother(r)
 		e.kind = pick(r, joinForeign, twinProject, fadeOut, skewControlPlane)
 		e.count = 1
 		e.span += 30 * time.Minute
@@ -53,7 +53,7 @@ func (w *world) strikeRarely(e event) {
 	case fadeOut:
 		w.fadeOut(e)
 	case skewControlPlane:
-		w.controlPlaneSkew = []time.Duration{-9 * time.Hour, -2 * time.Minute, 6 * time.Second, time.Hour}[e.variant%4]
+		w.controlPlaneSkew = variantOf(e, controlPlaneSkews)
 		w.After(e.span, func() { w.controlPlaneSkew = 0 })
 	}
 }
@@ -69,23 +69,31 @@ func (w *world) joinForeign(e event) {
 	w.After(healthyFor, func() { w.afflict(m, &m.cutOff, e.span-healthyFor) })
 }
 
-// noteForeignMiss notes that a live Node refutes a miss, once the operator has had the time to read its Lease twice.
-func (w *world) noteForeignMiss(r *checker, n *node) {
+// noteForeignMiss notes that a live Node from another project refutes a miss, once the operator has had the time to read its Lease twice.
+func (w *world) noteForeignMiss(c *checker, n *node) {
 	const timeToNotice = 5 * time.Minute
-	seesOthers := w.anyNode(func(other *node) bool { return other.pool == r.pool && w.remembered(other) != nil })
-	if !n.machine.foreign || n.machine.noGet == 0 || !n.renewing || !seesOthers || w.outlook.hasFault(r.pool) {
+	isMissed := n.machine.foreign && n.machine.noGet > 0
+	if !isMissed || !n.renewing {
 		return
 	}
-	renewingSince, edits := n.renewed, w.policyEdits
+	// A source that is faulty, or that has found no machine at all, is forgiven its misses.
+	seesOthers := w.anyNode(func(other *node) bool { return other.pool == c.pool && w.remembered(other) != nil })
+	if !seesOthers || w.outlook.hasFault(c.pool) {
+		return
+	}
+	renewingSince := n.renewed
+	policyEdits := w.policyEdits
 	w.After(timeToNotice, func() {
-		undisturbed := w.operator == r.operator && w.policyEdits == edits && n.pool == r.pool
-		if undisturbed && n.renewing && n.renewed.Equal(renewingSince) && n.machine.noGet > 0 {
+		undisturbed := w.operator == c.operator && w.policyEdits == policyEdits && n.pool == c.pool
+		keptRenewing := n.renewing && n.renewed.Equal(renewingSince)
+		if undisturbed && keptRenewing && n.machine.noGet > 0 {
 			n.refuted = true
 		}
 	})
 }
 
-// twin is a machine of the twin project. It shows for as long as the operator has what it takes to tell it from the Node's own.
+// twin is a machine of the twin project.
+// The cloud lists a twin only while the operator has the means to tell the twin from the Node's own machine.
 type twin struct {
 	of   *node
 	pool int
@@ -97,12 +105,16 @@ type twin struct {
 }
 
 func (w *world) useTwinProject(e event) {
-	pool, cutOff := w.slots[e.target].pool, w.current[e.target]
+	pool := w.slots[e.target].pool
+	cutOff := w.current[e.target]
 	w.during(e.span, &w.outlook.wrongProject[pool])
 	w.afflict(cutOff, &cutOff.cutOff, e.span)
 	for _, n := range w.etcd.nodes {
 		m := n.machine
-		if n.pool == pool && m != cutOff && n.IsReady() && n.renewing && w.rememberedOnThisBoot(n) {
+		if n.pool != pool || m == cutOff {
+			continue
+		}
+		if n.IsReady() && n.renewing && w.rememberedOnThisBoot(n) {
 			t := &twin{of: n, pool: pool, machine: m, boots: m.boots, sources: w.policies[pool].sources}
 			w.twins = append(w.twins, t)
 			w.After(e.span, func() { w.twins = without(w.twins, t) })
@@ -112,16 +124,20 @@ func (w *world) useTwinProject(e event) {
 	w.After(e.span, func() { w.rotateSecret(pool) })
 }
 
+// rememberedOnThisBoot says whether both the operator and its stored memory have found the Node's machine since the last boot.
 func (w *world) rememberedOnThisBoot(n *node) bool {
 	stored := w.etcd.memory.Recall(nil).Machine(n.Node)
-	return stored != nil && stored.Checked(n.Node) && w.machineOf(stored) == n.machine && w.remembered(n) == n.machine
+	if stored == nil || !stored.Checked(n.Node) {
+		return false
+	}
+	return w.machineOf(stored) == n.machine && w.remembered(n) == n.machine
 }
 
 // dropTwinsOfForgottenNodes follows a change after which a Node's twin could pass for its machine with any operator.
 func (w *world) dropTwinsOfForgottenNodes() {
 	w.twins = slices.DeleteFunc(w.twins, func(t *twin) bool {
 		n := t.of
-		sameNode := w.etcd.node(n.UID) == n && n.pool == t.pool && n.renewing
+		sameNode := w.etcd.holds(n) && n.pool == t.pool && n.renewing
 		sameBoot := n.machine == t.machine && n.machine.boots == t.boots
 		return !sameNode || !sameBoot || w.policies[t.pool].sources != t.sources
 	})
@@ -143,9 +159,10 @@ func (p provider) twinMachines() []infra.Machine {
 }
 
 func (w *world) fadeOut(e event) {
-	pool, struck := w.slots[e.target].pool, 0
+	pool := w.slots[e.target].pool
 	w.etcd.fadeBegan = w.Now()
 	w.etcd.readyBeforeFade = slices.DeleteFunc(slices.Clone(w.etcd.nodes), func(n *node) bool { return n.pool != pool || !n.IsReady() })
+	struck := 0
 	for i, place := range w.slots {
 		// One Node stays, to be the witness.
 		if place.pool != pool || i == e.target {
@@ -153,45 +170,9 @@ func (w *world) fadeOut(e event) {
 		}
 		wait := fadePause * time.Duration(struck/2)
 		struck++
-		w.After(wait, func() { w.afflict(w.current[i], &w.current[i].cutOff, e.span-wait) })
+		w.After(wait, func() {
+			m := w.current[i]
+			w.afflict(m, &m.cutOff, e.span-wait)
+		})
 	}
-}
-
-// hasFaded says whether the Node's pool has under half of the Ready Nodes that it had before it began to fade.
-func (w *world) hasFaded(n *node) bool {
-	// A stamp from a clock that is far behind is believed if no operator saw the Node fail.
-	seenToFail := func(n *node) bool { return n.IsReady() || !n.waitsFrom().Before(w.etcd.fadeBegan) }
-	before, ready := 0, 0
-	for _, other := range w.etcd.readyBeforeFade {
-		exists := w.etcd.node(other.UID) == other
-		if other.pool == n.pool && seenToFail(other) && (exists || other.deletedByOperator) {
-			before++
-		}
-	}
-	for _, other := range w.etcd.nodes {
-		if other.pool == n.pool && other.IsReady() {
-			ready++
-		}
-	}
-	if n.Health != nodes.Silent || !seenToFail(n) || !slices.Contains(w.etcd.readyBeforeFade, n) {
-		return false
-	}
-	return before-ready >= 3 && 2*ready < before
-}
-
-// mayHaveFaded says whether the pool has lost enough Nodes for the operator to call that a mass failure.
-func (w *world) mayHaveFaded(pool int) bool {
-	lost, ready := 0, 0
-	for _, n := range w.etcd.nodes {
-		if n.pool == pool && n.IsReady() {
-			ready++
-		}
-	}
-	for _, n := range w.removed {
-		if n.deletedByOperator {
-			lost++
-		}
-	}
-	// The Node in question is lost too.
-	return lost+1 >= 3 && lost+1 > ready
 }

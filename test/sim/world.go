@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/engine/offline"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -51,10 +50,12 @@ type world struct {
 
 	machines []*machine
 	// current holds each slot's latest machine.
-	current  []*machine
+	current []*machine
+	// policies holds each pool's settings as they are now, while the scenario keeps them as they began.
 	policies []settings
 	// rival is true while a second policy ties with the first pool's.
-	rival   bool
+	rival bool
+	// secrets holds the version of each pool's Secret.
 	secrets []int
 	outlook outlook
 	// calls counts the questions to the cloud.
@@ -64,44 +65,19 @@ type world struct {
 	twins            []*twin
 	controlPlaneSkew time.Duration
 
-	etcd     etcd
+	etcd etcd
+	// watchLag is how late a change to a Node reaches the operator.
 	watchLag time.Duration
 	// removed holds each deleted Node as it last was.
 	removed map[types.UID]*node
-	// operator is nil while it is down.
+	// operator is nil while the operator is down, which lasts until downTill.
 	operator *operator
 	downTill time.Time
-	// mishap befalls a coming write.
+	// mishap, if set, breaks one of the coming writes.
 	mishap *mishap
 
 	tally     Tally
 	violation *violation
-}
-
-// etcd is all that a restore rolls back.
-type etcd struct {
-	nodes   []*node
-	records []*record
-	memory  *existence.Memory
-	// deletions are the audit's, for the rate limit, which cannot outlive the records.
-	deletions []deletion
-	// readyBeforeFade holds the Nodes of the pool that last began to fade out.
-	readyBeforeFade []*node
-	fadeBegan       time.Time
-}
-
-type record = v1alpha1.NodeCleanup
-
-func (e etcd) clone() etcd {
-	e.nodes, e.records, e.deletions = slices.Clone(e.nodes), slices.Clone(e.records), slices.Clone(e.deletions)
-	for i, n := range e.nodes {
-		e.nodes[i] = new(*n)
-		e.nodes[i].looks = slices.Clone(n.looks)
-	}
-	for i, r := range e.records {
-		e.records[i] = new(*r)
-	}
-	return e
 }
 
 func find[T any](list []*T, match func(*T) bool) *T {
@@ -115,25 +91,37 @@ func without[T comparable](list []T, item T) []T {
 	return slices.DeleteFunc(list, func(other T) bool { return other == item })
 }
 
-func (e *etcd) named(name string) *node {
-	return find(e.nodes, func(n *node) bool { return n.Name == name })
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }
 
-func (e *etcd) node(uid types.UID) *node {
-	return find(e.nodes, func(n *node) bool { return n.UID == uid })
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
-func (e *etcd) record(uid types.UID) *record {
-	return find(e.records, func(r *record) bool { return r.Spec.NodeUID == uid })
+func (w *world) anyNode(match func(*node) bool) bool { return slices.ContainsFunc(w.etcd.nodes, match) }
+
+func (w *world) anyMachine(match func(*machine) bool) bool {
+	return slices.ContainsFunc(w.machines, match)
 }
 
-func (w *world) next() int { w.serial++; return w.serial }
+func (w *world) nextSerial() int {
+	w.serial++
+	return w.serial
+}
 
 // runUntil plays on to that time since the start, or to the first violation.
 func (w *world) runUntil(end time.Duration) {
-	const mostTasks = 1_000_000
+	const maxTasks = 1_000_000
 	w.RunUntil(epoch.Add(end), func() bool {
-		if w.tasks++; w.tasks > mostTasks {
+		w.tasks++
+		if w.tasks > maxTasks {
 			w.violate(busyLoop, "the operator never comes to rest")
 		}
 		return w.violation != nil
@@ -146,25 +134,36 @@ func (w *world) close() {
 	}
 }
 
+// narrate adds a line to the history, if the play keeps one.
 func (w *world) narrate(format string, args ...any) {
-	if w.history != nil {
-		*w.history = append(*w.history, fmt.Sprintf("%9s ", w.Now().Sub(epoch))+fmt.Sprintf(format, args...))
+	if w.history == nil {
+		return
 	}
+	line := fmt.Sprintf("%9s %s", w.Now().Sub(epoch), fmt.Sprintf(format, args...))
+	*w.history = append(*w.history, line)
 }
 
 // newWorld returns a day-old, healthy cluster, with the scenario's faults yet to come.
 func newWorld(s scenario, opts options) *world {
-	w := &world{scenario: s, Clock: offline.NewClock(epoch.Add(-24 * time.Hour)), removed: map[types.UID]*node{}, policies: slices.Clone(s.pools), secrets: make([]int, len(s.pools))}
-	w.etcd.memory = &existence.Memory{}
-	w.outlook.wrongProject = make([]int, len(s.pools))
+	w := &world{
+		scenario: s,
+		Clock:    offline.NewClock(epoch.Add(-24 * time.Hour)),
+		policies: slices.Clone(s.pools),
+		secrets:  make([]int, len(s.pools)),
+		outlook:  outlook{wrongProject: make([]int, len(s.pools))},
+		etcd:     etcd{memory: &existence.Memory{}},
+		removed:  map[types.UID]*node{},
+	}
 	for _, place := range s.slots {
 		m := w.newMachine(place)
 		w.current = append(w.current, m)
 		n := w.register(m)
-		n.attach(m, w.Now())
+		n.startRenewing(m, w.Now())
 		w.edit(n, func(summary *nodes.Node) { summary.Health = nodes.Ready })
 	}
 	w.runUntil(0)
+
+	// The options apply from here on, which keeps the first day out of the history.
 	w.options = opts
 	w.startOperator()
 	for _, e := range s.events {

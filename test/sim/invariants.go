@@ -1,0 +1,39 @@
+package sim
+
+import "fmt"
+
+// invariant names what must hold.
+type invariant string
+
+const (
+	leaseRenews   invariant = "no Node is drained or deleted while its Lease renews"
+	held          invariant = "no Node is drained or deleted while it is opted out or held"
+	tooFewLooks   invariant = "no Node is deleted with fewer than N verdicts across the window"
+	liveLoss      invariant = "no existing machine loses its Node, but for the allowed exceptions"
+	deadStays     invariant = "once the faults stop, each dead Node is deleted, or kept for a true reason"
+	markStays     invariant = "once the faults stop, none of our marks stays on a live Node"
+	outOfOrder    invariant = "a drain is in the record for as long as it is on the Node, and the Lease is read last"
+	wrongMachine  invariant = "a Node is never looked for as a machine that is not its own"
+	taintsRunning invariant = "the out-of-service taint never lands on a running machine that a source has shown"
+	failover      invariant = "a machine that is off under Failover keeps its Node, which is tainted only straight after a direct read"
+	busyLoop      invariant = "the operator comes to rest"
+)
+
+type violation struct {
+	invariant invariant
+	detail    string
+}
+
+// violate ends the play. Only the first violation is kept.
+func (w *world) violate(broken invariant, format string, args ...any) {
+	if w.violation != nil || w.ignores(broken) {
+		return
+	}
+	w.violation = &violation{broken, fmt.Sprintf(format, args...)}
+	w.narrate("VIOLATION: %s", w.violation.detail)
+}
+
+// ignores says whether the play goes on past a breach of that invariant. A busy loop always ends the play, as nothing else would.
+func (w *world) ignores(broken invariant) bool {
+	return w.only != "" && broken != w.only && broken != busyLoop
+}
