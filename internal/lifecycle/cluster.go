@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
-	"sort"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,9 +9,6 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
-
-// massFailureSpan is how close together failures must lie to count as one event.
-const massFailureSpan = 10 * time.Minute
 
 // ClusterState is what the cluster as a whole says about each of its Nodes. It is immutable. The zero value knows nothing.
 type ClusterState struct {
@@ -42,41 +37,54 @@ func countsInFailures(node *nodes.Node) bool {
 // Next counts the Nodes again. It also returns the NotReady Nodes for which something has changed.
 func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies policy.Set, deletions *Deletions) (*ClusterState, []*nodes.Node) {
 	next := &ClusterState{failures: map[types.UID]time.Time{}, watchedFrom: c.watchedFrom, lossesFrom: map[string]time.Time{}}
-	var everyone, workers []*nodes.Node
-	byPolicy := map[*policy.Policy][]*nodes.Node{}
 	for _, node := range cluster {
 		if node.ControlPlane && node.IsReady() && !node.Terminating {
 			next.readyControlPlanes++
 		}
-		if !countsInFailures(node) {
-			continue
-		}
-		everyone = append(everyone, node)
-		if !node.ControlPlane {
-			workers = append(workers, node)
-		}
-		if p, _ := policies.Governing(node); p != nil {
-			byPolicy[p] = append(byPolicy[p], node)
-		}
 	}
 
-	clusterGroups := groupsOf(everyone)
-	allWorkers := groupsOf(workers).members(func(size, before int) bool { return size >= 2 && size >= before })
+	counted := sortNodes(cluster, policies)
+	clusterGroups := groupsOf(counted.everyone)
+	withAllWorkers := groupsOf(counted.workers).members(func(size, readyBefore int) bool { return size >= 2 && size >= readyBefore })
 	losses := deletions.losses()
-	for p, own := range byPolicy {
+	for p, own := range counted.byPolicy {
 		percent := int(*p.Spec.Limits.MassFailurePercent)
 		if !c.watchedFrom.IsZero() {
 			next.addSlowFailure(p.Name, slowFailure(own, losses[p.Name], c.watchedFrom, percent))
 		}
-		tooMany := func(size, before int) bool { return size >= minLosses && size*100 > percent*before }
-		inCluster, inPolicy := clusterGroups.members(tooMany), groupsOf(own).members(tooMany)
+		tooMany := func(size, readyBefore int) bool { return size >= minLosses && size*100 > percent*readyBefore }
+		inCluster := clusterGroups.members(tooMany)
+		inPolicy := groupsOf(own).members(tooMany)
 		for _, node := range own {
-			if allWorkers[node.UID] || inCluster[node.UID] || inPolicy[node.UID] {
+			if withAllWorkers[node.UID] || inCluster[node.UID] || inPolicy[node.UID] {
 				next.failures[node.UID] = time.Time{}
 			}
 		}
 	}
 	return next, next.carryOver(c, now.Truncate(time.Microsecond), cluster)
+}
+
+// populations are the sets of Nodes in which a mass failure is looked for.
+type populations struct {
+	everyone, workers []*nodes.Node
+	byPolicy          map[*policy.Policy][]*nodes.Node
+}
+
+func sortNodes(cluster []*nodes.Node, policies policy.Set) populations {
+	sorted := populations{byPolicy: map[*policy.Policy][]*nodes.Node{}}
+	for _, node := range cluster {
+		if !countsInFailures(node) {
+			continue
+		}
+		sorted.everyone = append(sorted.everyone, node)
+		if !node.ControlPlane {
+			sorted.workers = append(sorted.workers, node)
+		}
+		if p, _ := policies.Governing(node); p != nil {
+			sorted.byPolicy[p] = append(sorted.byPolicy[p], node)
+		}
+	}
+	return sorted
 }
 
 func (c *ClusterState) addSlowFailure(policyName string, members []*nodes.Node) {
@@ -99,7 +107,9 @@ func (c *ClusterState) carryOver(last *ClusterState, now time.Time, cluster []*n
 		}
 		endedAt, was := last.failures[node.UID]
 		_, is := c.failures[node.UID]
-		if lasted := was && endedAt.IsZero(); is != lasted || node.ControlPlane && c.readyControlPlanes != last.readyControlPlanes {
+		lasted := was && endedAt.IsZero()
+		peersChanged := node.ControlPlane && c.readyControlPlanes != last.readyControlPlanes
+		if is != lasted || peersChanged {
 			changed = append(changed, node)
 		}
 		if was && !is {
@@ -114,7 +124,8 @@ func (c *ClusterState) carryOver(last *ClusterState, now time.Time, cluster []*n
 
 // massFailure joins what the Nodes show with what the record remembers from before a restart.
 func (c *ClusterState) massFailure(uid types.UID, recorded *v1alpha1.MassFailure, now time.Time) *v1alpha1.MassFailure {
-	switch endedAt, known := c.failures[uid]; {
+	endedAt, known := c.failures[uid]
+	switch {
 	case known && endedAt.IsZero():
 		return &v1alpha1.MassFailure{}
 	case known:
@@ -123,58 +134,4 @@ func (c *ClusterState) massFailure(uid types.UID, recorded *v1alpha1.MassFailure
 		return &v1alpha1.MassFailure{EndedAt: stamp(now)}
 	}
 	return recorded
-}
-
-// groups holds a population's failed Nodes in order of time, and for each the group that starts with it.
-type groups struct {
-	failed []*nodes.Node
-	// The group of failed[i] ends before failed[ends[i]], and readyBefore[i] Nodes were Ready when it began.
-	ends, readyBefore []int
-}
-
-func groupsOf(population []*nodes.Node) groups {
-	var g groups
-	for _, node := range population {
-		if !node.IsReady() {
-			g.failed = append(g.failed, node)
-		}
-	}
-	if len(g.failed) < 2 {
-		return groups{}
-	}
-	slices.SortFunc(g.failed, func(a, b *nodes.Node) int { return a.Since.Compare(b.Since) })
-	created := make([]int64, len(population))
-	for i, node := range population {
-		created[i] = node.Created.Unix()
-	}
-	slices.Sort(created)
-
-	end, newest := 0, int64(0)
-	for i, first := range g.failed {
-		for ; end < len(g.failed) && g.failed[end].Since.Sub(first.Since) <= massFailureSpan; end++ {
-			newest = max(newest, g.failed[end].Created.Unix())
-		}
-		// Replacements that came after the failure must not dilute it. The control plane dates them, so its stamp counts if that is earlier.
-		began := first.Since
-		if first.IsSilent() && !first.Transition.IsZero() {
-			began = earliest(began, first.Transition)
-		}
-		cutoff := max(began.Unix(), newest)
-		existed := sort.Search(len(created), func(j int) bool { return created[j] > cutoff })
-		// The i Nodes that failed earlier were not Ready before this group.
-		g.ends, g.readyBefore = append(g.ends, end), append(g.readyBefore, existed-i)
-	}
-	return g
-}
-
-func (g groups) members(isMass func(size, readyBefore int) bool) map[types.UID]bool {
-	members, marked := map[types.UID]bool{}, 0
-	for i, end := range g.ends {
-		if isMass(end-i, g.readyBefore[i]) {
-			for marked = max(marked, i); marked < end; marked++ {
-				members[g.failed[marked].UID] = true
-			}
-		}
-	}
-	return members
 }

@@ -5,55 +5,71 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// step is one run of Decide: the snapshot, and the decision as it takes shape.
+// step is one run of Decide: the facts, and the decision as it takes shape.
 type step struct {
-	Snapshot
-	Decision
-	approved []v1alpha1.Hold
+	facts
+	decision Decision
 }
 
 // Decide says what should become of one Node.
 func Decide(snapshot Snapshot) Decision {
-	s := &step{Snapshot: snapshot}
+	s := &step{facts: facts{Snapshot: snapshot, Status: &v1alpha1.NodeCleanupStatus{}}}
 	s.Now = s.Now.Truncate(time.Microsecond)
-	s.Status = &v1alpha1.NodeCleanupStatus{}
 	if s.Record != nil {
-		// A shallow copy: the steps replace slices and pointers, and never write through them.
+		// A shallow copy: a step replaces slices and pointers, and never writes through them.
 		*s.Status = s.Record.Status
 		s.approved = s.Record.Spec.ApprovedHolds
 	}
 
-	switch {
-	case s.Node == nil, s.Node.Terminating && (s.in(v1alpha1.PhaseDraining) || s.in(v1alpha1.PhaseDeleted)):
+	s.decide()
+	if s.lacksFact() {
+		return Decision{Need: s.decision.Need}
+	}
+	s.carryWriteFailure()
+	s.decision.Status = s.Status
+	return s.decision
+}
+
+func (s *step) decide() {
+	if s.isDeleted() {
 		s.afterDeletion()
-	case s.in(v1alpha1.PhaseDeleted) && s.Lease == nil:
+		return
+	}
+	if s.in(v1alpha1.PhaseDeleted) && s.Lease == nil {
 		// The cache may lag behind our own delete.
-		s.Need = NeedLease
-	case s.awaitsLeftovers():
+		s.need(NeedLease)
+		return
+	}
+	if s.awaitLeftovers() {
+		return
+	}
+	switch {
 	case s.Node.IsReady():
-		s.Refuted = refutedKeys(s.Status, s.Node)
-		s.Status = nil
+		s.decision.Refuted = refutedKeys(s.Status, s.Node)
+		s.dropRecord()
 	case s.Policy == nil:
-		s.Status = nil
+		s.dropRecord()
 	case s.Record == nil && s.Now.Before(s.firstCheckAt()):
-		s.Status, s.WakeAt = nil, s.firstCheckAt()
+		// Most Nodes are back within notReadyFor, and are not worth a record.
+		s.wakeBy(s.firstCheckAt())
+		s.dropRecord()
 	default:
 		s.suspect()
 	}
-	if s.Need != NeedNothing {
-		return Decision{Need: s.Need}
+}
+
+// isDeleted is also true for a Node that we have deleted, and that a finalizer still holds.
+func (f *facts) isDeleted() bool {
+	if f.Node == nil {
+		return true
 	}
-	s.carryWriteFailure()
-	return s.Decision
+	return f.Node.Terminating && (f.in(v1alpha1.PhaseDraining) || f.in(v1alpha1.PhaseDeleted))
 }
 
 // suspect handles a Node that is NotReady.
@@ -63,9 +79,10 @@ func (s *step) suspect() {
 	if s.Answer != nil {
 		s.weighAnswer()
 	}
-	switch {
-	case s.Need != NeedNothing:
+	if s.lacksFact() {
 		return
+	}
+	switch {
 	case s.Node.Terminating:
 		s.reset(v1alpha1.ReasonFinalizerPending, "Someone else has deleted the Node. "+s.finalizerAdvice())
 	case s.confirmed():
@@ -73,7 +90,10 @@ func (s *step) suspect() {
 	case s.Status.Confirmations > 0:
 		s.confirming()
 	default:
-		s.scheduleWatch()
+		s.askAt(s.nextWatch(), routineCheck)
+	}
+	if s.lacksFact() {
+		return
 	}
 	s.markShutdown()
 	s.noteOutage()
@@ -89,73 +109,18 @@ func (s *step) describeNode() {
 	}
 }
 
-// dropStaleEvidence starts over if the count no longer speaks of this machine, these sources or this outage.
-func (s *step) dropStaleEvidence() {
-	basis := BasisOf(s.Node, s.Policy.SourcesDigest)
-	reason, cause := v1alpha1.ReasonNotAskedYet, ""
-	switch was := s.Status.Basis; {
-	case s.in(""):
-		cause = "The Node is NotReady."
-	case s.in(v1alpha1.PhaseDeleted), s.in(v1alpha1.PhaseRestored):
-		*s.Status = v1alpha1.NodeCleanupStatus{}
-		cause = "The Node exists, although it was recorded as deleted."
-	case Replaced(s.Status, s.Node):
-		reason, cause = v1alpha1.ReasonMachineReplaced, "Another machine has taken the Node over."
-	case was.SystemUUID != basis.SystemUUID:
-		cause = "The Node's systemUUID changed."
-	case was.BootID != basis.BootID:
-		cause = "The Node's bootID changed."
-	case was.ProviderID != basis.ProviderID:
-		cause = "The Node's providerID changed."
-	case was.Sources != basis.Sources:
-		cause = "The policy's sources changed."
-	case s.Status.Policy != "" && s.Status.Policy != s.Policy.Name:
-		cause = "Another policy governs the Node now."
-	case s.Status.Failover != nil && s.Status.Failover.ReturnedAt != nil:
-		cause = "The machine runs again."
-	case s.in(v1alpha1.PhaseFailedOver) && !s.failsOver():
-		cause = "The policy no longer has stoppedMachines: Failover."
-	case s.Status.Confirmations > 0 && s.Now.Before(s.firstCheckAt()):
-		cause = "The policy's notReadyFor was raised."
-	case !timeOf(s.Status.NotReadySince).Equal(s.Node.Since):
-		cause = "The Node's Ready condition changed."
-	case s.evidenceExpired():
-		cause = "A check was overdue by a whole grace window, so the evidence has expired."
-	default:
-		return
-	}
-	s.reset(reason, cause+" The count starts from zero.")
-	s.forgetEarlierOutage()
-	s.Status.Basis, s.Status.NotReadySince = basis, stamp(s.Node.Since)
-	s.Status.Verdict, s.Status.VerdictSince = "", nil
-	for i := range s.Status.Sources {
-		s.Status.Sources[i].MissingSince = nil
-	}
-	// An answer from before the change must not start the new count.
-	s.Answer, s.AskedAt = nil, time.Time{}
-}
-
-// Replaced says whether another machine has taken the Node over since that status was
-// written: it has another systemUUID, or it has booted although it was said to be gone.
-func Replaced(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) bool {
-	was, gone := status.Basis, status.Confirmations > 0 && existence.Decisive(status.Sources).Reason != v1alpha1.ReasonMachinePoweredOff
-	return was.SystemUUID != "" && was.SystemUUID != node.SystemUUID || gone && was.BootID != "" && was.BootID != node.BootID
-}
-
-// BasisOf returns what a count for that Node rests on.
-func BasisOf(node *nodes.Node, sourcesDigest string) v1alpha1.Basis {
-	return v1alpha1.Basis{BootID: node.BootID, SystemUUID: node.SystemUUID, ProviderID: node.ProviderID, Sources: sourcesDigest}
-}
-
-func (s *step) evidenceExpired() bool {
-	if s.Status.LastGoneAt == nil || s.Asking && s.Answer == nil {
-		return false
-	}
-	checkedAt := s.Now
-	if s.Answer != nil {
-		checkedAt = s.Answer.At
-	}
-	return checkedAt.After(s.nextCheck().Add(s.Policy.GraceWindow))
+// confirming handles a Node whose count has begun, and is not complete.
+func (s *step) confirming() {
+	decisive := s.decisive()
+	completeAt := s.countCompleteAt()
+	s.Status.Phase = v1alpha1.PhaseConfirming
+	s.Status.Reason = decisive.Reason
+	s.Status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(completeAt))
+	s.Status.Drain = nil
+	s.Status.Failover = nil
+	s.setHolds(nil)
+	s.setEarliest(completeAt)
+	s.askAt(s.nextCheck(), routineCheck)
 }
 
 // reset returns the Node to Watching, with a count of zero and no approvals.
@@ -163,105 +128,58 @@ func (s *step) reset(reason v1alpha1.Reason, message string) {
 	s.restartCount(reason, message)
 	s.Status.GoneSince = nil
 	s.Status.Interrupted = nil
-	s.VoidApprovals = s.VoidApprovals || len(s.approved) > 0
-	s.approved = nil
+	if len(s.approved) > 0 {
+		s.decision.VoidApprovals = true
+		s.approved = nil
+	}
 }
 
 // restartCount returns the Node to Watching, with a count of zero.
 func (s *step) restartCount(reason v1alpha1.Reason, message string) {
-	status := s.Status
-	status.Phase, status.Reason, status.Message = v1alpha1.PhaseWatching, reason, message
-	status.Confirmations, status.Evidence = 0, ""
+	s.Status.Phase = v1alpha1.PhaseWatching
+	s.Status.Reason = reason
+	s.Status.Message = message
+	s.Status.Evidence = ""
+	s.setCount(count{})
 	s.setHolds(nil)
-	s.setEarliest(nil)
-	status.FirstGoneAt, status.LastGoneAt = nil, nil
-	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
+	s.clearEarliest()
+	s.clearProgress()
 }
 
-func (s *step) confirmed() bool {
-	status := s.Status
-	return status.Confirmations >= s.Policy.Spec.Confirmations && timeOf(status.LastGoneAt).Sub(timeOf(status.FirstGoneAt)) >= s.times().GraceWindow
-}
-
-func (s *step) confirming() {
-	status, decisive := s.Status, existence.Decisive(s.Status.Sources)
-	left := max(1, s.Policy.Spec.Confirmations-status.Confirmations)
-	completeAt := latest(status.LastGoneAt.Add(time.Duration(left)*s.times().Interval), status.FirstGoneAt.Add(s.times().GraceWindow))
-
-	s.setHolds(nil)
-	status.Phase, status.Reason, status.Drain, status.Failover = v1alpha1.PhaseConfirming, decisive.Reason, nil, nil
-	status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(completeAt))
-	s.setEarliest(stamp(completeAt))
-	s.askAt(s.nextCheck(), false)
+// clearProgress ends a drain or a failover in the status.
+func (s *step) clearProgress() {
+	s.Status.Drain = nil
+	s.Status.Failover = nil
+	s.Status.LeftBehind = nil
 }
 
 // setEarliest records the soonest time for what the count leads to.
-func (s *step) setEarliest(at *metav1.MicroTime) {
-	if s.Status.EarliestDeletion, s.Status.EarliestFailover = at, nil; at != nil && s.failsOver() {
-		s.Status.EarliestDeletion, s.Status.EarliestFailover = nil, at
+func (s *step) setEarliest(at time.Time) {
+	s.clearEarliest()
+	if s.failsOver() {
+		s.Status.EarliestFailover = stamp(at)
+	} else {
+		s.Status.EarliestDeletion = stamp(at)
 	}
 }
 
-// markShutdown does for a stopped machine what a cloud controller manager would.
-func (s *step) markShutdown() {
-	mayWrite := s.Policy.Mode == v1alpha1.ModeAutomatic && len(s.Rivals) == 0 && !s.Node.OptOut.Active(s.Now)
-	stopped := s.Status.Reason == v1alpha1.ReasonMachineStopped || existence.Decisive(s.Status.Sources).Reason == v1alpha1.ReasonMachinePoweredOff
-	switch {
-	case !mayWrite || s.Status.Reason == v1alpha1.ReasonLeaseRenewing:
-	case s.Node.Marks.Shutdown:
-		// A kubelet that reports is back, even if its Node is not Ready.
-		s.Marks.Shutdown = stopped || s.Node.Health != nodes.Unhealthy
-	case !stopped || s.Answer == nil || s.Node.ShutDown || s.askedEarly():
-	case s.Lease == nil:
-		s.Need = NeedLease
-	default:
-		s.Marks.Shutdown = !s.Lease.Recent(s.Now)
-	}
+func (s *step) clearEarliest() {
+	s.Status.EarliestDeletion = nil
+	s.Status.EarliestFailover = nil
 }
 
-func (s *step) in(phase v1alpha1.Phase) bool { return s.Status.Phase == phase }
+// say sets the record's message, after the decisive verdict.
+func (s *step) say(sentence string) { s.Status.Message = quote(s.decisive()) + " " + sentence }
 
-func (s *step) firstCheckAt() time.Time { return s.Node.Since.Add(s.times().NotReadyFor) }
+func (s *step) dropRecord() { s.Status = nil }
 
-func (s *step) wakeBy(at time.Time) {
-	if !at.IsZero() && (s.WakeAt.IsZero() || at.Before(s.WakeAt)) {
-		s.WakeAt = at
-	}
-}
+// need ends the run, for the engine to read a fact and decide again.
+func (s *step) need(need Need) { s.decision.Need = need }
 
-func goneKeys(status *v1alpha1.NodeCleanupStatus) []string {
-	var keys []string
-	for _, source := range status.Sources {
-		if source.GoneKey != "" {
-			keys = append(keys, source.GoneKey)
-		}
-	}
-	return keys
-}
+func (s *step) lacksFact() bool { return s.decision.Need != NeedNothing }
 
-func quote(verdict existence.Conclusion) string {
-	return verdict.Source + ": " + text.Sentence(verdict.Message)
-}
-
-func stamp(t time.Time) *metav1.MicroTime { return &metav1.MicroTime{Time: t} }
-
-func timeOf(t *metav1.MicroTime) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.Time
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
+// forgetAnswers keeps what the sources have said so far from bearing on what follows.
+func (s *step) forgetAnswers() {
+	s.Answer = nil
+	s.AskedAt = time.Time{}
 }

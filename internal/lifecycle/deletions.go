@@ -48,7 +48,7 @@ func keyOf(r nodes.Removal) removalKey { return removalKey{r.UID, r.Failover, r.
 
 // NewDeletions returns the Deletions that go on from a History.
 func NewDeletions(history nodes.History) *Deletions {
-	l := &Deletions{
+	d := &Deletions{
 		drains:     map[types.UID]nodes.Removal{},
 		places:     map[types.UID]string{},
 		draining:   map[string]int{},
@@ -58,41 +58,41 @@ func NewDeletions(history nodes.History) *Deletions {
 		failedOver: map[types.UID]bool{},
 	}
 	for _, past := range history.Removals {
-		l.book(&removal{Removal: past})
+		d.book(&removal{Removal: past})
 	}
-	return l
+	return d
 }
 
 // Note records a Node's status, which is nil if it has no record. Of node and departed, the one that does not apply is nil.
 // It says whether it has learnt more of a removal.
-func (l *Deletions) Note(uid types.UID, node, departed *nodes.Node, status *v1alpha1.NodeCleanupStatus, now time.Time) (learnt bool) {
-	if l.booked == nil {
-		*l = *NewDeletions(nodes.History{})
+func (d *Deletions) Note(uid types.UID, node, departed *nodes.Node, status *v1alpha1.NodeCleanupStatus, now time.Time) (learnt bool) {
+	if d.booked == nil {
+		*d = *NewDeletions(nodes.History{})
 	}
-	l.FreePlace(uid)
-	delete(l.drains, uid)
-	delete(l.leaving, uid)
-	delete(l.failedOver, uid)
+	d.FreePlace(uid)
+	delete(d.drains, uid)
+	delete(d.leaving, uid)
+	delete(d.failedOver, uid)
 	if status == nil {
 		return false
 	}
 	if node != nil && node.ControlPlane && isLeaving(status) {
-		l.leaving[uid] = node.Name
+		d.leaving[uid] = node.Name
 	}
 	if node == nil {
 		node = departed
 	}
 	switch {
 	case status.Phase == v1alpha1.PhaseDraining:
-		l.drains[uid] = deletionOf(uid, node, status)
-		l.places[uid] = status.Policy
-		l.draining[status.Policy]++
+		d.drains[uid] = deletionOf(uid, node, status)
+		d.places[uid] = status.Policy
+		d.draining[status.Policy]++
 	case status.Phase == v1alpha1.PhaseFailedOver && status.Failover != nil:
-		l.failedOver[uid] = true
+		d.failedOver[uid] = true
 		failover := nodes.Removal{UID: uid, Policy: status.Policy, At: status.Failover.StartedAt.Time, Failover: true}
-		return l.noteRemoval(failover, node, now)
+		return d.noteRemoval(failover, node, now)
 	case status.DeletedAt != nil && !status.DeletedByOther:
-		return l.noteRemoval(deletionOf(uid, node, status), node, now)
+		return d.noteRemoval(deletionOf(uid, node, status), node, now)
 	}
 	return false
 }
@@ -110,14 +110,14 @@ func deletionOf(uid types.UID, node *nodes.Node, status *v1alpha1.NodeCleanupSta
 	return deletion
 }
 
-func (l *Deletions) noteRemoval(done nodes.Removal, node *nodes.Node, now time.Time) (learnt bool) {
-	entry := l.booked[keyOf(done)]
+func (d *Deletions) noteRemoval(done nodes.Removal, node *nodes.Node, now time.Time) (learnt bool) {
+	entry := d.booked[keyOf(done)]
 	if entry == nil {
 		if isOutdated(done, now) {
 			return false
 		}
 		entry = &removal{Removal: done}
-		l.book(entry)
+		d.book(entry)
 		learnt = true
 	}
 	if entry.labels == nil && node != nil && len(node.Labels) > 0 {
@@ -132,10 +132,10 @@ func isOutdated(r nodes.Removal, now time.Time) bool {
 	return now.Sub(r.At) >= rateWindow && now.Sub(r.FailedAt) >= lossWindow
 }
 
-func (l *Deletions) book(entry *removal) {
-	l.booked[keyOf(entry.Removal)] = entry
-	own := l.removals[entry.Policy]
-	l.removals[entry.Policy] = slices.Insert(own, firstAfter(own, entry.At), entry)
+func (d *Deletions) book(entry *removal) {
+	d.booked[keyOf(entry.Removal)] = entry
+	own := d.removals[entry.Policy]
+	d.removals[entry.Policy] = slices.Insert(own, firstAfter(own, entry.At), entry)
 }
 
 func firstAfter(removals []*removal, at time.Time) int {
@@ -143,9 +143,9 @@ func firstAfter(removals []*removal, at time.Time) int {
 }
 
 // all returns every removal, the oldest first.
-func (l *Deletions) all() []*removal {
-	all := make([]*removal, 0, len(l.booked))
-	for _, own := range l.removals {
+func (d *Deletions) all() []*removal {
+	all := make([]*removal, 0, len(d.booked))
+	for _, own := range d.removals {
 		all = append(all, own...)
 	}
 	slices.SortFunc(all, func(a, b *removal) int {
@@ -155,20 +155,20 @@ func (l *Deletions) all() []*removal {
 }
 
 // rebook keeps the removals that revise returns true for, under the policy that it leaves in them.
-func (l *Deletions) rebook(revise func(*removal) (keep bool)) {
-	all := l.all()
-	clear(l.removals)
-	clear(l.booked)
+func (d *Deletions) rebook(revise func(*removal) (keep bool)) {
+	all := d.all()
+	clear(d.removals)
+	clear(d.booked)
 	for _, entry := range all {
 		if revise(entry) {
-			l.book(entry)
+			d.book(entry)
 		}
 	}
 }
 
 // Reassign passes each removal to the policy that would govern its Node now, so that a new name for a policy is no fresh start.
-func (l *Deletions) Reassign(policies policy.Set) {
-	l.rebook(func(entry *removal) bool {
+func (d *Deletions) Reassign(policies policy.Set) {
+	d.rebook(func(entry *removal) bool {
 		if entry.labels == nil {
 			return true
 		}
@@ -180,32 +180,33 @@ func (l *Deletions) Reassign(policies policy.Set) {
 }
 
 // Prune forgets the removals that no longer count. A policy's deletions stay for as long as the slow failure lasts that they were part of.
-func (l *Deletions) Prune(cluster *ClusterState, now time.Time) {
-	l.rebook(func(entry *removal) bool {
+func (d *Deletions) Prune(cluster *ClusterState, now time.Time) {
+	d.rebook(func(entry *removal) bool {
 		from, failing := cluster.lossesFrom[entry.Policy]
-		return !isOutdated(entry.Removal, now) || (failing && !entry.FailedAt.Before(from))
+		inSlowFailure := failing && !entry.FailedAt.Before(from)
+		return inSlowFailure || !isOutdated(entry.Removal, now)
 	})
 }
 
 // Removals returns the deletions and failovers for the History, the oldest first.
-func (l *Deletions) Removals() []nodes.Removal {
+func (d *Deletions) Removals() []nodes.Removal {
 	var removals []nodes.Removal
-	for _, entry := range l.all() {
+	for _, entry := range d.all() {
 		removals = append(removals, entry.Removal)
 	}
 	return removals
 }
 
 // losses returns, by policy, the failed Nodes that we have deleted or are deleting.
-func (l *Deletions) losses() map[string][]nodes.Removal {
+func (d *Deletions) losses() map[string][]nodes.Removal {
 	losses := map[string][]nodes.Removal{}
-	for _, entry := range l.booked {
+	for _, entry := range d.booked {
 		if !entry.FailedAt.IsZero() {
 			losses[entry.Policy] = append(losses[entry.Policy], entry.Removal)
 		}
 	}
 	// A Node leaves the cache a moment before its record says that it was deleted.
-	for _, drain := range l.drains {
+	for _, drain := range d.drains {
 		if !drain.FailedAt.IsZero() {
 			losses[drain.Policy] = append(losses[drain.Policy], drain)
 		}
@@ -214,22 +215,22 @@ func (l *Deletions) losses() map[string][]nodes.Removal {
 }
 
 // Leaving says whether the Node is a control plane that keeps the others waiting.
-func (l *Deletions) Leaving(uid types.UID) bool { return l.leaving[uid] != "" }
+func (d *Deletions) Leaving(uid types.UID) bool { return d.leaving[uid] != "" }
 
 // FreePlace gives up the place that a Node's drain takes under the rate limit.
-func (l *Deletions) FreePlace(uid types.UID) {
-	if policyName, ok := l.places[uid]; ok {
-		l.draining[policyName]--
-		delete(l.places, uid)
+func (d *Deletions) FreePlace(uid types.UID) {
+	if policyName, ok := d.places[uid]; ok {
+		d.draining[policyName]--
+		delete(d.places, uid)
 	}
 }
 
 // exhausted says whether other Nodes have used up the policy's limit, and when a place comes free, if that is known.
-func (l *Deletions) exhausted(policyName string, uid types.UID, limit int, now time.Time) (bool, time.Time) {
-	recent := l.removals[policyName]
+func (d *Deletions) exhausted(policyName string, uid types.UID, limit int, now time.Time) (bool, time.Time) {
+	recent := d.removals[policyName]
 	recent = recent[firstAfter(recent, now.Add(-rateWindow)):]
-	used := len(recent) + l.draining[policyName]
-	if l.places[uid] == policyName {
+	used := len(recent) + d.draining[policyName]
+	if d.places[uid] == policyName {
 		used--
 	}
 	if over := used - limit; over >= 0 && over < len(recent) {
@@ -239,9 +240,9 @@ func (l *Deletions) exhausted(policyName string, uid types.UID, limit int, now t
 }
 
 // controlPlaneLeaving names another control-plane Node that is on its way out, or returns "".
-func (l *Deletions) controlPlaneLeaving(uid types.UID) string {
+func (d *Deletions) controlPlaneLeaving(uid types.UID) string {
 	first := ""
-	for other, name := range l.leaving {
+	for other, name := range d.leaving {
 		if other != uid && (first == "" || name < first) {
 			first = name
 		}

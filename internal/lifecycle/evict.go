@@ -35,22 +35,21 @@ type Batch struct {
 
 // NextBatch returns the batch for a snapshot whose record has the decision to evict.
 func NextBatch(snapshot Snapshot, now time.Time) Batch {
-	s := &step{Snapshot: snapshot}
-	s.Now = now
-	s.Status = &s.Record.Status
-	round := s.Evicted
+	f := &facts{Snapshot: snapshot, Status: &snapshot.Record.Status}
+	f.Now = now
+	round := f.Evicted
 	if round == nil {
-		round = &Evictions{StartedAt: now, Unasked: s.podsFromLastStop()}
+		round = &Evictions{StartedAt: now, Unasked: f.podsFromLastStop()}
 	}
 
 	// Each pod gets its share of the time, so that evictions which hang leave some for the pods behind them.
-	timeLeft := s.endOfEvictions(round).Sub(now)
+	timeLeft := f.endOfEvictions(round).Sub(now)
 	share := timeLeft / time.Duration(len(round.Unasked))
 	wait := min(max(share, minEvictionWait), maxEvictionWait)
 
 	// Even the last batch before the pause must end before the evidence expires.
-	untilPause := max(s.pauseForCheckAt().Sub(now), 0)
-	wait = min(wait, untilPause+s.Policy.GraceWindow/4)
+	untilPause := max(f.pauseForCheckAt().Sub(now), 0)
+	wait = min(wait, untilPause+f.Policy.GraceWindow/4)
 	return Batch{Pods: round.Unasked, Wait: wait}
 }
 
@@ -67,91 +66,92 @@ func (e *Evictions) With(began time.Time, refused []string, unfinished Unfinishe
 }
 
 // evictPods is done once every eviction is accepted, since a dead kubelet confirms nothing, or at drain.timeout.
-func (s *step) evictPods() outcome {
-	progress := s.Status.Drain
-	if progress.EvictedAt != nil {
+func (p *planner) evictPods() stageResult {
+	if p.progress.EvictedAt != nil {
 		return done
 	}
-	if s.Workload == nil {
-		s.Need = NeedWorkload
+	if p.Workload == nil {
+		p.need = NeedWorkload
 		return waiting
 	}
-	if s.hasAnotherBatch() {
-		s.Action = ActionEvict
+	if p.hasAnotherBatch() {
+		p.action = ActionEvict
 		// The last refusal stands until this round has an outcome.
-		if s.Record == nil || s.Record.Status.Phase != v1alpha1.PhaseDraining {
-			s.say("The Node is cordoned. Its pods are being evicted.")
+		if p.Record == nil || p.Record.Status.Phase != v1alpha1.PhaseDraining {
+			p.sentence = "The Node is cordoned. Its pods are being evicted."
 		}
 		return waiting
 	}
 
-	progress.ResumeAt = s.Evicted.resumeAt()
-	staying := describeStaying(s.Evicted)
-	deadline := s.drainDeadline()
-	if len(staying) > 0 && s.Now.Before(deadline) {
-		s.leaveBehind(staying)
-		s.say("%s Until %s the evictions are tried again: %s.", s.describeCordon(), text.Time(deadline), firstLeftBehind(staying))
-		return s.pollUntil(deadline)
-	}
-	if s.roundWasCutByCheck() {
-		s.leaveBehind(staying)
-		s.askAt(s.Now, false)
+	p.progress.ResumeAt = p.Evicted.resumeAt()
+	staying := describeStaying(p.Evicted)
+	deadline := p.drainDeadline()
+	if len(staying) > 0 && p.Now.Before(deadline) {
+		p.leaveBehind(staying)
+		p.sentence = fmt.Sprintf("%s Until %s the evictions are tried again: %s.", p.describeCordon(), text.Time(deadline), firstLeftBehind(staying))
+		p.pollUntil = deadline
 		return waiting
 	}
-	progress.EvictedAt = stamp(s.Now)
-	progress.Attachments = new(int32(len(s.Workload.Attachments)))
-	var staysAttached []string
-	if !s.mayTaint() {
-		staysAttached = s.Workload.Attachments
+	if p.roundWasCutByCheck() {
+		p.leaveBehind(staying)
+		p.check = routineCheck
+		return waiting
 	}
-	s.leaveBehind(staysAttached, staying, s.Workload.LocalVolumes, s.Workload.StuckPods)
+
+	p.progress.EvictedAt = stamp(p.Now)
+	p.progress.Attachments = new(int32(len(p.Workload.Attachments)))
+	var staysAttached []string
+	if !p.mayTaint() {
+		staysAttached = p.Workload.Attachments
+	}
+	p.leaveBehind(staysAttached, staying, p.Workload.LocalVolumes, p.Workload.StuckPods)
 	return done
 }
 
-func (s *step) describeCordon() string {
-	if s.isLeftOut(v1alpha1.MarkCordon) {
+func (f *facts) describeCordon() string {
+	if f.isLeftOut(v1alpha1.MarkCordon) {
 		return "The Node could not be cordoned."
 	}
 	return "The Node is cordoned."
 }
 
-func (s *step) hasAnotherBatch() bool {
-	round := s.Evicted
+func (f *facts) hasAnotherBatch() bool {
+	round := f.Evicted
 	if round == nil {
-		return len(s.Workload.Evictable) > 0
+		return len(f.Workload.Evictable) > 0
 	}
 	if len(round.Unasked) == 0 || round.Batches >= maxBatches {
 		return false
 	}
-	if s.Now.Sub(round.StartedAt) >= maxRoundTime {
+	if f.Now.Sub(round.StartedAt) >= maxRoundTime {
 		return false
 	}
-	if !s.Now.Before(s.pauseForCheckAt()) {
+	if !f.Now.Before(f.pauseForCheckAt()) {
 		return false
 	}
-	return s.Now.Before(s.endOfEvictions(round))
+	return f.Now.Before(f.endOfEvictions(round))
 }
 
 // roundWasCutByCheck says whether the last round deserves another. One that follows an answer had all the time there is, and is final.
-func (s *step) roundWasCutByCheck() bool {
-	if s.Answer != nil || s.Evicted == nil || len(s.Evicted.Unasked) == 0 {
+func (f *facts) roundWasCutByCheck() bool {
+	if f.Answer != nil || f.Evicted == nil || len(f.Evicted.Unasked) == 0 {
 		return false
 	}
-	return s.Now.Before(s.endOfEvictions(s.Evicted)) && !s.Now.Before(s.pauseForCheckAt())
+	return f.Now.Before(f.endOfEvictions(f.Evicted)) && !f.Now.Before(f.pauseForCheckAt())
 }
 
 // pauseForCheckAt is when a round must end for the sources to be asked, which happens only between passes.
 // A check that is overdue by a whole grace window would start the count, and then the drain, all over.
-func (s *step) pauseForCheckAt() time.Time {
-	return s.nextCheck().Add(s.Policy.GraceWindow / 2)
+func (f *facts) pauseForCheckAt() time.Time {
+	return f.nextCheck().Add(f.Policy.GraceWindow / 2)
 }
 
-func (s *step) drainDeadline() time.Time {
-	return s.Status.Drain.StartedAt.Add(s.Policy.DrainTimeout)
+func (f *facts) drainDeadline() time.Time {
+	return f.Status.Drain.StartedAt.Add(f.Policy.DrainTimeout)
 }
 
-func (s *step) endOfEvictions(round *Evictions) time.Time {
-	return latest(s.drainDeadline(), round.StartedAt.Add(minRoundTime))
+func (f *facts) endOfEvictions(round *Evictions) time.Time {
+	return latest(f.drainDeadline(), round.StartedAt.Add(minRoundTime))
 }
 
 // describeStaying names the pods that a round did not evict.
@@ -194,10 +194,10 @@ func (e *Evictions) resumeAt() string {
 }
 
 // podsFromLastStop puts the pods that the last round did not reach before those that it did.
-func (s *step) podsFromLastStop() []metav1.ObjectMeta {
-	pods := s.Workload.Evictable
+func (f *facts) podsFromLastStop() []metav1.ObjectMeta {
+	pods := f.Workload.Evictable
 	for i, pod := range pods {
-		if podName(pod) == s.Status.Drain.ResumeAt {
+		if podName(pod) == f.Status.Drain.ResumeAt {
 			return slices.Concat(pods[i:], pods[:i])
 		}
 	}

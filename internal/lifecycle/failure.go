@@ -61,7 +61,7 @@ func (s *step) failureStands(failure *v1alpha1.WriteFailure) bool {
 }
 
 func (s *step) writeIsStillWanted() bool {
-	if s.in(v1alpha1.PhaseDraining) || s.Action != ActionNone {
+	if s.in(v1alpha1.PhaseDraining) || s.decision.Action != ActionNone {
 		return true
 	}
 	if s.in(v1alpha1.PhaseFailedOver) && !s.Node.IsOutOfService() {
@@ -71,7 +71,7 @@ func (s *step) writeIsStillWanted() bool {
 	if !s.hasFreshAnswer() {
 		return true
 	}
-	return s.Node != nil && s.Marks != s.Node.Marks
+	return s.Node != nil && s.decision.Marks != s.Node.Marks
 }
 
 // hasMadeAllReads says whether this decision took every read that the Node's next step needs. One that only waits skips some.
@@ -85,18 +85,18 @@ func (s *step) hasMadeAllReads() bool {
 	case v1alpha1.PhaseConfirming, v1alpha1.PhaseHeld, v1alpha1.PhaseFailedOver:
 		return s.hasFreshAnswer()
 	case v1alpha1.PhaseDraining:
-		return s.Answer != nil && !s.Stalled
+		return s.Answer != nil && !s.decision.Stalled
 	}
 	return true
 }
 
 // stalled says whether a drain must wait to try its failed write again. That takes a new answer, and a place under the rate limit.
-func (s *step) stalled() bool {
-	if s.Status.WriteFailure == nil || s.Record.Status.Phase != v1alpha1.PhaseDraining {
+func (f *facts) stalled() bool {
+	if f.Status.WriteFailure == nil || f.Record.Status.Phase != v1alpha1.PhaseDraining {
 		return false
 	}
-	if s.Answer == nil {
+	if f.Answer == nil {
 		return true
 	}
-	return s.limitUsedUp().why != "" && !slices.Contains(s.approved, v1alpha1.HoldRateLimited)
+	return f.limitUsedUp().why != "" && !slices.Contains(f.approved, v1alpha1.HoldRateLimited)
 }

@@ -13,165 +13,224 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-const (
-	// answerLasts is how long after it came in an answer may still set off a step.
-	answerLasts = 30 * time.Second
-	// approvalsApart is the least time between the rounds that approvals bring on, as a person is waiting.
-	approvalsApart = time.Second
-	// probeLasts is what it can take to find that an etcd member does not answer.
-	probeLasts = time.Minute
-)
+// approvalsApart is the least time between the rounds that approvals bring on, as a person is waiting.
+const approvalsApart = time.Second
 
 // judge handles a confirmed Node: it is held, drained or failed over. Only a fresh answer starts either of the last two.
 func (s *step) judge() {
-	if s.in(v1alpha1.PhaseFailedOver) || s.in(v1alpha1.PhaseDraining) && s.Status.Drain != nil {
-		if s.Need = s.needForWeakerEvidence(); s.Need != NeedNothing {
-			return
-		}
-		if holds := s.holds(); len(holds) > 0 {
-			s.hold(holds)
-		} else if s.failsOver() {
-			s.failOver()
-		} else {
-			s.drain()
-		}
+	if s.isUnderWay() {
+		s.carryOn()
 		return
 	}
 	if !s.hasFreshAnswer() {
 		s.awaitAnswer()
 		return
 	}
-	if s.Need = s.needForHolds(); s.Need != NeedNothing {
+	if need := s.needForHolds(); need != NeedNothing {
+		s.need(need)
 		return
 	}
 	if interrupted := s.Status.Interrupted; interrupted != nil {
 		s.Status.WaitingSince = interrupted.WaitingSince
 		s.Status.Interrupted = nil
 	}
+
 	if holds := s.holds(); len(holds) > 0 {
 		s.hold(holds)
-	} else if reason, message, until := s.reasonToWait(); reason != "" {
-		status := s.Status
-		s.setHolds(nil)
-		status.Phase, status.Reason, status.Message = v1alpha1.PhaseConfirming, reason, message
-		s.setEarliest(nil)
-		s.askAt(s.nextCheck(), false)
-		s.wakeBy(until)
-	} else if s.failsOver() {
-		s.failOver()
-	} else {
-		s.Status.Drain = &v1alpha1.DrainStatus{StartedAt: *stamp(s.Now)}
-		s.drain()
+		return
 	}
+	if delay := s.delay(); delay.reason != "" {
+		s.wait(delay)
+		return
+	}
+	if s.failsOver() {
+		s.failOver()
+		return
+	}
+	s.Status.Drain = &v1alpha1.DrainStatus{StartedAt: *stamp(s.Now)}
+	s.drain()
 }
 
-func (s *step) hasFreshAnswer() bool {
-	lasts := answerLasts
-	// No delete follows while there is a member to deal with.
-	if s.Etcd != nil && *s.Etcd != (EtcdMember{}) {
-		lasts += probeLasts
+// isUnderWay says whether a drain or a failover has begun.
+func (f *facts) isUnderWay() bool {
+	if f.in(v1alpha1.PhaseDraining) {
+		return f.Status.Drain != nil
 	}
-	return s.Answer != nil && s.Now.Sub(s.Answer.Done) <= lasts
+	return f.in(v1alpha1.PhaseFailedOver)
+}
+
+// carryOn goes on with a drain or a failover, unless a hold has come to apply since it began.
+func (s *step) carryOn() {
+	if need := s.needForWeakerEvidence(); need != NeedNothing {
+		s.need(need)
+		return
+	}
+	holds := s.holds()
+	switch {
+	case len(holds) > 0:
+		s.hold(holds)
+	case s.failsOver():
+		s.failOver()
+	default:
+		s.drain()
+	}
 }
 
 // awaitAnswer leaves the record as it is, and asks early if its holds are out of date.
 func (s *step) awaitAnswer() {
 	holds := s.holds()
-	_, _, until := s.reasonToWait()
-	outdated := !slices.Equal(namesOf(holds), s.Status.Holds) || s.in(v1alpha1.PhaseConfirming) && !s.surveyPending() && until.IsZero()
-	if outdated || s.Answer != nil || s.AskedAt.IsZero() {
-		if s.askAt(s.Now, false); s.Ask != nil && outdated && len(s.approved) > 0 {
-			s.Ask.RoundsApart = approvalsApart
-		}
+	delay := s.delay()
+	delayIsOver := s.in(v1alpha1.PhaseConfirming) && delay.reason == ""
+	outdated := delayIsOver || !slices.Equal(namesOf(holds), s.Status.Holds)
+	if !outdated && s.Answer == nil && !s.AskedAt.IsZero() {
+		s.askAt(s.nextCheck(), routineCheck)
+		s.wakeBy(delay.until)
+		s.wakeAtFirstEnd(holds)
 		return
 	}
-	s.askAt(s.nextCheck(), false)
-	s.wakeBy(until)
-	s.wakeAtFirstEnd(holds)
+	s.askNow(routineCheck)
+	if s.decision.Ask != nil && outdated && len(s.approved) > 0 {
+		s.decision.Ask.RoundsApart = approvalsApart
+	}
 }
 
 // needForHolds names the next fact without which the list of holds would be incomplete.
-func (s *step) needForHolds() Need {
+func (f *facts) needForHolds() Need {
 	switch {
-	case s.Access == nil:
+	case f.Access == nil:
 		return NeedAccess
-	case s.Workload == nil && len(s.Access.Missing) == 0:
+	case f.Workload == nil && len(f.Access.Missing) == 0:
 		return NeedWorkload
-	case s.presumed() && s.Workload != nil && len(s.Workload.Evictable) > 0 && s.Refusals == nil:
+	case f.lacksTrialEviction():
 		return NeedTrialEviction
-	case s.removesEtcdMember() && s.Etcd == nil:
+	case f.removesEtcdMember() && f.Etcd == nil:
 		return NeedEtcd
 	}
 	return NeedNothing
 }
 
+// lacksTrialEviction says whether it is yet to be seen that the budgets let the pods of a Node go that is only presumed gone.
+func (f *facts) lacksTrialEviction() bool {
+	if !f.presumed() || f.Refusals != nil {
+		return false
+	}
+	return f.Workload != nil && len(f.Workload.Evictable) > 0
+}
+
 // needForWeakerEvidence names what a drain must look at again if it now rests on a presumption: it may have begun on more.
-func (s *step) needForWeakerEvidence() Need {
-	switch {
-	case s.Answer == nil || !s.mayStillWrite():
-	case s.Workload == nil:
+func (f *facts) needForWeakerEvidence() Need {
+	if f.Answer == nil || !f.mayStillWrite() {
+		return NeedNothing
+	}
+	if f.Workload == nil {
 		return NeedWorkload
-	case s.presumed() && len(s.Workload.Evictable) > 0 && s.Evicted == nil && s.Refusals == nil && s.Status.Drain.EvictedAt != nil:
+	}
+	// While the evictions last, their own refusals show what the budgets allow.
+	evictionsAreOver := f.Evicted == nil && f.Status.Drain != nil && f.Status.Drain.EvictedAt != nil
+	if evictionsAreOver && f.lacksTrialEviction() {
 		return NeedTrialEviction
 	}
 	return NeedNothing
 }
 
-// reasonToWait names what keeps a Node with no hold from being drained just yet, and until when if that is known.
-func (s *step) reasonToWait() (v1alpha1.Reason, string, time.Time) {
-	for _, doubt := range existence.Doubts(s.Status.Sources) {
-		if doubt.Reason == v1alpha1.ReasonSurveyPending {
-			return doubt.Reason, text.Sentence(doubt.Message), time.Time{}
-		}
-	}
-	// The control plane has not seen this kubelet fall silent, so a short window could fit between two renewals.
-	if _, silent := s.Node.LastHeartbeat(); !silent && s.Status.LeaseRenewTime != nil {
-		if until := s.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration); s.Now.Before(until) {
-			return existence.Decisive(s.Status.Sources).Reason, fmt.Sprintf("The Lease is watched until %s, in case it is renewed.", text.Time(until)), until
-		}
-	}
-	return "", "", time.Time{}
+// delay is what keeps a Node with no hold from being drained just yet. Its reason is empty if nothing does.
+type delay struct {
+	reason  v1alpha1.Reason
+	message string
+	// until is zero if that is not known.
+	until time.Time
 }
 
-func (s *step) surveyPending() bool {
-	reason, _, _ := s.reasonToWait()
-	return reason == v1alpha1.ReasonSurveyPending
+func (f *facts) delay() delay {
+	if doubt, pending := f.pendingSurvey(); pending {
+		return delay{reason: doubt.Reason, message: text.Sentence(doubt.Message)}
+	}
+	_, silent := f.Node.LastHeartbeat()
+	if silent || f.Status.LeaseRenewTime == nil {
+		return delay{}
+	}
+	// The control plane has not seen this kubelet fall silent, so a short window could fit between two renewals.
+	until := f.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration)
+	if !f.Now.Before(until) {
+		return delay{}
+	}
+	return delay{f.decisive().Reason, fmt.Sprintf("The Lease is watched until %s, in case it is renewed.", text.Time(until)), until}
+}
+
+// pendingSurvey returns the doubt about a Ready Node that the sources miss, and whose Lease has yet to tell.
+func (f *facts) pendingSurvey() (v1alpha1.Doubt, bool) {
+	for _, doubt := range existence.Doubts(f.Status.Sources) {
+		if doubt.Reason == v1alpha1.ReasonSurveyPending {
+			return doubt, true
+		}
+	}
+	return v1alpha1.Doubt{}, false
+}
+
+func (f *facts) surveyIsPending() bool {
+	_, pending := f.pendingSurvey()
+	return pending
+}
+
+func (s *step) wait(delay delay) {
+	s.Status.Phase = v1alpha1.PhaseConfirming
+	s.Status.Reason = delay.reason
+	s.Status.Message = delay.message
+	s.setHolds(nil)
+	s.clearEarliest()
+	s.askAt(s.nextCheck(), routineCheck)
+	s.wakeBy(delay.until)
 }
 
 func (s *step) hold(holds []hold) {
-	status, waitingSince := s.Status, cmp.Or(s.Status.WaitingSince, stamp(s.Now))
+	waitingSince := cmp.Or(s.Status.WaitingSince, stamp(s.Now))
+	s.Status.Phase = v1alpha1.PhaseHeld
+	s.Status.Reason = v1alpha1.Reason(holds[0].name)
+	s.Status.Message = s.describeHolds(holds)
 	s.setHolds(holds)
-	status.Phase, status.Reason = v1alpha1.PhaseHeld, v1alpha1.Reason(holds[0].name)
-	status.Drain, status.Failover, status.LeftBehind = nil, nil, nil
-
-	// A table shows only the first line.
-	lines := []string{fmt.Sprintf("Held by %s. %s", text.Join(status.Holds), quote(existence.Decisive(status.Sources)))}
-	var ends time.Time
-	timed, approvable := true, true
-	for _, h := range holds {
-		lines = append(lines, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
-		ends, timed, approvable = latest(ends, h.ends), timed && !h.ends.IsZero(), approvable && h.approvable()
+	s.clearProgress()
+	s.clearEarliest()
+	if end, timed := endOfAll(holds); timed {
+		s.setEarliest(end)
+	} else if !slices.ContainsFunc(holds, hold.isAskedFor) {
+		// The Node waits for a person, who may not know that.
+		s.Status.WaitingSince = waitingSince
 	}
-	// An approval behind a hold that stays would take effect unseen, when that one ends.
-	if approvable {
-		lines = append(lines, "To approve, run: kubectl node-cleanup approve "+s.Node.Name)
-	}
-	status.Message = strings.Join(lines, "\n")
-	asked := slices.Contains(status.Holds, v1alpha1.HoldOptedOut) || slices.Contains(status.Holds, v1alpha1.HoldDryRun)
-	if s.setEarliest(nil); timed {
-		s.setEarliest(stamp(ends))
-	} else if !asked {
-		status.WaitingSince = waitingSince
-	}
-	s.askAt(s.nextCheck(), false)
+	s.askAt(s.nextCheck(), routineCheck)
 	s.wakeAtFirstEnd(holds)
 }
 
-func (s *step) setHolds(holds []hold) {
-	s.Status.Holds, s.Status.HoldDetails, s.Status.WaitingSince = namesOf(holds), nil, nil
+func (f *facts) describeHolds(holds []hold) string {
+	// A table shows only the first line.
+	lines := []string{fmt.Sprintf("Held by %s. %s", text.Join(namesOf(holds)), quote(f.decisive()))}
+	allApprovable := true
 	for _, h := range holds {
-		s.Status.HoldDetails = append(s.Status.HoldDetails, v1alpha1.HoldDetail{Name: h.name, Why: text.Sentence(h.why), Approvable: h.approvable()})
+		lines = append(lines, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
+		allApprovable = allApprovable && h.approvable()
 	}
+	// An approval behind a hold that stays would take effect unseen, when that one ends.
+	if allApprovable {
+		lines = append(lines, "To approve, run: kubectl node-cleanup approve "+f.Node.Name)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// endOfAll returns when the last of the holds ends. It is false unless time alone lifts them all.
+func endOfAll(holds []hold) (time.Time, bool) {
+	var end time.Time
+	for _, h := range holds {
+		if h.ends.IsZero() {
+			return time.Time{}, false
+		}
+		end = latest(end, h.ends)
+	}
+	return end, true
+}
+
+func (s *step) setHolds(holds []hold) {
+	s.Status.Holds = namesOf(holds)
+	s.Status.HoldDetails = detailsOf(holds)
+	s.Status.WaitingSince = nil
 }
 
 func (s *step) wakeAtFirstEnd(holds []hold) {
@@ -186,4 +245,12 @@ func namesOf(holds []hold) []v1alpha1.Hold {
 		names = append(names, h.name)
 	}
 	return names
+}
+
+func detailsOf(holds []hold) []v1alpha1.HoldDetail {
+	var details []v1alpha1.HoldDetail
+	for _, h := range holds {
+		details = append(details, v1alpha1.HoldDetail{Name: h.name, Why: text.Sentence(h.why), Approvable: h.approvable()})
+	}
+	return details
 }

@@ -24,39 +24,52 @@ type hold struct {
 
 func because(format string, args ...any) hold { return hold{why: fmt.Sprintf(format, args...)} }
 
-func (h hold) until(ends time.Time) hold { h.ends = ends; return h }
+func (h hold) until(ends time.Time) hold {
+	h.ends = ends
+	return h
+}
 
-func (h hold) firmly() hold { h.firm = true; return h }
+func (h hold) firmly() hold {
+	h.firm = true
+	return h
+}
 
 func (h hold) approvable() bool { return h.name.Approvable() && !h.firm }
 
-var holdChecks = map[v1alpha1.Hold]func(*step) hold{
-	v1alpha1.HoldOptedOut:          (*step).optedOut,
-	v1alpha1.HoldDryRun:            (*step).dryRun,
-	v1alpha1.HoldPolicyConflict:    (*step).policyConflict,
-	v1alpha1.HoldMissingPermission: (*step).missingPermission,
-	v1alpha1.HoldVerdictRefuted:    func(s *step) hold { return s.doubted(v1alpha1.HoldVerdictRefuted) },
-	v1alpha1.HoldStaleProviderID:   func(s *step) hold { return s.doubted(v1alpha1.HoldStaleProviderID) },
-	v1alpha1.HoldSourceBlind:       func(s *step) hold { return s.doubted(v1alpha1.HoldSourceBlind) },
-	v1alpha1.HoldUnwitnessed:       func(s *step) hold { return s.doubted(v1alpha1.HoldUnwitnessed) },
-	v1alpha1.HoldMemoryLost:        func(s *step) hold { return s.doubted(v1alpha1.HoldMemoryLost) },
-	v1alpha1.HoldMassFailure:       (*step).massFailure,
-	v1alpha1.HoldSilenceExpected:   (*step).silenceExpected,
-	v1alpha1.HoldControlPlane:      (*step).controlPlane,
-	v1alpha1.HoldEtcdMember:        (*step).etcdMember,
-	v1alpha1.HoldManagedElsewhere:  (*step).managedElsewhere,
-	v1alpha1.HoldStorage:           (*step).storage,
-	v1alpha1.HoldDisruptionBudget:  (*step).disruptionBudget,
-	v1alpha1.HoldAwaitingApproval:  (*step).awaitingApproval,
-	v1alpha1.HoldRateLimited:       (*step).rateLimited,
+// isAskedFor says whether a person has set the hold on purpose.
+func (h hold) isAskedFor() bool {
+	return h.name == v1alpha1.HoldOptedOut || h.name == v1alpha1.HoldDryRun
+}
+
+var holdChecks = map[v1alpha1.Hold]func(*facts) hold{
+	v1alpha1.HoldOptedOut:          (*facts).optedOut,
+	v1alpha1.HoldDryRun:            (*facts).dryRun,
+	v1alpha1.HoldPolicyConflict:    (*facts).policyConflict,
+	v1alpha1.HoldMissingPermission: (*facts).missingPermission,
+	v1alpha1.HoldVerdictRefuted:    doubted(v1alpha1.HoldVerdictRefuted),
+	v1alpha1.HoldStaleProviderID:   doubted(v1alpha1.HoldStaleProviderID),
+	v1alpha1.HoldSourceBlind:       doubted(v1alpha1.HoldSourceBlind),
+	v1alpha1.HoldUnwitnessed:       doubted(v1alpha1.HoldUnwitnessed),
+	v1alpha1.HoldMemoryLost:        doubted(v1alpha1.HoldMemoryLost),
+	v1alpha1.HoldMassFailure:       (*facts).massFailure,
+	v1alpha1.HoldSilenceExpected:   (*facts).silenceExpected,
+	v1alpha1.HoldControlPlane:      (*facts).controlPlane,
+	v1alpha1.HoldEtcdMember:        (*facts).etcdMember,
+	v1alpha1.HoldManagedElsewhere:  (*facts).managedElsewhere,
+	v1alpha1.HoldStorage:           (*facts).storage,
+	v1alpha1.HoldDisruptionBudget:  (*facts).disruptionBudget,
+	v1alpha1.HoldAwaitingApproval:  (*facts).awaitingApproval,
+	v1alpha1.HoldRateLimited:       (*facts).rateLimited,
 }
 
 // holds returns all that keeps the Node and has not been approved.
-func (s *step) holds() []hold {
+func (f *facts) holds() []hold {
 	var holds []hold
 	for _, name := range v1alpha1.AllHolds() {
-		h := holdChecks[name](s)
-		if h.name = name; h.why != "" && (!h.approvable() || !slices.Contains(s.approved, name)) {
+		h := holdChecks[name](f)
+		h.name = name
+		lifted := h.approvable() && slices.Contains(f.approved, name)
+		if h.why != "" && !lifted {
 			holds = append(holds, h)
 		}
 	}
@@ -64,8 +77,8 @@ func (s *step) holds() []hold {
 }
 
 // asRecorded stands in for a check whose facts were not gathered this time.
-func (s *step) asRecorded(name v1alpha1.Hold) hold {
-	for _, detail := range s.Status.HoldDetails {
+func (f *facts) asRecorded(name v1alpha1.Hold) hold {
+	for _, detail := range f.Status.HoldDetails {
 		if detail.Name == name {
 			return hold{why: detail.Why, firm: !detail.Approvable}
 		}
@@ -73,10 +86,9 @@ func (s *step) asRecorded(name v1alpha1.Hold) hold {
 	return hold{}
 }
 
-func (s *step) presumed() bool { return s.Status.Evidence == v1alpha1.EvidencePresumed }
-
-func (s *step) optedOut() hold {
-	optOut, remove := s.Node.OptOut, "to end that, run: kubectl annotate node "+s.Node.Name+" "
+func (f *facts) optedOut() hold {
+	optOut := f.Node.OptOut
+	remove := "to end that, run: kubectl annotate node " + f.Node.Name + " "
 	switch {
 	case optOut.Always && optOut.Unreadable != "":
 		return because("the Node is opted out, and %s; %s%s- %s-", optOut.Unreadable, remove, v1alpha1.AnnotationOptOut, v1alpha1.AnnotationOptOutUntil)
@@ -85,185 +97,144 @@ func (s *step) optedOut() hold {
 	case optOut.Unreadable != "":
 		return because("%s, so the Node is opted out; %s%s-", optOut.Unreadable, remove, v1alpha1.AnnotationOptOutUntil)
 	case optOut.Foreign != "":
-		return because("the Node has %s, which is an opt-out; to overrule it, run: kubectl annotate node %s %s=false", optOut.Foreign, s.Node.Name, v1alpha1.AnnotationOptOut)
-	case optOut.Active(s.Now):
+		return because("the Node has %s, which is an opt-out; to overrule it, run: kubectl annotate node %s %s=false",
+			optOut.Foreign, f.Node.Name, v1alpha1.AnnotationOptOut)
+	case optOut.Active(f.Now):
 		return because("the Node is opted out until %s; %s%s-", text.Time(optOut.Until), remove, v1alpha1.AnnotationOptOutUntil).until(optOut.Until)
 	}
 	return hold{}
 }
 
-func (s *step) dryRun() hold { return hold{why: s.Policy.DryRunFix} }
+func (f *facts) dryRun() hold { return hold{why: f.Policy.DryRunFix} }
 
-func (s *step) policyConflict() hold {
-	if len(s.Rivals) == 0 {
+func (f *facts) policyConflict() hold {
+	if len(f.Rivals) == 0 {
 		return hold{}
 	}
-	return because("the policies %s and %s select the Node with the same priority; raise one, or narrow a selector", s.Policy.Name, strings.Join(s.Rivals, ", "))
+	return because("the policies %s and %s select the Node with the same priority; raise one, or narrow a selector",
+		f.Policy.Name, strings.Join(f.Rivals, ", "))
 }
 
-func (s *step) missingPermission() hold {
+func (f *facts) missingPermission() hold {
 	switch {
-	case s.Access == nil:
-		return s.asRecorded(v1alpha1.HoldMissingPermission)
-	case len(s.Access.Missing) > 0:
-		return because("the operator's role may not %s; apply its RBAC again", strings.Join(s.Access.Missing, ", "))
+	case f.Access == nil:
+		return f.asRecorded(v1alpha1.HoldMissingPermission)
+	case len(f.Access.Missing) > 0:
+		return because("the operator's role may not %s; apply its RBAC again", strings.Join(f.Access.Missing, ", "))
 	}
 	return hold{}
+}
+
+// holdsForDoubts has no entry for SurveyPending, which only delays a Node.
+var holdsForDoubts = map[v1alpha1.Reason]v1alpha1.Hold{
+	v1alpha1.ReasonSourceBlind:     v1alpha1.HoldSourceBlind,
+	v1alpha1.ReasonVerdictRefuted:  v1alpha1.HoldVerdictRefuted,
+	v1alpha1.ReasonStaleProviderID: v1alpha1.HoldStaleProviderID,
+	v1alpha1.ReasonMemoryLost:      v1alpha1.HoldMemoryLost,
+	v1alpha1.ReasonUnwitnessed:     v1alpha1.HoldUnwitnessed,
 }
 
 // holdFor returns the hold that a doubt brings under this policy, if any.
-func (s *step) holdFor(doubt v1alpha1.Doubt) v1alpha1.Hold {
-	switch {
-	case doubt.Reason == v1alpha1.ReasonSourceBlind:
-		return v1alpha1.HoldSourceBlind
-	case doubt.Reason == v1alpha1.ReasonVerdictRefuted:
-		return v1alpha1.HoldVerdictRefuted
-	case doubt.Reason == v1alpha1.ReasonStaleProviderID:
-		return v1alpha1.HoldStaleProviderID
-	case doubt.Reason == v1alpha1.ReasonMemoryLost:
-		return v1alpha1.HoldMemoryLost
-	case doubt.Reason == v1alpha1.ReasonUnwitnessed && s.Policy.Spec.Witnesses != v1alpha1.WitnessesOptional:
-		return v1alpha1.HoldUnwitnessed
+func (f *facts) holdFor(doubt v1alpha1.Doubt) v1alpha1.Hold {
+	name := holdsForDoubts[doubt.Reason]
+	if name == v1alpha1.HoldUnwitnessed && f.Policy.Spec.Witnesses == v1alpha1.WitnessesOptional {
+		return ""
 	}
-	return ""
+	return name
 }
 
-func (s *step) doubted(name v1alpha1.Hold) hold {
-	for _, doubt := range existence.Doubts(s.Status.Sources) {
-		if s.holdFor(doubt) == name {
-			return hold{why: doubt.Message}
+// doubted returns the check for a hold that a doubt about the verdict brings.
+func doubted(name v1alpha1.Hold) func(*facts) hold {
+	return func(f *facts) hold {
+		for _, doubt := range existence.Doubts(f.Status.Sources) {
+			if f.holdFor(doubt) == name {
+				return hold{why: doubt.Message}
+			}
 		}
+		return hold{}
 	}
-	return hold{}
 }
 
-func (s *step) massFailure() hold {
-	failure, ends := s.Status.MassFailure, s.Node.Since.Add(s.Policy.SettleFor)
-	switch {
-	case failure == nil || s.Status.Evidence == v1alpha1.EvidenceTerminated:
+func (f *facts) massFailure() hold {
+	failure := f.Status.MassFailure
+	if failure == nil || f.Status.Evidence == v1alpha1.EvidenceTerminated {
 		return hold{}
-	case s.presumed() && failure.EndedAt == nil:
-		return because("many Nodes failed together, and are held until %s after enough of them are back or removed", s.Policy.Spec.Limits.SettleFor)
-	case s.presumed():
-		ends = failure.EndedAt.Add(s.Policy.SettleFor)
+	}
+	if f.presumed() && failure.EndedAt == nil {
+		return because("many Nodes failed together, and are held until %s after enough of them are back or removed", f.Policy.Spec.Limits.SettleFor)
+	}
+
+	settlesFrom := f.Node.Since
+	if f.presumed() {
+		settlesFrom = failure.EndedAt.Time
 	}
 	// A source may lose sight of a machine late in the failure, and must then miss it for just as long.
-	if slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.FoundWith != "" }) {
-		ends = latest(ends, timeOf(cmp.Or(s.Status.GoneSince, s.Status.FirstGoneAt)).Add(s.Policy.SettleFor))
+	if slices.ContainsFunc(f.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.FoundWith != "" }) {
+		settlesFrom = latest(settlesFrom, timeOf(cmp.Or(f.Status.GoneSince, f.Status.FirstGoneAt)))
 	}
-	if !s.Now.Before(ends) {
+	ends := settlesFrom.Add(f.Policy.SettleFor)
+	if !f.Now.Before(ends) {
 		return hold{}
 	}
 	return because("many Nodes failed together, and are held until %s", text.Time(ends)).until(ends)
 }
 
-func (s *step) silenceExpected() hold {
-	if !s.presumed() || s.Node.SilenceExpected == "" {
+func (f *facts) silenceExpected() hold {
+	if !f.presumed() || f.Node.SilenceExpected == "" {
 		return hold{}
 	}
-	return because("the machine is only presumed gone, and the Node has %s, so its silence may be meant", s.Node.SilenceExpected)
+	return because("the machine is only presumed gone, and the Node has %s, so its silence may be meant", f.Node.SilenceExpected)
 }
 
-// unlabelledControlPlane looks for other signs of the role, since a label is easily lost.
-func (s *step) unlabelledControlPlane() hold {
-	const uncounted = "and without the role label the others cannot be counted, nor its etcd member removed"
-	if slices.ContainsFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.ControlPlane }) {
-		return because("Talos knew its machine as a control plane, " + uncounted)
-	}
-	if s.Workload == nil {
-		return s.asRecorded(v1alpha1.HoldControlPlane)
-	}
-	if len(s.Workload.ControlPlanePods) > 0 {
-		return because("the Node is a control plane, as it has %s, "+uncounted, text.List(s.Workload.ControlPlanePods, 3))
-	}
-	return hold{}
-}
-
-func (s *step) controlPlane() hold {
-	if !s.Node.ControlPlane {
-		return s.unlabelledControlPlane()
-	}
-	switch leaving := s.Deletions.controlPlaneLeaving(s.Node.UID); {
-	case s.ClusterState.readyControlPlanes == 0:
-		return because("no other control-plane Node is Ready; this lifts when one is").firmly()
-	case leaving != "":
-		return because("control-plane Nodes go one at a time, and %s is going", leaving).firmly()
-	case s.Policy.Spec.ControlPlane != v1alpha1.Delete:
-		return because("it is a control-plane Node, and the policy has controlPlane: Keep")
-	case s.presumed():
-		return because("it is a control-plane Node, and its machine is only presumed gone")
-	}
-	return hold{}
-}
-
-func (s *step) removesEtcdMember() bool {
-	return s.Policy.Spec.EtcdMemberRemoval != nil && s.Node.ControlPlane && s.Node.Talos && !s.failsOver()
-}
-
-func (s *step) etcdMember() hold {
-	// A machine that is only off, or that runs under a new name, still has its etcd data.
-	reason := existence.Decisive(s.Status.Sources).Reason
-	destroyed := reason == v1alpha1.ReasonMachineTerminated || reason == v1alpha1.ReasonMachineAbsent
+func (f *facts) managedElsewhere() hold {
 	switch {
-	case !s.removesEtcdMember():
-	case s.Etcd == nil:
-		return s.asRecorded(v1alpha1.HoldEtcdMember)
-	case s.Etcd.Blocked != "":
-		return hold{why: s.Etcd.Blocked}.firmly()
-	case s.Etcd.ID != "" && !destroyed:
-		return because("removing the etcd member %s needs approval, as the machine is not known to be destroyed", s.Etcd.ID)
+	case f.Node.Manager == "":
+		return hold{}
+	case f.Policy.Spec.ManagedNodes != v1alpha1.Delete:
+		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", f.Node.Manager, f.Node.Destroys)
+	case f.presumed():
+		return because("deleting the Node can make %s %s, and the machine is only presumed gone", f.Node.Manager, f.Node.Destroys)
 	}
 	return hold{}
 }
 
-func (s *step) managedElsewhere() hold {
-	switch {
-	case s.Node.Manager == "":
-	case s.Policy.Spec.ManagedNodes != v1alpha1.Delete:
-		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", s.Node.Manager, s.Node.Destroys)
-	case s.presumed():
-		return because("deleting the Node can make %s %s, and the machine is only presumed gone", s.Node.Manager, s.Node.Destroys)
-	}
-	return hold{}
-}
-
-func (s *step) disruptionBudget() hold {
-	if !s.presumed() {
+func (f *facts) disruptionBudget() hold {
+	if !f.presumed() {
 		return hold{}
 	}
-	for _, evictions := range []*Evictions{s.Evicted, s.Refusals} {
+	for _, evictions := range []*Evictions{f.Evicted, f.Refusals} {
 		if evictions != nil && len(evictions.Refused) > 0 {
 			return because("the machine is only presumed gone, and %s", text.List(evictions.Refused, 3))
 		}
 	}
-	if s.Workload == nil {
-		return s.asRecorded(v1alpha1.HoldDisruptionBudget)
+	if f.Workload == nil {
+		return f.asRecorded(v1alpha1.HoldDisruptionBudget)
 	}
 	return hold{}
 }
 
-func (s *step) awaitingApproval() hold {
-	if s.Policy.Mode != v1alpha1.ModeManual {
+func (f *facts) awaitingApproval() hold {
+	if f.Policy.Mode != v1alpha1.ModeManual {
 		return hold{}
 	}
 	return because("the policy has mode: Manual")
 }
 
 // rateLimited does not apply to a drain or a failover under way, which has its place.
-func (s *step) rateLimited() hold {
-	if s.in(v1alpha1.PhaseDraining) || s.in(v1alpha1.PhaseFailedOver) {
+func (f *facts) rateLimited() hold {
+	if f.in(v1alpha1.PhaseDraining) || f.in(v1alpha1.PhaseFailedOver) {
 		return hold{}
 	}
-	if s.failsOver() && s.Status.FailedOverAt != nil {
+	if f.failsOver() && f.Status.FailedOverAt != nil {
 		// The Node's pods have moved already, in this same outage.
 		return hold{}
 	}
-	return s.limitUsedUp()
+	return f.limitUsedUp()
 }
 
-func (s *step) limitUsedUp() hold {
-	limit := int(*s.Policy.Spec.Limits.DeletionsPerHour)
-	full, frees := s.Deletions.exhausted(s.Policy.Name, s.Node.UID, limit, s.Now)
+func (f *facts) limitUsedUp() hold {
+	limit := int(*f.Policy.Spec.Limits.DeletionsPerHour)
+	full, frees := f.Deletions.exhausted(f.Policy.Name, f.Node.UID, limit, f.Now)
 	if !full {
 		return hold{}
 	}
@@ -272,8 +243,6 @@ func (s *step) limitUsedUp() hold {
 
 // HoldsIfGone returns what would hold a Ready Node by itself, if its machine were found gone on that evidence.
 func HoldsIfGone(snapshot Snapshot, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
-	s := &step{Snapshot: snapshot}
-	s.Status = &v1alpha1.NodeCleanupStatus{Evidence: evidence}
-	s.setHolds(s.holds())
-	return s.Status.HoldDetails
+	f := &facts{Snapshot: snapshot, Status: &v1alpha1.NodeCleanupStatus{Evidence: evidence}}
+	return detailsOf(f.holds())
 }

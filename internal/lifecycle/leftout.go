@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -22,9 +21,9 @@ var markWords = map[v1alpha1.Mark]string{
 // WithoutRefusedMarks follows a refusal of the marks that the decision adds. It returns the status of a drain that goes on
 // without them, or nil if they are to be tried again.
 func WithoutRefusedMarks(snapshot Snapshot, decision Decision, failure *v1alpha1.WriteFailure, now time.Time) *v1alpha1.NodeCleanupStatus {
-	s := &step{Snapshot: snapshot, Decision: decision}
+	s := &step{facts: facts{Snapshot: snapshot, Status: decision.Status}, decision: decision}
 	// A stalled drain has no place under the rate limit.
-	if !s.in(v1alpha1.PhaseDraining) || s.Stalled || s.Node == nil {
+	if !s.in(v1alpha1.PhaseDraining) || decision.Stalled || s.Node == nil {
 		return nil
 	}
 	if now.Before(s.marksDeadline(failure)) {
@@ -44,23 +43,23 @@ func WithoutRefusedMarks(snapshot Snapshot, decision Decision, failure *v1alpha1
 	if s.isLeftOut(v1alpha1.MarkOutOfServiceTaint) {
 		s.Status.Drain.VolumesReleasedAt = nil
 	}
-	s.leaveBehind(s.Status.LeftBehind)
+	s.Status.LeftBehind = listLeftBehind(s.Status.Drain.LeftOut, s.Status.LeftBehind)
 	s.Status.WriteFailure = nil
-	s.Status.Reason = existence.Decisive(s.Status.Sources).Reason
-	s.say("The drain goes on without %s.", strings.Join(describeRefused(refused), "; "))
+	s.Status.Reason = s.decisive().Reason
+	s.say("The drain goes on without " + strings.Join(describeRefused(refused), "; ") + ".")
 	return s.Status
 }
 
 // missingMarks lists the marks that the decision wants, and the Node lacks.
 func (s *step) missingMarks() []v1alpha1.Mark {
 	var missing []v1alpha1.Mark
-	if s.Marks.Cordon && !s.Node.Cordoned && !s.isLeftOut(v1alpha1.MarkCordon) {
+	if s.decision.Marks.Cordon && !s.Node.Cordoned && !s.isLeftOut(v1alpha1.MarkCordon) {
 		missing = append(missing, v1alpha1.MarkCordon)
 	}
-	if s.Marks.OutOfService && !s.Node.IsOutOfService() {
+	if s.decision.Marks.OutOfService && !s.Node.IsOutOfService() {
 		missing = append(missing, v1alpha1.MarkOutOfServiceTaint)
 	}
-	if s.Marks.Shutdown && !s.Node.ShutDown {
+	if s.decision.Marks.Shutdown && !s.Node.ShutDown {
 		missing = append(missing, v1alpha1.MarkShutdownTaint)
 	}
 	return missing
@@ -80,8 +79,8 @@ func GoesOnWithoutCordon(status *v1alpha1.NodeCleanupStatus) bool {
 }
 
 // marksDeadline is when a drain gives up marks that have been refused since that failure began.
-func (s *step) marksDeadline(failure *v1alpha1.WriteFailure) time.Time {
-	return latest(failure.Since.Time, s.Status.Drain.StartedAt.Time).Add(s.Policy.DrainTimeout)
+func (f *facts) marksDeadline(failure *v1alpha1.WriteFailure) time.Time {
+	return latest(failure.Since.Time, f.Status.Drain.StartedAt.Time).Add(f.Policy.DrainTimeout)
 }
 
 // retryMarksAtDeadline has a stalled drain try its marks again when their time is up, however slow its checks have become.
@@ -92,18 +91,18 @@ func (s *step) retryMarksAtDeadline() {
 	}
 	deadline := s.marksDeadline(failure)
 	if s.lastAsked().Before(deadline) {
-		s.askAt(deadline, s.Status.Drain.EvictedAt != nil)
+		s.askAt(deadline, s.checkDuringDrain())
 	}
 }
 
 // dropLeftOutShutdownTaint keeps a drain from asking again for the one mark that it does not choose itself.
 func (s *step) dropLeftOutShutdownTaint() {
 	if s.Node != nil && s.isLeftOut(v1alpha1.MarkShutdownTaint) {
-		s.Marks.Shutdown = s.Marks.Shutdown && s.Node.Marks.Shutdown
+		s.decision.Marks.Shutdown = s.decision.Marks.Shutdown && s.Node.Marks.Shutdown
 	}
 }
 
-func (s *step) isLeftOut(mark v1alpha1.Mark) bool { return isLeftOut(s.Status, mark) }
+func (f *facts) isLeftOut(mark v1alpha1.Mark) bool { return isLeftOut(f.Status, mark) }
 
 func isLeftOut(status *v1alpha1.NodeCleanupStatus, mark v1alpha1.Mark) bool {
 	if status.Phase != v1alpha1.PhaseDraining || status.Drain == nil {

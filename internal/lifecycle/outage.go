@@ -46,38 +46,39 @@ func refutedKeys(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) []string 
 	neverOff := !node.IsSilent() && node.BootID == status.Basis.BootID
 	var keys []string
 	for _, verdict := range status.Sources {
-		if verdict.GoneKey != "" && (neverOff || !existence.WasOnlyOff(verdict)) {
+		mayHaveBeenStarted := existence.WasOnlyOff(verdict) && !neverOff
+		if verdict.GoneKey != "" && !mayHaveBeenStarted {
 			keys = append(keys, verdict.GoneKey)
 		}
 	}
 	return keys
 }
 
-// interrupts says whether a verdict only breaks a count off, and says nothing for the machine.
-func interrupts(verdict existence.Conclusion) bool {
-	return verdict.Reason == v1alpha1.ReasonSourceUnknown || verdict.Reason == v1alpha1.ReasonAwaitingTimeout
-}
-
 // interrupt restarts the count after a source's failure to answer. The wait of a mass failure goes on.
 // Approvals from before are void, as after any doubt. Those given from now on wait for the new count.
-func (s *step) interrupt(before *v1alpha1.NodeCleanupStatus, decisive existence.Conclusion) {
-	message := s.watchingMessage(decisive)
-	if before.Interrupted != nil {
-		s.restartCount(decisive.Reason, message)
-		return
+func (s *step) interrupt(before *facts) {
+	decisive := s.decisive()
+	was := before.Status
+	if was.Interrupted != nil {
+		s.restartCount(decisive.Reason, s.watchingMessage())
+	} else {
+		s.reset(decisive.Reason, s.watchingMessage())
 	}
-	holds := withApproved(before.HoldDetails, s.approved)
-	s.reset(decisive.Reason, message)
-	if before.Confirmations == 0 {
-		return
+	if was.Interrupted == nil && was.Confirmations > 0 {
+		s.Status.GoneSince = was.GoneSince
+		s.Status.Interrupted = &v1alpha1.InterruptedCount{
+			Reason:       before.decisive().Reason,
+			Holds:        withApproved(was.HoldDetails, before.approved),
+			WaitingSince: was.WaitingSince,
+		}
 	}
-	s.Status.GoneSince = before.GoneSince
-	s.Status.Interrupted = &v1alpha1.InterruptedCount{
-		Reason:       existence.Decisive(before.Sources).Reason,
-		Holds:        holds,
-		WaitingSince: before.WaitingSince,
+	if decisive.Outcome == existence.Waiting && slices.ContainsFunc(s.Status.Sources, isTimingAbsence) {
+		// Absence must be observed, so a gap in the checks has to show.
+		s.Status.LastGoneAt = stamp(s.Answer.At)
 	}
 }
+
+func isTimingAbsence(verdict v1alpha1.SourceVerdict) bool { return verdict.MissingSince != nil }
 
 // withApproved adds the holds that an approval had lifted, so that they can be approved again.
 func withApproved(holds []v1alpha1.HoldDetail, approved []v1alpha1.Hold) []v1alpha1.HoldDetail {

@@ -15,14 +15,15 @@ import (
 )
 
 const (
-	// mostRestores of one name within restoreWindow end a fight with a controller that keeps deleting the Node.
-	mostRestores  = 3
+	// maxRestores of one name within restoreWindow end a fight with a controller that keeps deleting the Node.
+	maxRestores   = 3
 	restoreWindow = 24 * time.Hour
 	// lostWithin is how soon after a restore another's delete shows that the next restore would fare no better.
 	lostWithin = 10 * time.Minute
 	// ShieldAdvice says how to stop a cloud controller's deletes.
-	ShieldAdvice = "To refuse a cloud controller's deletes, turn on the shield: the kustomize component config/components/shield-cloud-controllers, or the chart value shield.cloudControllers."
-	reregister   = "restart the kubelet on the machine, and it registers a new Node"
+	ShieldAdvice = "To refuse a cloud controller's deletes, turn on the shield: " +
+		"the kustomize component config/components/shield-cloud-controllers, or the chart value shield.cloudControllers."
+	reregister = "restart the kubelet on the machine, and it registers a new Node"
 )
 
 // Refusal is an error that says why a Node must not be restored, and what to do instead.
@@ -41,13 +42,17 @@ func IsRefusal(err error) bool {
 
 // LastDeleted returns the newest of a name's records that is about a deleted Node, or nil.
 func LastDeleted(history []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
-	var latest *v1alpha1.NodeCleanup
+	var last *v1alpha1.NodeCleanup
 	for i, record := range history {
-		if at := record.Status.DeletedAt; at != nil && (latest == nil || latest.Status.DeletedAt.Before(at)) {
-			latest = &history[i]
+		deletedAt := record.Status.DeletedAt
+		if deletedAt == nil {
+			continue
+		}
+		if last == nil || last.Status.DeletedAt.Before(deletedAt) {
+			last = &history[i]
 		}
 	}
-	return latest
+	return last
 }
 
 // RefuseUnreadable returns a Refusal if one of a name's records cannot be read, as that one may be the latest.
@@ -66,14 +71,10 @@ func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup,
 	if latest := LastDeleted(history); latest != nil && record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
 		return nil, Refuse("the record %s is about a later Node of that name", latest.Name)
 	}
-	name, restores := record.Spec.NodeName, 0
-	for _, earlier := range history {
-		if at := earlier.Status.RestoredAt; at != nil && now.Sub(at.Time) < restoreWindow {
-			restores++
-		}
-	}
-	if restores >= mostRestores && !force {
-		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off. %s Then run: kubectl node-cleanup restore --force %[1]s", name, restores, ShieldAdvice)
+	name := record.Spec.NodeName
+	if restores := recentRestores(history, now); restores >= maxRestores && !force {
+		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off. %s "+
+			"Then run: kubectl node-cleanup restore --force %[1]s", name, restores, ShieldAdvice)
 	}
 	if record.Status.Manifest == nil {
 		return nil, Refuse("the record %s holds no manifest; %s", record.Name, reregister)
@@ -84,14 +85,25 @@ func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup,
 	}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: was.Labels, Annotations: was.Annotations}, Spec: was.Spec}
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationRestoredFrom, record.Name)
-	// The kubelet overwrites these. Until it does, they are how the machine is found.
-	node.Status.Addresses, node.Status.NodeInfo = was.Status.Addresses, was.Status.NodeInfo
+	// The kubelet overwrites the addresses and the UUID. Until it does, they are how the machine is found.
+	node.Status.Addresses = was.Status.Addresses
+	node.Status.NodeInfo = was.Status.NodeInfo
 	return node, nil
 }
 
+func recentRestores(history []v1alpha1.NodeCleanup, now time.Time) int {
+	restores := 0
+	for _, record := range history {
+		if at := record.Status.RestoredAt; at != nil && now.Sub(at.Time) < restoreWindow {
+			restores++
+		}
+	}
+	return restores
+}
+
 // losesFight says whether someone else has deleted the Node right after it was restored.
-func (s *step) losesFight() bool {
-	return s.Status.DeletedByOther && s.Departed.RestoredFrom != "" && s.Status.DeletedAt.Sub(s.Departed.Created) < lostWithin
+func (f *facts) losesFight() bool {
+	return f.Status.DeletedByOther && f.Departed.RestoredFrom != "" && f.Status.DeletedAt.Sub(f.Departed.Created) < lostWithin
 }
 
 func deleterClause(deleter string) string {
@@ -103,20 +115,35 @@ func deleterClause(deleter string) string {
 
 // MarkRestored records that the Node was created again.
 func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
-	status.Phase, status.Reason, status.RestoredAt = v1alpha1.PhaseRestored, v1alpha1.ReasonRestored, stamp(now.Truncate(time.Microsecond))
+	status.Phase = v1alpha1.PhaseRestored
+	status.Reason = v1alpha1.ReasonRestored
+	status.RestoredAt = stamp(now.Truncate(time.Microsecond))
 	status.Message = "The Node was created again from this record. " + AfterRestore(status)
 }
 
 // AfterRestore says what it takes for a restored Node to be Ready.
 func AfterRestore(status *v1alpha1.NodeCleanupStatus) string {
-	if status.Manifest != nil {
-		was, err := nodes.ParseManifest(status.Manifest.Raw)
-		for _, distribution := range []string{"k3s", "rke2"} {
-			if err == nil && was.Annotations["etcd."+distribution+".cattle.io/node-name"] != "" {
-				return fmt.Sprintf("That is not enough: %s removed its etcd member with the Node. To rejoin, stop %[1]s on the machine, move /var/lib/rancher/%[1]s/server/db aside, "+
-					"and start it with server: set to another server's URL.", distribution)
-			}
+	distribution := etcdDistribution(status)
+	if distribution == "" {
+		return "A running kubelet makes it Ready within seconds."
+	}
+	return fmt.Sprintf("That is not enough: %s removed its etcd member with the Node. To rejoin, stop %[1]s on the machine, "+
+		"move /var/lib/rancher/%[1]s/server/db aside, and start it with server: set to another server's URL.", distribution)
+}
+
+// etcdDistribution returns k3s or rke2 if the Node was an etcd member of that, and otherwise "".
+func etcdDistribution(status *v1alpha1.NodeCleanupStatus) string {
+	if status.Manifest == nil {
+		return ""
+	}
+	was, err := nodes.ParseManifest(status.Manifest.Raw)
+	if err != nil {
+		return ""
+	}
+	for _, distribution := range []string{"k3s", "rke2"} {
+		if was.Annotations["etcd."+distribution+".cattle.io/node-name"] != "" {
+			return distribution
 		}
 	}
-	return "A running kubelet makes it Ready within seconds."
+	return ""
 }

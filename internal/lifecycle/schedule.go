@@ -7,77 +7,161 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/existence"
 )
 
-// longestBackOff bounds the pause between checks of a Node whose verdict does not change.
-const longestBackOff = 20 * time.Minute
+const (
+	// maxBackOff bounds the pause between checks of a Node whose verdict does not change.
+	maxBackOff = 20 * time.Minute
+	// answerTTL is how long after it came in an answer may still set off a step.
+	answerTTL = 30 * time.Second
+	// etcdProbeTimeout is what it can take to find that an etcd member does not answer.
+	etcdProbeTimeout = time.Minute
+)
+
+// check is a kind of question for the sources.
+type check uint8
+
+const (
+	noCheck check = iota
+	// routineCheck may share a round with other Nodes.
+	routineCheck
+	// directCheck asks for the surest read, at once. It goes before each step that cannot be undone.
+	directCheck
+)
 
 // backOff returns when to ask again, after a check at last, about something that has been so since then.
 // The pause doubles with age. It ends on a multiple of itself, so that Nodes fall due together and share a round.
-func backOff(last, since time.Time, interval, longest time.Duration) time.Time {
+func backOff(last, since time.Time, interval, maxPause time.Duration) time.Time {
 	pause := interval
-	for pause <= last.Sub(since) && pause*2 <= longest {
+	for pause <= last.Sub(since) && pause*2 <= maxPause {
 		pause *= 2
 	}
 	return last.Truncate(pause).Add(pause)
 }
 
-func (s *step) backOff(last, since time.Time) time.Time {
-	return backOff(last, since, s.times().Interval, min(8*s.Policy.Interval, longestBackOff))
+func (f *facts) backOff(last, since time.Time) time.Time {
+	return backOff(last, since, f.times().Interval, min(8*f.Policy.Interval, maxBackOff))
 }
+
+func (f *facts) firstCheckAt() time.Time { return f.Node.Since.Add(f.times().NotReadyFor) }
 
 // nextCheck is when the sources are due again after a Gone. It follows from the record alone, so it survives a restart.
-func (s *step) nextCheck() time.Time {
-	last := s.Status.LastGoneAt.Time
-	if s.in(v1alpha1.PhaseHeld) || s.in(v1alpha1.PhaseFailedOver) {
-		return s.backOff(last, timeOf(s.Status.FirstGoneAt).Add(s.times().GraceWindow))
+func (f *facts) nextCheck() time.Time {
+	last := f.Status.LastGoneAt.Time
+	if f.in(v1alpha1.PhaseHeld) || f.in(v1alpha1.PhaseFailedOver) {
+		return f.backOff(last, timeOf(f.Status.FirstGoneAt).Add(f.times().GraceWindow))
 	}
-	if failure := s.Status.WriteFailure; failure != nil && s.in(v1alpha1.PhaseDraining) {
-		return s.backOff(last, failure.Since.Time)
+	if failure := f.Status.WriteFailure; failure != nil && f.in(v1alpha1.PhaseDraining) {
+		return f.backOff(last, failure.Since.Time)
 	}
-	return last.Add(s.times().Interval)
+	return last.Add(f.times().Interval)
 }
 
-func (s *step) lastAsked() time.Time {
-	if s.Answer != nil {
-		return s.Answer.At
-	}
-	return s.AskedAt
-}
+// evidenceExpiresAt is when the next check is so late that the verdicts are no longer in a row.
+func (f *facts) evidenceExpiresAt() time.Time { return f.nextCheck().Add(f.Policy.GraceWindow) }
 
-// scheduleWatch plans the next check of a Node with a count of zero.
-func (s *step) scheduleWatch() {
-	last, goneAt := s.lastAsked(), s.GoneAt
-	if s.Answer != nil {
-		goneAt = s.Answer.GoneAt
-	}
-	next := last.Add(s.times().Interval)
-	switch {
-	case last.IsZero() || s.Status.Verdict == "":
+// nextWatch is when the sources are due for a Node with a count of zero.
+func (f *facts) nextWatch() time.Time {
+	first := f.firstCheckAt()
+	last := f.lastAsked()
+	if last.IsZero() || f.Status.Verdict == "" {
 		// No answer is about the Node as it is now.
-		next = time.Time{}
-	case s.Policy.FastTrack != nil && last.Before(s.firstCheckAt()):
-		next = last
-	case s.Status.Reason == v1alpha1.ReasonAwaitingTimeout:
-		if goneAt.After(last) && goneAt.Before(next) {
-			next = goneAt
-		}
-	case s.Status.Verdict != v1alpha1.VerdictGone && s.Status.Reason != v1alpha1.ReasonSourceUnknown:
-		next = s.backOff(last, timeOf(s.Status.VerdictSince))
+		return first
 	}
-	s.askAt(latest(next, s.firstCheckAt()), false)
+	if f.Policy.FastTrack != nil && last.Before(first) {
+		// The last answer came early, and did not count.
+		return first
+	}
+	return latest(f.watchAfter(last), first)
+}
+
+func (f *facts) watchAfter(last time.Time) time.Time {
+	usual := last.Add(f.times().Interval)
+	if f.isKeptFor(existence.Waiting) {
+		if end := f.timeoutEnds(); end.After(last) {
+			return earliest(end, usual)
+		}
+		return usual
+	}
+	// A Gone that the Lease has overruled, and a source that fails, may change at any time.
+	if f.Status.Verdict == v1alpha1.VerdictGone || f.isKeptFor(existence.Unknown) {
+		return usual
+	}
+	return f.backOff(last, timeOf(f.Status.VerdictSince))
+}
+
+func (f *facts) lastAsked() time.Time {
+	if f.Answer != nil {
+		return f.Answer.At
+	}
+	return f.AskedAt
+}
+
+func (f *facts) timeoutEnds() time.Time {
+	if f.Answer != nil {
+		return f.Answer.GoneAt
+	}
+	return f.GoneAt
+}
+
+func (f *facts) hasFreshAnswer() bool {
+	if f.Answer == nil {
+		return false
+	}
+	ttl := answerTTL
+	// No delete follows while there is an etcd member to deal with.
+	if f.Etcd != nil && *f.Etcd != (EtcdMember{}) {
+		ttl += etcdProbeTimeout
+	}
+	return f.Now.Sub(f.Answer.Done) <= ttl
+}
+
+// justChecked says whether the sources were just asked again, by their surest read.
+func (f *facts) justChecked() bool { return f.hasFreshAnswer() && f.Answer.Direct }
+
+// question returns what to ask the sources about a NotReady Node.
+func (f *facts) question(kind check) *existence.Question {
+	question := &existence.Question{
+		Node:        f.Node,
+		Prior:       f.Status.Sources,
+		Direct:      kind == directCheck,
+		SurveySince: timeOf(f.Status.FirstGoneAt),
+	}
+	// After an Unknown the whole question is put at once, or a count would start that only its last check resets.
+	moreChecksFollow := f.Status.Confirmations+1 < f.Policy.Spec.Confirmations
+	question.Early = moreChecksFollow && f.Status.Verdict != v1alpha1.VerdictUnknown
+	if times := f.times(); times != f.Policy.Times {
+		question.RoundsApart = times.Interval / 5
+	}
+	return question
 }
 
 // askAt asks the sources if that time has come, and otherwise wakes then.
-func (s *step) askAt(at time.Time, direct bool) {
-	switch {
-	case s.Asking:
-	case s.Now.Before(at):
-		s.wakeBy(at)
-	default:
-		s.Ask = &existence.Question{Node: s.Node, Prior: s.Status.Sources, Direct: direct, SurveySince: timeOf(s.Status.FirstGoneAt)}
-		// After an Unknown the whole question is put at once, or a count would start that only its last check resets.
-		s.Ask.Early = s.Status.Confirmations+1 < s.Policy.Spec.Confirmations && s.Status.Verdict != v1alpha1.VerdictUnknown
-		if times := s.times(); times != s.Policy.Times {
-			s.Ask.RoundsApart = times.Interval / 5
-		}
+func (s *step) askAt(at time.Time, kind check) {
+	if s.isTimeToAsk(at) {
+		s.decision.Ask = s.question(kind)
 	}
+}
+
+func (s *step) askNow(kind check) { s.askAt(s.Now, kind) }
+
+// isTimeToAsk is false while a question is under way, and before that time. In the latter case the step wakes then.
+func (s *step) isTimeToAsk(at time.Time) bool {
+	if s.Asking {
+		return false
+	}
+	if s.Now.Before(at) {
+		s.wakeBy(at)
+		return false
+	}
+	return true
+}
+
+// wakeBy has the Node decided on again by that time, unless it is zero.
+func (s *step) wakeBy(at time.Time) {
+	s.decision.WakeAt = existence.Earliest(s.decision.WakeAt, at)
+}
+
+// pollUntil has the Node decided on again every few seconds, until the deadline.
+func (s *step) pollUntil(deadline time.Time) {
+	s.wakeBy(deadline)
+	s.wakeBy(s.Now.Add(drainPoll))
 }

@@ -1,0 +1,113 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/text"
+)
+
+// weighAnswer adds a Gone to the count. Anything else resets it.
+func (s *step) weighAnswer() {
+	if len(s.Answer.RuledOut) > 0 && s.Lease == nil {
+		s.need(NeedLease)
+		return
+	}
+	before := s.freeze()
+	s.recordVerdicts()
+	if s.mustCheckLease(before) && !s.leaseIsSilent(before) {
+		return
+	}
+
+	decisive := s.decisive()
+	switch s.bearingOfAnswer(before) {
+	case tooEarly:
+		s.backToUsualTimes()
+	case clearsCount:
+		s.reset(decisive.Reason, s.watchingMessage())
+	case interruptsCount:
+		s.interrupt(before)
+	case startsNewCount:
+		s.reset(decisive.Reason, "")
+		s.countGone()
+	case startsTrustedCount:
+		s.reset(decisive.Reason, "")
+		s.Status.GoneSince = before.Status.GoneSince
+		s.countGone()
+	case addsToCount:
+		s.countGone()
+	}
+}
+
+// recordVerdicts puts the answer in the status.
+func (s *step) recordVerdicts() {
+	answer := *s.Answer
+	answer.Sources = keepPreviousErrorText(answer.Sources, s.Status.Sources)
+	s.Status.Sources = existence.Combine(answer, s.Policy.Rules(), s.leaseHistory())
+
+	decisive := s.decisive()
+	if s.Status.Verdict != decisive.Verdict {
+		s.Status.Verdict = decisive.Verdict
+		s.Status.VerdictSince = stamp(answer.At)
+	}
+	if !decisive.Outcome.IsGone() && !s.hasRefutableVerdict() {
+		s.Status.LeaseRenewTime = nil
+	}
+}
+
+func (s *step) countGone() {
+	s.Status.Evidence = s.decisive().Evidence
+	s.setCount(s.countWithAnswer())
+	if s.Status.GoneSince == nil && !s.isDistrusted() {
+		s.Status.GoneSince = s.Status.FirstGoneAt
+	}
+}
+
+// keepPreviousErrorText keeps the last wording of an error that differs only in request ids and the like, so that it is not written again.
+func keepPreviousErrorText(verdicts, previous []v1alpha1.SourceVerdict) []v1alpha1.SourceVerdict {
+	verdicts = slices.Clone(verdicts)
+	for i := range min(len(verdicts), len(previous)) {
+		if existence.OutcomeOf(verdicts[i]) == existence.Unknown && text.SameGist(verdicts[i].Message, previous[i].Message) {
+			verdicts[i].Message = previous[i].Message
+		}
+	}
+	return verdicts
+}
+
+// watchingMessage says why a Node with no count is kept, and what to do about that.
+func (f *facts) watchingMessage() string {
+	decisive := f.decisive()
+	if decisive.Outcome == existence.NotMine {
+		return fmt.Sprintf("No source of the policy %s owns this Node (providerID %q). %s%s",
+			f.Policy.Name, text.Clip(f.Node.ProviderID, 200), f.NoSourceFix(f.Node), f.optOutNote())
+	}
+	return quote(decisive) + " " + adviceFor(decisive.Outcome, f.Node.Name) + f.optOutNote()
+}
+
+func adviceFor(outcome existence.Outcome, nodeName string) string {
+	switch outcome {
+	case existence.Running, existence.Renewing:
+		return "The Node is kept. Look at its kubelet and its network."
+	case existence.Exists:
+		return "The Node is kept for as long as the machine exists."
+	case existence.Stopped:
+		return "The Node is kept until the machine is started or destroyed."
+	case existence.Waiting:
+		return "The count starts then."
+	case existence.OffButStale:
+		return "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(nodeName, "")
+	case existence.OffButRefuted:
+		return "That verdict does not count until the machine is found running."
+	}
+	return "The Node is kept until the source can tell."
+}
+
+// optOutNote reports an opt-out that would otherwise show only once the Node is held.
+func (f *facts) optOutNote() string {
+	if f.Node.OptOut.Unreadable == "" {
+		return ""
+	}
+	return " The Node is opted out, because " + text.Sentence(f.Node.OptOut.Unreadable)
+}

@@ -1,0 +1,57 @@
+package lifecycle
+
+import (
+	"time"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/policy"
+)
+
+// keepOrphansFor applies to a record whose policy is gone.
+const keepOrphansFor = 168 * time.Hour
+
+// expiry is when a deleted Node's record goes.
+func (f *facts) expiry() time.Time {
+	keep := keepOrphansFor
+	if f.Policy != nil {
+		keep = f.Policy.KeepRecordsFor
+	}
+	deletedAt := timeOf(f.Status.DeletedAt)
+	if deletedAt.Before(f.RecordsFrom) {
+		// Newer records have taken all of the room that --max-records gives.
+		keep = 0
+	}
+	if f.Status.RestoredAt != nil {
+		// Restores are counted from records.
+		return latest(deletedAt.Add(keep), f.Status.RestoredAt.Add(restoreWindow))
+	}
+	return deletedAt.Add(keep)
+}
+
+// OnlyAwaitsExpiry says whether a record is so old that no limit counts it, and its machine is no longer looked for.
+func OnlyAwaitsExpiry(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	if status.Phase != v1alpha1.PhaseDeleted && status.Phase != v1alpha1.PhaseRestored {
+		return false
+	}
+	if status.DeletedAt == nil || status.WriteFailure != nil || status.Reason == v1alpha1.ReasonFinalizerPending {
+		return false
+	}
+	if status.RestoredAt != nil && now.Sub(status.RestoredAt.Time) < restoreWindow {
+		return false
+	}
+	return now.Sub(status.DeletedAt.Time) >= followOursFor+time.Hour
+}
+
+// LongestKeeper returns the policy for an old record whose own is gone, or nil if none keeps records for longer than keepOrphansFor.
+// The Node's labels are no longer at hand, so any policy may be the one that now selects it.
+func LongestKeeper(policies policy.Set) *policy.Policy {
+	var keeper *policy.Policy
+	longest := keepOrphansFor
+	for _, p := range policies {
+		if p.KeepRecordsFor > longest {
+			keeper = p
+			longest = p.KeepRecordsFor
+		}
+	}
+	return keeper
+}
