@@ -24,7 +24,7 @@ var mutants = []mutant{
 	},
 	{
 		removed: "the witness rule",
-		pkg:     "lifecycle", function: "step.holdFor",
+		pkg:     "lifecycle", function: "facts.holdFor",
 		body: `
 			hold := original(doubt)
 			if hold == v1alpha1.HoldUnwitnessed {
@@ -35,7 +35,7 @@ var mutants = []mutant{
 	},
 	{
 		removed: "the hold on a blind source",
-		pkg:     "lifecycle", function: "step.holdFor",
+		pkg:     "lifecycle", function: "facts.holdFor",
 		body: `
 			hold := original(doubt)
 			if hold == v1alpha1.HoldSourceBlind {
@@ -87,51 +87,42 @@ var mutants = []mutant{
 	},
 	{
 		removed: "the direct read before a failover",
-		pkg:     "lifecycle", function: "step.justChecked",
-		body:   `return s.failsOver() || original()`,
+		pkg:     "lifecycle", function: "facts.mayTaintNow",
+		body:   `return !f.surveyIsPending()`,
 		breaks: failover, seed: firstOptInSeed + 7,
 	},
 	{
 		removed: "the fast track's need of hard evidence",
-		pkg:     "lifecycle", function: "step.isHard",
+		pkg:     "existence", function: "Rules.TakesFastTrack",
 		body: `
-			if verdict.Reason == v1alpha1.ReasonMachinePresumedGone {
-				return s.Policy.FastTrack != nil
+			if OutcomeOf(verdict) == Presumed {
+				return r.FastTrack
 			}
 			return original(verdict)`,
 		breaks: tooFewLooks, seed: firstOptInSeed + 59,
 	},
 	{
 		removed: "what contradicts a match",
-		pkg:     "existence/match", function: "matching.contradiction",
+		pkg:     "existence/match", function: "round.contradiction",
 		body:   `return ""`,
 		breaks: wrongMachine, seed: 8157,
 	},
 	{
 		removed: "forgetting on a new id, UUID or boot",
-		pkg:     "existence", function: "Recall.All",
-		body: `
-			if r == nil {
-				return nil
-			}
-			return slices.DeleteFunc(r.memory.Identities(node.UID), func(i Identity) bool { return i.Node == "" })`,
+		pkg:     "existence", function: "Recall.isValid",
+		body:   `return identity.Node != ""`,
 		breaks: wrongMachine, seed: 79,
 	},
 	{
 		removed: "following a miss between surveys",
-		pkg:     "existence/trust", function: "Checker.amendSurvey",
+		pkg:     "existence/trust/ready", function: "Tracker.amendSurvey",
 		body:   `return`,
 		breaks: liveLoss, seed: firstRareSeed + 27,
 	},
 	{
 		removed: "the miss of a remembered machine on the same boot",
-		pkg:     "existence/match", function: "matching.byKnown",
-		body: `
-			finding := original(subject, keys, lookup)
-			if subject.Node.IsReady() && finding.Reason == v1alpha1.ReasonMachineAbsent {
-				return m.byKeys(subject.Node, keys)
-			}
-			return finding`,
+		pkg:     "existence/match", function: "isMissedOnSameBoot",
+		body:   `return false`,
 		breaks: liveLoss, seed: firstRareSeed + 10,
 	},
 	{
@@ -152,8 +143,8 @@ var mutants = []mutant{
 	},
 	{
 		removed: "the hold on storage after a mass failure",
-		pkg:     "lifecycle", function: "step.mayStillWrite",
-		body:   `return s.presumed()`,
+		pkg:     "lifecycle", function: "facts.mayStillWrite",
+		body:   `return f.presumed()`,
 		breaks: held, seed: 215,
 	},
 }
