@@ -16,10 +16,11 @@ import (
 
 // remembered returns the machine that the operator remembers for a Node, or would if it started now.
 func (w *world) remembered(n *node) *machine {
-	memory, cluster := w.etcd.memory, make([]*nodes.Node, len(w.etcd.nodes))
+	cluster := make([]*nodes.Node, len(w.etcd.nodes))
 	for i, other := range w.etcd.nodes {
 		cluster[i] = other.Node
 	}
+	memory := w.etcd.memory
 	if w.operator != nil {
 		memory = w.operator.memory
 	}
@@ -34,11 +35,13 @@ func (w *world) machineOf(identity *existence.Identity) *machine {
 }
 
 func (p provider) noteShown(m *machine, state infra.State) {
-	if with := [2]int{p.pool, p.secrets[p.pool]}; !slices.Contains(m.shownWith, with) {
+	with := [2]int{p.pool, p.secrets[p.pool]}
+	if !slices.Contains(m.shownWith, with) {
 		m.shownWith = append(m.shownWith, with)
 	}
 	if state == infra.StateRunning {
-		m.shownIn, m.outlived = p.calls, m.outlived || !m.exists()
+		m.shownIn = p.calls
+		m.outlived = m.outlived || !m.exists()
 	}
 }
 
@@ -54,13 +57,13 @@ type watchedCloud struct {
 }
 
 func (c watchedCloud) Observe(ctx context.Context, request existence.Request) []existence.Observation {
-	c.world.calls++
+	defer c.world.beginCall()()
 	defer c.world.auditCall(request)
 	return c.Source.Observe(ctx, request)
 }
 
 func (c watchedCloud) Identify(ctx context.Context, request existence.IdentifyRequest) []existence.Identification {
-	c.world.calls++
+	defer c.world.beginCall()()
 	for _, subject := range request.Subjects {
 		if n := c.world.etcd.node(subject.Node.UID); n != nil {
 			n.identifiedIn = c.world.calls
@@ -71,28 +74,39 @@ func (c watchedCloud) Identify(ctx context.Context, request existence.IdentifyRe
 }
 
 func (c watchedCloud) Takeovers(ctx context.Context, request existence.Request) []existence.Takeover {
-	c.world.calls++
+	defer c.world.beginCall()()
 	defer c.world.auditCall(request)
 	return c.Source.Takeovers(ctx, request)
 }
 
+// beginCall has the sources of two projects, which the operator asks at once, take turns at the world.
+func (w *world) beginCall() (end func()) {
+	w.cloudTurn.Lock()
+	w.calls++
+	return w.cloudTurn.Unlock
+}
+
 func (w *world) auditCall(request existence.Request) {
 	for _, subject := range request.Subjects {
-		n, known := w.etcd.node(subject.Node.UID), w.machineOf(subject.Known)
-		if n == nil {
-			continue
+		if n := w.etcd.node(subject.Node.UID); n != nil {
+			w.auditSubject(n, subject)
 		}
-		// A machine that nothing ties to the Node is one of many in a list.
-		if m := n.machine; m.shownIn == w.calls && !subject.Node.IsReady() && (m == known || m.id == n.ProviderID) {
-			n.shownRunning = w.Now()
-		}
-		if known == nil || known.uuid == subject.Node.SystemUUID || known.id == n.ProviderID {
-			continue
-		}
-		// Nothing tells a machine from the dead one whose name and address it has, while the cloud shows only that.
-		if !known.outlived || !n.hasAddress(known.address) {
-			w.violate(wrongMachine, "%s is looked for as %s of %s, which is not its machine", n.Name, known.id, known.created.Sub(epoch))
-		}
+	}
+}
+
+func (w *world) auditSubject(n *node, subject existence.Subject) {
+	known := w.machineOf(subject.Known)
+	// A machine that nothing ties to the Node is one of many in a list.
+	tiedToNode := n.machine == known || n.machine.id == n.ProviderID
+	if tiedToNode && n.machine.shownIn == w.calls && !subject.Node.IsReady() {
+		n.shownRunning = w.Now()
+	}
+	if known == nil || known.uuid == subject.Node.SystemUUID || known.id == n.ProviderID {
+		return
+	}
+	// Nothing tells a machine from the dead one whose name and address it has, while the cloud shows only the dead one.
+	if !known.outlived || !n.hasAddress(known.address) {
+		w.violate(wrongMachine, "%s is looked for as %s of %s, which is not its machine", n.Name, known.id, known.created.Sub(epoch))
 	}
 }
 
@@ -111,9 +125,20 @@ func (w *world) noteIdentified(r *checker) {
 // permitted says whether the policy lets a dead Node go with no approval, given good enough evidence.
 func (w *world) permitted(n *node) bool {
 	s := w.policies[n.pool]
-	hasSource := !s.sources.hasCloud() || s.sources.hasMembers() || n.nativeID() != "" || s.keysFor(n) != nil
-	lastControlPlane := !w.anyNode(func(o *node) bool { return o.ControlPlane && o.IsReady() })
-	return hasSource && !n.OptOut.Always && s.mode == v1alpha1.ModeAutomatic && (n.Manager == "" || s.deleteManaged) && (!n.ControlPlane || s.deleteControlPlanes && !lastControlPlane)
+	if n.OptOut.Always || s.mode != v1alpha1.ModeAutomatic {
+		return false
+	}
+	if n.Manager != "" && !s.deleteManaged {
+		return false
+	}
+	if n.ControlPlane {
+		anotherIsReady := w.anyNode(func(o *node) bool { return o.ControlPlane && o.IsReady() })
+		if !s.deleteControlPlanes || !anotherIsReady {
+			return false
+		}
+	}
+	onlyClouds := s.sources.hasCloud() && !s.sources.hasMembers()
+	return !onlyClouds || n.nativeID() != "" || s.keysFor(n) != nil
 }
 
 // The groups of dead Nodes whose share of cleanups is reported.
@@ -132,17 +157,32 @@ func (w *world) tallyDead(n *node, deleted bool) {
 	if !cleaned && !w.permitted(n) {
 		return
 	}
-	sources, remembered, runs := string(w.policies[n.pool].sources), w.remembered(n) != nil, n.machine.exists()
-	for group, in := range map[string]bool{
-		allDead: true, destroyed: !runs, rejoined: runs, "sources: " + sources: true,
-		stillRemembered: remembered && !runs, rememberedAtDeath: n.rememberedAtDeath && !runs, rememberedAtAll: remembered,
-	} {
+	sources := string(w.policies[n.pool].sources)
+	remembered := w.remembered(n) != nil
+	runs := n.machine.exists()
+	isIn := map[string]bool{
+		allDead:               true,
+		destroyed:             !runs,
+		rejoined:              runs,
+		stillRemembered:       remembered && !runs,
+		rememberedAtDeath:     n.rememberedAtDeath && !runs,
+		rememberedAtAll:       remembered,
+		"sources: " + sources: true,
+	}
+	for group, in := range isIn {
 		if in {
 			count(&w.tally.Permitted, group)
 			add(&w.tally.Cleaned, group, choose(cleaned, 1, 0))
 		}
 	}
-	if !deleted {
-		count(&w.tally.KeptPermitted, fmt.Sprintf("%s, %s: %s", sources, choose(runs, "under another Node", choose(remembered, "remembered", "not remembered")), w.reasonFor(n)))
+	if deleted {
+		return
 	}
+	machine := "not remembered"
+	if runs {
+		machine = "under another Node"
+	} else if remembered {
+		machine = "remembered"
+	}
+	count(&w.tally.KeptPermitted, fmt.Sprintf("%s, %s: %s", sources, machine, w.reasonFor(n)))
 }

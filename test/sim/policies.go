@@ -38,26 +38,40 @@ func (s settings) object(name string, index int) *v1alpha1.NodeCleanupPolicy {
 	duration := func(d time.Duration) v1alpha1.Duration { return v1alpha1.Duration(d.String()) }
 	disposition := func(deletes bool) v1alpha1.Disposition { return choose(deletes, v1alpha1.Delete, v1alpha1.Keep) }
 	return &v1alpha1.NodeCleanupPolicy{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(s.String()), Annotations: map[string]string{v1alpha1.AnnotationPaused: strconv.FormatBool(s.paused)}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			UID:         types.UID(s.String()),
+			Annotations: map[string]string{v1alpha1.AnnotationPaused: strconv.FormatBool(s.paused)},
+		},
 		Spec: v1alpha1.NodeCleanupPolicySpec{
-			NodeSelector: v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
-			Sources:      s.entries(index),
-			Mode:         s.mode, NotReadyFor: duration(s.notReadyFor), GraceWindow: duration(s.window), Confirmations: int32(s.confirmations),
+			NodeSelector:    v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
+			Sources:         s.entries(index),
+			Mode:            s.mode,
+			NotReadyFor:     duration(s.notReadyFor),
+			GraceWindow:     duration(s.window),
+			Confirmations:   int32(s.confirmations),
 			Witnesses:       choose(s.optionalWitness, v1alpha1.WitnessesOptional, v1alpha1.WitnessesRequired),
 			StoppedMachines: choose(s.failsOver(), v1alpha1.Failover, disposition(s.offIsGone)),
 			FastTrack:       choose(s.fastTrack, &v1alpha1.FastTrack{NotReadyFor: duration(fastNotReadyFor), GraceWindow: duration(fastWindow)}, nil),
-			ControlPlane:    disposition(s.deleteControlPlanes), ManagedNodes: disposition(s.deleteManaged),
-			Limits:  v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
-			Restore: choose(s.restores, v1alpha1.RestoreAutomatic, v1alpha1.RestoreManual),
+			ControlPlane:    disposition(s.deleteControlPlanes),
+			ManagedNodes:    disposition(s.deleteManaged),
+			Limits:          v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
+			Restore:         choose(s.restores, v1alpha1.RestoreAutomatic, v1alpha1.RestoreManual),
 		},
 	}
 }
 
+var sourceNames = map[sourceSet][]string{
+	oneCloud:        {kindCloud},
+	twoProjects:     {"first project", "second project"},
+	cloudAndMembers: {kindCloud, kindMembers},
+	membersOnly:     {kindMembers},
+	leaseOnly:       {kindLease},
+}
+
 // entries stand for the pool's sources, in the order in which Groups builds them. The policy only digests them.
 func (s settings) entries(pool int) (entries []v1alpha1.Source) {
-	for _, name := range map[sourceSet][]string{
-		oneCloud: {kindCloud}, twoProjects: {"first project", "second project"}, cloudAndMembers: {kindCloud, kindMembers}, membersOnly: {kindMembers}, leaseOnly: {kindLease},
-	}[s.sources] {
+	for _, name := range sourceNames[s.sources] {
 		entries = append(entries, v1alpha1.Source{MatchBy: []v1alpha1.MatchKey{v1alpha1.MatchKey(name + strconv.Itoa(pool))}})
 	}
 	return entries
@@ -65,14 +79,15 @@ func (s settings) entries(pool int) (entries []v1alpha1.Source) {
 
 // setPolicies follows a change to a policy or Secret.
 func (o *operator) setPolicies() {
+	const dryRun = false
 	var policies []*policy.Policy
 	for i, s := range o.policies {
 		if !s.removed {
-			policies = append(policies, policy.Resolve(s.object("pool-"+strconv.Itoa(i), i), false))
+			policies = append(policies, policy.Resolve(s.object("pool-"+strconv.Itoa(i), i), dryRun))
 		}
 	}
 	if o.rival && !o.policies[0].removed {
-		policies = append(policies, policy.Resolve(o.policies[0].object("rival", 0), false))
+		policies = append(policies, policy.Resolve(o.policies[0].object("rival", 0), dryRun))
 	}
 	o.engine.SetPolicies(o.life, policy.NewSet(policies...))
 }
@@ -83,11 +98,13 @@ func (*operator) NoSourceFix(*nodes.Node, existence.Pool) string { return "Add a
 // Groups implements engine.Sources.
 func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existence.Groups) (groups existence.Groups) {
 	pool := must(strconv.Atoi(string(p.Spec.NodeSelector.MatchLabels["pool"])))
-	s, digests := o.policies[pool], p.SourceDigests
+	s := o.policies[pool]
+	digests := p.SourceDigests
 	add := func(kind, version string, sources ...existence.Source) {
 		config := sourceset.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
 		for i, source := range sources {
-			config.Sources = append(config.Sources, sourceset.Source{Name: kind + choose(len(sources) > 1, strconv.Itoa(i), ""), Source: source, Digest: digests[i], HasSecret: true})
+			name := kind + choose(len(sources) > 1, strconv.Itoa(i), "")
+			config.Sources = append(config.Sources, sourceset.Source{Name: name, Source: source, Digest: digests[i], HasSecret: true})
 		}
 		digests = digests[len(sources):]
 		groups = append(groups, cmp.Or(existing.WithVersion(version), &existence.Group{Checker: &checker{o, trust.New(config), pool}, Kind: kind, Version: version}))
@@ -95,7 +112,8 @@ func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existenc
 	cloud := func(second bool) existence.Source {
 		return watchedCloud{must(match.New(provider{o.world, pool, s.sources == twoProjects, second}, o.cloudTraits(), s.matchBy, nil)), o.world}
 	}
-	switch version := fmt.Sprint(kindCloud, pool, "v", o.secrets[pool]); {
+	version := fmt.Sprint(kindCloud, pool, "v", o.secrets[pool])
+	switch {
 	case s.sources == twoProjects:
 		add(kindCloud, version, cloud(false), cloud(true))
 	case s.sources.hasCloud():
@@ -134,8 +152,9 @@ func (c *checker) SurveyStep(ctx context.Context, pool existence.Pool) {
 
 func (c *checker) IdentifyStep(ctx context.Context, pool existence.Pool) {
 	calls := c.calls
+	c.Checker.IdentifyStep(ctx, pool)
 	// Most of these steps only read Leases.
-	if c.Checker.IdentifyStep(ctx, pool); c.calls != calls {
+	if c.calls != calls {
 		c.noteMaligned(c)
 		c.noteIdentified(c)
 	}
@@ -152,10 +171,13 @@ func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 	c.sleep(ctx, choose(c.outlook.slow > 0 && c.Kind == kindCloud, slowCall, 200*time.Millisecond))
 	for q := range answers {
 		answer := &answers[q]
-		for i := 0; c.disarmed == witnessRule && i < len(answer.Sources); i++ {
-			answer.Sources[i].Doubts = nil
+		if c.disarmed == witnessRule {
+			for i := range answer.Sources {
+				answer.Sources[i].Doubts = nil
+			}
 		}
-		answer.Done, answer.Sources = c.operator.Now(), append(answer.Sources, v1alpha1.SourceVerdict{Source: lookTag, Message: strconv.Itoa(first + q)})
+		answer.Done = c.operator.Now()
+		answer.Sources = append(answer.Sources, v1alpha1.SourceVerdict{Source: lookTag, Message: strconv.Itoa(first + q)})
 	}
 	return answers
 }

@@ -50,13 +50,15 @@ func (o *outlook) zoneDown(id string) bool {
 
 // shownState is the state that the cloud has on file, if it has the machine at all.
 func (w *world) shownState(m *machine) (infra.State, bool) {
-	switch lags := w.outlook.lagging > 0; {
+	lags := w.outlook.lagging > 0
+	switch {
 	case lags && w.Now().Sub(m.created) < stateLag:
 		return 0, false
 	case lags && w.Now().Sub(m.changed) < stateLag:
 		return m.formerly, true
 	}
-	return m.state, m.exists() || w.ids == uniqueIDs && w.Now().Sub(m.changed) < tombstonesLast
+	hasTombstone := w.ids == uniqueIDs && w.Now().Sub(m.changed) < tombstonesLast
+	return m.state, m.exists() || hasTombstone
 }
 
 // provider is one credential's view of the cloud.
@@ -87,12 +89,14 @@ func (p provider) Parse(providerID string) (infra.ID, error) {
 
 func (p provider) show(m *machine) (infra.Machine, bool) {
 	state, onFile := p.shownState(m)
-	if !onFile || p.outlook.wrongProject[p.pool] > 0 || p.projects && m.has(secondProject) != p.second {
+	inOtherProject := p.projects && m.has(secondProject) != p.second
+	if !onFile || inOtherProject || p.outlook.wrongProject[p.pool] > 0 {
 		return infra.Machine{}, false
 	}
 	p.noteShown(m, state)
 	listing := m.listing
-	listing.State, listing.RawState = state, [...]string{"error", "running", "paused", "off", "terminated"}[state]
+	listing.State = state
+	listing.RawState = [...]string{"error", "running", "paused", "off", "terminated"}[state]
 	if m.renamed > 0 {
 		listing.Names = []string{"renamed-" + m.name}
 	}
@@ -160,7 +164,8 @@ func (members) Claim(n *nodes.Node) (existence.Claim, bool) {
 
 func (w *world) isMember(nodeName string) bool {
 	return find(w.machines, func(m *machine) bool {
-		up := m.state == infra.StateRunning || m.formerly == infra.StateRunning && w.Now().Sub(m.changed) < memberLag
+		justStopped := m.formerly == infra.StateRunning && w.Now().Sub(m.changed) < memberLag
+		up := m.state == infra.StateRunning || justStopped
 		return up && m.noMember == 0 && m.nodeName == nodeName
 	}) != nil
 }

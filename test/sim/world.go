@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -58,8 +59,9 @@ type world struct {
 	// secrets holds the version of each pool's Secret.
 	secrets []int
 	outlook outlook
-	// calls counts the questions to the cloud.
-	calls int
+	// calls counts the questions to the cloud, and cloudTurn is held for each.
+	calls     int
+	cloudTurn sync.Mutex
 	// policyEdits counts the changes to any policy or Secret.
 	policyEdits      int
 	twins            []*twin
