@@ -21,7 +21,7 @@ type Checker struct {
 
 	// notTakenOver holds the Nodes that ruleOutTakeovers has checked, each with the start of its outage.
 	notTakenOver map[types.UID]time.Time
-	// witnessesFrom is where in the cluster the search for witnesses starts.
+	// witnessesFrom is the next round's firstWitness.
 	witnessesFrom atomic.Int64
 }
 

@@ -21,6 +21,8 @@ type round struct {
 	recall   *existence.Recall
 	at       time.Time
 	suspects []suspect
+	// firstWitness is where in the cluster the search for witnesses starts, for all of the sources alike.
+	firstWitness int
 }
 
 // suspect is a Node that is asked about, with a report from each source.
@@ -61,6 +63,7 @@ func restsOnMemory(claim existence.Claim, known *existence.Identity) bool {
 // Round implements existence.Checker.
 func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []existence.Question) []existence.Answer {
 	r := &round{Checker: c, pool: pool, recall: c.Memory.Recall(pool.Cluster), at: c.Now().Truncate(time.Microsecond)}
+	r.firstWitness = int(c.witnessesFrom.Load())
 	for i := range questions {
 		r.suspects = append(r.suspects, suspect{&questions[i], make([]report, len(c.Sources))})
 	}

@@ -123,9 +123,8 @@ func (r *round) addWitnesses(source *sourceset.Source, asked []*report, request 
 func (r *round) chooseWitnesses(source *sourceset.Source, class witnessClass, wanted int) []existence.Subject {
 	var proven, untried []existence.Subject
 	cluster := r.pool.Cluster
-	start := int(r.witnessesFrom.Load())
 	for i := 0; i < len(cluster) && len(proven) < wanted; i++ {
-		node := cluster[(start+i)%len(cluster)]
+		node := cluster[(r.firstWitness+i)%len(cluster)]
 		found := r.FoundBy(source, node.UID)
 		if !node.IsReady() || (!found && len(untried) == wanted) {
 			continue
