@@ -153,13 +153,13 @@ func (o *operator) startWatchesAndEngine(ctx context.Context) error {
 
 func (o *operator) engineConfig() engine.Config {
 	return engine.Config{
-		Cluster:     o.cluster,
-		Sources:     o.sources,
-		Etcd:        fencedEtcd{Etcd: o.sources, mayWrite: o.mayWrite},
-		Memory:      o.sources.Memory,
-		Scheduler:   scheduler{Clock: o.Clock, queue: o.nodeQueue},
-		GatherFor:   gatherFor,
-		MostRecords: o.MaxRecords,
+		Cluster:    o.cluster,
+		Sources:    o.sources,
+		Etcd:       fencedEtcd{Etcd: o.sources, mayWrite: o.mayWrite},
+		Memory:     o.sources.Memory,
+		Scheduler:  scheduler{Clock: o.Clock, queue: o.nodeQueue},
+		GatherFor:  gatherFor,
+		MaxRecords: o.MaxRecords,
 		Observer: engine.Observer{
 			RecordWritten: o.announce,
 			Event:         o.announceEvent,

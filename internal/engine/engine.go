@@ -26,8 +26,8 @@ type Config struct {
 	Memory *existence.Memory
 	// GatherFor lets Nodes that fall due together join one round. A virtual clock needs none, as its passes take no time.
 	GatherFor time.Duration
-	// MostRecords, if set, bounds the records of deleted Nodes.
-	MostRecords int
+	// MaxRecords, if set, bounds the records of deleted Nodes.
+	MaxRecords int
 }
 
 // Engine is safe for concurrent use.

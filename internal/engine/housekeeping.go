@@ -75,7 +75,7 @@ func (e *Engine) saveMemory(ctx context.Context) (retryAt time.Time) {
 
 // limitRecords has the oldest records of deleted Nodes removed, if there are too many.
 func (e *Engine) limitRecords() {
-	if e.MostRecords == 0 {
+	if e.MaxRecords == 0 {
 		return
 	}
 	var deletionTimes []time.Time
@@ -84,7 +84,7 @@ func (e *Engine) limitRecords() {
 			deletionTimes = append(deletionTimes, at.Time)
 		}
 	}
-	excess := len(deletionTimes) - e.MostRecords
+	excess := len(deletionTimes) - e.MaxRecords
 	if excess <= 0 {
 		return
 	}

@@ -35,8 +35,8 @@ type Client struct {
 	Namespace string
 	// Progress is told of each step that may take long.
 	Progress func(format string, args ...any)
-	// VolumesLast lets Nodes share one list of the volumes, which cannot be listed by Node.
-	VolumesLast time.Duration
+	// VolumesTTL lets Nodes share one list of the volumes, which cannot be listed by Node.
+	VolumesTTL time.Duration
 
 	stored  storedClient
 	volumes volumes
@@ -66,12 +66,12 @@ func Connect(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		Clientset:   clientset,
-		Client:      own,
-		Progress:    func(string, ...any) {},
-		VolumesLast: time.Hour,
-		stored:      stored,
-		seen:        NewNodeCache(time.Now),
+		Clientset:  clientset,
+		Client:     own,
+		Progress:   func(string, ...any) {},
+		VolumesTTL: time.Hour,
+		stored:     stored,
+		seen:       NewNodeCache(time.Now),
 	}, nil
 }
 

@@ -43,7 +43,7 @@ func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*C
 		return nil, err
 	}
 	c.Namespace = namespace
-	c.VolumesLast = volumesTTL
+	c.VolumesTTL = volumesTTL
 	c.seen = NewNodeCache(now)
 	cluster := &Cluster{
 		Client:      c,

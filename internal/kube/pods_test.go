@@ -14,7 +14,7 @@ import (
 )
 
 func clientOf(objects ...runtime.Object) *Client {
-	return &Client{Clientset: fake.NewClientset(objects...), VolumesLast: time.Hour, seen: NewNodeCache(time.Now)}
+	return &Client{Clientset: fake.NewClientset(objects...), VolumesTTL: time.Hour, seen: NewNodeCache(time.Now)}
 }
 
 func TestMirrorPodsOfEtcdAndTheAPIServerShowAControlPlane(t *testing.T) {

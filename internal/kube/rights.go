@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,7 +80,7 @@ func (r *OwnRights) Missing(ctx context.Context, maxAge time.Duration) ([]string
 	if err != nil {
 		return nil, err
 	}
-	if r.OnChange != nil && len(lacking) != len(r.missing) {
+	if r.OnChange != nil && !slices.Equal(lacking, r.missing) {
 		r.OnChange()
 	}
 	r.missing = lacking

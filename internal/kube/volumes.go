@@ -30,7 +30,7 @@ func (c *Client) addVolumes(ctx context.Context, node *nodes.Node, workload *lif
 	v := &c.volumes
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if c.seen.now().Sub(v.listedAt) > c.VolumesLast {
+	if c.seen.now().Sub(v.listedAt) > c.VolumesTTL {
 		if err := c.listVolumes(ctx); err != nil {
 			return err
 		}

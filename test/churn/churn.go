@@ -36,8 +36,8 @@ const (
 type Case struct {
 	Servers    int
 	Every, For time.Duration
-	// MostRecords is --max-records.
-	MostRecords int
+	// MaxRecords is --max-records.
+	MaxRecords int
 	// Unlimited lifts the quota and the policy's limits.
 	Unlimited bool
 }
@@ -85,7 +85,7 @@ func (c Case) Run(ctx context.Context) (result Result, err error) {
 		err = cmp.Or(err, pass.Err)
 		return pass.WakeAt
 	})
-	e = engine.Start(ctx, engine.Config{Cluster: p.Cluster, Sources: sources, Scheduler: scheduler, Memory: sources.Memory, MostRecords: c.MostRecords}, nil)
+	e = engine.Start(ctx, engine.Config{Cluster: p.Cluster, Sources: sources, Scheduler: scheduler, Memory: sources.Memory, MaxRecords: c.MaxRecords}, nil)
 	p.OnChange = func(old, node *nodes.Node) {
 		if e.NodeChanged(old, node); node == nil {
 			result.Slowest = max(result.Slowest, p.clock.Now().Sub(old.Since))

@@ -9,7 +9,7 @@ import (
 
 func TestTurnoverFitsTheQuotaAndLeavesNothingBehind(t *testing.T) {
 	loopback.Isolate()
-	got, err := Case{Servers: 1500, Every: 72 * time.Second, For: 3 * time.Hour, MostRecords: 40}.Run(t.Context())
+	got, err := Case{Servers: 1500, Every: 72 * time.Second, For: 3 * time.Hour, MaxRecords: 40}.Run(t.Context())
 	t.Logf("%+v: %.1f calls for each dead Node", got, got.CallsPerDeadNode())
 	switch {
 	case err != nil:

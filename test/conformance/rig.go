@@ -30,8 +30,8 @@ type Target struct {
 	Tombstones bool
 	// NeverThrottles is true if the protocol has no way to ask for a pause.
 	NeverThrottles bool
-	// MostCalls bounds the calls that it takes to look up 5,000 machines by id.
-	MostCalls int
+	// MaxCalls bounds the calls that it takes to look up 5,000 machines by id.
+	MaxCalls int
 }
 
 // Rig is a provider, wired to its double through its real client.

@@ -259,8 +259,8 @@ func testLargeFleet(t *testing.T, target Target) {
 			t.Fatalf("machine %d: got %+v", i, got)
 		}
 	}
-	if calls := rig.Fleet.Calls(); calls > target.MostCalls {
-		t.Errorf("made %d calls, want at most %d", calls, target.MostCalls)
+	if calls := rig.Fleet.Calls(); calls > target.MaxCalls {
+		t.Errorf("made %d calls, want at most %d", calls, target.MaxCalls)
 	}
 
 	rig.Fleet.SetFault(doubles.FailedPage)

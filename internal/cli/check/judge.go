@@ -72,7 +72,7 @@ func noteUnidentified(note noter, survey policy.Survey) {
 	const maxNamed = 10
 	named := survey.Unidentified[:min(len(survey.Unidentified), maxNamed)]
 	for _, node := range named {
-		note(Warning, "%s cannot remember the machine of %s: %s. If the Node dies, it may wait for a person. Mend that, or run: %s",
+		note(Warning, "%s cannot remember the machine of %s: %s. If the Node dies, it may wait for a person. Fix that, or run: %s",
 			survey.Kind, node.Name, node.Why, existence.AnnotateCommand(node.Name, ""))
 	}
 	if more := len(survey.Unidentified) - maxNamed; more > 0 {

@@ -32,7 +32,7 @@ func target(spec v1alpha1.AWSSource) conformance.Target {
 		Start:      func(fleet *doubles.Fleet) doubles.Double { return awsdouble.Start(fleet) },
 		New:        func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		Tombstones: true,
-		MostCalls:  25,
+		MaxCalls:   25,
 	}
 }
 

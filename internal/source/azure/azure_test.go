@@ -41,10 +41,10 @@ func TestMain(m *testing.M) {
 
 func target(spec v1alpha1.AzureSource) conformance.Target {
 	return conformance.Target{
-		Traits:    Traits(),
-		Start:     func(fleet *doubles.Fleet) doubles.Double { return azuredouble.Start(fleet) },
-		New:       func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
-		MostCalls: 5000/azuredouble.PageSize + 1,
+		Traits:   Traits(),
+		Start:    func(fleet *doubles.Fleet) doubles.Double { return azuredouble.Start(fleet) },
+		New:      func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
+		MaxCalls: 5000/azuredouble.PageSize + 1,
 	}
 }
 

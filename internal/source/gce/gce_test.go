@@ -35,7 +35,7 @@ func target(spec v1alpha1.GCESource) conformance.Target {
 		Start:  func(fleet *doubles.Fleet) doubles.Double { return gcedouble.Start(fleet) },
 		New:    func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		// A token, ten pages and one confirmation.
-		MostCalls: 12,
+		MaxCalls: 12,
 	}
 }
 

@@ -24,7 +24,7 @@ func target(network string) conformance.Target {
 		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.HCloudSource{Network: network}, env)
 		},
-		MostCalls: 106,
+		MaxCalls: 106,
 	}
 }
 

@@ -28,10 +28,10 @@ func TestMain(m *testing.M) {
 }
 
 var robot = conformance.Target{
-	Traits:    Traits(),
-	Start:     func(fleet *doubles.Fleet) doubles.Double { return hrobotdouble.Start(fleet) },
-	New:       func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.HRobotSource{}, env) },
-	MostCalls: 1,
+	Traits:   Traits(),
+	Start:    func(fleet *doubles.Fleet) doubles.Double { return hrobotdouble.Start(fleet) },
+	New:      func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.HRobotSource{}, env) },
+	MaxCalls: 1,
 }
 
 func TestConformance(t *testing.T) { conformance.Run(t, robot) }

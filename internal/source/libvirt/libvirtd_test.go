@@ -24,7 +24,7 @@ import (
 )
 
 var target = conformance.Target{
-	Traits: Traits(), MostCalls: 2, NeverThrottles: true,
+	Traits: Traits(), MaxCalls: 2, NeverThrottles: true,
 	Start: func(fleet *doubles.Fleet) doubles.Double { return libvirtdouble.Start(fleet) },
 	New:   func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.LibvirtSource{}, env) },
 }

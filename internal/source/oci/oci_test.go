@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 func targetFor(compartments ...string) conformance.Target {
 	return conformance.Target{
-		Traits: Traits(), Tombstones: true, MostCalls: 35,
+		Traits: Traits(), Tombstones: true, MaxCalls: 35,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return ocidouble.Start(fleet) },
 		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.OCISource{Compartments: compartments}, env)

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 func target(spec v1alpha1.OpenStackSource) conformance.Target {
 	return conformance.Target{
-		Traits: Traits(), MostCalls: 8,
+		Traits: Traits(), MaxCalls: 8,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return openstackdouble.Start(fleet) },
 		New:   func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 	}

@@ -24,9 +24,9 @@ func TestMain(m *testing.M) {
 var target = conformance.Target{
 	Traits: Traits(),
 	// One read for each UUID, besides the status, the list and the one miss.
-	MostCalls: 4999 + 3,
-	Start:     func(fleet *doubles.Fleet) doubles.Double { return proxmoxdouble.Start(fleet) },
-	New:       func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.ProxmoxSource{}, env) },
+	MaxCalls: 4999 + 3,
+	Start:    func(fleet *doubles.Fleet) doubles.Double { return proxmoxdouble.Start(fleet) },
+	New:      func(env *connect.Env) (infra.Provider, error) { return New(v1alpha1.ProxmoxSource{}, env) },
 }
 
 func TestConformance(t *testing.T) { conformance.Run(t, target) }

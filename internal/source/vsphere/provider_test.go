@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 
 func target(seesEveryVM bool) conformance.Target {
 	return conformance.Target{
-		Traits: Traits(), MostCalls: 10,
+		Traits: Traits(), MaxCalls: 10,
 		Start: func(fleet *doubles.Fleet) doubles.Double { return vspheredouble.Start(fleet) },
 		New: func(env *connect.Env) (infra.Provider, error) {
 			return New(v1alpha1.VSphereSource{SeesEveryVM: seesEveryVM}, env)

@@ -32,7 +32,7 @@ func inventory(scope string, morePrefixes ...string) conformance.Target {
 		Start:      func(fleet *doubles.Fleet) doubles.Double { return webhookdouble.Start(fleet) },
 		New:        func(env *connect.Env) (infra.Provider, error) { return New(spec, env) },
 		Tombstones: true,
-		MostCalls:  10,
+		MaxCalls:   10,
 	}
 }
 
