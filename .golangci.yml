@@ -5,7 +5,7 @@ run:
   build-tags: [talosctl, moto, kubelet, helm, promtool, image, teeth, libvirt, openstack]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, gosec, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, gocritic, gocyclo, gosec, lll, misspell, nilerr, nolintlint, revive, unconvert, unparam]
   settings:
     # Imports run one way. Each rule lists all that a folder of internal/ may import from there; cli may import any.
     depguard:
@@ -136,6 +136,19 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/existence$
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
+    gocyclo:
+      min-complexity: 15
+    gocognit:
+      min-complexity: 20
+    gocritic:
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          rules: "${base-path}/hack/ruleguard/rules.go"
+          failOn: all
+    # A backstop. There is no limit on a function's length.
+    lll:
+      line-length: 160
     gosec:
       # Conversions of small counts, and files, commands and URLs that the user names.
       excludes: [G115, G204, G304, G703, G704]
@@ -143,6 +156,15 @@ linters:
     rules:
       - path: (_test\.go|^test/|^hack/)
         linters: [gosec]
+      # The rules for plain code hold for the product, and for the simulation, which is its specification.
+      - path: &tests (_test\.go|^hack/|^examples/|^test/([^s]|s[^i]))
+        linters: [gocognit, gocyclo, lll]
+      - path: *tests
+        text: "^ruleguard:"
+      # The API's comments and markers become the CRDs' descriptions and rules, each from one line.
+      - path: ^api/
+        source: ^\s*//
+        linters: [lll]
 formatters:
   enable: [gofmt, goimports]
   settings:

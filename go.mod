@@ -25,6 +25,7 @@ require (
 	github.com/jxskiss/base62 v1.1.0
 	github.com/oracle/oci-go-sdk/v65 v65.131.0
 	github.com/prometheus/client_golang v1.24.1
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/siderolabs/crypto v0.6.5
 	github.com/siderolabs/talos/pkg/machinery v1.13.5
 	github.com/spf13/cobra v1.10.2

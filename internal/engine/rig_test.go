@@ -169,11 +169,12 @@ func (r *rig) Evict(ctx context.Context, _ *nodes.Node, pods []metav1.ObjectMeta
 
 func (r *rig) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
 	request := "unmark"
-	if want.OutOfService {
+	switch {
+	case want.OutOfService:
 		request = "taint"
-	} else if want.Cordon {
+	case want.Cordon:
 		request = "cordon"
-	} else if want.Shutdown {
+	case want.Shutdown:
 		request = "mark as shut down"
 	}
 	if err := r.request(request); err != nil {

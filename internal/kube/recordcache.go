@@ -209,8 +209,8 @@ func (c *RecordCache) write(record, after *v1alpha1.NodeCleanup, send func() err
 		delete(c.written, name)
 		return fmt.Errorf("writing the record of %s: %w", record.Spec.NodeName, err)
 	}
-	versions := append(c.written[name].overwritten, overwritten)
-	c.written[name] = ownWrite{record: cached, overwritten: versions}
+	earlier := c.written[name]
+	c.written[name] = ownWrite{record: cached, overwritten: append(earlier.overwritten, overwritten)}
 	// The Watch may have been quicker than the reply.
 	c.freshest(name)
 	return nil

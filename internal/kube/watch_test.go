@@ -63,6 +63,7 @@ func (*watchRig) pass(span time.Duration) {
 	synctest.Wait()
 }
 
+//nolint:unparam // Each fault must have the signature of a watch.
 func TestAWatchThatCannotBeRenewedIsFailingUntilItHasListedAgain(t *testing.T) {
 	for cause, fault := range map[string]func(context.Context) (watch.Interface, error){
 		"connection refused": func(context.Context) (watch.Interface, error) { return nil, syscall.ECONNREFUSED },

@@ -23,7 +23,7 @@ func (w *world) readyPool(size int, edits ...edit) []*member {
 func (w *world) comeBack(members ...*member) {
 	for _, m := range members {
 		m.object.Status.Conditions[0].Status = corev1.ConditionTrue
-		w.update(m, silentFor(w, 0))
+		w.update(m, changedJustNow(w))
 	}
 }
 
@@ -44,7 +44,7 @@ func TestANodeThatOutlivesAMissBetweenSurveysIsKept(t *testing.T) {
 	w, _ := newWorld(t, hclouddouble.Start, hetzner)
 	destroyed := w.readyPool(6)[0]
 	w.run(toRemember)
-	foreign := w.ready(withVolume, registeredAgo(w, 0))
+	foreign := w.ready(withVolume, registeredJustNow(w))
 	w.fleet.Remove(foreign.Number)
 	w.run(4 * time.Minute)
 
@@ -60,7 +60,7 @@ func TestAMissBetweenSurveysShowsABlindSourceOnceTheNodeIsNoLongerNew(t *testing
 	w, _ := newWorld(t, hclouddouble.Start, hetzner)
 	destroyed := w.readyPool(6)[0]
 	w.run(toRemember)
-	foreign := w.ready(registeredAgo(w, 0))
+	foreign := w.ready(registeredJustNow(w))
 	w.fleet.Remove(foreign.Number)
 	w.run(20 * time.Minute)
 	w.destroy(destroyed)
@@ -76,7 +76,7 @@ func TestAProviderThatIsSlowToListANewMachineRefutesNothingForLong(t *testing.T)
 	w, _ := newWorld(t, hclouddouble.Start, hetzner)
 	w.readyPool(6)
 	w.run(toRemember)
-	late := w.ready(registeredAgo(w, 0))
+	late := w.ready(registeredJustNow(w))
 	w.fleet.Remove(late.Number)
 	w.run(2 * time.Minute)
 	w.fleet.Put(late.Machine)

@@ -115,7 +115,7 @@ func TestScaleSetDeletedWholeGoesAfterSettlingAndWithinTheRateLimit(t *testing.T
 	w.ready(func(node *corev1.Node, _ *doubles.Machine) { node.Labels["other"] = "pool" })
 	var set []*member
 	for range 5 {
-		set = append(set, w.dead(at("spot"), silentFor(w, 0)))
+		set = append(set, w.dead(at("spot"), changedJustNow(w)))
 	}
 	expect := func(kept int, reason v1alpha1.Reason) {
 		t.Helper()

@@ -33,7 +33,7 @@ func TestOnlyAMachineThatIsOffAndKnownByItsIDIsFailedOver(t *testing.T) {
 func TestOnlyHardEvidenceTakesTheFastTrack(t *testing.T) {
 	w, _ := newWorld(t, awsdouble.Start, "fastTrack: {notReadyFor: 5s, graceWindow: 20s}, sources: [{aws: {$secret, regions: ["+awsdouble.Region+"]}, matchBy: [Name]}]")
 	w.ready(onK3s)
-	terminated, byName := w.ready(), w.dead(onK3s, silentFor(w, 0))
+	terminated, byName := w.ready(), w.dead(onK3s, changedJustNow(w))
 	w.run(time.Minute)
 	w.fleet.SetState(terminated.Number, doubles.Terminated)
 	w.cutOff(terminated)

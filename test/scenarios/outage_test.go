@@ -122,7 +122,7 @@ func TestWhatIsNoSlowMassFailure(t *testing.T) {
 		"Nodes that were replaced": func(w *world, workers []*member) {
 			for i := 0; i < 16; i += 2 {
 				w.fallSilentInPairs(workers[i:i+2], 11*time.Minute)
-				w.readyPool(2, registeredAgo(w, 0))
+				w.readyPool(2, registeredJustNow(w))
 			}
 		},
 		"losses of several days": func(w *world, workers []*member) {

@@ -34,10 +34,10 @@ func onTalos(node *corev1.Node, m *doubles.Machine) {
 
 func onK3s(node *corev1.Node, _ *doubles.Machine) { node.Spec.ProviderID = "k3s://" + node.Name }
 
-// registeredAgo dates a Node, and its becoming Ready.
-func registeredAgo(w *world, ago time.Duration) edit {
+// registeredJustNow dates a Node, and its becoming Ready.
+func registeredJustNow(w *world) edit {
 	return func(node *corev1.Node, _ *doubles.Machine) {
-		node.CreationTimestamp = metav1.NewTime(w.now.Add(-ago))
+		node.CreationTimestamp = metav1.NewTime(w.now)
 		node.Status.Conditions[0].LastTransitionTime = node.CreationTimestamp
 	}
 }
@@ -85,7 +85,7 @@ func TestAPoolThatIsReplacedWholeGoesOnceTheFailureHasSettled(t *testing.T) {
 	w.run(toRemember)
 	w.destroy(workers...)
 	for range workers {
-		w.ready(onTalos, registeredAgo(w, 0))
+		w.ready(onTalos, registeredJustNow(w))
 	}
 	w.run(55 * time.Minute)
 	for _, worker := range workers {
@@ -136,7 +136,7 @@ func TestAHostThatIsBackUnderANewNameBeforeItsNodeIsMarkedSupersedesIt(t *testin
 	w.ready(onTalos)
 	old := w.ready(onTalos)
 	w.run(toRemember)
-	renamed := w.ready(withKeysOf(old), registeredAgo(w, 0))
+	renamed := w.ready(withKeysOf(old), registeredJustNow(w))
 	w.fleet.Remove(renamed.Number)
 	w.run(20 * time.Second)
 	w.cutOff(old)

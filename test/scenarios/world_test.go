@@ -166,9 +166,10 @@ func withVolume(node *corev1.Node, _ *doubles.Machine) {
 	node.Status.VolumesAttached = []corev1.AttachedVolume{{Name: "data"}}
 }
 
-func silentFor(w *world, duration time.Duration) edit {
+// changedJustNow dates the last change of a Node's Ready condition.
+func changedJustNow(w *world) edit {
 	return func(node *corev1.Node, _ *doubles.Machine) {
-		node.Status.Conditions[0].LastTransitionTime.Time = w.now.Add(-duration)
+		node.Status.Conditions[0].LastTransitionTime.Time = w.now
 	}
 }
 
@@ -216,7 +217,7 @@ func (w *world) update(m *member, edits ...edit) {
 func (w *world) cutOff(members ...*member) {
 	for _, m := range members {
 		m.object.Status.Conditions[0].Status = corev1.ConditionUnknown
-		w.update(m, silentFor(w, 0))
+		w.update(m, changedJustNow(w))
 	}
 }
 

@@ -118,10 +118,9 @@ func TestOneProvidersFloodLeavesRoomForOrdinaryReplies(t *testing.T) {
 	floods := make([]Reservation, 16)
 	for i := range floods {
 		defer floods[i].Release()
-		for {
-			if floods[i].Grow(2*mebibyte) != nil {
-				break
-			}
+		var err error
+		for err == nil {
+			err = floods[i].Grow(2 * mebibyte)
 		}
 	}
 	long := serveTLS(t, "", HTTPOptions{}, repeat(200, "[", " ", 2))
