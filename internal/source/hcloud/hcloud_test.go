@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -159,7 +160,7 @@ func TestARefusalPausesCallsForAMinuteAndNotUntilTheWholeQuotaIsBack(t *testing.
 	first := rig.Look(asked...)[0]
 	rig.Fleet.SetFault(doubles.None)
 	rig.Clock.Step(55 * time.Second)
-	if again := rig.Look(asked...)[49]; again != first || first.Verdict != unknown || rig.Fleet.Calls() != 1 {
+	if again := rig.Look(asked...)[49]; !reflect.DeepEqual(again, first) || first.Verdict != unknown || rig.Fleet.Calls() != 1 {
 		t.Errorf("got %+v, then %+v, in %d calls", first, again, rig.Fleet.Calls())
 	}
 	rig.Clock.Step(5 * time.Second)
