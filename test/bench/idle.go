@@ -16,7 +16,7 @@ type idleCost struct {
 	footprint
 }
 
-// oursIdle counts the cloud calls of the first hour, which is the dearest: it has the first survey, and no back-off yet.
+// oursIdle counts the cloud calls of the first hour, which is the most expensive: it has the first survey, and no back-off yet.
 // Unless the hour is real, the policy's window is 60 times shorter, so that a minute holds an hour's checks.
 func (r *rig) oursIdle(ctx context.Context) (cost idleCost, err error) {
 	window, hour := v1alpha1.Duration("5s"), time.Minute
