@@ -64,6 +64,10 @@ func (w *world) auditBurden(n *node, step burden) series {
 	hold := w.holdOn(n)
 	phase := w.phaseOf(n)
 	isFailover := phase == v1alpha1.PhaseFailedOver && step == burdenTaint
+	if hold == v1alpha1.HoldRateLimited && isFailover && n.failedOverIn.Equal(n.Transition) {
+		// The Node's pods have moved already, so a failover that is repeated in one outage needs no place.
+		hold = ""
+	}
 	switch {
 	case n.renewing:
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, step)
@@ -125,6 +129,7 @@ func (w *world) mayOnlyFailOver(n *node, last look) bool {
 
 // auditFailover checks a taint that the record calls a failover, and counts the failover by the truth about the machine.
 func (w *world) auditFailover(n *node, last look) {
+	n.failedOverIn = n.Transition
 	// The machine that the cloud showed off may be another one with the Node's keys.
 	mayBeMistaken := n.hasStaleID() || w.hasOtherHeir(n)
 	switch {

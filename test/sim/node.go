@@ -25,6 +25,8 @@ type node struct {
 	machine *machine
 	// takenOver is true once a second machine has used the Node.
 	takenOver bool
+	// failedOverIn is the Transition that began the outage in which the Node was last failed over.
+	failedOverIn time.Time
 
 	// While renewing, renewed is the first renewal in a row. Otherwise renewed is the last renewal.
 	renewing bool
