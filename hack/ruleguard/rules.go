@@ -9,7 +9,9 @@ import "github.com/quasilyte/go-ruleguard/dsl"
 func workInHeader(m dsl.Matcher) {
 	m.Match(
 		`if $init; $_ { $*_ }`,
-		`if $init; $_ { $*_ } else $_`,
+		`if $init; $_ { $*_ } else { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ }`,
+		`if $init; $_ { $*_ } else if $*_ { $*_ } else { $*_ }`,
 		`switch $init; { $*_ }`,
 		`switch $init; $_ { $*_ }`,
 	).
