@@ -64,9 +64,8 @@ func (w *world) auditBurden(n *node, step burden) series {
 	hold := w.holdOn(n)
 	phase := w.phaseOf(n)
 	isFailover := phase == v1alpha1.PhaseFailedOver && step == burdenTaint
-	if hold == v1alpha1.HoldRateLimited && isFailover && n.failedOverIn.Equal(n.Transition) {
-		// The Node's pods have moved already, so a failover that is repeated in one outage needs no place.
-		hold = ""
+	if isFailover {
+		hold = n.holdOnFailover(hold)
 	}
 	switch {
 	case n.renewing:
@@ -88,6 +87,14 @@ func (w *world) auditBurden(n *node, step burden) series {
 		w.violate(failover, "%s was %s, although its machine is only off", n.Name, step)
 	}
 	return looks
+}
+
+// holdOnFailover waives the rate limit for a failover that is repeated in one outage, since the Node's pods have moved already.
+func (n *node) holdOnFailover(hold v1alpha1.Hold) v1alpha1.Hold {
+	if hold == v1alpha1.HoldRateLimited && n.failedOverIn.Equal(n.Transition) {
+		return ""
+	}
+	return hold
 }
 
 func (w *world) phaseOf(n *node) v1alpha1.Phase {

@@ -86,7 +86,10 @@ func (w *world) stopOperator(span time.Duration) {
 	})
 }
 
-func (o *operator) hasStopped() bool { return o.world.operator != o }
+func (o *operator) hasStopped() bool {
+	w := o.world
+	return w.operator != o
+}
 
 // isUpToDate says whether the operator has heard of every change to a Node, and has counted the Nodes since.
 func (o *operator) isUpToDate() bool { return o.inFlight == 0 && !o.engine.Stale() }
