@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -154,38 +155,41 @@ func (d *Deletions) all() []*removal {
 	return all
 }
 
-// rebook keeps the removals that revise returns true for, under the policy that it leaves in them.
-func (d *Deletions) rebook(revise func(*removal) (keep bool)) {
-	all := d.all()
-	clear(d.removals)
-	clear(d.booked)
-	for _, entry := range all {
-		if revise(entry) {
-			d.book(entry)
-		}
-	}
-}
-
 // Reassign passes each removal to the policy that would govern its Node now, so that a new name for a policy is no fresh start.
 func (d *Deletions) Reassign(policies policy.Set) {
-	d.rebook(func(entry *removal) bool {
+	moved := false
+	for _, entry := range d.booked {
 		if entry.labels == nil {
-			return true
+			continue
 		}
-		if governing, _ := policies.Governing(&nodes.Node{Labels: entry.labels}); governing != nil {
+		governing, _ := policies.Governing(&nodes.Node{Labels: entry.labels})
+		if governing != nil && governing.Name != entry.Policy {
 			entry.Policy = governing.Name
+			moved = true
 		}
-		return true
-	})
+	}
+	if !moved {
+		return
+	}
+	all := d.all()
+	clear(d.removals)
+	for _, entry := range all {
+		d.book(entry)
+	}
 }
 
 // Prune forgets the removals that no longer count. A policy's deletions stay for as long as the slow failure lasts that they were part of.
 func (d *Deletions) Prune(cluster *ClusterState, now time.Time) {
-	d.rebook(func(entry *removal) bool {
+	noLongerCounts := func(entry *removal) bool {
 		from, failing := cluster.lossesFrom[entry.Policy]
 		inSlowFailure := failing && !entry.FailedAt.Before(from)
-		return inSlowFailure || !isOutdated(entry.Removal, now)
-	})
+		return !inSlowFailure && isOutdated(entry.Removal, now)
+	}
+	maps.DeleteFunc(d.booked, func(_ removalKey, entry *removal) bool { return noLongerCounts(entry) })
+	for policyName, own := range d.removals {
+		d.removals[policyName] = slices.DeleteFunc(own, noLongerCounts)
+	}
+	maps.DeleteFunc(d.removals, func(_ string, own []*removal) bool { return len(own) == 0 })
 }
 
 // Removals returns the deletions and failovers for the History, the oldest first.
