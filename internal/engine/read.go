@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
@@ -72,7 +70,7 @@ func (p *pass) usesManifest(decision lifecycle.Decision) bool {
 	if decision.Action == lifecycle.ActionRestore {
 		return true
 	}
-	return decision.Status != nil && !equality.Semantic.DeepEqual(&p.Record.Status, decision.Status)
+	return decision.Status != nil && !sameStatus(&p.Record.Status, decision.Status)
 }
 
 // readRecord replaces the cached record with the whole one.

@@ -54,7 +54,7 @@ func (p *pass) voidApprovals(ctx context.Context) error {
 
 func (p *pass) writeStatus(ctx context.Context, status *v1alpha1.NodeCleanupStatus) error {
 	before := &p.Record.Status
-	if equality.Semantic.DeepEqual(before, status) {
+	if sameStatus(before, status) {
 		return nil
 	}
 	updated := *p.Record
@@ -66,6 +66,11 @@ func (p *pass) writeStatus(ctx context.Context, status *v1alpha1.NodeCleanupStat
 		p.Observer.RecordWritten(ctx, before, p.Record)
 	}
 	return nil
+}
+
+func sameStatus(a, b *v1alpha1.NodeCleanupStatus) bool {
+	// Most writes only record a new check, and reflection is slow to get to that field.
+	return a.LastGoneAt.Equal(b.LastGoneAt) && equality.Semantic.DeepEqual(a, b)
 }
 
 // storeRecord sends the record with one of the Writer's methods, and on success puts the record into the snapshot.

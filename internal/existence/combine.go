@@ -29,6 +29,9 @@ var precedence = [][]Outcome{
 }
 
 func (o Outcome) outweighs(other Outcome) bool {
+	if other == NotMine {
+		return o != NotMine
+	}
 	for _, row := range precedence {
 		if slices.Contains(row, other) {
 			return false

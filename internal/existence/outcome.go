@@ -77,9 +77,9 @@ func OutcomeOf(verdict v1alpha1.SourceVerdict) Outcome {
 	if verdict.Verdict == v1alpha1.VerdictNotMine {
 		return NotMine
 	}
-	spelled := stored{verdict.Verdict, verdict.Evidence, verdict.Reason}
 	for outcome := range spellings {
-		if spellings[outcome] == spelled {
+		spelling := &spellings[outcome]
+		if spelling.reason == verdict.Reason && spelling.verdict == verdict.Verdict && spelling.evidence == verdict.Evidence {
 			return Outcome(outcome)
 		}
 	}

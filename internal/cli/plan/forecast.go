@@ -132,7 +132,6 @@ func (f *forecast) settle(key nodes.Key, status *v1alpha1.NodeCleanupStatus) {
 	}
 }
 
-// mustQueue says whether the rate limit holds the Node behind two hours' worth of others.
 func isOnlyRateLimited(status *v1alpha1.NodeCleanupStatus) bool {
 	return status != nil && slices.Equal(status.Holds, []v1alpha1.Hold{v1alpha1.HoldRateLimited})
 }
