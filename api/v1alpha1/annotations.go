@@ -12,12 +12,14 @@ const (
 	AnnotationPaused = "nodecleanup.dev/paused"
 )
 
-// Marks that the operator leaves on Nodes.
+// Marks that the operator leaves on Nodes and their Leases.
 const (
 	// AnnotationCordoned says that the Node's cordon is ours to undo.
 	AnnotationCordoned = "nodecleanup.dev/cordoned"
 	// AnnotationRestoredFrom names the record from which the Node was created again.
 	AnnotationRestoredFrom = "nodecleanup.dev/restored-from"
+	// LabelKeptFor, on a Lease in kube-node-lease, has the UID of the deleted Node for which the operator keeps that Lease.
+	LabelKeptFor = "nodecleanup.dev/kept-for"
 	// TaintValue is the value of every taint that is ours to undo.
 	TaintValue = "node-cleanup"
 )

@@ -17,7 +17,7 @@ func (s *NodeCleanupPolicySpec) Default() {
 	s.Limits.DeletionsPerHour = cmp.Or(s.Limits.DeletionsPerHour, new(int32(50)))
 	s.Limits.MassFailurePercent = cmp.Or(s.Limits.MassFailurePercent, new(int32(30)))
 	s.Limits.SettleFor = cmp.Or(s.Limits.SettleFor, "1h")
-	s.Restore = cmp.Or(s.Restore, RestoreManual)
+	s.Restore = cmp.Or(s.Restore, RestoreAutomatic)
 	s.KeepRecordsFor = cmp.Or(s.KeepRecordsFor, "168h")
 	for _, source := range s.Sources {
 		if source.Talos != nil {

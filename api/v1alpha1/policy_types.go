@@ -145,12 +145,14 @@ type NodeCleanupPolicySpec struct {
 	// +optional
 	EtcdMemberRemoval *EtcdMemberRemoval `json:"etcdMemberRemoval,omitempty"`
 
-	// restore is Automatic if a deleted Node is created again when its machine turns out to run.
+	// restore is Automatic if the operator undoes a wrong delete: it creates the Node again when its kubelet turns out to run,
+	// and gives a machine that registers again what its Node had. With Manual it only reports those, for the restore command.
 	// +optional
-	// +kubebuilder:default=Manual
+	// +kubebuilder:default=Automatic
 	Restore RestoreMode `json:"restore,omitempty"`
 
-	// notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored, and when a source is blind.
+	// notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
+	// when a delete turns out wrong, and when a source is blind.
 	// +optional
 	Notify *Notify `json:"notify,omitempty"`
 

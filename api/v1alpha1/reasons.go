@@ -12,6 +12,7 @@ const (
 	// HoldPolicyConflict means that two policies of the same priority select the Node.
 	HoldPolicyConflict Hold = "PolicyConflict"
 	// HoldMissingPermission means that the operator's role lacks a right that the drain or the delete needs.
+	// For a machine that is only presumed gone, that includes the rights to keep its Lease.
 	HoldMissingPermission Hold = "MissingPermission"
 	// HoldVerdictRefuted means that the Node once showed life after a source gave this verdict, so only a person can tell that it is true now.
 	HoldVerdictRefuted Hold = "VerdictRefuted"
@@ -70,7 +71,7 @@ type Reason string
 const (
 	// ReasonNotAskedYet means that the sources have not answered since the record was made or reset.
 	ReasonNotAskedYet Reason = "NotAskedYet"
-	// ReasonMachineRunning means that a source finds the machine running.
+	// ReasonMachineRunning means that a source finds the machine running. For a deleted Node, its kubelet is silent all the same.
 	ReasonMachineRunning Reason = "MachineRunning"
 	// ReasonMachineExists means that a source finds the machine in a state that is neither running nor stopped.
 	ReasonMachineExists Reason = "MachineExists"
@@ -116,13 +117,13 @@ const (
 	ReasonUnreadable Reason = "Unreadable"
 	// ReasonFinalizerPending means that the Node was deleted, and that another controller's finalizer still holds it.
 	ReasonFinalizerPending Reason = "FinalizerPending"
-	// ReasonNodeRemoved means that someone else deleted the Node, and that its machine has not been seen running since.
+	// ReasonNodeRemoved means that someone else deleted the Node, and that its kubelet has shown no life since.
 	ReasonNodeRemoved Reason = "NodeRemoved"
-	// ReasonMachineReturned means that the machine of a Node that the operator deleted is running.
+	// ReasonMachineReturned means that the kubelet of a Node that the operator deleted renews its Lease.
 	ReasonMachineReturned Reason = "MachineReturned"
-	// ReasonDeletedByOther means that the machine of a Node that someone else deleted is running.
+	// ReasonDeletedByOther means that the kubelet of a Node that someone else deleted renews its Lease.
 	ReasonDeletedByOther Reason = "DeletedByOther"
-	// ReasonRejoined means that a deleted Node's machine was found running, and has since registered again.
+	// ReasonRejoined means that a deleted Node's machine has registered again by itself.
 	ReasonRejoined Reason = "Rejoined"
 	// ReasonRestored means that the Node was created again from its record.
 	ReasonRestored Reason = "Restored"

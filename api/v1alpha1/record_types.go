@@ -47,6 +47,15 @@ const (
 	EvidencePresumed Evidence = "Presumed"
 )
 
+// Undo says who undoes a delete that turns out wrong.
+type Undo string
+
+// The ways to undo a delete.
+const (
+	UndoByPolicy  Undo = "ByPolicy"
+	UndoOnCommand Undo = "OnCommand"
+)
+
 // NodeCleanupSpec names the Node, and carries approvals.
 type NodeCleanupSpec struct {
 	// nodeName is the Node's name.
@@ -192,6 +201,13 @@ type NodeCleanupStatus struct {
 	// deletedByOther is true if someone other than the operator deleted the Node.
 	// +optional
 	DeletedByOther bool `json:"deletedByOther,omitempty"`
+	// undo is set while the operator waits for a deleted Node's machine to come back, and keeps its Lease for that.
+	// It is ByPolicy if the policy's restore then applies, or OnCommand if a person may have meant the delete.
+	// +optional
+	Undo Undo `json:"undo,omitempty"`
+	// returnedAt is when the delete turned out wrong: the kubelet renewed its Lease, or the same installation registered again.
+	// +optional
+	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
 	// restoredAt is when the Node was created again.
 	// +optional
 	RestoredAt *metav1.MicroTime `json:"restoredAt,omitempty"`
@@ -372,6 +388,7 @@ const (
 	WriteMarks        Write = "Marks"
 	WriteEviction     Write = "Eviction"
 	WriteDelete       Write = "Delete"
+	WriteLease        Write = "Lease"
 	WriteRestore      Write = "Restore"
 	WriteRecord       Write = "Record"
 	WriteMemory       Write = "Memory"
@@ -382,12 +399,12 @@ const (
 
 // AllWrites lists the kinds of write.
 func AllWrites() []Write {
-	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus, WriteRead}
+	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteLease, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus, WriteRead}
 }
 
 // WriteFailure is a write that the API server refuses, or that has failed several times in a row.
 type WriteFailure struct {
-	// write is Marks (the cordon and taints), Eviction, Delete, Restore, Record, Memory (the remembered machines and refuted verdicts),
+	// write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Record, Memory (the remembered machines and refuted verdicts),
 	// or Read for a read that the next step needs.
 	Write Write `json:"write"`
 	// message has the API server's own words.

@@ -711,6 +711,10 @@ func (in *NodeCleanupStatus) DeepCopyInto(out *NodeCleanupStatus) {
 		in, out := &in.DeletedAt, &out.DeletedAt
 		*out = (*in).DeepCopy()
 	}
+	if in.ReturnedAt != nil {
+		in, out := &in.ReturnedAt, &out.ReturnedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.RestoredAt != nil {
 		in, out := &in.RestoredAt, &out.RestoredAt
 		*out = (*in).DeepCopy()

@@ -29,6 +29,7 @@ var warningReasons = []v1alpha1.Reason{
 	v1alpha1.ReasonFinalizerPending,
 	v1alpha1.ReasonMachineReturned,
 	v1alpha1.ReasonDeletedByOther,
+	v1alpha1.ReasonRejoined,
 }
 
 // announcedElsewhere are the reasons for which the engine raises an event of its own.
@@ -53,6 +54,9 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	if status.Phase != v1alpha1.PhaseRestored {
 		o.notifyOfRecord(before, r)
 	}
+	if lifecycle.TurnedOutWrong(before, status) {
+		o.metrics.Returned(status)
+	}
 	if !isNews(before, status) {
 		return
 	}
@@ -60,8 +64,19 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	o.countChange(before, status)
 	if deservesEvent(before, status) {
 		eventType, reason := classifyEvent(before, status)
-		o.event(nodeRef(nodes.KeyOf(r)), eventType, reason, status.Message)
+		o.event(o.subjectOf(r), eventType, reason, status.Message)
 	}
+}
+
+// subjectOf returns the Node that an event about a record belongs on.
+// A Node that is back has a new UID, and kubectl describe shows only the events that name that one.
+func (o *operator) subjectOf(r *record) *corev1.ObjectReference {
+	key := nodes.KeyOf(r)
+	isBack := r.Status.Phase == v1alpha1.PhaseRestored || r.Status.Reason == v1alpha1.ReasonRejoined
+	if current := o.cluster.Node(key.Name); current != nil && isBack {
+		key = current.Key()
+	}
+	return nodeRef(key)
 }
 
 // isNews says whether a record's new status tells the user something that the last one did not.
@@ -87,9 +102,6 @@ func (o *operator) countChange(before, status *v1alpha1.NodeCleanupStatus) {
 	}
 	if entered(v1alpha1.PhaseFailedOver, before, status) && !notify.IsRepeatedFailover(before, status) {
 		o.metrics.FailedOver(status)
-	}
-	if status.Reason == v1alpha1.ReasonMachineReturned || status.Reason == v1alpha1.ReasonDeletedByOther {
-		o.metrics.Returned(status)
 	}
 }
 
@@ -175,10 +187,5 @@ func (o *operator) announceApproval(old, current *record) {
 func (o *operator) announceRestore(before *v1alpha1.NodeCleanupStatus, r *record) {
 	o.notifyOfRecord(before, r)
 	o.metrics.Restored(&r.Status)
-	// The restored Node has a new UID, and kubectl describe shows only the events that name that one.
-	key := nodes.KeyOf(r)
-	if restored := o.cluster.Node(key.Name); restored != nil {
-		key = restored.Key()
-	}
-	o.event(nodeRef(key), corev1.EventTypeNormal, string(v1alpha1.ReasonRestored), r.Status.Message)
+	o.event(o.subjectOf(r), corev1.EventTypeNormal, string(v1alpha1.ReasonRestored), r.Status.Message)
 }

@@ -41,6 +41,12 @@ func (o *operator) nodeChanged(old, current *nodes.Node) {
 	}
 }
 
+func (o *operator) leaseChanged(key nodes.Key) {
+	if e := o.engine.Load(); e != nil {
+		e.LeaseChanged(key)
+	}
+}
+
 // recordChanged brings on a pass, unless the change is one of our own status writes.
 func (o *operator) recordChanged(old, current *record) {
 	e := o.engine.Load()

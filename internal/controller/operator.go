@@ -84,6 +84,9 @@ func setUp(mgr manager.Manager, options Options) error {
 	o.setUpNotifications()
 
 	cluster.ToDelete.OnChange = o.enqueuePolicies
+	cluster.ToKeepLeases.OnChange = o.leaseRightsChanged
+	cluster.OnLeaseChange = o.leaseChanged
+	cluster.OnLeaseWatchChange = o.leaseWatchChanged
 	cluster.OnChange = o.nodeChanged
 	cluster.OnRecordChange = o.recordChanged
 	cluster.OnPoliciesChange = o.refreshPolicies
@@ -107,6 +110,23 @@ func (o *operator) watchChanged(what string, failure error) {
 	if o.engine.Load() != nil {
 		o.enqueuePolicies()
 	}
+}
+
+func (o *operator) leaseWatchChanged(failure error) {
+	if failure != nil {
+		o.log.Error(failure, "The kept Leases cannot be watched, so a wrong delete goes unseen until they can", "reason", v1alpha1.ReasonWatchFailing)
+		return
+	}
+	o.log.Info("The watch of the kept Leases works again")
+	if e := o.engine.Load(); e != nil {
+		e.EnqueueAll()
+	}
+}
+
+// leaseRightsChanged has the Leases kept that could not be so far.
+func (o *operator) leaseRightsChanged() {
+	o.enqueuePolicies()
+	o.engine.Load().EnqueueAll()
 }
 
 // Start implements manager.Runnable.

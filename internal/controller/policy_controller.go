@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,7 +78,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	o.statusFailures.Delete(name)
 	o.announcePolicy(before, object)
 
-	if len(health.MissingToDelete) > 0 || len(health.MissingToRestore) > 0 {
+	if len(slices.Concat(health.MissingToDelete, health.MissingToKeepLeases, health.MissingToRestore)) > 0 {
 		return reconcile.Result{RequeueAfter: missingRightsCheckInterval}, nil
 	}
 	return reconcile.Result{RequeueAfter: rightsCheckInterval}, nil
@@ -124,6 +125,10 @@ func (o *operator) addMissingRights(ctx context.Context, health *policy.Health, 
 
 	var err error
 	health.MissingToDelete, err = missingOf(o.cluster.ToDelete)
+	if err != nil {
+		return err
+	}
+	health.MissingToKeepLeases, err = missingOf(o.cluster.ToKeepLeases)
 	if err != nil {
 		return err
 	}

@@ -21,13 +21,21 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 		err = p.afterWrite(v1alpha1.WriteEviction, p.evictBatch(ctx))
 	case lifecycle.ActionRemoveEtcdMember:
 		p.removeEtcdMember(ctx, decision.Status.Drain.EtcdMember)
+	case lifecycle.ActionKeepLease:
+		err = p.keepLease(ctx, decision)
 	case lifecycle.ActionDelete:
 		err = p.afterWrite(v1alpha1.WriteDelete, p.Cluster.Delete(ctx, p.Node))
 	case lifecycle.ActionRestore:
 		err = p.afterWrite(v1alpha1.WriteRestore, p.restore(ctx))
+	case lifecycle.ActionGiveBack:
+		err = p.afterWrite(v1alpha1.WriteRestore, p.giveBack(ctx))
 	}
 	if err != nil {
 		return err
+	}
+	if p.isAboutToDelete(decision) && decision.Action != lifecycle.ActionDelete {
+		// It may be the delete that keeps failing.
+		return nil
 	}
 	return p.clearFailure(ctx)
 }
@@ -63,10 +71,8 @@ func (p *pass) removeEtcdMember(ctx context.Context, id string) {
 }
 
 func (p *pass) restore(ctx context.Context) error {
-	// Only a person may pass the daily limit on restores.
-	const force = false
-	history := p.Cluster.Records(p.key.Name)
-	manifest, err := lifecycle.NodeToRestore(p.Record, history, p.now(), force)
+	restoration := lifecycle.Restoration{Record: p.Record, History: p.Cluster.Records(p.key.Name), Cluster: p.Cluster.Nodes(), Now: p.now()}
+	manifest, err := restoration.Node()
 	if err == nil {
 		p.Namesake, err = p.Cluster.Restore(ctx, manifest)
 	}
@@ -75,4 +81,17 @@ func (p *pass) restore(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+func (p *pass) giveBack(ctx context.Context) error {
+	earlier, err := lifecycle.RecordedNode(p.Record)
+	if err != nil {
+		return err
+	}
+	given, err := p.Cluster.GiveBack(ctx, p.Namesake, earlier)
+	if err != nil {
+		return err
+	}
+	p.GivenBack = &lifecycle.GivenBack{Items: given}
+	return nil
 }

@@ -6,6 +6,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -40,6 +41,8 @@ type Engine struct {
 	states       states
 	limits       limits
 	housekeeping housekeeping
+	// leaseRefusal is a string: why the API server refused the last try to keep a Lease, or empty.
+	leaseRefusal atomic.Value
 }
 
 // Start returns an engine that works until the context ends. The engine has no policy until SetPolicies, which must come before any Reconcile.

@@ -75,6 +75,9 @@ func (p *pass) onlyBurdenFailed(decision lifecycle.Decision, failed v1alpha1.Wri
 	if failed == v1alpha1.WriteRecord || failed == v1alpha1.WriteMemory {
 		return false
 	}
+	if decision.HandBackLease && p.KeptLease != nil {
+		return false
+	}
 	return !p.removesMarks(decision)
 }
 

@@ -32,7 +32,10 @@ type Cache interface {
 	RestoreDates(dates map[types.UID]nodes.Date)
 	// IsCurrent is false while a change to a Node, a record, a policy or a Secret may go unheard.
 	IsCurrent() bool
-	// Departed returns a deleted Node as its record has it. The result may be nil once the Node's machine is no longer looked for.
+	// KeptLease returns the Lease that is kept for a Node, or nil. SeesLeases is false while that may be wrong for longer than a moment.
+	KeptLease(key nodes.Key) *nodes.KeptLease
+	SeesLeases() bool
+	// Departed returns a deleted Node as its record has it. The result may be nil once the deletion is no longer recent.
 	Departed(key nodes.Key) *nodes.Node
 	// Record returns a Node's record, or nil. The record never lags behind the Writer.
 	// Here and in Records, the manifest may be left out, and so may the details of a record that only waits to expire.
@@ -50,11 +53,11 @@ type Reader interface {
 	// ReadRecord returns a record that the Cache has, with its manifest.
 	ReadRecord(ctx context.Context, key nodes.Key) (*v1alpha1.NodeCleanup, error)
 	ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error)
-	// MissingRights describes what the operator's role lacks for a deletion.
-	MissingRights(ctx context.Context) ([]string, error)
+	// MissingRights describes what the operator's role lacks.
+	MissingRights(ctx context.Context) (lifecycle.Access, error)
 	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
-	// Deleter names the controller that has announced the deletion of a Node of that name, if that can be found out.
-	Deleter(ctx context.Context, name string) string
+	// EventsAbout sums up the events about a deleted Node and its name, as far as they can be read.
+	EventsAbout(ctx context.Context, key nodes.Key) lifecycle.NodeEvents
 	// TryEvictions asks for all of the evictions as a dry run, within a bounded time. One that gets no answer counts as refused.
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
@@ -69,6 +72,14 @@ type Writer interface {
 	Delete(ctx context.Context, node *nodes.Node) error
 	// Restore creates a Node again. Its error may be a lifecycle.Refusal.
 	Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error)
+	// GiveBack applies nodes.GiveBack to a Node, whatever has changed in it, and names what that has added.
+	GiveBack(ctx context.Context, node *nodes.Node, earlier *corev1.Node) ([]string, error)
+
+	// KeepLease labels the Lease of a record's Node, or creates it if the last reading showed none, and returns the Lease as it then is.
+	// The Lease's owners become the record and the Node. node is nil once that is deleted.
+	KeepLease(ctx context.Context, record *v1alpha1.NodeCleanup, node *nodes.Node, last nodes.Lease) (nodes.Lease, error)
+	// HandBackLease makes a Node the only owner of the Lease of its name, if that is still kept for the Node of that UID.
+	HandBackLease(ctx context.Context, keptFor types.UID, node *nodes.Node) error
 
 	// These three fill the record in as it was written. A status with no manifest keeps the one that is stored.
 	CreateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error

@@ -52,7 +52,7 @@ func (e *Engine) resumeLimits(records []v1alpha1.NodeCleanup) {
 			node = nil
 		}
 		var departed *nodes.Node
-		if node == nil && lifecycle.MayBeFollowed(&record.Status, e.now()) {
+		if node == nil && lifecycle.IsRecentDeletion(&record.Status, e.now()) {
 			departed = e.Cluster.Departed(nodes.KeyOf(record))
 		}
 		e.limits.deletions.Note(record.Spec.NodeUID, node, departed, &record.Status, e.now())

@@ -13,12 +13,13 @@ import (
 
 func hasVolumes(node *nodes.Node) { node.HasVolumes = true }
 
+// The reply to the write that keeps the Lease is a reading of it.
 func TestADrainIsRecordedFirstAndTheLeaseIsReadLast(t *testing.T) {
 	r := newRig(t)
 	r.add("dead", nodes.Silent, hasVolumes)
 	r.run(time.Hour)
 	requests := strings.Join(r.requests, ", ")
-	for _, want := range []string{"record Draining, cordon, evict", "read Node, read Lease, taint", "read Node, read Lease, delete"} {
+	for _, want := range []string{"record Draining, cordon, evict", "read Node, read Lease, taint", "keep Lease, delete"} {
 		if !strings.Contains(requests, want) {
 			t.Errorf("%q is missing from: %s", want, requests)
 		}
@@ -65,7 +66,7 @@ func TestADrainThatAnEarlierReleaseRecordedStillReleasesItsVolumes(t *testing.T)
 	r.fails["taint"] = errors.New("the operator is replaced")
 	r.run(2 * interval)
 	r.Record(key).Status.Drain.Attachments, r.fails = nil, nil
-	if r.run(time.Hour); r.Node("dead") != nil || r.requests[slices.Index(r.requests, "delete")-1] != "read Lease" || r.count("taint") < 2 {
+	if r.run(time.Hour); r.Node("dead") != nil || r.requests[slices.Index(r.requests, "delete")-1] != "keep Lease" || r.count("taint") < 2 {
 		t.Errorf("got %v", r.requests)
 	}
 }

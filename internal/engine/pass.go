@@ -83,6 +83,11 @@ func (e *Engine) begin(key nodes.Key) *pass {
 			p.Departed = e.Cluster.Departed(key)
 		}
 	}
+	p.KeptLease = e.Cluster.KeptLease(key)
+	p.SeesLeases = e.Cluster.SeesLeases()
+	if p.Record != nil && p.Record.Status.DeletedAt != nil {
+		p.HasSuccessor = lifecycle.Successor(p.Record, e.Cluster.Records(key.Name)) != nil
+	}
 	p.choosePolicy()
 
 	p.takeUpAnswer(answer)
@@ -169,7 +174,7 @@ func (p *pass) step(ctx context.Context) (decision lifecycle.Decision, done bool
 	if decision.Need != lifecycle.NeedNothing {
 		return decision, false, p.read(ctx, decision.Need)
 	}
-	if p.lacksManifest() && p.usesManifest(decision) {
+	if p.lacksManifest() && p.rewritesRecord(decision) {
 		return lifecycle.Decision{}, false, p.readRecord(ctx)
 	}
 	if p.mustWaitForWatches(decision) {
@@ -189,6 +194,7 @@ func (p *pass) decide() lifecycle.Decision {
 		p.Asking = false
 		p.AskedAt = time.Time{}
 	}
+	p.RecordIsPartial = p.lacksManifest()
 	return p.decideWithinLimits(p.key.UID, p.Snapshot)
 }
 

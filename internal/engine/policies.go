@@ -98,7 +98,7 @@ func (e *Engine) SetPolicies(ctx context.Context, given policy.Set) {
 		next.byName[p.Name].requestSurvey()
 	}
 	e.scheduleRecount(countUnsafe)
-	e.enqueueAll()
+	e.EnqueueAll()
 }
 
 // Close ends the sources' sessions, once the engine's context has ended.
@@ -152,5 +152,6 @@ func (e *Engine) Health(name string) (policy.Health, bool) {
 	failures := e.WriteFailures()
 	// A failure that belongs to no policy, such as that of saving the memory, shows in every policy.
 	health.WriteFailures = slices.Concat(failures[name], failures[""])
+	health.LeaseRefusal, _ = e.leaseRefusal.Load().(string)
 	return health, true
 }

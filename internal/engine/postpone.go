@@ -19,7 +19,10 @@ var errCacheNotCurrent = errors.New("a watch is failing")
 // mustWaitForWatches says whether the decision would burden the Node while a watch is failing.
 // The operator may then have missed a pause, an edit of the policy, or the failure of other Nodes.
 func (p *pass) mustWaitForWatches(decision lifecycle.Decision) bool {
-	burdensNode := decision.Action != lifecycle.ActionNone || p.addsMarks(decision)
+	// A deleted Node's Lease burdens no Node, and its deletion must be recorded in any case.
+	onlyKeepsLease := decision.Action == lifecycle.ActionKeepLease && p.Node == nil
+	acts := decision.Action != lifecycle.ActionNone && !onlyKeepsLease
+	burdensNode := acts || p.addsMarks(decision)
 	return burdensNode && !p.Cluster.IsCurrent()
 }
 

@@ -16,7 +16,7 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
 		err = p.readLease(ctx)
 	case lifecycle.NeedAccess:
 		p.Access = &lifecycle.Access{}
-		p.Access.Missing, err = p.Cluster.MissingRights(ctx)
+		*p.Access, err = p.Cluster.MissingRights(ctx)
 	case lifecycle.NeedWorkload:
 		p.Workload, err = p.Cluster.Workload(ctx, p.Node)
 	case lifecycle.NeedTrialEviction:
@@ -24,8 +24,10 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
 		p.Refusals.Refused, err = p.Cluster.TryEvictions(ctx, p.Node, p.Workload.Evictable)
 		// A trial may be slow, and the drain must not start on a Lease that was read before the trial.
 		p.Lease = nil
-	case lifecycle.NeedDeleter:
-		p.Deleter = new(p.Cluster.Deleter(ctx, p.key.Name))
+	case lifecycle.NeedEvents:
+		p.Events = new(p.Cluster.EventsAbout(ctx, p.key))
+	case lifecycle.NeedRecord:
+		err = p.readRecord(ctx)
 	case lifecycle.NeedEtcd:
 		p.Etcd = new(p.Config.Etcd.EtcdMember(ctx, p.Policy, p.Node, p.Cluster.Nodes()))
 	}
@@ -65,11 +67,8 @@ func (p *pass) lacksManifest() bool {
 	return p.Node == nil || p.Record.Status.DeletedAt != nil
 }
 
-// usesManifest says whether the decision restores the Node or rewrites its record. Most passes over a deleted Node do neither.
-func (p *pass) usesManifest(decision lifecycle.Decision) bool {
-	if decision.Action == lifecycle.ActionRestore {
-		return true
-	}
+// rewritesRecord says whether the decision changes the status. Most passes over a deleted Node do not.
+func (p *pass) rewritesRecord(decision lifecycle.Decision) bool {
 	return decision.Status != nil && !sameStatus(&p.Record.Status, decision.Status)
 }
 

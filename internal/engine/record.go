@@ -16,7 +16,7 @@ func (p *pass) writeRecord(ctx context.Context, decision lifecycle.Decision) err
 	if decision.Status == nil {
 		return p.deleteRecord(ctx)
 	}
-	if decision.Action == lifecycle.ActionDelete && sameProgress(&p.Record.Status, decision.Status) {
+	if p.isAboutToDelete(decision) && sameProgress(&p.Record.Status, decision.Status) {
 		// The time of the last check is not worth a write, which would call for another look at the Lease.
 		return nil
 	}
@@ -31,6 +31,13 @@ func (p *pass) writeRecord(ctx context.Context, decision lifecycle.Decision) err
 		return err
 	}
 	return p.writeStatus(ctx, decision.Status)
+}
+
+func (p *pass) isAboutToDelete(decision lifecycle.Decision) bool {
+	if decision.Action == lifecycle.ActionKeepLease {
+		return p.Node != nil
+	}
+	return decision.Action == lifecycle.ActionDelete
 }
 
 func sameProgress(a, b *v1alpha1.NodeCleanupStatus) bool {

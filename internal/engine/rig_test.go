@@ -42,6 +42,7 @@ type rig struct {
 	requests []string
 	events   []string
 	renewing map[string]bool
+	keptFor  map[string]types.UID
 	// before is called ahead of each request.
 	before func(request string)
 	// lag is how long all slow requests have taken. The engine's time is ahead of the clock by that much.
@@ -75,7 +76,7 @@ func (s laggingScheduler) Repeat(ctx context.Context, step func(context.Context)
 func newRig(t *testing.T) *rig {
 	r := &rig{
 		t: t, clock: offline.NewClock(start), memory: &existence.Memory{}, cloud: &providerdouble.Provider{},
-		fails: map[string]error{}, renewing: map[string]bool{}, before: func(string) {},
+		fails: map[string]error{}, renewing: map[string]bool{}, keptFor: map[string]types.UID{}, before: func(string) {},
 	}
 	r.Cluster = offline.NewCluster(nil, r.leases, nil, nil)
 	r.policy.Name, r.policy.Spec.Mode = "all", v1alpha1.ModeAutomatic
@@ -121,9 +122,11 @@ func (r *rig) request(name string) error {
 func (r *rig) leases(_ context.Context, names []string) (map[string]nodes.Lease, error) {
 	leases := map[string]nodes.Lease{}
 	for _, name := range names {
+		lease := nodes.Lease{KeptFor: r.keptFor[name]}
 		if r.renewing[name] {
-			leases[name] = nodes.Lease{RenewTime: r.now()}
+			lease.RenewTime = r.now()
 		}
+		leases[name] = lease
 	}
 	return leases, nil
 }
@@ -139,7 +142,9 @@ func (r *rig) Groups(context.Context, *policy.Policy, existence.Groups) existenc
 
 func (*rig) NoSourceFix(*nodes.Node, existence.Pool) string { return "Add a source." }
 
-func (r *rig) MissingRights(context.Context) ([]string, error) { return nil, r.fails["check rights"] }
+func (r *rig) MissingRights(context.Context) (lifecycle.Access, error) {
+	return lifecycle.Access{}, r.fails["check rights"]
+}
 
 func (r *rig) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
 	if r.slowPods != nil {
@@ -181,6 +186,16 @@ func (r *rig) Mark(ctx context.Context, node *nodes.Node, want nodes.Marks) (*no
 		return nil, err
 	}
 	return r.Cluster.Mark(ctx, node, want)
+}
+
+func (r *rig) KeepLease(ctx context.Context, record *v1alpha1.NodeCleanup, _ *nodes.Node, _ nodes.Lease) (nodes.Lease, error) {
+	if err := r.request("keep Lease"); err != nil {
+		return nodes.Lease{}, err
+	}
+	name := record.Spec.NodeName
+	r.keptFor[name] = record.Spec.NodeUID
+	leases, err := r.leases(ctx, []string{name})
+	return leases[name], err
 }
 
 func (r *rig) Delete(ctx context.Context, node *nodes.Node) error {

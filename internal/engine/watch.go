@@ -59,6 +59,10 @@ func (e *Engine) nodeUpdated(old, node *nodes.Node) {
 		}
 	}
 	e.followIdentity(old, node)
+	if old.SystemUUID == "" && node.SystemUUID != "" {
+		// The records of earlier Nodes can now tell whether this is the same installation.
+		e.enqueueRecords(node.Name)
+	}
 
 	replaced := old.SystemUUID != "" && old.SystemUUID != node.SystemUUID
 	if replaced {
@@ -155,10 +159,10 @@ func (e *Engine) enqueueRecords(nodeName string) {
 	}
 }
 
-// enqueueAll has every NotReady Node and every record looked at again.
-func (e *Engine) enqueueAll() {
+// EnqueueAll has every NotReady Node, every record and every kept Lease looked at again.
+func (e *Engine) EnqueueAll() {
 	for _, node := range e.Cluster.Nodes() {
-		if needsPasses(node) {
+		if needsPasses(node) || e.Cluster.KeptLease(node.Key()) != nil {
 			e.Scheduler.Enqueue(node.Key())
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,9 @@ func (p *pass) freeThenRecord(ctx context.Context, decision lifecycle.Decision) 
 		return err
 	}
 	if err := p.saveRefuted(ctx, decision); err != nil {
+		return err
+	}
+	if err := p.handBackLease(ctx, decision); err != nil {
 		return err
 	}
 	return p.writeRecord(ctx, decision)
@@ -121,8 +125,10 @@ func (p *pass) saveRefuted(ctx context.Context, decision lifecycle.Decision) err
 	if len(decision.Refuted) == 0 {
 		return nil
 	}
-	p.Memory.Add(p.key.UID, decision.Refuted...)
-	p.Memory.ForgetMachines(p.key.UID, p.isDisproved)
+	// A Node that is back after its deletion has a new UID.
+	uid := cmp.Or(p.Node, p.Namesake).UID
+	p.Memory.Add(uid, decision.Refuted...)
+	p.Memory.ForgetMachines(uid, p.isDisproved)
 	err := p.Cluster.SaveMemory(ctx)
 	if err == nil && p.active != nil {
 		p.active.requestSurvey()

@@ -44,6 +44,7 @@ type outcome struct {
 	phase          v1alpha1.Phase
 	reason         v1alpha1.Reason
 	deletedByOther bool
+	undo           v1alpha1.Undo
 }
 
 func newCachedRecord(record *v1alpha1.NodeCleanup, now time.Time) *cachedRecord {
@@ -60,6 +61,7 @@ func newCachedRecord(record *v1alpha1.NodeCleanup, now time.Time) *cachedRecord 
 			phase:          status.Phase,
 			reason:         status.Reason,
 			deletedByOther: status.DeletedByOther,
+			undo:           status.Undo,
 		})
 		cached.deletedAt = status.DeletedAt.Time
 		return cached
@@ -71,7 +73,7 @@ func newCachedRecord(record *v1alpha1.NodeCleanup, now time.Time) *cachedRecord 
 	if status.Manifest != nil {
 		active.manifestDigest = sha256.Sum256(status.Manifest.Raw)
 	}
-	if lifecycle.MayBeFollowed(status, now) {
+	if lifecycle.IsRecentDeletion(status, now) {
 		active.departed = nodes.Recorded(record)
 	}
 	if active.departed != nil {
@@ -102,6 +104,7 @@ func (r *cachedRecord) outline() v1alpha1.NodeCleanup {
 			Phase:          outcome.phase,
 			Reason:         outcome.reason,
 			DeletedByOther: outcome.deletedByOther,
+			Undo:           outcome.undo,
 			DeletedAt:      &metav1.MicroTime{Time: r.deletedAt},
 		},
 	}

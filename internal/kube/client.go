@@ -174,14 +174,3 @@ func RecordOf(node *nodes.Node, records []v1alpha1.NodeCleanup) *v1alpha1.NodeCl
 	}
 	return nil
 }
-
-// NodeEvents returns the events about Nodes that also have that value in that field.
-func (c *Client) NodeEvents(ctx context.Context, field, value string) ([]corev1.Event, error) {
-	selector := fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Node", field: value})
-	var events []corev1.Event
-	options := metav1.ListOptions{FieldSelector: selector.String()}
-	err := Each(ctx, c.Clientset.CoreV1().Events(metav1.NamespaceDefault).List, options, func(event *corev1.Event) {
-		events = append(events, *event)
-	})
-	return events, err
-}

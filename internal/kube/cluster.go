@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -22,18 +23,22 @@ type Cluster struct {
 	*Client
 	*nodes.Cache
 	*RecordCache
-	Memory              *MemoryStore
-	ToDelete, ToRestore *OwnRights
+	*nodes.KeptLeases
+	Memory                            *MemoryStore
+	ToDelete, ToKeepLeases, ToRestore *OwnRights
 
 	// OnPoliciesChange follows an edit of a policy or a Secret, and OnWatchChange a watch that begins or ceases to fail.
-	// Both must be set before StartWatches.
-	OnPoliciesChange func()
-	OnWatchChange    func(what string, failure error)
+	// OnLeaseWatchChange does the latter for the kept Leases. All three must be set before StartWatches.
+	OnLeaseWatchChange func(failure error)
+	OnPoliciesChange   func()
+	OnWatchChange      func(what string, failure error)
 
 	policies    *objectCache[*storedPolicy]
 	secrets     *objectCache[*corev1.Secret]
 	watches     []*Watch
 	policyWatch *Watch
+	// leaseWatch is not among the watches. An install may withhold its right, and Nodes are cleaned up without it.
+	leaseWatch *Watch
 }
 
 // NewCluster makes no call.
@@ -46,20 +51,27 @@ func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*C
 	c.VolumesTTL = volumesTTL
 	c.seen = NewNodeCache(now)
 	cluster := &Cluster{
-		Client:      c,
-		Cache:       &c.seen.Cache,
-		RecordCache: newRecordCache(c, &c.seen.Cache, now),
-		Memory:      &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
-		ToDelete:    &OwnRights{Client: c, Rights: RightsToDelete()},
-		ToRestore:   &OwnRights{Client: c, Rights: RightsToRestore()},
+		Client:       c,
+		Cache:        &c.seen.Cache,
+		RecordCache:  newRecordCache(c, &c.seen.Cache, now),
+		Memory:       &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
+		ToDelete:     &OwnRights{Client: c, Rights: RightsToDelete()},
+		KeptLeases:   &nodes.KeptLeases{},
+		ToKeepLeases: &OwnRights{Client: c, Rights: RightsToKeepLeases()},
+		ToRestore:    &OwnRights{Client: c, Rights: RightsToRestore()},
 	}
 	cluster.setUpWatches()
 	return cluster, nil
 }
 
 // MissingRights implements engine.Reader.
-func (c *Cluster) MissingRights(ctx context.Context) ([]string, error) {
-	return c.ToDelete.Missing(ctx, rightsTTL)
+func (c *Cluster) MissingRights(ctx context.Context) (lifecycle.Access, error) {
+	toDelete, err := c.ToDelete.Missing(ctx, rightsTTL)
+	if err != nil {
+		return lifecycle.Access{}, err
+	}
+	toKeepLeases, err := c.ToKeepLeases.Missing(ctx, rightsTTL)
+	return lifecycle.Access{Missing: toDelete, MissingToKeepLeases: toKeepLeases}, err
 }
 
 // SaveMemory implements engine.Writer.

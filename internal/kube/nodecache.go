@@ -79,7 +79,7 @@ func (c *NodeCache) Replace(objects []any, _ string) error {
 	}
 	for _, node := range c.Nodes() {
 		if !listed[node.Name] {
-			c.Remove(node)
+			c.Remove(node.Unseen())
 		}
 	}
 	c.syncOnce.Do(func() { close(c.Synced) })

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,25 +17,11 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// ReasonDeletingNode is the event that the cloud node lifecycle controller records before each delete.
-const ReasonDeletingNode = "DeletingNode"
-
 // The names of the shields' admission policies and of their bindings.
 const (
 	ShieldOptedOut         = "node-cleanup-shield"
 	ShieldCloudControllers = "node-cleanup-shield-cloud-controllers"
 )
-
-// Deleter implements engine.Reader. The deleter's name is only a hint, so a failure is as good as no event.
-func (c *Client) Deleter(ctx context.Context, name string) (deleter string) {
-	events, _ := c.NodeEvents(ctx, "involvedObject.name", name)
-	for _, event := range events {
-		if event.Reason == ReasonDeletingNode {
-			deleter = cmp.Or(event.ReportingController, event.Source.Component)
-		}
-	}
-	return deleter
-}
 
 // Others is what shows of other controllers that delete Nodes, and of the shields against them.
 type Others struct {

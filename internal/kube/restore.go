@@ -2,37 +2,29 @@ package kube
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"net/netip"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Restore creates a deleted Node again, unless it would clash with another. A clash, like the lack of the right, is a lifecycle.Refusal.
+// Restore creates a deleted Node again. A name that is taken, like the lack of the right, is a lifecycle.Refusal.
 func (c *Client) Restore(ctx context.Context, node *corev1.Node) (*nodes.Node, error) {
-	var clash error
-	err := Each(ctx, c.Clientset.CoreV1().Nodes().List, metav1.ListOptions{}, func(other *corev1.Node) {
-		if clash == nil {
-			clash = clashes(node, other)
-		}
-	})
-	if err != nil || clash != nil {
-		return nil, errors.Join(err, clash)
-	}
 	created, err := c.Clientset.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	switch {
 	case lacksRightToCreateNodes(err):
-		return nil, lifecycle.Refuse("creating Nodes is not allowed; for the operator, turn on the restore component or chart value, "+
+		return nil, lifecycle.Refuse("creating Nodes is not allowed; apply the operator's RBAC again, "+
 			"or else as an administrator run: kubectl node-cleanup restore %s", node.Name)
 	case apierrors.IsAlreadyExists(err):
-		return nil, nameTaken(node.Name)
+		return nil, lifecycle.RefuseTakenName(node.Name)
 	case err != nil:
 		return nil, fmt.Errorf("creating the Node %s: %w", node.Name, err)
 	}
@@ -45,32 +37,30 @@ func lacksRightToCreateNodes(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `cannot create resource "nodes"`)
 }
 
-func nameTaken(name string) error {
-	return lifecycle.Refuse("a Node named %s exists, and is never overwritten; to see where it stands, run: kubectl node-cleanup explain %[1]s", name)
-}
-
-// clashes returns a refusal if the other Node has the name or a pod CIDR of the one to be restored.
-func clashes(node, other *corev1.Node) error {
-	if node.Name == other.Name {
-		return nameTaken(node.Name)
-	}
-	for _, ours := range podCIDRs(node) {
-		for _, theirs := range podCIDRs(other) {
-			if ours.Overlaps(theirs) {
-				return lifecycle.Refuse("the Node %s now holds the pod CIDR %s; "+
-					"reboot the machine, so that its pods give up their addresses and it registers a new Node", other.Name, theirs)
-			}
+// GiveBack implements engine.Writer. Several controllers write to a Node that has just registered, so a conflict is tried again at once.
+func (c *Client) GiveBack(ctx context.Context, node *nodes.Node, earlier *corev1.Node) (given []string, _ error) {
+	api := c.Clientset.CoreV1().Nodes()
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		current, err := api.Get(ctx, node.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func podCIDRs(node *corev1.Node) []netip.Prefix {
-	var prefixes []netip.Prefix
-	for _, cidr := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
-		if prefix, err := netip.ParsePrefix(cidr); err == nil {
-			prefixes = append(prefixes, prefix)
+		if current.UID != node.UID {
+			return apierrors.NewNotFound(corev1.Resource("nodes"), node.Name)
 		}
+		given = nodes.GiveBack(current, earlier)
+		if len(given) == 0 {
+			return nil
+		}
+		patch, _ := json.Marshal(map[string]any{ // API types always encode.
+			"metadata": map[string]any{"resourceVersion": current.ResourceVersion, "labels": current.Labels, "annotations": current.Annotations},
+			"spec":     map[string]any{"unschedulable": current.Spec.Unschedulable, "taints": current.Spec.Taints},
+		})
+		_, err = api.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("giving %s back its labels and taints: %w", node.Name, err)
 	}
-	return prefixes
+	return given, nil
 }

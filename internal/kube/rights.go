@@ -29,6 +29,15 @@ func RightsToDelete() []Right {
 	}
 }
 
+// RightsToKeepLeases lists the rights that it takes to keep a deleted Node's Lease, and to see it renewed.
+func RightsToKeepLeases() []Right {
+	var rights []Right
+	for _, verb := range []string{"watch", "create", "patch"} {
+		rights = append(rights, Right{Verb: verb, Group: "coordination.k8s.io", Resource: "leases", Namespace: corev1.NamespaceNodeLease})
+	}
+	return rights
+}
+
 // RightsToRestore lists the rights that a restore needs.
 func RightsToRestore() []Right { return []Right{{Verb: "create", Resource: "nodes"}} }
 

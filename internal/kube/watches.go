@@ -14,7 +14,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
-// setUpWatches gives each of the four caches its Watch.
+// setUpWatches gives each cache its Watch.
 func (c *Cluster) setUpWatches() {
 	policiesChanged := func() { c.OnPoliciesChange() }
 	c.policies = newObjectCache(policyEdited, policiesChanged)
@@ -60,6 +60,8 @@ func (c *Cluster) setUpWatches() {
 		w.Synced = make(chan struct{})
 		w.onChange = func(failure error) { c.OnWatchChange(w.what, failure) }
 	}
+	c.leaseWatch = c.newLeaseWatch()
+	c.leaseWatch.Synced = make(chan struct{})
 }
 
 // policyEdited skips the operator's own status writes.
@@ -75,6 +77,18 @@ func (c *Cluster) StartWatches(ctx context.Context) error {
 	for _, w := range c.watches {
 		go w.run(ctx)
 	}
+	leasesFailed, leaseWatchFails := context.WithCancel(ctx)
+	defer leaseWatchFails()
+	c.leaseWatch.onChange = func(failure error) {
+		leaseWatchFails()
+		c.OnLeaseWatchChange(failure)
+	}
+	go c.leaseWatch.run(ctx)
+	select {
+	case <-c.leaseWatch.Synced:
+	case <-leasesFailed.Done():
+	}
+
 	for _, w := range c.watches {
 		select {
 		case <-w.Synced:

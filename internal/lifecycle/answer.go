@@ -6,6 +6,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -83,12 +84,14 @@ func (f *facts) watchingMessage() string {
 		return fmt.Sprintf("No source of the policy %s owns this Node (providerID %q). %s%s",
 			f.Policy.Name, text.Clip(f.Node.ProviderID, 200), f.NoSourceFix(f.Node), f.optOutNote())
 	}
-	return quote(decisive) + " " + adviceFor(decisive.Outcome, f.Node.Name) + f.optOutNote()
+	return quote(decisive) + " " + adviceFor(decisive.Outcome, f.Node) + f.optOutNote()
 }
 
-func adviceFor(outcome existence.Outcome, nodeName string) string {
+func adviceFor(outcome existence.Outcome, node *nodes.Node) string {
 	switch outcome {
-	case existence.Running, existence.Renewing:
+	case existence.Running:
+		return "The Node is kept. Look at its kubelet and its network." + reinstallAdvice(node)
+	case existence.Renewing:
 		return "The Node is kept. Look at its kubelet and its network."
 	case existence.Exists:
 		return "The Node is kept for as long as the machine exists."
@@ -97,11 +100,19 @@ func adviceFor(outcome existence.Outcome, nodeName string) string {
 	case existence.Waiting:
 		return "The count starts then."
 	case existence.OffButStale:
-		return "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(nodeName, "")
+		return "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(node.Name, "")
 	case existence.OffButRefuted:
 		return "That verdict does not count until the machine is found running."
 	}
 	return "The Node is kept until the source can tell."
+}
+
+// reinstallAdvice names a cause of silence that only k3s and RKE2 have.
+func reinstallAdvice(node *nodes.Node) string {
+	if !node.HasPassword || !node.IsSilent() {
+		return ""
+	}
+	return ` If the machine was reinstalled, it is refused with "Node password rejected" until its old Node is gone. Then run: kubectl delete node ` + node.Name
 }
 
 // optOutNote reports an opt-out that would otherwise show only once the Node is held.

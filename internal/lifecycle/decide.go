@@ -32,6 +32,7 @@ func Decide(snapshot Snapshot) Decision {
 		return Decision{Need: s.decision.Need}
 	}
 	s.carryWriteFailure()
+	s.decision.HandBackLease = s.leaseBelongsToANode()
 	s.decision.Status = s.Status
 	return s.decision
 }

@@ -53,19 +53,6 @@ func (s *step) awaitFinalizer() {
 	}
 }
 
-// watchForReturn follows the machine until a Node has the name again.
-func (s *step) watchForReturn() {
-	switch {
-	case s.Namesake == nil:
-		s.follow()
-	case s.Record != nil && s.Namesake.RestoredFrom == s.Record.Name:
-		MarkRestored(s.Status, s.Now)
-	case s.hasReturned():
-		s.Status.Reason = v1alpha1.ReasonRejoined
-		s.Status.Message = "The machine was found running after the Node's deletion, and a Node of that name has registered since."
-	}
-}
-
 // lastKnownNode is nil if the Node went while nothing was watching.
 func (f *facts) lastKnownNode() *nodes.Node { return cmp.Or(f.Node, f.Departed) }
 
@@ -100,6 +87,7 @@ func (s *step) recordDeletion() {
 	if s.Status.DeletedByOther && departed.Manifest != nil {
 		s.Status.Manifest = &runtime.RawExtension{Raw: departed.Manifest}
 	}
+	s.Status.Undo = undoOf(s.Status, departed)
 	s.Status.Phase = v1alpha1.PhaseDeleted
 	s.Status.DeletedAt = stamp(s.Now)
 	s.setHolds(nil)
@@ -107,6 +95,24 @@ func (s *step) recordDeletion() {
 	s.describeDeletion()
 	// Those answers were about a Node that existed.
 	s.forgetAnswers()
+}
+
+// undoOf says who may undo a delete that has just been seen. A cloud controller's announcement can add to that later.
+func undoOf(status *v1alpha1.NodeCleanupStatus, departed *nodes.Node) v1alpha1.Undo {
+	if status.Evidence == v1alpha1.EvidenceTerminated {
+		return ""
+	}
+	if !status.DeletedByOther {
+		return v1alpha1.UndoByPolicy
+	}
+	if deliberate(departed) || departed.IsReady() {
+		return ""
+	}
+	// A Node that went unseen may have come back, and been drained, before it was deleted.
+	if departed.IsSilent() && !departed.WentUnseen {
+		return v1alpha1.UndoByPolicy
+	}
+	return v1alpha1.UndoOnCommand
 }
 
 // deliberate says whether whoever deleted the Node had taken it out of service first.

@@ -4,15 +4,12 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 )
 
 func machineReturns(f *fixture) {
 	f.machineReturned, f.verdicts = true, []v1alpha1.SourceVerdict{running}
 }
-func restoreByItself(f *fixture) { f.policy.Spec.Restore = v1alpha1.RestoreAutomatic }
 func removeFinalizer(f *fixture) { f.node.Finalizers = nil; deleteNode(f) }
 
 func TestWhoDeletedTheNode(t *testing.T) {
@@ -30,7 +27,7 @@ func TestWhoDeletedTheNode(t *testing.T) {
 		},
 		"someone else, before it had a record": {given: after(minute, deleteNode), until: hour, record: "Deleted NodeRemoved", also: byOther(true)},
 		"while it was Ready": {
-			given: after(6*minute, restoreByItself, becomeReady, machineReturns, deleteNode), until: hour, record: "Deleted NodeRemoved",
+			given: after(6*minute, becomeReady, machineReturns, deleteNode), until: hour, record: "Deleted NodeRemoved",
 			message: "while it was Ready. If that was a mistake, run: kubectl node-cleanup restore worker", also: askedAt(5 * minute),
 		},
 		"without a policy":                   {given: after(minute, noPolicy, deleteNode), until: hour, record: "Deleted NodeRemoved"},
@@ -69,72 +66,42 @@ func TestOnlyTheAPIServerSaysWhetherANodeExists(t *testing.T) {
 	})
 }
 
-func TestAMachineThatRunsAfterTheDeleteIsReportedOrRestored(t *testing.T) {
-	const returned, restored = "Deleted 3/3 MachineReturned", "Restored 3/3 Restored"
-	deleted, returns := deletedAt(10*minute), after(11*minute, machineReturns)
-	register := func(f *fixture) { f.namesake = newNode("worker", corev1.ConditionTrue, f.elapsed()) }
-	restoredAt := func(elapsed time.Duration) change {
-		return func(f *fixture) {
-			f.node.Annotations[v1alpha1.AnnotationRestoredFrom], f.node.CreationTimestamp.Time, f.deleter = "an earlier record", at(elapsed), "the other controller"
-		}
-	}
-	lostAgain := func(v v1alpha1.SourceVerdict) change {
-		return after(20*minute, says(v), func(f *fixture) { f.machineReturned = false })
-	}
+func TestAMachineThatRunsWithNoKubeletRaisesNoAlarm(t *testing.T) {
+	returns := after(11*minute, machineReturns)
 	run(t, map[string]story{
-		"reported":            {given: returns, until: hour, record: returned, message: "kubectl node-cleanup restore worker", writes: deleted},
-		"restored by hand":    {given: all(returns, after(20*minute, restoreNode)), until: hour, record: restored, writes: deleted},
-		"restore: Automatic":  {given: all(restoreByItself, returns), until: hour, record: restored, writes: append(deleted, "12m30s restore")},
-		"not while it's gone": {given: restoreByItself, until: hour, record: deletedAbsent, writes: deleted},
-		"not while paused":    {given: all(restoreByItself, returns, pause), until: hour, record: returned, writes: deleted},
-		"not on an old answer": {
-			given: all(restoreByItself, returns, sourceHangs, after(14*minute, sourceAnswers, func(f *fixture) { f.answerAge = minute })),
-			until: 14 * minute, record: returned, writes: deleted,
+		"after our delete": {
+			given: returns, until: 3 * hour, record: "Deleted 3/3 MachineRunning", message: "No kubelet renews its Lease, so the Node stays deleted",
+			writes: deletedAt(10 * minute),
 		},
-		"refused": {
-			given: all(restoreByItself, returns, func(f *fixture) { f.restoreRefusal = "its podCIDR is taken" }),
-			until: hour, record: returned, message: "It was not restored: its podCIDR is taken", writes: deleted,
+		"its agent was removed, and its Node deleted": {
+			given: all(says(running), after(6*minute, deleteNode, machineReturns)), until: 3 * hour, record: "Deleted 0/3 MachineRunning",
+			message: "No kubelet renews its Lease",
 		},
-		"it registers by itself":      {given: all(returns, after(20*minute, register)), until: hour, record: "Deleted 3/3 Rejoined", writes: deleted},
-		"a new Node takes the name":   {given: all(restoreByItself, returns, register), until: hour, record: deletedAbsent, writes: deleted},
-		"it goes again":               {given: all(returns, lostAgain(absent)), until: hour, record: deletedAbsent, writes: deleted},
-		"the source fails afterwards": {given: all(returns, lostAgain(unknown)), until: hour, record: returned, writes: deleted},
-		"deleted by someone else": {
-			given: after(minute, deleteNode, machineReturns), until: hour, record: "Deleted DeletedByOther", message: "Someone else deleted the Node, but its machine runs",
-		},
-		"deleted by someone else again, right after a restore": {
-			given: after(minute, restoreByItself, restoredAt(0), deleteNode, machineReturns), until: hour, record: "Deleted DeletedByOther",
-			message: `by "the other controller", as its event says, so it is not restored by itself. To refuse a cloud controller's deletes, turn on the shield`,
-		},
-		"deleted by someone else again, much later": {
-			given: after(minute, restoreByItself, restoredAt(-hour), deleteNode, machineReturns), until: hour, record: "Restored Restored", writes: []string{"1m0s restore"},
-		},
-		"deleted by someone else, and restored": {
-			given: after(minute, restoreByItself, deleteNode, machineReturns), until: hour, record: "Restored Restored", writes: []string{"1m0s restore"},
+		"with no Lease to tell": {
+			given: all(withholdLeaseRights, returns), until: 3 * hour, record: "Deleted 3/3 MachineRunning",
+			message: "not known whether its kubelet runs", writes: deletedAt(10 * minute),
 		},
 	})
 }
 
-func TestHowLongADeletedNodeIsFollowed(t *testing.T) {
+func TestADeletedNodesMachineIsLookedForOnce(t *testing.T) {
+	confirming := []time.Duration{5 * minute, 450 * second, 10 * minute, 10 * minute}
 	for name, test := range map[string]struct {
 		given change
-		// last is when the source is last asked.
-		last time.Duration
+		want  []time.Duration
 	}{
-		"a day after our delete":         {nil, 24 * hour},
-		"an hour after someone else's":   {after(6*minute, deleteNode), 64 * minute},
-		"a day if its machine then runs": {after(6*minute, deleteNode, machineReturns), 24 * hour},
-		"not if terminated":              {says(terminated), 10 * minute},
-		"not if it was cordoned first":   {after(6*minute, cordonByHand, deleteNode), 5 * minute},
-		"not without a policy":           {after(11*minute, noPolicy), 10 * minute},
-		"not if it cannot be looked for": {after(11*minute, func(f *fixture) { f.unfindable = true }), 10 * minute},
-		"not once it is restored":        {after(11*minute, restoreNode), 10 * minute},
+		"on the hour after our delete":   {nil, append(confirming, hour)},
+		"and after someone else's":       {after(6*minute, deleteNode), []time.Duration{5 * minute, hour}},
+		"not if terminated":              {says(terminated), confirming},
+		"not if it was cordoned first":   {after(6*minute, cordonByHand, deleteNode), confirming[:1]},
+		"not without a policy":           {after(11*minute, noPolicy), confirming},
+		"not if it cannot be looked for": {after(11*minute, func(f *fixture) { f.unfindable = true }), confirming},
+		"not once it is restored":        {after(11*minute, restoreNode), confirming},
+		"not again after a restart":      {after(2*hour, downUntil(5*hour)), append(confirming, hour)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, test.given, after(100*hour))
-			if last := f.askedAt[len(f.askedAt)-1]; last != test.last || len(f.askedAt) > 40 {
-				t.Errorf("want at most 40 questions, the last at %s; got %v", test.last, f.askedAt)
-			}
+			askedAt(test.want...)(f)
 		})
 	}
 }

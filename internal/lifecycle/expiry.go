@@ -7,8 +7,17 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
-// keepOrphansFor applies to a record whose policy is gone.
-const keepOrphansFor = 168 * time.Hour
+const (
+	// keepOrphansFor applies to a record whose policy is gone.
+	keepOrphansFor = 168 * time.Hour
+	// recentFor is how long a deleted Node counts among a day's losses, with an hour to spare.
+	recentFor = lossWindow + time.Hour
+)
+
+// IsRecentDeletion is false once nothing but a return of its machine calls for a record's Node.
+func IsRecentDeletion(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	return status.Phase == v1alpha1.PhaseDeleted && now.Sub(timeOf(status.DeletedAt)) < recentFor
+}
 
 // expiry is when a deleted Node's record goes.
 func (f *facts) expiry() time.Time {
@@ -28,7 +37,7 @@ func (f *facts) expiry() time.Time {
 	return deletedAt.Add(keep)
 }
 
-// OnlyAwaitsExpiry says whether a record is so old that no limit counts it, and its machine is no longer looked for.
+// OnlyAwaitsExpiry says whether a record is so old that no limit counts it, and it has nothing to report.
 func OnlyAwaitsExpiry(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
 	if status.Phase != v1alpha1.PhaseDeleted && status.Phase != v1alpha1.PhaseRestored {
 		return false
@@ -39,7 +48,10 @@ func OnlyAwaitsExpiry(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
 	if status.RestoredAt != nil && now.Sub(status.RestoredAt.Time) < restoreWindow {
 		return false
 	}
-	return now.Sub(status.DeletedAt.Time) >= followOursFor+time.Hour
+	if IsWithoutNode(status) {
+		return false
+	}
+	return now.Sub(latest(status.DeletedAt.Time, timeOf(status.ReturnedAt))) >= recentFor
 }
 
 // LongestKeeper returns the policy for an old record whose own is gone, or nil if none keeps records for longer than keepOrphansFor.

@@ -64,6 +64,9 @@ func (s *step) writeIsStillWanted() bool {
 	if s.in(v1alpha1.PhaseDraining) || s.decision.Action != ActionNone {
 		return true
 	}
+	if s.Node == nil {
+		return false
+	}
 	if s.in(v1alpha1.PhaseFailedOver) && !s.Node.IsOutOfService() {
 		return true
 	}
@@ -71,7 +74,7 @@ func (s *step) writeIsStillWanted() bool {
 	if !s.hasFreshAnswer() {
 		return true
 	}
-	return s.Node != nil && s.decision.Marks != s.Node.Marks
+	return s.decision.Marks != s.Node.Marks
 }
 
 // hasMadeAllReads says whether this decision took every read that the Node's next step needs. One that only waits skips some.

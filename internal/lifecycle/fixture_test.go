@@ -38,12 +38,23 @@ type fixture struct {
 	// watchedFrom is the operator's first start. It takes effect at a restart.
 	watchedFrom time.Time
 
-	lease                   nodes.Lease
-	missingRights           []string
-	workload                lifecycle.Workload
-	refusals                []string
-	etcd                    lifecycle.EtcdMember
-	restoreRefusal, deleter string
+	lease          nodes.Lease
+	missingRights  []string
+	workload       lifecycle.Workload
+	refusals       []string
+	etcd           lifecycle.EtcdMember
+	restoreRefusal string
+	events         lifecycle.NodeEvents
+
+	// keptLeases is the watch of the Lease. kubeletRuns has the Lease renewed every ten seconds, if it exists.
+	keptLeases                               nodes.KeptLeases
+	kubeletRuns                              bool
+	missingLeaseRights                       []string
+	leaseRefused, leaseWatchFails, succeeded bool
+	// wentUnseen is true if the Node was deleted while the operator was down.
+	wentUnseen bool
+	// leaseWrites holds what was done to the Lease, as in "10m0s keep".
+	leaseWrites []string
 
 	// verdicts, goneAt and machineReturned make up the sources' answer.
 	verdicts        []v1alpha1.SourceVerdict
@@ -75,7 +86,7 @@ func newFixture(t *testing.T, changes ...change) *fixture {
 	f := &fixture{
 		T: t, now: at(0), node: newNode("worker", corev1.ConditionUnknown, 0), others: readyNodes(9),
 		policy:   &v1alpha1.NodeCleanupPolicy{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}},
-		lease:    nodes.Lease{RenewTime: at(-time.Minute), Written: at(-time.Minute)},
+		lease:    nodes.Lease{Exists: true, RenewTime: at(-time.Minute), Written: at(-time.Minute)},
 		verdicts: []v1alpha1.SourceVerdict{absent},
 		before:   map[string]func(){}, cluster: &lifecycle.ClusterState{},
 	}
@@ -85,6 +96,18 @@ func newFixture(t *testing.T, changes ...change) *fixture {
 
 // runUntil reconciles now, and then only when a decision has asked to be woken.
 func (f *fixture) runUntil(end time.Duration) {
+	f.Helper()
+	const heartbeat = 10 * time.Second
+	for f.kubeletRuns && f.elapsed()+heartbeat <= end {
+		f.sleepUntil(f.elapsed() + heartbeat)
+		if f.lease.Exists {
+			renewLease(f)
+		}
+	}
+	f.sleepUntil(end)
+}
+
+func (f *fixture) sleepUntil(end time.Duration) {
 	f.Helper()
 	for f.reconcile(); !f.wakeAt.IsZero() && !f.wakeAt.After(at(end)); f.reconcile() {
 		if !f.wakeAt.After(f.now) {
@@ -98,6 +121,7 @@ func (f *fixture) runUntil(end time.Duration) {
 // restartAt loses all that the operator holds in memory, and does nothing until then.
 func (f *fixture) restartAt(when time.Duration) {
 	f.now, f.cluster, f.deletions, f.question, f.lastAnswer = at(when), lifecycle.NewClusterState(nodes.History{WatchedFrom: f.watchedFrom}), lifecycle.Deletions{}, nil, existence.Answer{}
+	f.keptLeases.PutLease("worker", nodes.Lease{}, f.now)
 }
 
 // reconcile decides, acts and answers questions until there is nothing more to do right now.
@@ -127,6 +151,10 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 		Now: f.now, Rivals: f.rivals, Findable: !f.unfindable, Deletions: &f.deletions, AskedAt: f.lastAnswer.At, GoneAt: f.lastAnswer.GoneAt,
 		NoSourceFix: func(*nodes.Node) string { return "Add a source." }, RecordsFrom: f.recordsFrom,
 	}
+	f.keptLeases.PutLease("worker", f.lease, f.now)
+	s.KeptLease = f.keptLeases.KeptLease(nodes.Key{Name: "worker", UID: "worker"})
+	s.SeesLeases, s.HasSuccessor = !f.leaseWatchFails, f.succeeded
+	s.RecordIsPartial = f.record != nil && f.record.Status.DeletedAt != nil
 	s.Asking = f.question != nil && f.sourceHangs
 	if f.question != nil && !f.sourceHangs {
 		if f.question.Direct {
@@ -156,6 +184,7 @@ func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
 		s.Now, s.Record, s.Node, s.Departed, s.Namesake = f.now, f.record.DeepCopy(), summary(f.node), summary(f.departed), summary(f.namesake)
 		if f.departed != nil {
 			s.Departed.Manifest = nodes.Manifest(f.departed)
+			s.Departed.WentUnseen = f.wentUnseen
 		}
 		decision := lifecycle.Decide(*s)
 		if !reflect.DeepEqual(s.Record, f.record) {
@@ -164,6 +193,10 @@ func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
 		if decision.Need != lifecycle.NeedNothing {
 			f.gather(s, decision.Need)
 			continue
+		}
+		if decision.HandBackLease {
+			f.noteLeaseWrite("hand back")
+			f.lease.KeptFor, s.KeptLease = "", nil
 		}
 		f.write(decision)
 		if f.act(s, decision); decision.Action == lifecycle.ActionNone || decision.Action == lifecycle.ActionDelete {
@@ -180,14 +213,16 @@ func (f *fixture) gather(s *lifecycle.Snapshot, need lifecycle.Need) {
 		f.reach("read Node and Lease")
 		s.Lease = new(f.lease)
 	case lifecycle.NeedAccess:
-		s.Access = &lifecycle.Access{Missing: f.missingRights}
+		s.Access = &lifecycle.Access{Missing: f.missingRights, MissingToKeepLeases: f.missingLeaseRights}
 	case lifecycle.NeedWorkload:
 		f.reach("read pods")
 		s.Workload = new(f.workload)
 	case lifecycle.NeedTrialEviction:
 		s.Refusals = &lifecycle.Evictions{Refused: f.refusals}
-	case lifecycle.NeedDeleter:
-		s.Deleter = new(f.deleter)
+	case lifecycle.NeedEvents:
+		s.Events = new(f.events)
+	case lifecycle.NeedRecord:
+		s.RecordIsPartial = false
 	case lifecycle.NeedEtcd:
 		f.reach("read etcd")
 		s.Etcd = new(f.etcd)
@@ -226,6 +261,16 @@ func (f *fixture) act(s *lifecycle.Snapshot, decision lifecycle.Decision) {
 	case lifecycle.ActionRemoveEtcdMember:
 		f.noteWrite("remove etcd member " + decision.Status.Drain.EtcdMember)
 		s.Etcd, s.Lease, f.etcd = nil, nil, lifecycle.EtcdMember{}
+	case lifecycle.ActionKeepLease:
+		if s.LeaseRefused = f.leaseRefused || len(f.missingLeaseRights) > 0; !s.LeaseRefused {
+			f.noteLeaseWrite("keep")
+			f.lease.Exists, f.lease.KeptFor = true, "worker"
+			s.Lease = new(f.lease)
+			f.keptLeases.PutLease("worker", f.lease, f.now)
+		}
+	case lifecycle.ActionGiveBack:
+		f.noteWrite("give back")
+		s.GivenBack = &lifecycle.GivenBack{Items: nodes.GiveBack(f.namesake, f.departed)}
 	case lifecycle.ActionDelete:
 		f.noteWrite("delete")
 		deleteNode(f)
@@ -255,6 +300,11 @@ func (f *fixture) noteMark(had, has bool, set, unset string) {
 func (f *fixture) noteWrite(what string) {
 	f.reach(what)
 	f.writes = append(f.writes, fmt.Sprint(f.elapsed(), " ", what))
+}
+
+func (f *fixture) noteLeaseWrite(what string) {
+	f.reach(what)
+	f.leaseWrites = append(f.leaseWrites, fmt.Sprint(f.elapsed(), " ", what))
 }
 
 // noteOther tells the rate limit of another Node's record.

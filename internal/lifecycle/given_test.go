@@ -68,7 +68,7 @@ func newNode(name string, ready corev1.ConditionStatus, since time.Duration) *co
 		},
 		Spec: corev1.NodeSpec{ProviderID: "cloud://" + name},
 		Status: corev1.NodeStatus{
-			NodeInfo:   corev1.NodeSystemInfo{BootID: "boot-1", SystemUUID: "uuid-" + name},
+			NodeInfo:   corev1.NodeSystemInfo{BootID: "boot-1", SystemUUID: "uuid-" + name, MachineID: "disk-" + name},
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready, LastTransitionTime: metav1.NewTime(at(since))}},
 		},
 	}
@@ -197,6 +197,10 @@ func deleteNode(f *fixture) {
 		return
 	}
 	f.node, f.departed = nil, f.node
+	if f.lease.KeptFor == "" {
+		// The garbage collector takes a Lease that only the Node owns.
+		f.lease = nodes.Lease{}
+	}
 }
 
 func restoreNode(f *fixture) {

@@ -121,6 +121,9 @@ func (f *facts) missingPermission() hold {
 		return f.asRecorded(v1alpha1.HoldMissingPermission)
 	case len(f.Access.Missing) > 0:
 		return because("the operator's role may not %s; apply its RBAC again", strings.Join(f.Access.Missing, ", "))
+	case f.presumed() && len(f.Access.MissingToKeepLeases) > 0:
+		return because("the machine is only presumed gone, and a wrong delete would go unseen, as the operator's role may not %s; apply its RBAC again",
+			strings.Join(f.Access.MissingToKeepLeases, ", "))
 	}
 	return hold{}
 }

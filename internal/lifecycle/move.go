@@ -60,7 +60,7 @@ func (f *facts) nextMove() move {
 	p.marks.Cordon = f.Node.Marks.Cordon || !f.isLeftOut(v1alpha1.MarkCordon)
 	p.marks.OutOfService = p.progress.VolumesReleasedAt != nil
 
-	stages := []func() stageResult{p.awaitSurvey, p.evictPods, p.releaseVolumes, p.checkOnceMore, p.removeEtcdMember, p.deleteNode}
+	stages := []func() stageResult{p.awaitSurvey, p.evictPods, p.releaseVolumes, p.checkOnceMore, p.keepLease, p.removeEtcdMember, p.deleteNode}
 	for _, stage := range stages {
 		if stage() == waiting {
 			break

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,19 +64,75 @@ func RefuseUnreadable(history []v1alpha1.NodeCleanup) error {
 	return nil
 }
 
-// NodeToRestore returns the Node to create from a record, or a Refusal. history holds all records of that name, and force passes the daily limit.
-func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup, now time.Time, force bool) (*corev1.Node, error) {
-	if err := RefuseUnreadable(history); err != nil {
+// Successor returns the record of a later Node that had the same name, and is deleted too. It is nil if there is none.
+func Successor(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup) *v1alpha1.NodeCleanup {
+	latest := LastDeleted(history)
+	if latest == nil || !record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
+		return nil
+	}
+	return latest
+}
+
+// Restoration is a request to create a deleted Node again.
+type Restoration struct {
+	Record *v1alpha1.NodeCleanup
+	// History holds all records of that name, and Cluster every Node.
+	History []v1alpha1.NodeCleanup
+	Cluster []*nodes.Node
+	Now     time.Time
+	// Force passes the daily limit, which only a person may.
+	Force bool
+}
+
+// Node returns the Node to create, or a Refusal.
+func (r Restoration) Node() (*corev1.Node, error) {
+	record := r.Record
+	if err := RefuseUnreadable(r.History); err != nil {
 		return nil, err
 	}
-	if latest := LastDeleted(history); latest != nil && record.Status.DeletedAt.Before(latest.Status.DeletedAt) {
-		return nil, Refuse("the record %s is about a later Node of that name", latest.Name)
+	if later := Successor(record, r.History); later != nil {
+		return nil, Refuse("the record %s is about a later Node of that name", later.Name)
 	}
 	name := record.Spec.NodeName
-	if restores := recentRestores(history, now); restores >= maxRestores && !force {
+	if restores := recentRestores(r.History, r.Now); restores >= maxRestores && !r.Force {
 		return nil, Refuse("%s was restored %d times within a day; find the controller that deletes it and switch that off. %s "+
 			"Then run: kubectl node-cleanup restore --force %[1]s", name, restores, ShieldAdvice)
 	}
+	was, err := RecordedNode(record)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseClash(was, r.Cluster); err != nil {
+		return nil, err
+	}
+
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: was.Labels, Annotations: was.Annotations}, Spec: was.Spec}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationRestoredFrom, record.Name)
+	// The kubelet overwrites the addresses and the UUID. Until it does, they are how the machine is found.
+	node.Status.Addresses = was.Status.Addresses
+	node.Status.NodeInfo = was.Status.NodeInfo
+	if record.Status.Reason == v1alpha1.ReasonDeletedByOther && record.Status.ReturnedAt != nil {
+		node.Status.Conditions = []corev1.NodeCondition{readyByItsLease(r.Now)}
+	}
+	return node, nil
+}
+
+// readyByItsLease stands in for the kubelet's word, which comes within ten seconds.
+// A cloud controller looks every five, and would delete the Node again if that were not Ready.
+// No pod is scheduled meanwhile, as the Node has no capacity until its kubelet reports.
+func readyByItsLease(now time.Time) corev1.NodeCondition {
+	return corev1.NodeCondition{
+		Type:               corev1.NodeReady,
+		Status:             corev1.ConditionTrue,
+		Reason:             "LeaseRenewing",
+		Message:            "node-cleanup has created the Node again, as its kubelet renews its Lease. The kubelet has yet to post a status.",
+		LastHeartbeatTime:  metav1.NewTime(now),
+		LastTransitionTime: metav1.NewTime(now),
+	}
+}
+
+// RecordedNode returns a record's manifest, or a Refusal.
+func RecordedNode(record *v1alpha1.NodeCleanup) (*corev1.Node, error) {
 	if record.Status.Manifest == nil {
 		return nil, Refuse("the record %s holds no manifest; %s", record.Name, reregister)
 	}
@@ -83,12 +140,27 @@ func NodeToRestore(record *v1alpha1.NodeCleanup, history []v1alpha1.NodeCleanup,
 	if err != nil {
 		return nil, Refuse("%v; %s", err, reregister)
 	}
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: was.Labels, Annotations: was.Annotations}, Spec: was.Spec}
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationRestoredFrom, record.Name)
-	// The kubelet overwrites the addresses and the UUID. Until it does, they are how the machine is found.
-	node.Status.Addresses = was.Status.Addresses
-	node.Status.NodeInfo = was.Status.NodeInfo
-	return node, nil
+	return was, nil
+}
+
+// refuseClash returns a Refusal if another Node has the name or a pod CIDR of the one to be restored.
+func refuseClash(node *corev1.Node, cluster []*nodes.Node) error {
+	if slices.ContainsFunc(cluster, func(other *nodes.Node) bool { return other.Name == node.Name }) {
+		return RefuseTakenName(node.Name)
+	}
+	ours := nodes.PodCIDRsOf(node)
+	for _, other := range cluster {
+		if theirs, found := ours.Overlap(other.PodCIDRs); found {
+			return Refuse("the Node %s now holds the pod CIDR %s; "+
+				"reboot the machine, so that its pods give up their addresses and it registers a new Node", other.Name, theirs)
+		}
+	}
+	return nil
+}
+
+// RefuseTakenName returns the Refusal for a name that a Node has.
+func RefuseTakenName(name string) error {
+	return Refuse("a Node named %s exists, and is never overwritten; to see where it stands, run: kubectl node-cleanup explain %[1]s", name)
 }
 
 func recentRestores(history []v1alpha1.NodeCleanup, now time.Time) int {
@@ -117,12 +189,16 @@ func deleterClause(deleter string) string {
 func MarkRestored(status *v1alpha1.NodeCleanupStatus, now time.Time) {
 	status.Phase = v1alpha1.PhaseRestored
 	status.Reason = v1alpha1.ReasonRestored
+	status.Undo = ""
 	status.RestoredAt = stamp(now.Truncate(time.Microsecond))
 	status.Message = "The Node was created again from this record. " + AfterRestore(status)
 }
 
 // AfterRestore says what it takes for a restored Node to be Ready.
 func AfterRestore(status *v1alpha1.NodeCleanupStatus) string {
+	if status.Drain != nil && status.Drain.EtcdMember != "" {
+		return "That is not enough: its etcd member was removed with the Node. To rejoin, reset the machine's EPHEMERAL partition with talosctl."
+	}
 	distribution := etcdDistribution(status)
 	if distribution == "" {
 		return "A running kubelet makes it Ready within seconds."

@@ -22,6 +22,13 @@ type Snapshot struct {
 	Namesake *nodes.Node
 	// Record is nil if there is none.
 	Record *v1alpha1.NodeCleanup
+	// RecordIsPartial is true if the record is from a cache, which has left its manifest out and perhaps more.
+	RecordIsPartial bool
+	// HasSuccessor is true if a later Node of the same name has been deleted too.
+	HasSuccessor bool
+	// KeptLease is the Node's Lease if the operator keeps that, as far as its watch has seen. SeesLeases is false while that watch fails.
+	KeptLease  *nodes.KeptLease
+	SeesLeases bool
 	// Policy is nil if none governs the Node. Rivals tie with it.
 	Policy *policy.Policy
 	Rivals []string
@@ -51,14 +58,25 @@ type Snapshot struct {
 	// Refusals is the outcome of NeedTrialEviction, and Evicted that of ActionEvict.
 	Refusals, Evicted *Evictions
 	Etcd              *EtcdMember
-	// Deleter is the controller that has announced the Node's deletion, or empty.
-	Deleter *string
+	Events            *NodeEvents
+	// LeaseRefused is true if the API server has refused ActionKeepLease.
+	LeaseRefused bool
 	// RestoreRefusal is why ActionRestore failed.
 	RestoreRefusal string
+	// GivenBack is the outcome of ActionGiveBack.
+	GivenBack *GivenBack
 }
 
-// Access is what the operator's role lacks for a deletion.
-type Access struct{ Missing []string }
+// Access is what the operator's role lacks.
+type Access struct {
+	// Missing is what a deletion needs.
+	Missing []string
+	// MissingToKeepLeases is what it takes to keep a deleted Node's Lease.
+	MissingToKeepLeases []string
+}
+
+// GivenBack names what a Node that registered again was given of its predecessor's.
+type GivenBack struct{ Items []string }
 
 // EtcdMember is what is known of a control plane's etcd member.
 type EtcdMember struct {
@@ -80,7 +98,9 @@ const (
 	NeedWorkload
 	NeedTrialEviction
 	NeedEtcd
-	NeedDeleter
+	NeedEvents
+	// NeedRecord is met when RecordIsPartial is false.
+	NeedRecord
 )
 
 // Action is a step to take once the record and the marks are written.
@@ -93,10 +113,14 @@ const (
 	ActionEvict
 	// ActionRemoveEtcdMember removes Status.Drain.EtcdMember, then clears Snapshot.Etcd and Snapshot.Lease.
 	ActionRemoveEtcdMember
+	// ActionKeepLease makes the record an owner of the Node's Lease. It sets Snapshot.Lease or Snapshot.LeaseRefused.
+	ActionKeepLease
 	// ActionDelete deletes the Node as last read. A later snapshot shows that.
 	ActionDelete
 	// ActionRestore sets Snapshot.Namesake or Snapshot.RestoreRefusal.
 	ActionRestore
+	// ActionGiveBack gives the Namesake what the Node had, and sets Snapshot.GivenBack.
+	ActionGiveBack
 )
 
 // Decision is what should be, in the order in which to bring it about.
@@ -104,8 +128,10 @@ type Decision struct {
 	// Need, if set, voids all other fields.
 	Need Need
 
-	// Refuted holds the gone keys to remember.
+	// Refuted holds the gone keys to remember for the Node, or for its Namesake once it is deleted.
 	Refuted []string
+	// HandBackLease passes the kept Lease to the Node that now has its name.
+	HandBackLease bool
 	// VoidApprovals empties spec.approvedHolds.
 	VoidApprovals bool
 	// Status is the record's status, or nil for no record.

@@ -40,7 +40,7 @@ func (c *Cache) Nodes() []*Node {
 func (c *Cache) Put(node *Node) {
 	old := c.Node(node.Name)
 	if old != nil && old.UID != node.UID {
-		c.Remove(old)
+		c.Remove(old.Unseen())
 		old = nil
 	}
 	c.mu.Lock()

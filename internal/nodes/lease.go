@@ -1,10 +1,14 @@
 package nodes
 
 import (
+	"bytes"
 	"context"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 )
 
 // DefaultLeaseDuration is the kubelet's default, and serves for a Lease that names none.
@@ -12,6 +16,9 @@ const DefaultLeaseDuration = 40 * time.Second
 
 // Lease is one reading of a Node's Lease. The zero value is a missing Lease.
 type Lease struct {
+	Exists bool
+	// KeptFor is the Node whose record owns the Lease, or is empty.
+	KeptFor types.UID
 	// RenewTime comes from the kubelet's clock, which is often wrong.
 	RenewTime time.Time
 	Duration  time.Duration
@@ -24,7 +31,7 @@ type LeaseReader func(ctx context.Context, names []string) (map[string]Lease, er
 
 // LeaseFrom summarises a Lease.
 func LeaseFrom(lease *coordinationv1.Lease) Lease {
-	var reading Lease
+	reading := Lease{Exists: true, KeptFor: types.UID(lease.Labels[v1alpha1.LabelKeptFor])}
 	if lease.Spec.RenewTime != nil {
 		reading.RenewTime = lease.Spec.RenewTime.Time
 	}
@@ -32,7 +39,9 @@ func LeaseFrom(lease *coordinationv1.Lease) Lease {
 		reading.Duration = time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second
 	}
 	for _, manager := range lease.ManagedFields {
-		if manager.Time != nil && manager.Time.After(reading.Written) {
+		// The operator and the garbage collector write to a Lease too, but only to its metadata.
+		renews := manager.FieldsV1 == nil || bytes.Contains(manager.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`))
+		if renews && manager.Time != nil && manager.Time.After(reading.Written) {
 			reading.Written = manager.Time.Time
 		}
 	}

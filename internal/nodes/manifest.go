@@ -95,6 +95,7 @@ func Recorded(record *v1alpha1.NodeCleanup) *Node {
 		return nil
 	}
 	summary := summarise(node)
+	summary.WentUnseen = true
 	summary.Manifest = record.Status.Manifest.Raw
 	return summary
 }

@@ -43,6 +43,7 @@ type Node struct {
 	SystemUUID string
 	MachineID  string
 	BootID     string
+	PodCIDRs   PodCIDRs
 
 	// Transition is the Ready condition's own stamp, by the kubelet's or the control plane's clock.
 	Transition time.Time
@@ -52,7 +53,12 @@ type Node struct {
 	Since  time.Time
 	Health Health
 
-	Talos        bool
+	// WentUnseen is true for a Node that was deleted while nothing watched it. It may have changed before it went.
+	WentUnseen bool
+
+	Talos bool
+	// HasPassword is true under k3s and RKE2, which admit only one installation under the Node's name.
+	HasPassword  bool
 	ControlPlane bool
 	// ScalingDown is true if cluster-autoscaler has tainted the Node for removal.
 	ScalingDown bool
@@ -115,6 +121,8 @@ func summarise(node *corev1.Node) *Node {
 		SystemUUID:      info.SystemUUID,
 		MachineID:       info.MachineID,
 		BootID:          info.BootID,
+		PodCIDRs:        PodCIDRsOf(node),
+		HasPassword:     strings.Contains(info.KubeletVersion, "+k3s") || strings.Contains(info.KubeletVersion, "+rke2"),
 		Talos:           strings.HasPrefix(info.OSImage, "Talos"),
 		ControlPlane:    isControlPlane(node),
 		ScalingDown:     hasTaint(node, taintScalingDown),
@@ -136,6 +144,13 @@ func summarise(node *corev1.Node) *Node {
 		n.LastStatus = lastStatus(node)
 	}
 	return n
+}
+
+// Unseen returns a copy of the Node, for when it turns out to have been deleted while nothing watched.
+func (n *Node) Unseen() *Node {
+	unseen := *n
+	unseen.WentUnseen = true
+	return &unseen
 }
 
 // IsReady says whether the Ready condition is True.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 )
 
 // Kind is what happened.
@@ -12,6 +13,7 @@ type Kind string
 // The kinds, in the order in which a message tells of them.
 const (
 	SourceBlind    Kind = "SourceBlind"
+	WrongDelete    Kind = "WrongDelete"
 	Held           Kind = "Held"
 	DeletedByOther Kind = "DeletedByOther"
 	Deleted        Kind = "Deleted"
@@ -50,6 +52,9 @@ func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now ti
 func kindOf(before, status *v1alpha1.NodeCleanupStatus) Kind {
 	if status.WaitingSince != nil && !wasWaiting(before) {
 		return Held
+	}
+	if lifecycle.TurnedOutWrong(before, status) {
+		return WrongDelete
 	}
 	if before.Phase == status.Phase || IsRepeatedFailover(before, status) {
 		return ""

@@ -26,6 +26,7 @@ var sections = []struct {
 	heading string
 }{
 	{SourceBlind, "A source is blind, so no Node is deleted on its absence"},
+	{WrongDelete, "Deleted although the machine was not gone"},
 	{Held, "Waiting for a person"},
 	{DeletedByOther, "Deleted by someone else"},
 	{Deleted, "Deleted"},

@@ -20,6 +20,10 @@ type Health struct {
 	SeesPower bool
 	// MissingToDelete are the rights that the operator lacks to delete a Node.
 	MissingToDelete []string
+	// MissingToKeepLeases are the rights that the operator lacks to keep a deleted Node's Lease.
+	MissingToKeepLeases []string
+	// LeaseRefusal is why the API server refused the last try to keep a Lease.
+	LeaseRefusal string
 	// MissingToRestore are the rights that the operator lacks to restore a Node.
 	MissingToRestore []string
 	// NoSourceFix says how to cover the first of the uncovered Nodes.

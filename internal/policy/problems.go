@@ -88,11 +88,11 @@ func (h Health) writingProblems() []Problem {
 		problems = append(problems, blocking(v1alpha1.ReasonMissingPermission, message))
 	}
 	if len(h.MissingToRestore) > 0 && h.Policy.Spec.Restore == v1alpha1.RestoreAutomatic {
-		message := sentencef("restore: Automatic needs the right to %s; "+
-			"add the kustomize component config/components/restore, or set the chart value restore.enabled",
+		message := sentencef("restore: Automatic needs the right to %s; apply the operator's RBAC again, or set restore: Manual",
 			text.Join(h.MissingToRestore))
 		problems = append(problems, blocking(v1alpha1.ReasonMissingPermission, message))
 	}
+	problems = append(problems, h.leaseProblems()...)
 	if len(h.WriteFailures) > 0 {
 		first := h.WriteFailures[0]
 		message := sentencef("%d of the operator's writes or reads keep failing; the first, since %s: %s",
@@ -100,6 +100,23 @@ func (h Health) writingProblems() []Problem {
 		problems = append(problems, blocking(first.Write.Reason(), message))
 	}
 	return problems
+}
+
+// leaseProblems say why the Leases of deleted Nodes are not kept.
+func (h Health) leaseProblems() []Problem {
+	cause := h.LeaseRefusal
+	if len(h.MissingToKeepLeases) > 0 {
+		cause = "the operator's role may not " + text.Join(h.MissingToKeepLeases) + " in kube-node-lease; apply its RBAC again"
+	}
+	if cause == "" {
+		return nil
+	}
+	message := sentencef("The Leases of deleted Nodes are not kept, so a wrong delete goes unseen, and Nodes that are only presumed gone stay: %s", cause)
+	// Whoever withholds the rights on purpose has no use for restore: Automatic.
+	if h.Policy.Spec.Restore != v1alpha1.RestoreAutomatic {
+		return []Problem{warning(v1alpha1.ReasonMissingPermission, message)}
+	}
+	return []Problem{blocking(v1alpha1.ReasonMissingPermission, message)}
 }
 
 // surveyProblems are about the Ready Nodes that a source did not find as it should.

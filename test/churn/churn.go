@@ -151,7 +151,9 @@ func (p *pool) leases(_ context.Context, names []string) (map[string]nodes.Lease
 
 type noPods struct{}
 
-func (noPods) MissingRights(context.Context) ([]string, error) { return nil, nil }
+func (noPods) MissingRights(context.Context) (lifecycle.Access, error) {
+	return lifecycle.Access{}, nil
+}
 
 func (noPods) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error) {
 	return &lifecycle.Workload{}, nil

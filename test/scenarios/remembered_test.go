@@ -163,7 +163,7 @@ func TestAMachineMadeAgainUnderItsNameDoesNotKeepTheOldNode(t *testing.T) {
 		w.run(2 * time.Hour)
 		w.expectDeleted(replaced, v1alpha1.EvidenceAbsent)
 		w.expectKept(movedOver, v1alpha1.ReasonMachineRunning)
-		if replaced.record.Status.Reason == v1alpha1.ReasonMachineReturned {
+		if replaced.record.Status.Reason == v1alpha1.ReasonMachineRunning {
 			t.Errorf("the newcomer is taken for the old machine: %s", replaced)
 		}
 	}
@@ -218,8 +218,8 @@ func TestAMachineAtTheAddressOfADeletedNodeIsNotItsReturn(t *testing.T) {
 	replacement := w.newNamesake(replaced)
 	replacement.IP = replaced.IP
 	w.fleet.Put(replacement, returned.Machine)
-	w.run(time.Hour)
-	if replaced.record.Status.Reason == v1alpha1.ReasonMachineReturned || returned.record.Status.Reason != v1alpha1.ReasonMachineReturned {
+	w.run(2 * time.Hour)
+	if replaced.record.Status.Reason == v1alpha1.ReasonMachineRunning || returned.record.Status.Reason != v1alpha1.ReasonMachineRunning {
 		t.Errorf("the replaced one: %s; the one that is back: %s", replaced, returned)
 	}
 }

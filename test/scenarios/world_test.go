@@ -94,7 +94,9 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 	return w, double
 }
 
-func (*world) MissingRights(context.Context) ([]string, error) { return nil, nil }
+func (*world) MissingRights(context.Context) (lifecycle.Access, error) {
+	return lifecycle.Access{}, nil
+}
 
 func (*world) Workload(_ context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
 	if node.HasVolumes && !node.Marks.OutOfService {

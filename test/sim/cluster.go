@@ -68,7 +68,9 @@ func (o *operator) ReadLeases(ctx context.Context, names []string) (map[string]n
 	return o.readLeases(ctx, names)
 }
 
-func (*operator) MissingRights(context.Context) ([]string, error) { return nil, nil }
+func (*operator) MissingRights(context.Context) (lifecycle.Access, error) {
+	return lifecycle.Access{}, nil
+}
 
 func (*operator) Deleter(context.Context, string) string { return "" }
 

@@ -22,9 +22,9 @@ type checker struct {
 	objects  []v1alpha1.NodeCleanupPolicy
 	policies policy.Set
 	records  []v1alpha1.NodeCleanup
-	// missingToRestore is what the operator's role lacks for restore: Automatic.
-	missingToRestore []string
-	testNotify       bool
+	// missingToRestore is what the operator's role lacks for restore: Automatic, and missingToKeepLeases what it lacks to see a wrong delete.
+	missingToRestore, missingToKeepLeases []string
+	testNotify                            bool
 }
 
 // Run makes all checks, and changes nothing. With testNotify, each policy's receiver gets a message.
@@ -45,6 +45,7 @@ func Run(ctx context.Context, connection *kube.Client, local credentials.Local, 
 		c.checkPolicies,
 		c.checkNodes,
 		c.checkMarks,
+		c.checkWrongDeletes,
 		c.checkOtherControllers,
 	}
 	for _, check := range checks {

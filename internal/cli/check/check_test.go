@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -46,13 +47,33 @@ func TestWhatIsSeenHereIsSetBesideTheOperatorsReport(t *testing.T) {
 func TestOtherControllersShowUnlessAShieldRefusesThem(t *testing.T) {
 	records := []v1alpha1.NodeCleanup{
 		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonMachineAbsent}},
-		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonDeletedByOther, DeletedByOther: true}},
 		{Status: v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonNodeRemoved, DeletedByOther: true, Policy: "pool", NotReadySince: &metav1.MicroTime{}}},
 	}
-	for shield, want := range map[string]string{kube.ShieldOptedOut: "[failed warning warning ok]", kube.ShieldCloudControllers: "[failed warning ok]"} {
+	for shield, want := range map[string]string{kube.ShieldOptedOut: "[warning warning ok]", kube.ShieldCloudControllers: "[warning ok]"} {
 		others := kube.Others{Leases: []string{"cloud-controller-manager"}, Shields: []string{shield}}
 		if got := results(func(note noter) { signsOfOthers(note, records, others) }); got != want {
 			t.Errorf("with %s: got %s", shield, got)
+		}
+	}
+}
+
+func TestOnlyAKubeletWithNoNodeFailsTheCheck(t *testing.T) {
+	now := time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
+	ago := func(age time.Duration) *metav1.MicroTime { return &metav1.MicroTime{Time: now.Add(-age)} }
+	for name, test := range map[string]struct {
+		status v1alpha1.NodeCleanupStatus
+		want   string
+	}{
+		"after our delete":              {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonMachineReturned}, "[failed]"},
+		"after someone else's":          {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonDeletedByOther}, "[failed]"},
+		"restored today":                {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonRestored, ReturnedAt: ago(time.Hour)}, "[warning]"},
+		"rejoined today":                {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonRejoined, ReturnedAt: ago(time.Hour)}, "[warning]"},
+		"restored long ago":             {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonRestored, ReturnedAt: ago(25 * time.Hour)}, "[]"},
+		"a machine whose agent is gone": {v1alpha1.NodeCleanupStatus{Reason: v1alpha1.ReasonMachineRunning, DeletedByOther: true}, "[]"},
+	} {
+		test.status.DeletedAt = ago(30 * time.Hour)
+		if got := results(func(note noter) { noteWrongDeletes(note, []v1alpha1.NodeCleanup{{Status: test.status}}, now) }); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}
 }

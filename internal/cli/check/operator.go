@@ -59,6 +59,10 @@ func (c *checker) checkRights(ctx context.Context, note noter) error {
 	} else {
 		note(OK, "The ServiceAccount %s has the rights that it needs.", account)
 	}
+	c.missingToKeepLeases, err = c.Missing(ctx, operator, kube.RightsToKeepLeases())
+	if err != nil {
+		return err
+	}
 	c.missingToRestore, err = c.Missing(ctx, operator, kube.RightsToRestore())
 	return err
 }

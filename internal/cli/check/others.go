@@ -32,11 +32,7 @@ func signsOfOthers(note noter, records []v1alpha1.NodeCleanup, others kube.Other
 	for _, record := range records {
 		status := &record.Status
 		wasWatched := status.NotReadySince != nil && status.Policy != ""
-		switch {
-		case status.Reason == v1alpha1.ReasonDeletedByOther:
-			note(Failed, "Someone else deleted %s, and its machine still runs. "+
-				"Find out who; to bring the Node back, run: kubectl node-cleanup restore %[1]s", record.Spec.NodeName)
-		case status.DeletedByOther && wasWatched:
+		if status.DeletedByOther && wasWatched {
 			removed = append(removed, record.Spec.NodeName)
 		}
 	}

@@ -52,6 +52,7 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 
 	health := sources.Health(ctx, pool)
 	health.MissingToRestore = c.missingToRestore
+	health.MissingToKeepLeases = c.missingToKeepLeases
 	health.Waiting = policy.WaitingAmong(c.records, pool.Name)
 	// Only the operator knows of a lost memory that it has since written over, and of messages that did not arrive.
 	if memory := falseCondition(object, v1alpha1.ConditionMemoryIntact); memory != nil {
@@ -64,6 +65,10 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 	note := c.report.about("Policy " + pool.Name)
 	health.Surveys = noteDeniedSurveys(note, sources, pool, health.Surveys)
 	judge(note, pool, health, currentReady(object))
+	if pool.Spec.Restore == v1alpha1.RestoreManual {
+		note(Warning, "It has restore: Manual, so a wrong delete is reported and not undone. "+
+			`To change that, run: kubectl patch ncp %s --type merge -p '{"spec":{"restore":"Automatic"}}'`, pool.Name)
+	}
 	if c.testNotify {
 		sendTestMessage(ctx, note, notify.Sender{Secret: c.secret}, pool.Policy)
 	}

@@ -43,8 +43,7 @@ func (f facts) isWorthRestoring(record *v1alpha1.NodeCleanup) bool {
 	if record.Status.DeletedAt == nil || record.Status.Evidence == v1alpha1.EvidenceTerminated {
 		return false
 	}
-	const force = false
-	_, err := lifecycle.NodeToRestore(record, f.history, f.now, force)
+	_, err := lifecycle.Restoration{Record: record, History: f.history, Now: f.now}.Node()
 	return err == nil
 }
 

@@ -2,9 +2,12 @@ package intervene
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -12,8 +15,15 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Release undoes our cordons and taints on the named Nodes, or on all if none is named. Neither the operator nor its CRDs need be there.
+// Release undoes our cordons and taints on the named Nodes, or on all if none is named, and hands their Leases back.
+// Neither the operator nor its CRDs need be there.
 func Release(ctx context.Context, c *kube.Client, names []string, dryRun bool) (*Report, error) {
+	report := &Report{DryRun: dryRun, Changes: []Change{}}
+	if !dryRun {
+		if err := handBackLeases(ctx, c, names); err != nil {
+			report.Notes = append(report.Notes, "A Lease that is kept for a deleted Node may be that of a Node which is back: "+err.Error())
+		}
+	}
 	if len(names) == 0 {
 		marked, err := markedNames(ctx, c)
 		if err != nil {
@@ -21,9 +31,8 @@ func Release(ctx context.Context, c *kube.Client, names []string, dryRun bool) (
 		}
 		names = marked
 	}
-	report := &Report{DryRun: dryRun, Changes: []Change{}}
 	if len(names) == 0 {
-		report.Notes = []string{"No Node has a cordon or taint of node-cleanup's."}
+		report.Notes = append(report.Notes, "No Node has a cordon or taint of node-cleanup's.")
 	}
 	for _, name := range names {
 		c.Progress("Releasing %s", name)
@@ -38,6 +47,27 @@ func Release(ctx context.Context, c *kube.Client, names []string, dryRun bool) (
 			"To stop that, run: kubectl annotate ncp --all --overwrite "+v1alpha1.AnnotationPaused+"=true")
 	}
 	return report, nil
+}
+
+// handBackLeases gives the named Nodes, or all, the Leases that were kept under their names. Those would otherwise go with the records.
+func handBackLeases(ctx context.Context, c *kube.Client, names []string) error {
+	keys, err := c.KeptLeaseKeys(ctx)
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	keptFor := map[string]types.UID{}
+	for _, key := range keys {
+		if len(names) == 0 || slices.Contains(names, key.Name) {
+			keptFor[key.Name] = key.UID
+		}
+	}
+	cluster, err := c.ListNodes(ctx)
+	for _, node := range cluster {
+		if uid, isKept := keptFor[node.Name]; isKept {
+			err = errors.Join(err, c.HandBackLease(ctx, uid, node))
+		}
+	}
+	return err
 }
 
 // markedNames returns the names of the Nodes that have a cordon or taint of ours.

@@ -57,7 +57,7 @@ func (f *facts) readAhead(ctx context.Context, gone []*nodes.Node) {
 	}
 }
 
-func (f *facts) MissingRights(context.Context) ([]string, error) { return f.missing, nil }
+func (f *facts) MissingRights(context.Context) (lifecycle.Access, error) { return f.missing, nil }
 
 func (f *facts) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
 	if workload := f.workloads[node.UID]; workload != nil {

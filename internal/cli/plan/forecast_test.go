@@ -98,8 +98,8 @@ func (w *testWorld) Observe(_ context.Context, query existence.Request) (finding
 	return findings
 }
 
-func (w *testWorld) MissingRights(context.Context) ([]string, error) {
-	return w.suspects[0].missing, nil
+func (w *testWorld) MissingRights(context.Context) (lifecycle.Access, error) {
+	return lifecycle.Access{Missing: w.suspects[0].missing}, nil
 }
 
 func (w *testWorld) Workload(_ context.Context, node *nodes.Node) (*lifecycle.Workload, error) {

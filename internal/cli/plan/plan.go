@@ -27,8 +27,8 @@ type planner struct {
 	objects  []v1alpha1.NodeCleanupPolicy
 	origins  map[string]Origin
 	sources  *probe.Sources
-	// missing is what the operator's role lacks for a deletion.
-	missing []string
+	// missing is what the operator's role lacks.
+	missing lifecycle.Access
 }
 
 // verdictsByNode holds what the sources say of each NotReady Node.
@@ -91,7 +91,10 @@ func (p *planner) reviewOperator(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	p.missing, err = p.Missing(ctx, p.operator, kube.RightsToDelete())
+	p.missing.Missing, err = p.Missing(ctx, p.operator, kube.RightsToDelete())
+	if err == nil {
+		p.missing.MissingToKeepLeases, err = p.Missing(ctx, p.operator, kube.RightsToKeepLeases())
+	}
 	if apierrors.IsForbidden(err) {
 		p.caveat("You may not review the operator's rights, so it is taken to have them all.")
 		return nil
@@ -127,7 +130,8 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (verdictsByNo
 			verdicts[questions[i].Node.UID] = answer.Sources
 		}
 		health := p.sources.Health(ctx, pool)
-		health.MissingToDelete = p.missing
+		health.MissingToDelete = p.missing.Missing
+		health.MissingToKeepLeases = p.missing.MissingToKeepLeases
 		p.report.Policies = append(p.report.Policies, describePolicy(pool, p.origins[pool.Name], health))
 	}
 

@@ -86,7 +86,7 @@ var (
 	returns = Definition{
 		Name:   "node_cleanup_machines_returned_total",
 		Type:   "counter",
-		Help:   "Deleted Nodes whose machine was found running. The reason is MachineReturned or DeletedByOther.",
+		Help:   "Deletes that turned out wrong. The reason is MachineReturned or DeletedByOther for a kubelet that ran on, or Rejoined for one that booted.",
 		Labels: []string{"policy", "reason"},
 	}
 	notifications = Definition{

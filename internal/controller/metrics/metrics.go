@@ -51,6 +51,7 @@ func (m *Metrics) Policy(policy string) {
 	}
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonMachineReturned))
 	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonDeletedByOther))
+	m.returns.WithLabelValues(policy, string(v1alpha1.ReasonRejoined))
 	m.notifications.WithLabelValues(policy, string(NotificationDropped))
 	m.failovers.WithLabelValues(policy)
 	m.restores.WithLabelValues(policy)
@@ -82,7 +83,7 @@ func (m *Metrics) FailedOver(status *v1alpha1.NodeCleanupStatus) {
 	m.failovers.WithLabelValues(status.Policy).Inc()
 }
 
-// Returned counts a machine that runs although its Node is deleted.
+// Returned counts a delete that has turned out wrong.
 func (m *Metrics) Returned(status *v1alpha1.NodeCleanupStatus) {
 	m.returns.WithLabelValues(status.Policy, string(status.Reason)).Inc()
 }

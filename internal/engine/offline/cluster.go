@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
@@ -16,7 +17,7 @@ import (
 
 // Facts are the reads that a Cluster cannot answer from its notes.
 type Facts interface {
-	MissingRights(ctx context.Context) ([]string, error)
+	MissingRights(ctx context.Context) (lifecycle.Access, error)
 	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
@@ -87,8 +88,30 @@ func (c *Cluster) ReadLeases(ctx context.Context, names []string) (map[string]no
 	return c.leases(ctx, names)
 }
 
-// Deleter implements engine.Reader. Nobody else deletes here.
-func (*Cluster) Deleter(context.Context, string) string { return "" }
+// EventsAbout implements engine.Reader. Nobody else deletes here, and no kubelet starts.
+func (*Cluster) EventsAbout(context.Context, nodes.Key) lifecycle.NodeEvents {
+	return lifecycle.NodeEvents{}
+}
+
+// KeptLease implements engine.Cache.
+func (*Cluster) KeptLease(nodes.Key) *nodes.KeptLease { return nil }
+
+// SeesLeases implements engine.Cache. No kubelet comes back here, so a Cluster does not follow the Leases of deleted Nodes.
+func (*Cluster) SeesLeases() bool { return false }
+
+// KeepLease implements engine.Writer.
+func (*Cluster) KeepLease(_ context.Context, record *v1alpha1.NodeCleanup, _ *nodes.Node, last nodes.Lease) (nodes.Lease, error) {
+	last.KeptFor = record.Spec.NodeUID
+	return last, nil
+}
+
+// HandBackLease implements engine.Writer.
+func (*Cluster) HandBackLease(context.Context, types.UID, *nodes.Node) error { return nil }
+
+// GiveBack implements engine.Writer. A Node's summary does not show all that the Node lacks, so nothing is added.
+func (*Cluster) GiveBack(context.Context, *nodes.Node, *corev1.Node) ([]string, error) {
+	return nil, nil
+}
 
 // Mark implements engine.Writer.
 func (c *Cluster) Mark(_ context.Context, node *nodes.Node, want nodes.Marks) (*nodes.Node, error) {
