@@ -12,7 +12,7 @@ import (
 // hasUniqueUUIDOf says whether the machine has the Node's UUID, which no other Node has.
 // It is then the Node's even if the list lacks other machines, among which a name or an address could occur again.
 func (r *round) hasUniqueUUIDOf(node *nodes.Node, machine *existence.Identity) bool {
-	return machine.UUID == text.Digest(uuidKey(node.SystemUUID)) && r.trustsUUID(node)
+	return machine.UUID == text.Digest(infra.UUIDKey(node.SystemUUID)) && r.trustsUUID(node)
 }
 
 // onlyGapKeeps says whether the remembered machine is surely the one that last ran the Node, and no

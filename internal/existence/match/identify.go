@@ -141,7 +141,7 @@ func hasNameOf(node *nodes.Node, machine *infra.Machine) bool {
 
 func identityOf(machine *infra.Machine) *existence.Identity {
 	identity := &existence.Identity{Machine: machine.ID, Handle: machine.Handle}
-	if key := uuidKey(machine.UUID); key != "" {
+	if key := infra.UUIDKey(machine.UUID); key != "" {
 		identity.UUID = text.Digest(key)
 	}
 	if !machine.Created.IsZero() {

@@ -47,7 +47,7 @@ func newMachineIndex(inventory infra.Inventory) *machineIndex {
 				index.widths = append(index.widths, network.Bits())
 			}
 		}
-		if key := uuidKey(machine.UUID); key != "" {
+		if key := infra.UUIDKey(machine.UUID); key != "" {
 			index.byUUID[key] = append(index.byUUID[key], machine)
 		}
 	}
@@ -79,7 +79,7 @@ func (c candidate) isSame(other candidate) bool { return c.machine == other.mach
 func (x *machineIndex) matches(node *nodes.Node, keys infra.Keys) []candidate {
 	var found []candidate
 	if keys.Has(infra.ByUUID) {
-		found = withMatches(found, infra.ByUUID, x.byUUID[uuidKey(node.SystemUUID)])
+		found = withMatches(found, infra.ByUUID, x.byUUID[infra.UUIDKey(node.SystemUUID)])
 	}
 	if keys.Has(infra.ByName) {
 		found = withMatches(found, infra.ByName, x.withNames(namesOf(node)))

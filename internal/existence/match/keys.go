@@ -19,7 +19,7 @@ func keysOf(node *nodes.Node, wanted infra.Keys) infra.Keys {
 	if wanted.Has(infra.ByAddress) && len(addressesOf(node)) > 0 {
 		keys |= infra.ByAddress
 	}
-	if wanted.Has(infra.ByUUID) && uuidKey(node.SystemUUID) != "" {
+	if wanted.Has(infra.ByUUID) && infra.UUIDKey(node.SystemUUID) != "" {
 		keys |= infra.ByUUID
 	}
 	return keys

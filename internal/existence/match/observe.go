@@ -15,7 +15,7 @@ type round struct {
 	// index is nil in a round without a list, and after listErr.
 	index   *machineIndex
 	listErr error
-	// uuidReads holds, by uuidKey, the outcome of reading a UUID that the list has missed.
+	// uuidReads holds, by infra.UUIDKey, the outcome of reading a UUID that the list has missed.
 	uuidReads map[string]error
 
 	// Both are built on first use, as most rounds need neither.

@@ -16,12 +16,12 @@ func (r *round) readUnlistedUUIDs(ctx context.Context, inventory infra.Inventory
 	}
 	done := map[string]bool{"": true}
 	for _, machine := range inventory.Machines {
-		done[uuidKey(machine.UUID)] = true
+		done[infra.UUIDKey(machine.UUID)] = true
 	}
 	var ids []infra.ID
 	var keys []string
 	for _, subject := range r.Subjects {
-		key := uuidKey(subject.Node.SystemUUID)
+		key := infra.UUIDKey(subject.Node.SystemUUID)
 		if !subject.By.Has(infra.ByUUID) || done[key] || !r.trustsUUID(subject.Node) {
 			continue
 		}
@@ -48,7 +48,7 @@ func (r *round) readUnlistedUUIDs(ctx context.Context, inventory infra.Inventory
 
 // gap returns why a miss of the Node by those keys proves nothing, or nil.
 func (r *round) gap(node *nodes.Node, keys infra.Keys) error {
-	if err, read := r.uuidReads[uuidKey(node.SystemUUID)]; read && keys.Has(infra.ByUUID) {
+	if err, read := r.uuidReads[infra.UUIDKey(node.SystemUUID)]; read && keys.Has(infra.ByUUID) {
 		return cmp.Or(err, r.index.gap(keys&^infra.ByUUID))
 	}
 	return r.index.gap(keys)
