@@ -12,11 +12,11 @@ rules:
   - apiGroups: [nodecleanup.dev]
     resources: [nodecleanuppolicies/status, nodecleanups/status]
     verbs: [update]
-  # The right to create Nodes is separate: see components/restore.
+  # The right to create Nodes is separate: see restore.yaml.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
-  # Nodes' Leases. A Role in kube-node-lease would not survive an overlay that sets the namespace.
+  # Reading Nodes' Leases. For writing them, see kept_leases.yaml.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list]

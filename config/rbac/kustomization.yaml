@@ -5,3 +5,6 @@ resources:
   - cluster_role.yaml
   - role.yaml
   - metrics.yaml
+  - restore.yaml
+  - kept_leases.yaml
+  - kept_leases_policy.yaml

@@ -30,11 +30,13 @@ func (c *Cluster) Install(ctx context.Context) (*rest.Config, error) {
 // OperatorConfig returns a config of the ServiceAccount that was installed in that namespace, once its rights are in force.
 func (c *Cluster) OperatorConfig(ctx context.Context, namespace string) (*rest.Config, error) {
 	const name = "node-cleanup"
-	// One right stands for each of the ServiceAccount's three bindings.
+	// One right stands for each of the ServiceAccount's bindings.
 	err := c.AwaitAllowed(ctx, ServiceAccountUser(namespace, name),
 		Right{Verb: "list", Resource: "nodes"},
 		Right{Verb: "list", Resource: "secrets", Namespace: namespace},
 		Right{Verb: "create", Group: "authentication.k8s.io", Resource: "tokenreviews"},
+		RightToRestore,
+		RightToKeepLeases,
 	)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,25 @@ func (c *Cluster) AllowRestores(ctx context.Context) error {
 	if _, err := c.Kubectl(ctx, "", "apply", "-f", "config/components/restore/rbac.yaml"); err != nil {
 		return err
 	}
-	return c.AwaitAllowed(ctx, OperatorUser, Right{Verb: "create", Resource: "nodes"})
+	return c.AwaitAllowed(ctx, OperatorUser, RightToRestore)
+}
+
+// WithdrawRestores takes the right to create Nodes from the operator of config/default, until the next Install.
+func (c *Cluster) WithdrawRestores(ctx context.Context) error {
+	return c.withdraw(ctx, "node-cleanup-restore", RightToRestore)
+}
+
+// WithdrawKeptLeases takes the rights to keep Leases from the operator of config/default, until the next Install.
+func (c *Cluster) WithdrawKeptLeases(ctx context.Context) error {
+	return c.withdraw(ctx, "node-cleanup-kept-leases", RightToKeepLeases)
+}
+
+// withdraw empties a ClusterRole, as the components no-restore and no-kept-leases do, and waits until its right is gone.
+func (c *Cluster) withdraw(ctx context.Context, role string, right Right) error {
+	if _, err := c.Kubectl(ctx, "", "patch", "clusterrole", role, "--type=merge", `--patch={"rules": []}`); err != nil {
+		return err
+	}
+	return c.AwaitDenied(ctx, OperatorUser, right)
 }
 
 // Binary returns the operator's binary: $NODE_CLEANUP_BINARY, or else bin/node-cleanup, brought up to date.

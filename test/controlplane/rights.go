@@ -6,12 +6,19 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Right is one thing that a user may be allowed to do.
 type Right = authorizationv1.ResourceAttributes
+
+// Each of these stands for one of the two roles that an install can do without.
+var (
+	RightToRestore    = Right{Verb: "create", Resource: "nodes"}
+	RightToKeepLeases = Right{Verb: "patch", Group: "coordination.k8s.io", Resource: "leases", Namespace: corev1.NamespaceNodeLease}
+)
 
 // ServiceAccountUser returns the name by which the API server knows a ServiceAccount.
 func ServiceAccountUser(namespace, name string) string {

@@ -1,10 +1,14 @@
 # Lets the operator put back the Node of a machine that has returned.
+# config/default does so already, so this changes only a base that has no-restore.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
-resources:
-  - rbac.yaml
 patches:
-  # Without a namespace of its own, the subject follows the ServiceAccount into an overlay's.
-  - target: {kind: ClusterRoleBinding, name: node-cleanup-restore}
-    patch: |
-      - {op: remove, path: /subjects/0/namespace}
+  - patch: |
+      apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        name: node-cleanup-restore
+      rules:
+        - apiGroups: [""]
+          resources: [nodes]
+          verbs: [create]

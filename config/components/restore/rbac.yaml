@@ -1,3 +1,4 @@
+# The objects of config/rbac/restore.yaml, for "kubectl apply -f" on an install in node-cleanup-system.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,7 +21,6 @@ roleRef:
   kind: ClusterRole
   name: node-cleanup-restore
 subjects:
-  # The namespace is written out so that this file also applies by itself.
   - kind: ServiceAccount
     name: node-cleanup
     namespace: node-cleanup-system
