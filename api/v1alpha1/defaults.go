@@ -9,6 +9,7 @@ func (s *NodeCleanupPolicySpec) Default() {
 	s.Confirmations = cmp.Or(s.Confirmations, 3)
 	s.GraceWindow = cmp.Or(s.GraceWindow, "5m")
 	s.Witnesses = cmp.Or(s.Witnesses, WitnessesRequired)
+	s.Probe = cmp.Or(s.Probe, ProbeEnabled)
 	s.StoppedMachines = cmp.Or(s.StoppedMachines, Keep)
 	s.ControlPlane = cmp.Or(s.ControlPlane, Keep)
 	s.ManagedNodes = cmp.Or(s.ManagedNodes, Keep)

@@ -34,6 +34,16 @@ const (
 	WitnessesOptional WitnessRule = "Optional"
 )
 
+// ProbeRule says whether a silent Node's host is dialled.
+// +kubebuilder:validation:Enum=Enabled;Disabled
+type ProbeRule string
+
+// The probe rules.
+const (
+	ProbeEnabled  ProbeRule = "Enabled"
+	ProbeDisabled ProbeRule = "Disabled"
+)
+
 // VolumeRule says what a drain does about attached volumes.
 // +kubebuilder:validation:Enum=Release;Leave
 type VolumeRule string
@@ -64,10 +74,11 @@ type NodeCleanupPolicySpec struct {
 
 	// sources are asked whether a Node's machine exists. A Node is gone when at
 	// least one says so and every other agrees or does not own the Node.
+	// Beside other sources, lease decides only for the Nodes on which they have no opinion.
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
-	// +kubebuilder:validation:XValidation:rule="size(self) == 1 || !self.exists(s, has(s.lease))",message="lease must be a policy's only source, as in sources: [{lease: {silentFor: 1h}}]"
+	// +kubebuilder:validation:XValidation:rule="size(self.filter(s, has(s.lease))) <= 1",message="lease can be among the sources only once"
 	Sources []Source `json:"sources"`
 
 	// mode is DryRun (report only), Manual (each deletion waits for approval) or Automatic.
@@ -108,6 +119,11 @@ type NodeCleanupPolicySpec struct {
 	// +optional
 	// +kubebuilder:default=Required
 	Witnesses WitnessRule `json:"witnesses,omitempty"`
+
+	// probe is Enabled if a Node that lease or talos presumes gone is held while its host answers at the kubelet's port.
+	// +optional
+	// +kubebuilder:default=Enabled
+	Probe ProbeRule `json:"probe,omitempty"`
 
 	// stoppedMachines is Delete if a machine that is fully powered off counts as
 	// absent, as in a spot pool. With Failover its Node stays, and gets the out-of-service

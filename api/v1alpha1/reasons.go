@@ -24,6 +24,8 @@ const (
 	HoldUnwitnessed Hold = "Unwitnessed"
 	// HoldMemoryLost means that the operator's memory was lost, in which the Node may have refuted such a verdict.
 	HoldMemoryLost Hold = "MemoryLost"
+	// HoldHostAnswers means that the machine is only presumed gone, and that something answers at the Node's address.
+	HoldHostAnswers Hold = "HostAnswers"
 	// HoldMassFailure means that many Nodes failed together, or that the policy has lost most of its Nodes within a day.
 	HoldMassFailure Hold = "MassFailure"
 	// HoldSilenceExpected means that the machine is only presumed gone, and that the Node is an edge Node or under maintenance.
@@ -49,7 +51,7 @@ func AllHolds() []Hold {
 	return []Hold{
 		HoldOptedOut, HoldDryRun, HoldPolicyConflict, HoldMissingPermission,
 		HoldVerdictRefuted, HoldStaleProviderID, HoldSourceBlind, HoldUnwitnessed, HoldMemoryLost,
-		HoldMassFailure, HoldSilenceExpected, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
+		HoldHostAnswers, HoldMassFailure, HoldSilenceExpected, HoldControlPlane, HoldEtcdMember, HoldManagedElsewhere,
 		HoldStorage, HoldDisruptionBudget, HoldAwaitingApproval, HoldRateLimited,
 	}
 }
@@ -87,6 +89,8 @@ const (
 	ReasonMachinePoweredOff Reason = "MachinePoweredOff"
 	// ReasonSuperseded means that the machine now backs a newer Node.
 	ReasonSuperseded Reason = "Superseded"
+	// ReasonRetired means that a person has said that the machine is gone for good.
+	ReasonRetired Reason = "Retired"
 	// ReasonSourceUnknown means that a source could not tell.
 	ReasonSourceUnknown Reason = "SourceUnknown"
 	// ReasonAwaitingTimeout means that silentFor or absentFor has not passed yet.
@@ -95,6 +99,10 @@ const (
 	ReasonNoSource Reason = "NoSource"
 	// ReasonLeaseRenewing means that the kubelet renews its Lease, which overrules every source.
 	ReasonLeaseRenewing Reason = "LeaseRenewing"
+	// ReasonAgentReporting means that an agent on the host still advances the heartbeat of a Node condition, which counts as a renewed Lease does.
+	ReasonAgentReporting Reason = "AgentReporting"
+	// ReasonHostAnswers means that something answers at the Node's address and kubelet port.
+	ReasonHostAnswers Reason = "HostAnswers"
 	// ReasonVerdictRefuted means that the Node showed life after a source called it gone, so that verdict needs an approval.
 	ReasonVerdictRefuted Reason = "VerdictRefuted"
 	// ReasonStaleProviderID means that the Node's providerID names a machine that was replaced.

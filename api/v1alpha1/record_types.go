@@ -60,18 +60,18 @@ const (
 type NodeCleanupSpec struct {
 	// nodeName is the Node's name.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvedHolds can be edited"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvals and the retirement can be edited"
 	NodeName string `json:"nodeName"`
 
 	// nodeUID tells the Node from others that had its name.
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvedHolds can be edited"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot change; only approvals and the retirement can be edited"
 	NodeUID types.UID `json:"nodeUID"`
 
 	// approvedHolds lifts the holds that it names. The operator empties it whenever the count is reset. While status.interrupted is set, it waits for the new count.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=16
-	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost;SilenceExpected;VerdictRefuted;StaleProviderID
+	// +kubebuilder:validation:items:Enum=AwaitingApproval;ControlPlane;ManagedElsewhere;Unwitnessed;SourceBlind;Storage;DisruptionBudget;MassFailure;RateLimited;EtcdMember;MemoryLost;SilenceExpected;VerdictRefuted;StaleProviderID;HostAnswers
 	ApprovedHolds []Hold `json:"approvedHolds,omitempty"`
 
 	// approvals are the latest that the approve command has made. They stay when approvedHolds is emptied, and lift nothing.
@@ -79,6 +79,29 @@ type NodeCleanupSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8
 	Approvals []Approval `json:"approvals,omitempty"`
+
+	// retirement is a person's word that the machine is gone for good. The retire command sets it.
+	// +optional
+	Retirement *Retirement `json:"retirement,omitempty"`
+}
+
+// Retirement says who declared a machine gone, and in which outage of its Node. It counts in no other.
+type Retirement struct {
+	// by is the user, as the API server named them to the command.
+	// +kubebuilder:validation:MaxLength=256
+	By string `json:"by"`
+	// at is when.
+	At metav1.MicroTime `json:"at"`
+	// reason is the user's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Reason string `json:"reason,omitempty"`
+	// lastTransitionTime is that of the Node's Ready condition.
+	LastTransitionTime metav1.MicroTime `json:"lastTransitionTime"`
+	// bootID is the Node's boot id.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	BootID string `json:"bootID,omitempty"`
 }
 
 // Approval says who lifted which holds, when and why.
@@ -185,6 +208,9 @@ type NodeCleanupStatus struct {
 	// failedOverAt is when the Node was first failed over in this outage.
 	// +optional
 	FailedOverAt *metav1.MicroTime `json:"failedOverAt,omitempty"`
+	// voidRetirement is the time of a retirement that no longer counts, since the machine has shown life after it.
+	// +optional
+	VoidRetirement *metav1.MicroTime `json:"voidRetirement,omitempty"`
 	// drain is the progress of the drain.
 	// +optional
 	Drain *DrainStatus `json:"drain,omitempty"`
@@ -266,6 +292,7 @@ func HoldNames(details []HoldDetail) []Hold {
 // SourceVerdict is what one source last said.
 type SourceVerdict struct {
 	// source is the source's kind, numbered if the policy has several of that kind.
+	// It is cluster for what the other Nodes show, and retire for a person's word.
 	Source string `json:"source"`
 	// verdict is Running, Stopped, Gone, Unknown or NotMine.
 	Verdict Verdict `json:"verdict"`
@@ -284,6 +311,10 @@ type SourceVerdict struct {
 	// controlPlane is true if the source has known the machine as a control plane, whatever the Node's labels say.
 	// +optional
 	ControlPlane bool `json:"controlPlane,omitempty"`
+
+	// bootedAgain is true if the machine has booted under another Node since, so that nothing of this Node runs on it.
+	// +optional
+	BootedAgain bool `json:"bootedAgain,omitempty"`
 
 	// witness is a live Node that the source found in the same round.
 	// +optional
@@ -308,7 +339,7 @@ type SourceVerdict struct {
 
 // Doubt is one reason not to trust a source's Gone.
 type Doubt struct {
-	// reason is SourceBlind, Unwitnessed, SurveyPending, MemoryLost, VerdictRefuted or StaleProviderID.
+	// reason is SourceBlind, Unwitnessed, SurveyPending, MemoryLost, HostAnswers, VerdictRefuted or StaleProviderID.
 	Reason Reason `json:"reason"`
 	// message explains it.
 	Message string `json:"message"`
@@ -332,7 +363,7 @@ type Basis struct {
 
 // MassFailure marks a Node that failed together with many others.
 type MassFailure struct {
-	// endedAt is when recovery or removal ended the mass failure. It is unset while that lasts.
+	// endedAt is when recovery, removal or replacement ended the mass failure. It is unset while that lasts.
 	// +optional
 	EndedAt *metav1.MicroTime `json:"endedAt,omitempty"`
 }

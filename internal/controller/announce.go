@@ -26,6 +26,7 @@ var warningReasons = []v1alpha1.Reason{
 	v1alpha1.ReasonVerdictRefuted,
 	v1alpha1.ReasonStaleProviderID,
 	v1alpha1.ReasonLeaseRenewing,
+	v1alpha1.ReasonAgentReporting,
 	v1alpha1.ReasonFinalizerPending,
 	v1alpha1.ReasonMachineReturned,
 	v1alpha1.ReasonDeletedByOther,
@@ -182,6 +183,16 @@ func (o *operator) announceApproval(old, current *record) {
 		approval = approvals[len(approvals)-1]
 	}
 	o.announceEvent(nodes.KeyOf(current), corev1.EventTypeNormal, "Approved", lifecycle.DescribeApproval(approval))
+}
+
+// announceRetirement follows any change to a record. Either state may be nil.
+func (o *operator) announceRetirement(old, current *record) {
+	if current == nil || current.Spec.Retirement == nil {
+		return
+	}
+	if old == nil || !equality.Semantic.DeepEqual(old.Spec.Retirement, current.Spec.Retirement) {
+		o.announceEvent(nodes.KeyOf(current), corev1.EventTypeNormal, "RetirementRequested", lifecycle.DescribeRetirement(current.Spec.Retirement))
+	}
 }
 
 func (o *operator) announceRestore(before *v1alpha1.NodeCleanupStatus, r *record) {

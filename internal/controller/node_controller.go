@@ -59,6 +59,7 @@ func (o *operator) recordChanged(old, current *record) {
 	}
 	key := nodes.KeyOf(cmp.Or(current, old))
 	cameOrWent := old == nil || current == nil
+	o.announceRetirement(old, current)
 	if cameOrWent || isUnreadable(old) || isUnreadable(current) {
 		e.RecordsChanged()
 		o.nodeQueue.Add(key)

@@ -87,6 +87,10 @@ func affectsCount(old, node *nodes.Node) bool {
 	if old.ScalingDown != node.ScalingDown || old.Terminating != node.Terminating {
 		return true
 	}
+	// These tell whether the Node is another's successor. A cloud controller adds the addresses only after the Node has registered.
+	if old.SystemUUID != node.SystemUUID || old.BootID != node.BootID || !slices.Equal(old.Addresses, node.Addresses) {
+		return true
+	}
 	return old.ProviderID != node.ProviderID || !slices.Equal(old.Labels, node.Labels)
 }
 

@@ -35,6 +35,10 @@ type Answer struct {
 	Sources  []v1alpha1.SourceVerdict
 	// Cached names the sources whose verdict may only mean that they have yet to forget the machine.
 	Cached []string
+	// Fallbacks names the sources that decide only where no other has an opinion.
+	Fallbacks []string
+	// Indirect names the sources that are no inventory. They cannot tell a machine's old installation from its new one.
+	Indirect []string
 	// RuledOut holds what sources would have said, had the memory not ruled out a machine with the Node's id, name or address.
 	RuledOut []v1alpha1.SourceVerdict
 	// GoneAt is when a source's AwaitingTimeout ends.
@@ -55,6 +59,8 @@ func (a *Answer) Merge(other Answer) {
 	a.Returned = a.Returned || other.Returned
 	a.Sources = append(a.Sources, other.Sources...)
 	a.Cached = append(a.Cached, other.Cached...)
+	a.Fallbacks = append(a.Fallbacks, other.Fallbacks...)
+	a.Indirect = append(a.Indirect, other.Indirect...)
 	a.RuledOut = append(a.RuledOut, other.RuledOut...)
 }
 

@@ -24,6 +24,7 @@ var precedence = [][]Outcome{
 	{PoweredOff},
 	// Otherwise the strongest miss counts.
 	{Terminated},
+	{Retired},
 	{Absent},
 	{Presumed},
 }
@@ -69,13 +70,89 @@ const (
 	LeaseRenewedSinceSilence
 )
 
+// The names under which a record shows the verdicts that no source gave.
+const (
+	FromCluster    = "cluster"
+	FromRetirement = "retire"
+)
+
+// Circumstances are what is known of a Node besides the sources' answer.
+type Circumstances struct {
+	Lease LeaseHistory
+	// Succession is set if a Ready Node runs on the Node's machine.
+	Succession *Succession
+	// Retirement says who has retired the Node, and why. It is empty if nobody has.
+	Retirement string
+}
+
 // Combine returns an answer's verdicts as they count under the rules.
-func Combine(answer Answer, rules Rules, lease LeaseHistory) []v1alpha1.SourceVerdict {
+func Combine(answer Answer, rules Rules, known Circumstances) []v1alpha1.SourceVerdict {
 	verdicts := slices.Clone(answer.Sources)
-	if lease == LeaseRenewedSinceSilence {
+	if known.Lease == LeaseRenewedSinceSilence {
 		reinstateRuledOut(verdicts, answer.RuledOut)
 	}
-	return withoutCached(verdicts, answer.Cached, rules)
+	setFallbacksAside(verdicts, answer.Fallbacks)
+	verdicts = withoutCached(verdicts, answer.Cached, rules)
+	if known.Succession != nil {
+		verdicts = withSuccession(verdicts, answer.Indirect, known.Succession)
+	}
+	if known.Retirement != "" {
+		verdicts = withRetirement(verdicts, known.Retirement)
+	}
+	return verdicts
+}
+
+// setAside keeps a verdict in the record, where it no longer counts.
+func setAside(verdict *v1alpha1.SourceVerdict, why string) {
+	if OutcomeOf(*verdict) == NotMine {
+		return
+	}
+	NotMine.WriteTo(verdict)
+	verdict.Message += ", but " + why
+	verdict.Doubts = nil
+}
+
+// setFallbacksAside lets no time-out keep a Node waiting, or condemn it, on which another source has an opinion.
+func setFallbacksAside(verdicts []v1alpha1.SourceVerdict, fallbacks []string) {
+	isFallback := func(v v1alpha1.SourceVerdict) bool { return slices.Contains(fallbacks, v.Source) }
+	hasOpinion := func(v v1alpha1.SourceVerdict) bool { return !isFallback(v) && OutcomeOf(v) != NotMine }
+	if len(fallbacks) == 0 || !slices.ContainsFunc(verdicts, hasOpinion) {
+		return
+	}
+	for i, verdict := range verdicts {
+		if isFallback(verdict) && OutcomeOf(verdict) != Renewing {
+			setAside(&verdicts[i], "another source decides")
+		}
+	}
+}
+
+// withSuccession adds what the cluster shows. An inventory that sees the Node's own machine, or cannot tell, still keeps the Node:
+// the successor may be a copy of it.
+func withSuccession(verdicts []v1alpha1.SourceVerdict, indirect []string, succession *Succession) []v1alpha1.SourceVerdict {
+	for i, verdict := range verdicts {
+		outcome := OutcomeOf(verdict)
+		speaksOfSuccessor := slices.Contains(indirect, verdict.Source) && outcome != Renewing
+		knowsLess := outcome == Reassigned && succession.BootedAgain
+		if speaksOfSuccessor || knowsLess {
+			setAside(&verdicts[i], "the machine runs another Node now")
+		}
+	}
+	return append(verdicts, succession.verdict())
+}
+
+// withRetirement adds a person's word, which overrules all but a machine that is seen to run. One that runs another Node still gets no taint.
+func withRetirement(verdicts []v1alpha1.SourceVerdict, retirement string) []v1alpha1.SourceVerdict {
+	for i, verdict := range verdicts {
+		outcome := OutcomeOf(verdict)
+		if outcome.IsAlive() || outcome.IsSuperseded() || outcome == Terminated {
+			verdicts[i].Doubts = nil
+		} else {
+			setAside(&verdicts[i], "the Node is retired")
+		}
+	}
+	word := v1alpha1.SourceVerdict{Source: FromRetirement, Message: retirement}
+	Retired.WriteTo(&word)
+	return append(verdicts, word)
 }
 
 // reinstateRuledOut lets the machines count that seemed too new to be the Node's.
@@ -134,6 +211,11 @@ func WeakenMisses(verdicts []v1alpha1.SourceVerdict) {
 // AnySuperseded says whether any source saw the machine, or its successor, under a newer Node.
 func AnySuperseded(verdicts []v1alpha1.SourceVerdict) bool {
 	return slices.ContainsFunc(verdicts, func(v v1alpha1.SourceVerdict) bool { return OutcomeOf(v).IsSuperseded() })
+}
+
+// HasBootedAgain says whether the decisive verdict is that the machine has booted under a newer Node.
+func HasBootedAgain(verdicts []v1alpha1.SourceVerdict) bool {
+	return slices.ContainsFunc(verdicts, func(v v1alpha1.SourceVerdict) bool { return v.BootedAgain }) && Decisive(verdicts).Outcome == Replaced
 }
 
 // Doubts returns why a decisive Gone cannot be trusted yet. Doubts about weaker evidence do not count.

@@ -32,7 +32,7 @@ func TestTheFastTrackDoesNotWaitForACacheToForget(t *testing.T) {
 		"no fast track":                 {byDefault, saysTerminated, []string{"talos"}, existence.Running},
 	} {
 		answer := existence.Answer{Sources: verdicts{from("cloud", test.cloud), from("talos", saysRunning)}, Cached: test.cached}
-		if got := existence.Decisive(existence.Combine(answer, test.rules, existence.LeaseStoodStill)); got.Outcome != test.want {
+		if got := existence.Decisive(existence.Combine(answer, test.rules, existence.Circumstances{})); got.Outcome != test.want {
 			t.Errorf("%s: got %+v", what, got)
 		}
 	}
@@ -42,10 +42,10 @@ func TestAMachineThatWasRuledOutCountsOnceTheLeaseWasRenewed(t *testing.T) {
 	gone := from("cloud", saysAbsent)
 	gone.GoneKey = "key"
 	answer := existence.Answer{Sources: verdicts{gone}, RuledOut: verdicts{from("other", saysStopped), from("cloud", saysRunning)}}
-	if got := existence.Decisive(existence.Combine(answer, byDefault, existence.LeaseStoodStill)); got.Outcome != existence.Absent {
+	if got := existence.Decisive(existence.Combine(answer, byDefault, existence.Circumstances{})); got.Outcome != existence.Absent {
 		t.Errorf("with a silent Lease, got %+v", got)
 	}
-	got := existence.Decisive(existence.Combine(answer, byDefault, existence.LeaseRenewedSinceSilence))
+	got := existence.Decisive(existence.Combine(answer, byDefault, existence.Circumstances{Lease: existence.LeaseRenewedSinceSilence}))
 	if got.Outcome != existence.Running || got.GoneKey != "" {
 		t.Errorf("after a renewal, got %+v", got)
 	}

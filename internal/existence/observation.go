@@ -48,7 +48,7 @@ const (
 	StateOff
 	// StateReassigned means that the machine runs on under a newer Node.
 	StateReassigned
-	// StateReplaced means that a new machine has the id or the name, and runs a newer Node.
+	// StateReplaced means that a newer Node runs on a new machine that has the id or the name, or on the same machine after a boot.
 	StateReplaced
 	// StateMissing means that the source has no such machine.
 	StateMissing
@@ -93,6 +93,8 @@ type Seen struct {
 	ID string
 	// OtherNode is a newer Node that the machine now backs.
 	OtherNode string
+	// BootedAgain is true if this is the Node's own machine, and has booted since to run that other Node.
+	BootedAgain bool
 	// TooNew is true if the machine cannot be the one that last ran the Node.
 	TooNew bool
 	// OnlyByMemory is true for a remembered machine that none of the Node's own keys finds.

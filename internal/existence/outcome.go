@@ -28,11 +28,13 @@ const (
 	Stale
 	// Reassigned is a machine that runs on under a newer Node, perhaps with the old one's volumes still mounted.
 	Reassigned
-	// Replaced is a machine whose id or name has passed to the new machine of a newer Node.
+	// Replaced is a machine whose id or name has passed to the new machine of a newer Node, or that has booted again under a newer Node.
 	Replaced
 	// PoweredOff is a machine that is off, under a policy that acts on that.
 	PoweredOff
 	Terminated
+	// Retired is a person's word that the machine is gone for good.
+	Retired
 	Absent
 	Presumed
 )
@@ -61,6 +63,7 @@ var spellings = [...]stored{
 	Replaced:      {v1alpha1.VerdictGone, v1alpha1.EvidenceAbsent, v1alpha1.ReasonSuperseded},
 	PoweredOff:    {v1alpha1.VerdictGone, v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachinePoweredOff},
 	Terminated:    {v1alpha1.VerdictGone, v1alpha1.EvidenceTerminated, v1alpha1.ReasonMachineTerminated},
+	Retired:       {v1alpha1.VerdictGone, v1alpha1.EvidenceAbsent, v1alpha1.ReasonRetired},
 	Absent:        {v1alpha1.VerdictGone, v1alpha1.EvidenceAbsent, v1alpha1.ReasonMachineAbsent},
 	Presumed:      {v1alpha1.VerdictGone, v1alpha1.EvidencePresumed, v1alpha1.ReasonMachinePresumedGone},
 }
@@ -106,7 +109,7 @@ func (o Outcome) IsRefuted() bool { return IsRefuted(o.Reason()) }
 func (o Outcome) IsSuperseded() bool { return o == Reassigned || o == Replaced }
 
 // IsDestroyed says whether the machine is proven to exist no more.
-func (o Outcome) IsDestroyed() bool { return o == Terminated || o == Absent }
+func (o Outcome) IsDestroyed() bool { return o == Terminated || o == Retired || o == Absent }
 
 // IsRefuted says whether a record's reason means that the Node has outlived its verdict before.
 func IsRefuted(reason v1alpha1.Reason) bool {

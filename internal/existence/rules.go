@@ -9,6 +9,8 @@ type Rules struct {
 	// OffFailsOver is stoppedMachines: Failover.
 	OffFailsOver bool
 	FastTrack    bool
+	// SkipsProbe is probe: Disabled.
+	SkipsProbe bool
 }
 
 // Finding is an Observation, and what it means under a policy.
@@ -25,7 +27,7 @@ func (f Finding) ProvesSight() bool { return f.Exists() && !f.SelfReported }
 
 // Verdict spells the Finding as a record stores it.
 func (f Finding) Verdict(source string) v1alpha1.SourceVerdict {
-	verdict := v1alpha1.SourceVerdict{Source: source, Message: f.Detail}
+	verdict := v1alpha1.SourceVerdict{Source: source, Message: f.Detail, BootedAgain: f.Outcome == Replaced && f.Machine.BootedAgain}
 	f.Outcome.WriteTo(&verdict)
 	return verdict
 }

@@ -44,6 +44,8 @@ const (
 	RoleTimeout Role = iota
 	// RoleInventory lists machines under ids of their own, so it can prove that one is gone.
 	RoleInventory
+	// RolePower reads whether a machine is on or off. It has no opinion on one that it cannot reach.
+	RolePower
 )
 
 // Info holds the fixed facts about a source.

@@ -12,7 +12,7 @@ import (
 
 // weighAnswer adds a Gone to the count. Anything else resets it.
 func (s *step) weighAnswer() {
-	if len(s.Answer.RuledOut) > 0 && s.Lease == nil {
+	if s.verdictsDependOnLease() && s.Lease == nil {
 		s.need(NeedLease)
 		return
 	}
@@ -42,11 +42,27 @@ func (s *step) weighAnswer() {
 	}
 }
 
+// verdictsDependOnLease says whether the time of the Node's last heartbeat decides which machine or Node came after it.
+func (f *facts) verdictsDependOnLease() bool {
+	return len(f.Answer.RuledOut) > 0 || f.ClusterState.successions[f.Node.UID] != nil
+}
+
+func (f *facts) circumstances() existence.Circumstances {
+	known := existence.Circumstances{Lease: f.leaseHistory(), Succession: f.succession()}
+	if retirement := f.retirement(); retirement != nil {
+		known.Retirement = DescribeRetirement(retirement)
+	}
+	return known
+}
+
 // recordVerdicts puts the answer in the status.
 func (s *step) recordVerdicts() {
 	answer := *s.Answer
 	answer.Sources = keepPreviousErrorText(answer.Sources, s.Status.Sources)
-	s.Status.Sources = existence.Combine(answer, s.Policy.Rules(), s.leaseHistory())
+	s.Status.Sources = existence.Combine(answer, s.Policy.Rules(), s.circumstances())
+	if s.seesMachineRun() {
+		s.voidRetirement()
+	}
 
 	decisive := s.decisive()
 	if s.Status.Verdict != decisive.Verdict {
@@ -81,10 +97,23 @@ func keepPreviousErrorText(verdicts, previous []v1alpha1.SourceVerdict) []v1alph
 func (f *facts) watchingMessage() string {
 	decisive := f.decisive()
 	if decisive.Outcome == existence.NotMine {
+		if cause := f.whyNoOpinion(); cause != "" {
+			return cause + " The Node is kept until a source can tell. To let a long silence decide, add the source lease." + f.optOutNote()
+		}
 		return fmt.Sprintf("No source of the policy %s owns this Node (providerID %q). %s%s",
 			f.Policy.Name, text.Clip(f.Node.ProviderID, 200), f.NoSourceFix(f.Node), f.optOutNote())
 	}
-	return quote(decisive) + " " + adviceFor(decisive.Outcome, f.Node) + f.optOutNote()
+	return quote(decisive) + " " + adviceFor(decisive.Outcome, f.Node) + f.retirementNote() + f.optOutNote()
+}
+
+// whyNoOpinion quotes a source that owns the Node and cannot say anything of it, such as a BMC that does not answer.
+func (f *facts) whyNoOpinion() string {
+	for _, verdict := range f.Status.Sources {
+		if verdict.Message != "" {
+			return quote(existence.Conclusion{SourceVerdict: verdict})
+		}
+	}
+	return ""
 }
 
 func adviceFor(outcome existence.Outcome, node *nodes.Node) string {

@@ -1,11 +1,13 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
@@ -19,6 +21,8 @@ type ClusterState struct {
 	watchedFrom time.Time
 	// lossesFrom holds, for each policy in a slow failure, the time from which its losses are part of that.
 	lossesFrom map[string]time.Time
+	// successions holds, for a silent Node, the Ready Node that seems to run on its machine.
+	successions map[types.UID]*existence.Succession
 }
 
 // NewClusterState returns the state that goes on from a History.
@@ -43,11 +47,26 @@ func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies polic
 		}
 	}
 
+	next.successions = existence.Successions(cluster)
+
 	counted := sortNodes(cluster, policies)
+	// A machine that has booted under a new Node has not failed.
+	isReinstalled := func(node *nodes.Node) bool {
+		succession := next.successions[node.UID]
+		return succession != nil && succession.BootedAgain
+	}
+	counted.everyone = slices.DeleteFunc(counted.everyone, isReinstalled)
+	counted.workers = slices.DeleteFunc(counted.workers, isReinstalled)
 	clusterGroups := groupsOf(counted.everyone)
 	withAllWorkers := groupsOf(counted.workers).members(func(size, readyBefore int) bool { return size >= 2 && size >= readyBefore })
 	losses := deletions.losses()
-	for p, own := range counted.byPolicy {
+	now = now.Truncate(time.Microsecond)
+	replaced := map[types.UID]bool{}
+	for p, all := range counted.byPolicy {
+		own := all
+		if len(next.successions) > 0 {
+			own = slices.DeleteFunc(slices.Clone(all), isReinstalled)
+		}
 		percent := int(*p.Spec.Limits.MassFailurePercent)
 		if !c.watchedFrom.IsZero() {
 			next.addSlowFailure(p.Name, slowFailure(own, losses[p.Name], c.watchedFrom, percent))
@@ -55,13 +74,30 @@ func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies polic
 		tooMany := func(size, readyBefore int) bool { return size >= minLosses && size*100 > percent*readyBefore }
 		inCluster := clusterGroups.members(tooMany)
 		inPolicy := groupsOf(own).members(tooMany)
+		var members []*nodes.Node
 		for _, node := range own {
 			if withAllWorkers[node.UID] || inCluster[node.UID] || inPolicy[node.UID] {
-				next.failures[node.UID] = time.Time{}
+				members = append(members, node)
 			}
 		}
+		next.addFastFailure(members, all, losses[p.Name], replaced)
 	}
-	return next, next.carryOver(c, now.Truncate(time.Microsecond), cluster)
+	return next, next.carryOver(c, replaced, now, cluster)
+}
+
+// addFastFailure marks those of a policy's Nodes that failed with many others. Once the pool has been replaced, they go into replaced instead.
+func (c *ClusterState) addFastFailure(members, pool []*nodes.Node, deleted []nodes.Removal, replaced map[types.UID]bool) {
+	if len(members) == 0 {
+		return
+	}
+	isReplaced := takeCensus(pool, deleted, time.Time{}).hasReplaced(members)
+	for _, node := range members {
+		if isReplaced {
+			replaced[node.UID] = true
+		} else {
+			c.failures[node.UID] = time.Time{}
+		}
+	}
 }
 
 // populations are the sets of Nodes in which a mass failure is looked for.
@@ -100,7 +136,8 @@ func (c *ClusterState) addSlowFailure(policyName string, members []*nodes.Node) 
 }
 
 // carryOver remembers a mass failure that has ended for as long as the Node stays NotReady: the last ones back need it most.
-func (c *ClusterState) carryOver(last *ClusterState, now time.Time, cluster []*nodes.Node) (changed []*nodes.Node) {
+// replaced holds the Nodes whose mass failure has ended, whether or not it was seen while it lasted.
+func (c *ClusterState) carryOver(last *ClusterState, replaced map[types.UID]bool, now time.Time, cluster []*nodes.Node) (changed []*nodes.Node) {
 	for _, node := range cluster {
 		if node.IsReady() {
 			continue
@@ -109,10 +146,10 @@ func (c *ClusterState) carryOver(last *ClusterState, now time.Time, cluster []*n
 		_, is := c.failures[node.UID]
 		lasted := was && endedAt.IsZero()
 		peersChanged := node.ControlPlane && c.readyControlPlanes != last.readyControlPlanes
-		if is != lasted || peersChanged {
+		if is != lasted || peersChanged || c.successorChanged(last, node) {
 			changed = append(changed, node)
 		}
-		if was && !is {
+		if !is && (was || replaced[node.UID]) {
 			if endedAt.IsZero() {
 				endedAt = now
 			}
@@ -120,6 +157,10 @@ func (c *ClusterState) carryOver(last *ClusterState, now time.Time, cluster []*n
 		}
 	}
 	return changed
+}
+
+func (c *ClusterState) successorChanged(last *ClusterState, node *nodes.Node) bool {
+	return (c.successions[node.UID] == nil) != (last.successions[node.UID] == nil)
 }
 
 // massFailure joins what the Nodes show with what the record remembers from before a restart.

@@ -48,8 +48,19 @@ func (f *facts) countWithAnswer() count {
 
 // confirmed says whether the count has all of its verdicts, and spans the grace window.
 func (f *facts) confirmed() bool {
+	if f.isRetired() {
+		return f.Status.Confirmations > 0
+	}
 	span := timeOf(f.Status.LastGoneAt).Sub(timeOf(f.Status.FirstGoneAt))
 	return f.Status.Confirmations >= f.Policy.Spec.Confirmations && span >= f.times().GraceWindow
+}
+
+// confirmationsNeeded is the length of a complete count. A retirement completes one at any length.
+func (f *facts) confirmationsNeeded() int32 {
+	if f.isRetired() {
+		return max(1, f.Status.Confirmations)
+	}
+	return f.Policy.Spec.Confirmations
 }
 
 // countCompleteAt is when a count that has begun is confirmed at the soonest.
@@ -119,6 +130,6 @@ func (f *facts) isOfAnotherSort(before *facts) bool {
 func (f *facts) isDistrusted() bool {
 	return slices.ContainsFunc(existence.Doubts(f.Status.Sources), func(doubt v1alpha1.Doubt) bool {
 		hold := f.holdFor(doubt)
-		return hold != "" && !slices.Contains(f.approved, hold)
+		return hold != "" && !f.isApproved(hold)
 	})
 }

@@ -96,9 +96,10 @@ func (s *step) suspect() {
 	if s.lacksFact() {
 		return
 	}
+	s.askForRetirement()
 	s.markShutdown()
 	s.noteOutage()
-	s.Status.Confirmed = fmt.Sprintf("%d/%d", s.Status.Confirmations, s.Policy.Spec.Confirmations)
+	s.Status.Confirmed = fmt.Sprintf("%d/%d", s.Status.Confirmations, s.confirmationsNeeded())
 }
 
 // describeNode brings the parts of the record up to date that no verdict bears on.

@@ -69,9 +69,7 @@ func (s *step) keepTaint(before *facts) {
 		s.need(NeedLease)
 		return
 	}
-	if leaseRenews(*s.Lease, before.Status, s.Now) {
-		s.noteLease()
-		s.veto(before.Status)
+	if s.vetoes(before.Status) {
 		s.askNow(routineCheck)
 		return
 	}

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
-
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -101,5 +99,5 @@ func (f *facts) stalled() bool {
 	if f.Answer == nil {
 		return true
 	}
-	return f.limitUsedUp().why != "" && !slices.Contains(f.approved, v1alpha1.HoldRateLimited)
+	return f.limitUsedUp().why != "" && !f.isApproved(v1alpha1.HoldRateLimited)
 }

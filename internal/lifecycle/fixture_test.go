@@ -60,6 +60,7 @@ type fixture struct {
 	verdicts        []v1alpha1.SourceVerdict
 	goneAt          time.Time
 	lingering       []string
+	indirect        []string
 	machineReturned bool
 	passedOver      []v1alpha1.SourceVerdict
 	unfindable      bool
@@ -161,7 +162,7 @@ func (f *fixture) snapshot() lifecycle.Snapshot {
 			f.reach("last check")
 		}
 		done := f.now.Add(-f.answerAge)
-		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, Cached: f.lingering, RuledOut: f.passedOver, GoneAt: f.goneAt, Returned: f.machineReturned}
+		s.Answer = &existence.Answer{At: done, Done: done, Direct: f.question.Direct, Sources: f.verdicts, Cached: f.lingering, Indirect: f.indirect, RuledOut: f.passedOver, GoneAt: f.goneAt, Returned: f.machineReturned}
 		f.answerAge = 0
 	}
 	var policies policy.Set

@@ -31,7 +31,7 @@ var (
 	stopped    = verdict(v1alpha1.VerdictStopped, v1alpha1.ReasonMachineStopped)
 	unknown    = verdict(v1alpha1.VerdictUnknown, v1alpha1.ReasonSourceUnknown)
 	timing     = verdict(v1alpha1.VerdictUnknown, v1alpha1.ReasonAwaitingTimeout)
-	notMine    = verdict(v1alpha1.VerdictNotMine, v1alpha1.ReasonNoSource)
+	notMine    = v1alpha1.SourceVerdict{Source: "cloud", Verdict: v1alpha1.VerdictNotMine}
 
 	blind         = doubted(absent, v1alpha1.ReasonSourceBlind)
 	unwitnessed   = doubted(absent, v1alpha1.ReasonUnwitnessed)

@@ -51,6 +51,7 @@ var holdChecks = map[v1alpha1.Hold]func(*facts) hold{
 	v1alpha1.HoldSourceBlind:       doubted(v1alpha1.HoldSourceBlind),
 	v1alpha1.HoldUnwitnessed:       doubted(v1alpha1.HoldUnwitnessed),
 	v1alpha1.HoldMemoryLost:        doubted(v1alpha1.HoldMemoryLost),
+	v1alpha1.HoldHostAnswers:       (*facts).hostAnswers,
 	v1alpha1.HoldMassFailure:       (*facts).massFailure,
 	v1alpha1.HoldSilenceExpected:   (*facts).silenceExpected,
 	v1alpha1.HoldControlPlane:      (*facts).controlPlane,
@@ -68,12 +69,19 @@ func (f *facts) holds() []hold {
 	for _, name := range v1alpha1.AllHolds() {
 		h := holdChecks[name](f)
 		h.name = name
-		lifted := h.approvable() && slices.Contains(f.approved, name)
-		if h.why != "" && !lifted {
+		if h.why == "" {
+			continue
+		}
+		if !h.approvable() || !f.isApproved(name) {
 			holds = append(holds, h)
 		}
 	}
 	return holds
+}
+
+// isApproved says whether a person has lifted the hold, as far as that can be lifted.
+func (f *facts) isApproved(name v1alpha1.Hold) bool {
+	return slices.Contains(f.approved, name) || f.isRetired()
 }
 
 // asRecorded stands in for a check whose facts were not gathered this time.
@@ -134,6 +142,7 @@ var holdsForDoubts = map[v1alpha1.Reason]v1alpha1.Hold{
 	v1alpha1.ReasonVerdictRefuted:  v1alpha1.HoldVerdictRefuted,
 	v1alpha1.ReasonStaleProviderID: v1alpha1.HoldStaleProviderID,
 	v1alpha1.ReasonMemoryLost:      v1alpha1.HoldMemoryLost,
+	v1alpha1.ReasonHostAnswers:     v1alpha1.HoldHostAnswers,
 	v1alpha1.ReasonUnwitnessed:     v1alpha1.HoldUnwitnessed,
 }
 
@@ -158,13 +167,21 @@ func doubted(name v1alpha1.Hold) func(*facts) hold {
 	}
 }
 
+func (f *facts) hostAnswers() hold {
+	h := doubted(v1alpha1.HoldHostAnswers)(f)
+	if advice := reinstallAdvice(f.Node); h.why != "" && advice != "" {
+		h.why = text.Sentence(h.why) + advice
+	}
+	return h
+}
+
 func (f *facts) massFailure() hold {
-	failure := f.Status.MassFailure
+	failure := f.itsMassFailure()
 	if failure == nil || f.Status.Evidence == v1alpha1.EvidenceTerminated {
 		return hold{}
 	}
 	if f.presumed() && failure.EndedAt == nil {
-		return because("many Nodes failed together, and are held until %s after enough of them are back or removed", f.Policy.Spec.Limits.SettleFor)
+		return because("many Nodes failed together, and are held until %s after enough of them are back, replaced or removed", f.Policy.Spec.Limits.SettleFor)
 	}
 
 	settlesFrom := f.Node.Since
@@ -197,6 +214,8 @@ func (f *facts) managedElsewhere() hold {
 		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", f.Node.Manager, f.Node.Destroys)
 	case f.presumed():
 		return because("deleting the Node can make %s %s, and the machine is only presumed gone", f.Node.Manager, f.Node.Destroys)
+	case f.hasBootedAgain():
+		return because("deleting the Node can make %s %s, and the machine runs another Node now", f.Node.Manager, f.Node.Destroys)
 	}
 	return hold{}
 }

@@ -20,7 +20,7 @@ func (f *facts) mayStillWrite() bool {
 		return false
 	}
 	// A provider's incident can cut many machines off, and hide them too, for longer than settleFor.
-	return f.Status.Evidence == v1alpha1.EvidenceAbsent && f.Status.MassFailure != nil
+	return f.Status.Evidence == v1alpha1.EvidenceAbsent && f.itsMassFailure() != nil
 }
 
 func (f *facts) storage() hold {

@@ -47,6 +47,7 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		"opted out for a time":  {optOutUntil("2030-01-02"), v1alpha1.HoldOptedOut, firm, "opted out until"},
 		"an unreadable opt-out": {optOutUntil("soon"), v1alpha1.HoldOptedOut, firm, "neither a date"},
 		"both opt-outs":         {all(optOut, optOutUntil("soon")), v1alpha1.HoldOptedOut, firm, "opt-out- nodecleanup.dev/opt-out-until-"},
+		"a host that answers":   {says(hostAnswers), v1alpha1.HoldHostAnswers, approvable, "the doubt is HostAnswers"},
 		"mode DryRun":           {mode(v1alpha1.ModeDryRun), v1alpha1.HoldDryRun, firm, "set its mode"},
 		"paused":                {pause, v1alpha1.HoldDryRun, firm, "paused"},
 		"--dry-run":             {func(f *fixture) { f.dryRunFlag = true }, v1alpha1.HoldDryRun, firm, "--dry-run"},

@@ -1,12 +1,14 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // A kubelet that renews its Lease is alive, whatever the sources say.
@@ -33,18 +35,40 @@ func (f *facts) leaseHistory() existence.LeaseHistory {
 	return existence.LeaseStoodStill
 }
 
-// leaseIsSilent records the Lease, and vetoes the count if the Lease is being renewed. It is also false if the Lease has yet to be read.
+// leaseIsSilent records the Lease, and vetoes the count on a sign of life. It is also false if the Lease has yet to be read.
 func (s *step) leaseIsSilent(before *facts) bool {
 	if s.Lease == nil {
 		s.need(NeedLease)
 		return false
 	}
 	s.noteLease()
-	if leaseRenews(*s.Lease, before.Status, s.Now) {
-		s.veto(before.Status)
-		return false
+	return !s.vetoes(before.Status)
+}
+
+// vetoes resets the count if the kubelet, or another agent on the host, shows life. It says whether it has.
+func (s *step) vetoes(before *v1alpha1.NodeCleanupStatus) bool {
+	if leaseRenews(*s.Lease, before, s.Now) {
+		if leaseChanged(*s.Lease, before) {
+			s.decision.Refuted = refutedKeys(before, s.Node)
+		}
+		s.noteLease()
+		s.veto(existence.Renewing.Reason(), "The kubelet renews its Lease")
+		return true
 	}
-	return true
+	if s.Node.ShowsLife(s.Now) {
+		sign := s.Node.SignOfLife
+		if before.Verdict == v1alpha1.VerdictGone && sign.SeenAt.After(timeOf(before.VerdictSince)) {
+			s.decision.Refuted = refutedKeys(before, s.Node)
+		}
+		s.veto(v1alpha1.ReasonAgentReporting, fmt.Sprintf("The kubelet is silent, but an agent still reports the condition %q", text.Clip(string(sign.Condition), 64)))
+		return true
+	}
+	return false
+}
+
+// isVetoed says whether the record gives a sign of life as its reason.
+func (f *facts) isVetoed() bool {
+	return f.isKeptFor(existence.Renewing) || f.Status.Reason == v1alpha1.ReasonAgentReporting
 }
 
 // leaseRenews says whether the kubelet shows life, by its Lease and the record from before that was read.
@@ -69,10 +93,8 @@ func (s *step) noteLease() {
 	}
 }
 
-// veto resets the count, as the Lease is being renewed. A renewal that followed a Gone refutes that Gone.
-func (s *step) veto(before *v1alpha1.NodeCleanupStatus) {
-	if leaseChanged(*s.Lease, before) {
-		s.decision.Refuted = refutedKeys(before, s.Node)
-	}
-	s.reset(existence.Renewing.Reason(), "The kubelet renews its Lease, which overrules every source. "+quote(s.decisive())+s.optOutNote())
+func (s *step) veto(reason v1alpha1.Reason, signOfLife string) {
+	sources := quote(s.decisive())
+	s.voidRetirement()
+	s.reset(reason, signOfLife+", which overrules every source. "+sources+s.retirementNote()+s.optOutNote())
 }

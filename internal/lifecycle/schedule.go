@@ -41,7 +41,12 @@ func (f *facts) backOff(last, since time.Time) time.Time {
 	return backOff(last, since, f.times().Interval, min(8*f.Policy.Interval, maxBackOff))
 }
 
-func (f *facts) firstCheckAt() time.Time { return f.Node.Since.Add(f.times().NotReadyFor) }
+func (f *facts) firstCheckAt() time.Time {
+	if f.retirement() != nil {
+		return f.Node.Since
+	}
+	return f.Node.Since.Add(f.times().NotReadyFor)
+}
 
 // nextCheck is when the sources are due again after a Gone. It follows from the record alone, so it survives a restart.
 func (f *facts) nextCheck() time.Time {
@@ -70,7 +75,7 @@ func (f *facts) nextWatch() time.Time {
 		// The last answer came early, and did not count.
 		return first
 	}
-	return latest(f.watchAfter(last), first)
+	return latest(existence.Earliest(f.watchAfter(last), f.successorDueAt(last)), first)
 }
 
 func (f *facts) watchAfter(last time.Time) time.Time {

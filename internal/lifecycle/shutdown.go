@@ -8,7 +8,7 @@ import (
 
 // markShutdown does for a stopped machine what a cloud controller manager would.
 func (s *step) markShutdown() {
-	if s.Policy.Mode != v1alpha1.ModeAutomatic || s.isLeftAlone() || s.isKeptFor(existence.Renewing) {
+	if s.Policy.Mode != v1alpha1.ModeAutomatic || s.isLeftAlone() || s.isVetoed() {
 		return
 	}
 	stopped := s.isKeptFor(existence.Stopped) || s.decisive().Outcome == existence.PoweredOff
@@ -28,5 +28,5 @@ func (s *step) markShutdown() {
 		s.need(NeedLease)
 		return
 	}
-	s.decision.Marks.Shutdown = !s.Lease.Recent(s.Now)
+	s.decision.Marks.Shutdown = !s.Lease.Recent(s.Now) && !s.Node.ShowsLife(s.Now)
 }

@@ -52,7 +52,25 @@ func takeCensus(own []*nodes.Node, deleted []nodes.Removal, watchedFrom time.Tim
 			c.addLoss(deletion.Created, deletion.FailedAt)
 		}
 	}
+	slices.SortFunc(c.joined, time.Time.Compare)
+	slices.SortFunc(c.failed, time.Time.Compare)
 	return c
+}
+
+// joinedBy counts the Nodes that had joined by that time.
+func (c census) joinedBy(at time.Time) int {
+	return sort.Search(len(c.joined), func(i int) bool { return c.joined[i].After(at) })
+}
+
+// hasReplaced says whether the policy has as many Ready Nodes as just before each of those Nodes failed.
+func (c census) hasReplaced(failed []*nodes.Node) bool {
+	for _, node := range failed {
+		failedEarlier := sort.Search(len(c.failed), func(i int) bool { return !c.failed[i].Before(node.Since) })
+		if c.ready < c.joinedBy(node.Since)-failedEarlier {
+			return false
+		}
+	}
+	return true
 }
 
 // lastTimeTooMany returns the last time at which the policy had so many Ready Nodes that it has lost too large a share of them since.
@@ -60,11 +78,8 @@ func (c census) lastTimeTooMany(percent int) (_ time.Time, found bool) {
 	if len(c.failed) < minLosses {
 		return time.Time{}, false
 	}
-	slices.SortFunc(c.joined, time.Time.Compare)
-	slices.SortFunc(c.failed, time.Time.Compare)
 	for failedEarlier, at := range slices.Backward(c.failed) {
-		joined := sort.Search(len(c.joined), func(i int) bool { return c.joined[i].After(at) })
-		readyThen := joined - failedEarlier
+		readyThen := c.joinedBy(at) - failedEarlier
 		lost := readyThen - c.ready
 		if lost >= minLosses && lost*100 > percent*readyThen {
 			return at, true
@@ -75,6 +90,10 @@ func (c census) lastTimeTooMany(percent int) (_ time.Time, found bool) {
 
 // slowFailure returns those of a policy's Nodes that are in a slow mass failure.
 func slowFailure(own []*nodes.Node, deleted []nodes.Removal, watchedFrom time.Time, massFailurePercent int) []*nodes.Node {
+	if countFailed(own)+len(deleted) < minLosses {
+		// A census sorts every Node, which a healthy pool is not worth.
+		return nil
+	}
 	peak, found := takeCensus(own, deleted, watchedFrom).lastTimeTooMany(max(massFailurePercent, minSlowPercent))
 	if !found {
 		return nil
@@ -87,4 +106,13 @@ func slowFailure(own []*nodes.Node, deleted []nodes.Removal, watchedFrom time.Ti
 		}
 	}
 	return members
+}
+
+func countFailed(pool []*nodes.Node) (failed int) {
+	for _, node := range pool {
+		if !node.IsReady() {
+			failed++
+		}
+	}
+	return failed
 }

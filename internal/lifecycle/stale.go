@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"slices"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -18,6 +20,7 @@ func (s *step) dropStaleEvidence() {
 	s.reset(reason, cause+" The count starts from zero.")
 	s.forgetEarlierOutage()
 	s.forgetAbsences()
+	s.forgetRetirement()
 	s.Status.Basis = BasisOf(s.Node, s.Policy.SourcesDigest)
 	s.Status.NotReadySince = stamp(s.Node.Since)
 	s.Status.Verdict = ""
@@ -65,6 +68,8 @@ func (f *facts) changeOfCircumstances() string {
 		return "The machine runs again."
 	case f.in(v1alpha1.PhaseFailedOver) && !f.failsOver():
 		return "The policy no longer has stoppedMachines: Failover."
+	case status.Confirmations > 0 && f.hasWeighedRetirement() && f.retirement() == nil:
+		return "The retirement no longer counts."
 	case status.Confirmations > 0 && f.Now.Before(f.firstCheckAt()):
 		return "The policy's notReadyFor was raised."
 	case !timeOf(status.NotReadySince).Equal(f.Node.Since):
@@ -103,6 +108,11 @@ func Replaced(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) bool {
 // BasisOf returns what a count for that Node rests on.
 func BasisOf(node *nodes.Node, sourcesDigest string) v1alpha1.Basis {
 	return v1alpha1.Basis{BootID: node.BootID, SystemUUID: node.SystemUUID, ProviderID: node.ProviderID, Sources: sourcesDigest}
+}
+
+// forgetRetirement has a retirement weighed anew. The verdicts must be the step's own copy.
+func (s *step) forgetRetirement() {
+	s.Status.Sources = slices.DeleteFunc(s.Status.Sources, func(v v1alpha1.SourceVerdict) bool { return v.Source == existence.FromRetirement })
 }
 
 // forgetAbsences has each source's absentFor start again. The verdicts must be the step's own copy.

@@ -26,6 +26,7 @@ func (d Date) equal(other Date) bool {
 // dated returns the Node with Since on our clock. last is the same Node as it was last seen, or nil.
 func dated(node, last *Node, now time.Time) *Node {
 	now = now.Truncate(time.Microsecond)
+	node = node.withSignOfLifeDated(last, now)
 	if last == nil {
 		return node.withSince(dateAtFirstSight(node, now))
 	}

@@ -68,7 +68,11 @@ type Node struct {
 	Terminating bool
 	HasVolumes  bool
 	Marks       Marks
+	endpoint    endpoint
 	Taints      []corev1.Taint
+
+	// SignOfLife is nil unless the Node is Silent.
+	SignOfLife *SignOfLife
 
 	OptOut OptOut
 	// Manager names the controllers that destroy something when the Node is deleted.
@@ -137,11 +141,13 @@ func summarise(node *corev1.Node) *Node {
 		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
 		Finalizers:      node.Finalizers,
 	}
+	n.endpoint = endpointOf(node, n.Addresses)
 	n.Manager, n.Destroys = managers(node)
 	n.Health, n.Transition = health(node)
 	n.Since = n.Transition
 	if n.Health == Silent {
 		n.LastStatus = lastStatus(node)
+		n.SignOfLife = signOfLifeIn(node)
 	}
 	return n
 }

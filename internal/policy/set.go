@@ -81,6 +81,7 @@ func (p *Policy) Rules() existence.Rules {
 		OffIsGone:    p.Spec.StoppedMachines == v1alpha1.Delete,
 		OffFailsOver: p.Spec.StoppedMachines == v1alpha1.Failover,
 		FastTrack:    p.FastTrack != nil,
+		SkipsProbe:   p.Spec.Probe == v1alpha1.ProbeDisabled,
 	}
 }
 

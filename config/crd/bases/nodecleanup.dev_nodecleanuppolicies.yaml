@@ -351,6 +351,14 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              probe:
+                default: Enabled
+                description: probe is Enabled if a Node that lease or talos presumes
+                  gone is held while its host answers at the kubelet's port.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
               restore:
                 default: Automatic
                 description: |-
@@ -364,6 +372,7 @@ spec:
                 description: |-
                   sources are asked whether a Node's machine exists. A Node is gone when at
                   least one says so and every other agrees or does not own the Node.
+                  Beside other sources, lease decides only for the Nodes on which they have no opinion.
                 items:
                   description: Source names exactly one place to ask whether machines
                     exist.
@@ -847,9 +856,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
-                - message: 'lease must be a policy''s only source, as in sources:
-                    [{lease: {silentFor: 1h}}]'
-                  rule: size(self) == 1 || !self.exists(s, has(s.lease))
+                - message: lease can be among the sources only once
+                  rule: size(self.filter(s, has(s.lease))) <= 1
               stoppedMachines:
                 default: Keep
                 description: |-

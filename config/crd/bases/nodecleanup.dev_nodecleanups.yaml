@@ -124,6 +124,7 @@ spec:
                   - SilenceExpected
                   - VerdictRefuted
                   - StaleProviderID
+                  - HostAnswers
                   type: string
                 maxItems: 16
                 type: array
@@ -133,14 +134,48 @@ spec:
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
-                - message: cannot change; only approvedHolds can be edited
+                - message: cannot change; only approvals and the retirement can be
+                    edited
                   rule: self == oldSelf
               nodeUID:
                 description: nodeUID tells the Node from others that had its name.
                 type: string
                 x-kubernetes-validations:
-                - message: cannot change; only approvedHolds can be edited
+                - message: cannot change; only approvals and the retirement can be
+                    edited
                   rule: self == oldSelf
+              retirement:
+                description: retirement is a person's word that the machine is gone
+                  for good. The retire command sets it.
+                properties:
+                  at:
+                    description: at is when.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  bootID:
+                    description: bootID is the Node's boot id.
+                    maxLength: 256
+                    type: string
+                  by:
+                    description: by is the user, as the API server named them to the
+                      command.
+                    maxLength: 256
+                    type: string
+                  lastTransitionTime:
+                    description: lastTransitionTime is that of the Node's Ready condition.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  reason:
+                    description: reason is the user's own.
+                    maxLength: 256
+                    type: string
+                required:
+                - at
+                - by
+                - lastTransitionTime
+                type: object
             required:
             - nodeName
             - nodeUID
@@ -400,8 +435,8 @@ spec:
                   failure.
                 properties:
                   endedAt:
-                    description: endedAt is when recovery or removal ended the mass
-                      failure. It is unset while that lasts.
+                    description: endedAt is when recovery, removal or replacement
+                      ended the mass failure. It is unset while that lasts.
                     format: date-time
                     pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
@@ -441,6 +476,10 @@ spec:
                 items:
                   description: SourceVerdict is what one source last said.
                   properties:
+                    bootedAgain:
+                      description: bootedAgain is true if the machine has booted under
+                        another Node since, so that nothing of this Node runs on it.
+                      type: boolean
                     controlPlane:
                       description: controlPlane is true if the source has known the
                         machine as a control plane, whatever the Node's labels say.
@@ -455,7 +494,7 @@ spec:
                             type: string
                           reason:
                             description: reason is SourceBlind, Unwitnessed, SurveyPending,
-                              MemoryLost, VerdictRefuted or StaleProviderID.
+                              MemoryLost, HostAnswers, VerdictRefuted or StaleProviderID.
                             type: string
                         required:
                         - message
@@ -496,8 +535,9 @@ spec:
                       description: reason refines the verdict.
                       type: string
                     source:
-                      description: source is the source's kind, numbered if the policy
-                        has several of that kind.
+                      description: |-
+                        source is the source's kind, numbered if the policy has several of that kind.
+                        It is cluster for what the other Nodes show, and retire for a person's word.
                       type: string
                     verdict:
                       description: verdict is Running, Stopped, Gone, Unknown or NotMine.
@@ -523,6 +563,12 @@ spec:
                 type: string
               verdictSince:
                 description: verdictSince is when the sources began to give this verdict.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              voidRetirement:
+                description: voidRetirement is the time of a retirement that no longer
+                  counts, since the machine has shown life after it.
                 format: date-time
                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string

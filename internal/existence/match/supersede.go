@@ -22,7 +22,7 @@ func (r *round) unlessSuperseded(subject existence.Subject, found candidate, run
 	if remembered {
 		holders := r.Recall.Holders(key)
 		if i := slices.IndexFunc(holders, (*nodes.Node).IsReady); i >= 0 {
-			return supersededBy(holders[i], existence.StateReassigned, running)
+			return passedOn(subject.Node, holders[i], running)
 		}
 	}
 	for _, other := range r.backedBy(machine) {
@@ -40,9 +40,23 @@ func (r *round) unlessSuperseded(subject existence.Subject, found candidate, run
 		if machine.Created.After(heartbeat) {
 			return supersededBy(other, existence.StateReplaced, running)
 		}
+		if remembered {
+			return passedOn(subject.Node, other, running)
+		}
 		return supersededBy(other, existence.StateReassigned, running)
 	}
 	return running
+}
+
+// passedOn is the observation of a Node's remembered machine that backs a successor. After a boot, nothing of the old Node runs there.
+func passedOn(node, successor *nodes.Node, running existence.Observation) existence.Observation {
+	if !existence.HasOtherBoot(node, successor) {
+		return supersededBy(successor, existence.StateReassigned, running)
+	}
+	seen := supersededBy(successor, existence.StateReplaced, running)
+	seen.Machine.BootedAgain = true
+	seen.Detail += ", and has booted since"
+	return seen
 }
 
 func supersededBy(successor *nodes.Node, state existence.State, seen existence.Observation) existence.Observation {

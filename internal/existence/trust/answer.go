@@ -54,6 +54,13 @@ func (r *round) answerOf(report *report) existence.Answer {
 	if finding.Cached {
 		answer.Cached = []string{verdict.Source}
 	}
+	info := report.source.Source.Info()
+	if info.ByHeartbeat {
+		answer.Fallbacks = []string{verdict.Source}
+	}
+	if info.Role != existence.RoleInventory {
+		answer.Indirect = []string{verdict.Source}
+	}
 	if finding.RuledOut != nil {
 		// A machine that may not even be the Node's never counts as gone for being off.
 		ruledOut := existence.Rules{}.Judge(*finding.RuledOut)

@@ -75,6 +75,7 @@ func (c *Checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		answers[i] = r.answer(suspect)
 	}
 	r.checkAgainstSurvey(ctx, answers)
+	r.probeHosts(ctx, answers)
 
 	done := c.Now()
 	for i := range answers {

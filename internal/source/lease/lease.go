@@ -88,6 +88,9 @@ func (s *source) judge(node *nodes.Node, lease nodes.Lease, renewedAt, now time.
 	if renewedAt.After(heartbeat) {
 		heartbeat = renewedAt
 	}
+	if reported := node.LastSignOfLife(now); reported.After(heartbeat) {
+		heartbeat = reported
+	}
 	if due := heartbeat.Add(s.silentFor); now.Before(due) {
 		return existence.AwaitingTimeout("silent", heartbeat, due)
 	}

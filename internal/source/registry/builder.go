@@ -17,6 +17,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/internal/source/hostprobe"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -31,6 +32,8 @@ type Builder struct {
 	Wrap    func(name string, source existence.Source) existence.Source
 	Dial    connect.DialFunc
 	Observe func(kind string, outcome connect.Outcome, took time.Duration)
+	// Probe takes the place of dialling silent Nodes' hosts.
+	Probe existence.Prober
 	// SettledAt is that of sourceset.Config.
 	SettledAt time.Time
 
@@ -70,9 +73,13 @@ func (b *Builder) Groups(ctx context.Context, p *policy.Policy, existing existen
 		byKind[kind] = append(byKind[kind], prepared{entry, p.SourceDigests[i], env, version, err})
 	}
 
+	probe := b.Probe
+	if probe == nil {
+		probe = hostprobe.New(b.Dial)
+	}
 	groups := make(existence.Groups, len(kinds))
 	for i, kind := range kinds {
-		config := sourceset.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Now: b.Now, SettledAt: b.SettledAt}
+		config := sourceset.Config{Kind: kind, Memory: b.Memory, Leases: b.Leases, Probe: probe, Now: b.Now, SettledAt: b.SettledAt}
 		for _, p := range byKind[kind] {
 			settings, _ := json.Marshal(p.entry) // An API type always encodes.
 			config.Version = text.Digest(config.Version, string(settings), p.version.data)

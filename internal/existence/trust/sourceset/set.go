@@ -22,7 +22,9 @@ type Config struct {
 
 	Memory *existence.Memory
 	Leases nodes.LeaseReader
-	Now    func() time.Time
+	// Probe, if set, dials the hosts of the Nodes that a time-out presumes gone.
+	Probe existence.Prober
+	Now   func() time.Time
 	// SettledAt, if set, is when the sources' answers stop changing, as in a forecast. A clean survey from after then stands for all later ones.
 	SettledAt time.Time
 }

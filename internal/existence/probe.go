@@ -1,0 +1,20 @@
+package existence
+
+import (
+	"context"
+	"net/netip"
+)
+
+// PortState is what came of dialling a port.
+type PortState uint8
+
+const (
+	// PortSilent covers a time-out and an unreachable host, which a firewall also makes of a live one.
+	PortSilent PortState = iota
+	PortAccepts
+	// PortRefuses comes from a live host whose kubelet is dead, or from a firewall on the way.
+	PortRefuses
+)
+
+// Prober dials all of the endpoints side by side, and sends nothing. An endpoint that it leaves out of the result is silent.
+type Prober func(ctx context.Context, endpoints []netip.AddrPort) map[netip.AddrPort]PortState
