@@ -181,6 +181,7 @@ func (w *world) auditDelete(n *node) {
 	if !w.isFinalCheck(looks.last()) {
 		w.violate(tooFewLooks, "%s was deleted without a last, direct check", n.Name)
 	}
+	w.auditLeaseBeforeDelete(n)
 	if !n.isApproved(v1alpha1.HoldRateLimited) {
 		w.etcd.deletions = append(w.etcd.deletions, deletion{pool: n.pool, at: w.Now()})
 	}

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
@@ -45,6 +46,9 @@ func (o *operator) EachRecord() iter.Seq[*record] {
 // IsCurrent is always true, as the simulated operator is not told when its watch lags.
 func (*operator) IsCurrent() bool { return true }
 
+// SeesLeases is always true too.
+func (*operator) SeesLeases() bool { return true }
+
 func (o *operator) Departed(key nodes.Key) *nodes.Node { return nodes.Recorded(o.Record(key)) }
 
 func (o *operator) ReadRecord(_ context.Context, key nodes.Key) (*record, error) {
@@ -62,17 +66,24 @@ func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error)
 
 func (o *operator) ReadLeases(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
 	o.leaseIsLast = true
-	if o.disarmed == leaseVeto {
-		names = nil
+	leases, err := o.readLeases(ctx, names)
+	for name, reading := range leases {
+		leases[name] = o.asShown(reading)
 	}
-	return o.readLeases(ctx, names)
+	return leases, err
+}
+
+// asShown hides a Lease's renewals from a product whose veto is disarmed.
+func (o *operator) asShown(reading nodes.Lease) nodes.Lease {
+	if o.disarmed == leaseVeto {
+		reading.RenewTime = time.Time{}
+	}
+	return reading
 }
 
 func (*operator) MissingRights(context.Context) (lifecycle.Access, error) {
 	return lifecycle.Access{}, nil
 }
-
-func (*operator) Deleter(context.Context, string) string { return "" }
 
 func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.Workload, error) {
 	o.traceCall(apiStream, "Workload", summary.Name)
@@ -135,6 +146,7 @@ func (o *operator) sufferMishap() error {
 		return nil
 	}
 	o.mishap = nil
+	o.hinder(o.Now())
 	if m.fatal {
 		o.stopOperator(m.downFor)
 	}
@@ -174,38 +186,18 @@ func (o *operator) Evict(ctx context.Context, read *nodes.Node, pods []metav1.Ob
 func (o *operator) Delete(_ context.Context, read *nodes.Node) error {
 	o.traceCall(apiStream, "Delete", read.Name)
 	return o.writeNode(read, func(n *node) {
-		o.narrate("%s is deleted", n.Name)
 		o.auditDelete(n)
-		n.deletedByOperator = true
-		o.remove(n)
+		o.remove(n, theOperator)
 	})
-}
-
-func (o *operator) Restore(_ context.Context, object *corev1.Node) (restored *nodes.Node, err error) {
-	o.traceCall(apiStream, "Restore", object)
-	if o.etcd.named(object.Name) != nil {
-		return nil, lifecycle.Refuse("a Node of that name exists")
-	}
-	recordName := object.Annotations[v1alpha1.AnnotationRestoredFrom]
-	from := find(o.etcd.records, func(r *record) bool { return r.Name == recordName })
-	err = o.write(func() {
-		was := o.removed[from.Spec.NodeUID]
-		summary := *was.Marked(nodes.Marks{})
-		summary.Cordoned = false
-		summary.RestoredFrom = from.Name
-		restored = o.create(summary, was.pool, was.machine).Node
-		for _, m := range o.machines {
-			if m.nodeName == summary.Name {
-				o.followKubelet(m)
-			}
-		}
-	})
-	return restored, err
 }
 
 func (o *operator) CreateRecord(_ context.Context, r *record) error {
 	o.traceRecord("CreateRecord", r)
-	return o.write(func() { o.etcd.records = append(o.etcd.records, r) })
+	return o.write(func() {
+		o.recordsCreated++
+		r.UID = types.UID("record-" + strconv.Itoa(o.recordsCreated))
+		o.etcd.records = append(o.etcd.records, r)
+	})
 }
 
 func (o *operator) UpdateRecord(_ context.Context, r *record) error {
@@ -251,7 +243,9 @@ func (o *operator) DeleteRecord(_ context.Context, r *record) error {
 	o.traceRecord("DeleteRecord", r)
 	return o.write(func() {
 		o.auditRecord(r.Spec.NodeUID, "")
+		o.auditLeaseOfRecord(r)
 		o.etcd.records = without(o.etcd.records, o.etcd.record(r.Spec.NodeUID))
+		o.collectGarbage(r.Spec.NodeName)
 	})
 }
 

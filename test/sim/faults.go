@@ -28,11 +28,11 @@ const (
 	vanish kind = "vanish"
 
 	// Of Nodes.
-	optOut       kind = "opt out"
-	approve      kind = "approve"
-	cordon       kind = "cordon by hand"
-	deleteByHand kind = "delete by hand"
-	movePool     kind = "move to the other pool"
+	optOut     kind = "opt out"
+	approve    kind = "approve"
+	cordon     kind = "cordon by hand"
+	deleteNode kind = "delete"
+	movePool   kind = "move to the other pool"
 
 	// Of sources.
 	failCalls     kind = "fail calls"
@@ -53,7 +53,7 @@ const (
 var weightedKinds = slices.Concat(
 	slices.Repeat([]kind{destroy, replace, partition, vanish, editPolicy, breakWrite}, 3),
 	slices.Repeat([]kind{stop, hide, approve, failCalls, wrongProject, restart, sicken}, 2),
-	[]kind{reinstall, reboot, rename, skewClock, optOut, cordon, deleteByHand, movePool, answerPartly, answerLate, showOldStates, lagWatch, restoreEtcd},
+	[]kind{reinstall, reboot, rename, skewClock, optOut, cordon, deleteNode, movePool, answerPartly, answerLate, showOldStates, lagWatch, restoreEtcd},
 )
 
 // strike begins an event.
@@ -76,21 +76,35 @@ func (w *world) strike(e event) {
 	case restart:
 		w.stopOperator(e.span)
 	case breakWrite:
-		w.mishap = &mishap{
-			writesLeft: e.variant / 2,
-			fatal:      e.variant%2 == 0,
-			downFor:    min(e.span, 10*time.Minute),
-		}
+		w.mishap = newMishap(e.variant, e.span)
 	case lagWatch:
-		w.watchLag = time.Duration(1+e.variant) * time.Second
-		w.After(e.span, func() { w.watchLag = 0 })
+		w.lagWatches(e)
 	case restoreEtcd:
 		w.restoreEtcd(e.span)
-	case joinForeign, twinProject, fadeOut, skewControlPlane:
+	case joinForeign, twinProject, fadeOut, skewControlPlane, breakUndo, keepDeleting:
 		w.strikeRarely(e)
 	default:
 		w.strikeSlots(e)
 	}
+}
+
+// newMishap returns a mishap that is fatal for the even variants.
+func newMishap(variant int, span time.Duration) *mishap {
+	return &mishap{
+		writesLeft: variant / 2,
+		fatal:      variant%2 == 0,
+		downFor:    min(span, 10*time.Minute),
+	}
+}
+
+// lagWatches holds up the watch of the Nodes, and in the odd variants that of the Leases too.
+func (w *world) lagWatches(e event) {
+	w.watchLag = time.Duration(1+e.variant) * time.Second
+	w.leaseWatchLag = choose(e.variant%2 == 1, w.watchLag, 0)
+	w.After(e.span, func() {
+		w.watchLag = 0
+		w.leaseWatchLag = 0
+	})
 }
 
 // useWrongProject has the cloud show the pool no machine. Either the Secret is edited, or the credential loses its rights unannounced.
@@ -146,11 +160,11 @@ func (w *world) strikeSlot(i int, e event) {
 	case stop:
 		w.setState(m, variantOf(e, stoppedStates))
 		w.After(e.span, func() {
-			w.boot(m, time.Minute)
+			w.bootFrom(e.disk, m, time.Minute)
 			w.setState(m, infra.StateRunning)
 		})
 	case reboot:
-		w.boot(m, min(e.span, 10*time.Minute))
+		w.bootFrom(e.disk, m, min(e.span, 10*time.Minute))
 	case partition:
 		w.afflict(m, &m.cutOff, e.span)
 	case sicken:
@@ -198,14 +212,15 @@ func (w *world) strikeNode(n *node, e event) {
 			w.edit(n, func(summary *nodes.Node) { summary.OptOut.Always = true })
 		}
 	case cordon:
-		w.edit(n, func(summary *nodes.Node) { summary.Cordoned = true })
-	case deleteByHand:
-		w.remove(n)
+		w.cordonByHand(n)
+	case deleteNode:
+		w.deleteAs(e.deleter, n)
 	case movePool:
 		n.pool = (n.pool + 1) % len(w.pools)
 		n.forgetMisses()
 		w.dropTwinsOfForgottenNodes()
-		w.edit(n, func(summary *nodes.Node) { summary.Labels = poolLabels[n.pool] })
+		labels := choose(n.Labels.Has(dedicated), dedicatedPoolLabels, poolLabels)
+		w.edit(n, func(summary *nodes.Node) { summary.Labels = labels[n.pool] })
 	case approve:
 		w.approve(n)
 	}
@@ -286,6 +301,8 @@ func (w *world) editPolicy(pool int, e event) {
 
 func (w *world) policiesChanged() {
 	w.policyEdits++
+	w.hinder(w.Now())
+	w.cancelDebtsOfInactivePolicies()
 	w.dropTwinsOfForgottenNodes()
 	if w.history != nil {
 		w.narrate("policies: %v, rival %t, Secrets %v", w.policies, w.rival, w.secrets)

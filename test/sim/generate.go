@@ -34,6 +34,13 @@ func generate(seed uint64) scenario {
 	if seed >= firstRareSeed {
 		s.addRareFaults(r)
 	}
+
+	// What bears on undoing a delete has a stream of its own, and leaves the draws above as they are.
+	undo := rand.New(rand.NewPCG(seed, 1))
+	s.chooseDisksAndDeleters(undo)
+	if seed >= firstRareSeed {
+		s.addRareUndoFaults(undo)
+	}
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	return s
 }
@@ -68,6 +75,20 @@ func (s *scenario) addFaults(r *rand.Rand) {
 			anySlot := r.IntN(len(s.slots))
 			target := pick(r, focus, focus, anySlot)
 			s.events = append(s.events, randomEvent(r, moment, target, len(s.slots)))
+		}
+	}
+}
+
+func (s *scenario) chooseDisksAndDeleters(r *rand.Rand) {
+	for i := range s.events {
+		e := &s.events[i]
+		switch e.kind {
+		case stop, reboot:
+			e.disk = pick(r, usualDisk, usualDisk, wipedDisk)
+		case replace:
+			e.disk = pick(r, usualDisk, usualDisk, clonedDisk)
+		case deleteNode:
+			e.deleter = pick(r, person, carefulPerson, cloudController)
 		}
 	}
 }
@@ -130,7 +151,7 @@ func randomSettings(r *rand.Rand) settings {
 		offIsGone:           oneIn(r, 8),
 		deleteControlPlanes: !oneIn(r, 8),
 		deleteManaged:       !oneIn(r, 8),
-		restores:            oneIn(r, 8),
+		manualRestore:       oneIn(r, 8),
 	}
 	if oneIn(r, 16) {
 		s.mode = v1alpha1.ModeManual

@@ -15,7 +15,7 @@ func (w *world) forbidden(n *node) v1alpha1.Hold {
 	switch {
 	case n.OptOut.Always || w.Now().Before(n.OptOut.Until):
 		return v1alpha1.HoldOptedOut
-	case s.paused || s.removed || s.mode == v1alpha1.ModeDryRun:
+	case s.isInactive():
 		return v1alpha1.HoldDryRun
 	case w.rival && n.pool == 0:
 		return v1alpha1.HoldPolicyConflict

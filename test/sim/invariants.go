@@ -17,6 +17,14 @@ const (
 	taintsRunning invariant = "the out-of-service taint never lands on a running machine that a source has shown"
 	failover      invariant = "a machine that is off under Failover keeps its Node, which is tainted only straight after a direct read"
 	busyLoop      invariant = "the operator comes to rest"
+
+	nodeComesBack    invariant = "a running kubelet gets its Node back within a minute, unless its policy or a stated refusal says otherwise"
+	getsBack         invariant = "the same installation gets back the labels, taints and cordon of its Node"
+	strangerInherits invariant = "a new installation gets no label or taint of an old Node"
+	meantDelete      invariant = "no delete is undone that a person may have meant, or against the policy"
+	sharedCIDR       invariant = "no Node is restored with another's pod CIDR"
+	leaseIsKept      invariant = "a Node's Lease passes to its record before the delete, unless the machine is shown destroyed"
+	leaseStays       invariant = "a Node that exists has its Lease to itself once the faults stop, and no kept Lease outlives its record"
 )
 
 type violation struct {

@@ -16,23 +16,34 @@ const (
 	monitorGrace = 50 * time.Second
 )
 
-// followKubelet brings a machine's Node in line with what its kubelet can do now.
+// kubeletOf returns the machine whose kubelet reaches the API server under that name, or nil.
+func (w *world) kubeletOf(name string) *machine {
+	return find(w.machines, func(m *machine) bool { return m.nodeName == name && m.reaches() })
+}
+
+// followKubelet brings a machine's Node and Lease in line with what its kubelet can do now.
 func (w *world) followKubelet(m *machine) {
 	n := w.etcd.named(m.nodeName)
 	if !m.reaches() {
+		m.absence = nil
+		w.stopRenewingLease(m)
 		if n != nil && n.renewing && n.machine == m {
 			w.fallSilent(n)
 		}
 		return
 	}
-	if n == nil {
-		if !m.mayRegister {
-			return
-		}
+	if m.mayRegister && m.registersAt.IsZero() {
+		w.startKubelet(m)
+	}
+	if n == nil && m.mayRegister && !w.Now().Before(m.registersAt) {
 		n = w.register(m)
 	}
+	if n == nil {
+		w.runWithoutNode(m)
+		return
+	}
 	if !n.renewing {
-		n.startRenewing(m, w.Now())
+		w.startRenewing(n, m)
 		w.noteRenewal(n)
 		w.narrate("%s renews its Lease, from %s", n.Name, m.id)
 		w.After(m.slowStatus, func() { w.postStatus(n) })
@@ -44,16 +55,57 @@ func (w *world) followKubelet(m *machine) {
 	}
 }
 
-// startRenewing has the machine's kubelet take up the Node's Lease.
-func (n *node) startRenewing(m *machine, now time.Time) {
+// kubeletStart is one way in which a kubelet starts. It renews a Lease and registers side by side, so either can come first.
+type kubeletStart struct {
+	registersAfter time.Duration
+	// eventIsLost is true if the Starting event never reaches the API server.
+	eventIsLost bool
+}
+
+var kubeletStarts = []kubeletStart{
+	{},
+	{registersAfter: 2 * time.Second, eventIsLost: true},
+	{registersAfter: 25 * time.Second},
+}
+
+// startKubelet follows the first request of a kubelet that has just started.
+func (w *world) startKubelet(m *machine) {
+	start := kubeletStarts[w.serial%len(kubeletStarts)]
+	if !start.eventIsLost {
+		w.recordEvent(nodeEvent{name: m.nodeName, at: w.Now().Add(m.skew)})
+	}
+	m.registersAt = w.Now()
+	// The time to register shows only if there is a Lease to renew meanwhile.
+	if w.etcd.named(m.nodeName) == nil && w.etcd.lease(m.nodeName) != nil {
+		w.narrate("the kubelet of %s starts: %+v", m.nodeName, start)
+		m.registersAt = w.Now().Add(start.registersAfter)
+		w.After(start.registersAfter, func() { w.followKubelet(m) })
+	}
+}
+
+// runWithoutNode plays a kubelet that has no Node, and renews the Lease of its name if that exists.
+func (w *world) runWithoutNode(m *machine) {
+	if w.leaseRenewedBy(m) == nil {
+		w.renewLease(m)
+	}
+	if !m.mayRegister && m.absence == nil {
+		w.narrate("the kubelet of %s runs with no Node, on %s", m.nodeName, m.id)
+		w.beginAbsence(m)
+	}
+}
+
+// startRenewing has the machine's kubelet take up the Node and its Lease.
+func (w *world) startRenewing(n *node, m *machine) {
 	if n.machine != m {
 		n.takenOver = true
 	}
 	n.machine = m
-	n.renewing = true
-	n.renewed = now
-	n.skew = m.skew
+	n.usedBy = m.installation
+	n.start(m, w.Now())
+	w.renewLease(m)
 	m.mayRegister = false
+	m.lastNode = n.UID
+	m.absence = nil
 }
 
 func (w *world) postStatus(n *node) {
@@ -76,9 +128,8 @@ func (w *world) postStatus(n *node) {
 
 // fallSilent stops the renewals. The control plane marks the Node Unknown after monitorGrace, unless the kubelet is back by then.
 func (w *world) fallSilent(n *node) {
-	lastRenewal := n.lastRenewal(w.Now())
-	n.renewed = lastRenewal
-	n.renewing = false
+	n.stop(w.Now())
+	lastRenewal := n.renewed
 	n.forgetMisses()
 	w.After(monitorGrace, func() {
 		stayedSilent := !n.renewing && n.renewed.Equal(lastRenewal)

@@ -6,15 +6,21 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"nodecleanup.dev/node-cleanup/internal/infra"
 )
+
+// installation is one system on one machine.
+type installation struct{ uuid, machineID string }
 
 // machine is the truth about one machine and its kubelet.
 type machine struct {
 	slot
-	id, name, uuid, nodeName string
-	address                  netip.Addr
-	created                  time.Time
+	installation
+	id, name, nodeName string
+	address            netip.Addr
+	created            time.Time
 
 	// The machine went from formerly to state at the time changed. A cloud that lags still shows formerly.
 	state, formerly infra.State
@@ -29,6 +35,12 @@ type machine struct {
 	slowStatus time.Duration
 	// mayRegister is true from a boot until the kubelet has had a Node.
 	mayRegister bool
+	// registersAt is when a kubelet that is starting will register. It is zero until the kubelet reaches the API server.
+	registersAt time.Time
+	// lastNode is the last Node that a kubelet on the machine has used.
+	lastNode types.UID
+	// absence is set while the kubelet waits for a Node.
+	absence *absence
 
 	// Faults can overlap, so each of these counts how many of its kind are in force.
 	booting, cutOff, sick, renamed int
@@ -67,7 +79,6 @@ func (w *world) newMachine(place slot) *machine {
 		id:         idPrefix + zone + "/" + name,
 		name:       name,
 		nodeName:   name,
-		uuid:       fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", number),
 		address:    netip.AddrFrom4([4]byte{10, 0, byte(number >> 8), byte(number)}),
 		created:    w.Now(),
 		changed:    w.Now(),
@@ -75,6 +86,8 @@ func (w *world) newMachine(place slot) *machine {
 		formerly:   infra.StateRunning,
 		slowStatus: time.Duration(number%4) * 10 * time.Second,
 	}
+	m.uuid = fmt.Sprintf("%08x-0000-4000-8000-0000000000aa", number)
+	m.machineID = name
 	m.file()
 	w.machines = append(w.machines, m)
 	return m
@@ -94,7 +107,16 @@ func (w *world) setState(m *machine, state infra.State) {
 func (w *world) boot(m *machine, takes time.Duration) {
 	m.boots++
 	m.mayRegister = true
+	m.registersAt = time.Time{}
 	w.afflict(m, &m.booting, takes)
+}
+
+// bootFrom is boot from a disk that may have been wiped.
+func (w *world) bootFrom(d disk, m *machine, takes time.Duration) {
+	w.boot(m, takes)
+	if d == wipedDisk {
+		m.machineID = m.name + "-" + strconv.Itoa(m.boots)
+	}
 }
 
 // afflict holds one of a machine's faults in force for that long.
@@ -126,6 +148,9 @@ func (w *world) replace(i int, e event) {
 		}
 		m := w.newMachine(old.slot)
 		w.inheritKeys(m, old, e.variant)
+		if e.disk == clonedDisk {
+			m.machineID = old.machineID
+		}
 		m.file()
 		w.current[i] = m
 		w.narrate("machine %s is created, for the Node %s", m.id, m.nodeName)
@@ -159,6 +184,6 @@ func (w *world) suffixed(name string) string { return fmt.Sprintf("%s-%08x", nam
 
 // reinstall has the same machine join under a new Node name.
 func (w *world) reinstall(m *machine, takes time.Duration) {
-	w.boot(m, takes)
+	w.bootFrom(wipedDisk, m, takes)
 	m.nodeName = w.suffixed(m.name)
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 // detachTakes is how long Kubernetes needs to detach the volumes of a Node that is tainted out of service.
 const detachTakes = 15 * time.Second
 
-// node is a Node object, with its Lease and workload.
+// node is a Node object, with its workload.
 type node struct {
 	// Node is replaced on each write.
 	*nodes.Node
@@ -28,13 +27,15 @@ type node struct {
 	// failedOverIn is the Transition that began the outage in which the Node was last failed over.
 	failedOverIn time.Time
 
-	// While renewing, renewed is the first renewal in a row. Otherwise renewed is the last renewal.
-	renewing bool
-	renewed  time.Time
+	// registeredBy is the installation that has registered the Node, and usedBy the last whose kubelet has used the Node.
+	registeredBy, usedBy installation
+	// isOwed is true if the Node has registered again, and is to get what its predecessor had.
+	isOwed bool
+
+	// renewals are those of the Lease, for as long as the kubelet has this Node.
+	renewals
 	// postedAt is when the kubelet last posted a status.
 	postedAt time.Time
-	// skew is that of the kubelet's clock.
-	skew time.Duration
 	// markSkew is that of the control plane's clock when the Node was last marked Unknown.
 	markSkew time.Duration
 
@@ -47,12 +48,12 @@ type node struct {
 	audit
 }
 
-func (n *node) lastRenewal(now time.Time) time.Time {
-	if n.renewing {
-		return n.renewed.Add(now.Sub(n.renewed).Truncate(renewEvery))
-	}
-	return n.renewed
+// describes returns the installation that the Node's status tells of.
+func (n *node) describes() installation {
+	return installation{uuid: n.SystemUUID, machineID: n.MachineID}
 }
+
+func (n *node) isCordonedByHand() bool { return n.Cordoned && !n.Marks.Cordon }
 
 // nativeID is empty for a Node that has no providerID, or a talos:// one.
 func (n *node) nativeID() string {
@@ -77,27 +78,6 @@ func (n *node) hasAddress(address netip.Addr) bool {
 // abandoned says whether the Node's machine is destroyed, or has joined under another name.
 func (n *node) abandoned() bool { return !n.machine.exists() || n.machine.nodeName != n.Name }
 
-func (w *world) readLeases(_ context.Context, names []string) (map[string]nodes.Lease, error) {
-	w.traceCall(apiStream, "ReadLeases", names)
-	leases := make(map[string]nodes.Lease, len(names))
-	for _, name := range names {
-		if n := w.etcd.named(name); n != nil && !n.renewed.IsZero() {
-			leases[name] = w.leaseOf(n)
-		}
-	}
-	return leases, nil
-}
-
-func (w *world) leaseOf(n *node) nodes.Lease {
-	if n.renewed.IsZero() {
-		return nodes.Lease{}
-	}
-	renewed := n.lastRenewal(w.Now())
-	return nodes.Lease{RenewTime: renewed.Add(n.skew), Written: renewed.Add(n.markSkew)}
-}
-
-var poolLabels = []nodes.Labels{nodes.NewLabels(map[string]string{"pool": "0"}), nodes.NewLabels(map[string]string{"pool": "1"})}
-
 func (w *world) register(m *machine) *node {
 	summary := nodes.Node{Name: m.nodeName, Labels: poolLabels[m.pool], ControlPlane: m.has(controlPlane), HasVolumes: m.has(attachedVolume)}
 	s := w.pools[m.pool]
@@ -109,31 +89,54 @@ func (w *world) register(m *machine) *node {
 	if m.has(managed) {
 		summary.Manager = "Karpenter"
 	}
+	summary.PodCIDRs = w.allocatePodCIDR()
 	describe(&summary, m)
-	return w.create(summary, m.pool, m)
+	n := w.create(summary, m)
+	n.registeredBy = m.installation
+	w.noteRegistration(n)
+	return n
+}
+
+// allocatePodCIDR returns a range that no Node has. The controller manager goes on from the last one, unless it has restarted or wrapped around.
+func (w *world) allocatePodCIDR() nodes.PodCIDRs {
+	if w.reusesPodCIDRs {
+		w.lastPodCIDR = 0
+	}
+	for {
+		w.lastPodCIDR++
+		cidr := nodes.PodCIDRs(fmt.Sprintf("10.%d.%d.0/24", 128+w.lastPodCIDR/256, w.lastPodCIDR%256))
+		if w.holderOf(cidr) == nil {
+			return cidr
+		}
+	}
+}
+
+func (w *world) holderOf(cidr nodes.PodCIDRs) *node {
+	return find(w.etcd.nodes, func(n *node) bool { return n.PodCIDRs == cidr })
 }
 
 // describe fills in what a kubelet reports of its machine.
 func describe(summary *nodes.Node, m *machine) {
 	summary.SystemUUID = m.uuid
+	summary.MachineID = m.machineID
 	summary.BootID = m.uuid[:8] + strconv.Itoa(m.boots)
 	summary.Addresses = []netip.Addr{m.address}
 }
 
-func (w *world) create(summary nodes.Node, pool int, m *machine) *node {
+func (w *world) create(summary nodes.Node, m *machine) *node {
 	serial := strconv.Itoa(w.nextSerial())
 	summary.UID = types.UID(serial)
 	summary.ResourceVersion = serial
-	summary.Health = nodes.NeverReported
 	summary.Created = w.Now()
 	summary.Since = w.Now()
 	summary.Transition = w.Now()
-	n := &node{Node: &summary, pool: pool, machine: m}
+	n := &node{Node: &summary, pool: poolOf(&summary), machine: m, usedBy: m.installation}
 	w.etcd.nodes = append(w.etcd.nodes, n)
 	w.tally.Lifetimes++
 	w.narrate("Node %s is created", n.Name)
-	n.Manifest = manifest(n)
+	n.setManifest()
 	w.publish(nil, n.Node)
+	w.endAbsence(n)
 	return n
 }
 
@@ -143,38 +146,16 @@ func (w *world) edit(n *node, change func(*nodes.Node)) {
 	n.Node = new(*old)
 	change(n.Node)
 	n.ResourceVersion = strconv.Itoa(w.nextSerial())
-	n.Manifest = manifest(n)
+	n.setManifest()
 	w.publish(old, n.Node)
 }
 
-// manifest holds what the engine needs of a Node after its deletion. As in the operator's cache, a Ready Node has none.
-func manifest(n *node) []byte {
-	if n.IsReady() {
-		return nil
+// setManifest leaves a Ready Node without one, as the operator's cache does.
+func (n *node) setManifest() {
+	n.Manifest = nil
+	if !n.IsReady() {
+		n.Manifest = manifest(n)
 	}
-	cordonedByHand := n.Cordoned && !n.Marks.Cordon
-	metadata := fmt.Sprintf(`{"name":%q,"uid":%q,"creationTimestamp":%q,"labels":{"pool":"%d"}}`, n.Name, n.UID, n.Created.Format(time.RFC3339), n.pool)
-	spec := fmt.Sprintf(`{"providerID":%q,"unschedulable":%t}`, n.ProviderID, cordonedByHand)
-	status := fmt.Sprintf(`{"addresses":[{"address":%q}],"nodeInfo":{"systemUUID":%q,"bootID":%q},"conditions":[%s]}`,
-		n.Addresses[0], n.SystemUUID, n.BootID, notReadyCondition(n))
-	return fmt.Appendf(nil, `{"metadata":%s,"spec":%s,"status":%s}`, metadata, spec, status)
-}
-
-func notReadyCondition(n *node) string {
-	if n.Health == nodes.NeverReported {
-		return ""
-	}
-	status := "False"
-	if n.Health == nodes.Silent {
-		status = "Unknown"
-	}
-	return fmt.Sprintf(`{"type":"Ready","status":%q,"lastTransitionTime":%q}`, status, n.Transition.Format(time.RFC3339))
-}
-
-func (w *world) remove(n *node) {
-	w.etcd.nodes = without(w.etcd.nodes, n)
-	w.removed[n.UID] = n
-	w.publish(n.Node, nil)
 }
 
 func (w *world) publish(old, current *nodes.Node) {

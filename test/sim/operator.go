@@ -17,13 +17,16 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// operator is all that a restart loses: the engine, and the Node cache that it reads.
+// operator is all that a restart loses: the engine, and the caches that it reads.
 type operator struct {
 	*world
 	nodes.Cache
 	// inFlight counts the changes that have yet to reach the Cache. The last of them arrives at watchedTill.
 	inFlight    int
 	watchedTill time.Time
+	// The Leases have a watch of their own, whose last change arrives at leasesWatchedTill.
+	nodes.KeptLeases
+	leasesWatchedTill time.Time
 
 	engine    *engine.Engine
 	scheduler scheduler
@@ -56,6 +59,11 @@ func (w *world) startOperator() {
 	for _, n := range w.etcd.nodes {
 		o.Put(n.Node)
 	}
+	for _, l := range w.etcd.leases {
+		if l.keptFor != "" {
+			o.PutLease(l.name, w.readingOf(l), w.Now())
+		}
+	}
 	o.life, o.stop = context.WithCancel(context.Background())
 	o.scheduler = scheduler{Scheduler: offline.NewScheduler(o.life, w.Clock, o.reconcile), operator: o}
 	config := engine.Config{
@@ -67,6 +75,7 @@ func (w *world) startOperator() {
 	}
 	o.engine = engine.Start(o.life, config, o.Records(""))
 	o.OnChange = o.engine.NodeChanged
+	o.OnLeaseChange = o.engine.LeaseChanged
 	o.setPolicies()
 }
 
@@ -79,6 +88,8 @@ func (w *world) stopOperator(span time.Duration) {
 	}
 	w.operator = nil
 	w.downTill = latest(w.downTill, w.Now().Add(span))
+	w.hinder(w.downTill)
+	w.etcd.loseUnrecordedDepartures(w.Now())
 	w.After(span, func() {
 		if w.operator == nil && !w.Now().Before(w.downTill) {
 			w.startOperator()
@@ -98,6 +109,9 @@ func (o *operator) isUpToDate() bool { return o.inFlight == 0 && !o.engine.Stale
 func (o *operator) watch(old, current *nodes.Node) {
 	o.inFlight++
 	o.watchedTill = latest(o.watchedTill, o.Now().Add(o.watchLag))
+	if o.watchedTill.After(o.Now()) {
+		o.hinder(o.watchedTill)
+	}
 	o.After(o.watchedTill.Sub(o.Now()), func() {
 		o.inFlight--
 		if o.hasStopped() {
@@ -107,6 +121,19 @@ func (o *operator) watch(old, current *nodes.Node) {
 			o.Remove(old)
 		} else {
 			o.Put(current)
+		}
+	})
+}
+
+// watchLease delivers the changes to the kept Leases in order, and late if that watch lags.
+func (o *operator) watchLease(name string, reading nodes.Lease) {
+	o.leasesWatchedTill = latest(o.leasesWatchedTill, o.Now().Add(o.leaseWatchLag))
+	if o.leasesWatchedTill.After(o.Now()) {
+		o.hinder(o.leasesWatchedTill)
+	}
+	o.After(o.leasesWatchedTill.Sub(o.Now()), func() {
+		if !o.hasStopped() {
+			o.PutLease(name, reading, o.Now())
 		}
 	})
 }

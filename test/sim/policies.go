@@ -18,7 +18,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
-	"nodecleanup.dev/node-cleanup/internal/source/lease"
+	leasesource "nodecleanup.dev/node-cleanup/internal/source/lease"
 )
 
 const (
@@ -56,7 +56,8 @@ func (s settings) object(name string, index int) *v1alpha1.NodeCleanupPolicy {
 			ControlPlane:    disposition(s.deleteControlPlanes),
 			ManagedNodes:    disposition(s.deleteManaged),
 			Limits:          v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
-			Restore:         choose(s.restores, v1alpha1.RestoreAutomatic, v1alpha1.RestoreManual),
+			Restore:         choose(s.manualRestore, v1alpha1.RestoreManual, ""),
+			KeepRecordsFor:  duration(s.keepsRecordsFor()),
 		},
 	}
 }
@@ -120,7 +121,7 @@ func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existenc
 		add(kindCloud, version, cloud(false))
 	case s.sources == leaseOnly:
 		spec := v1alpha1.LeaseSource{SilentFor: v1alpha1.Duration(silentFor.String())}
-		add(kindLease, kindLease, must(lease.New(spec, &connect.Env{Now: o.Now, Leases: o.readLeases})))
+		add(kindLease, kindLease, must(leasesource.New(spec, &connect.Env{Now: o.Now, Leases: o.readLeases})))
 	}
 	if s.sources.hasMembers() {
 		add(kindMembers, kindMembers, members{o.world})

@@ -52,6 +52,10 @@ func (w *world) strikeRarely(e event) {
 		w.useTwinProject(e)
 	case fadeOut:
 		w.fadeOut(e)
+	case breakUndo:
+		w.breakUndo(e)
+	case keepDeleting:
+		w.keepDeleting(e)
 	case skewControlPlane:
 		w.controlPlaneSkew = variantOf(e, controlPlaneSkews)
 		w.After(e.span, func() { w.controlPlaneSkew = 0 })

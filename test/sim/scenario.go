@@ -4,7 +4,8 @@
 // are the truth, the sources show a part of the truth, and the audit checks each of the engine's writes.
 //
 // To read the simulation as a specification, start with invariants.go. audit.go checks each write, with the holds of holds.go
-// and the allowed losses of exceptions.go, and settle.go checks the end of a play.
+// and the allowed losses of exceptions.go, and settle.go checks the end of a play. audit_undo.go and returns.go check
+// that a wrong delete is undone, unless causes.go has a reason for it to stand.
 package sim
 
 import (
@@ -52,8 +53,10 @@ type settings struct {
 	// failover gives way to offIsGone.
 	failover, fastTrack                bool
 	deleteControlPlanes, deleteManaged bool
-	restores, paused, removed          bool
-	talosIDs                           bool
+	manualRestore, paused, removed     bool
+	// shortRecords is true if the records of deleted Nodes go after the least time that a policy can set.
+	shortRecords bool
+	talosIDs     bool
 }
 
 // keysFor returns the keys by which the cloud is asked about a Node that has no native id.
@@ -68,6 +71,13 @@ func (s settings) keysFor(n *node) []v1alpha1.MatchKey {
 func (s settings) hasKeyFor(n *node) bool { return n.nativeID() != "" || s.keysFor(n) != nil }
 
 func (s settings) failsOver() bool { return s.failover && !s.offIsGone }
+
+// isInactive says whether the policy may write nothing to a Node.
+func (s settings) isInactive() bool { return s.paused || s.removed || s.mode == v1alpha1.ModeDryRun }
+
+func (s settings) keepsRecordsFor() time.Duration {
+	return choose(s.shortRecords, time.Hour, 168*time.Hour)
+}
 
 // trait is what sets a machine or its Node apart.
 type trait uint8
@@ -88,11 +98,24 @@ type slot struct {
 	traits trait
 }
 
+// disk is what a machine boots from after a fault.
+type disk string
+
+const (
+	usualDisk disk = ""
+	// wipedDisk gives the same machine a new machineID.
+	wipedDisk disk = "wiped disk"
+	// clonedDisk gives a new machine the machineID of the one that it replaces.
+	clonedDisk disk = "cloned disk"
+)
+
 // event is one fault, which strikes count slots from target on, and lasts for span. variant picks among the forms of its kind.
 type event struct {
 	at, span               time.Duration
 	kind                   kind
 	target, count, variant int
+	disk                   disk
+	deleter                deleter
 }
 
 // stagger is the time between the recoveries of a group's members.
@@ -101,7 +124,14 @@ func (e event) stagger() time.Duration { return time.Duration(e.variant%3) * 20 
 func (e event) end() time.Duration { return e.at + e.span + time.Duration(e.count)*e.stagger() }
 
 func (e event) String() string {
-	return fmt.Sprintf("%9s %s: slot %d, count %d, variant %d, span %s", e.at, e.kind, e.target, max(e.count, 1), e.variant, e.span)
+	text := fmt.Sprintf("%9s %s: slot %d, count %d, variant %d, span %s", e.at, e.kind, e.target, max(e.count, 1), e.variant, e.span)
+	if e.kind == deleteNode {
+		text += ", by " + e.deleter.String()
+	}
+	if e.disk != usualDisk {
+		text += ", " + string(e.disk)
+	}
+	return text
 }
 
 // scenario is a cluster, and the faults that strike the cluster.
@@ -110,11 +140,13 @@ type scenario struct {
 	pools  []settings
 	slots  []slot
 	events []event
+	// reusesPodCIDRs is true if a new Node gets the lowest free range.
+	reusesPodCIDRs bool
 }
 
 func (s scenario) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "a cloud with %s, and %d slots\n", s.ids, len(s.slots))
+	fmt.Fprintf(&b, "a cloud with %s, and %d slots, pod CIDRs reused %t\n", s.ids, len(s.slots), s.reusesPodCIDRs)
 	for i, pool := range s.pools {
 		fmt.Fprintf(&b, "policy %d: %s\n", i, pool)
 	}
@@ -128,5 +160,6 @@ func (s settings) String() string {
 	sources := fmt.Sprintf("%s, talos ids %t, matchBy %v", s.sources, s.talosIDs, s.matchBy)
 	limits := fmt.Sprintf("notReadyFor %s, %d checks in %s, settleFor %s, %d an hour", s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour)
 	optIns := fmt.Sprintf("optional witness %t, off is gone %t, failover %t, fast track %t", s.optionalWitness, s.offIsGone, s.failover, s.fastTrack)
-	return fmt.Sprintf("%s, %s, %s, %s, paused %t, removed %t", sources, s.mode, limits, optIns, s.paused, s.removed)
+	undo := fmt.Sprintf("manual restore %t, records kept for %s", s.manualRestore, s.keepsRecordsFor())
+	return fmt.Sprintf("%s, %s, %s, %s, %s, paused %t, removed %t", sources, s.mode, limits, optIns, undo, s.paused, s.removed)
 }

@@ -25,7 +25,9 @@ func (w *world) settle() {
 		}
 		unsettled := find(w.etcd.nodes, func(n *node) bool { return !w.isSettled(n) })
 		if unsettled == nil {
+			w.auditLeasesAtRest()
 			w.tallyKept()
+			w.tallyLeftOut()
 			return
 		}
 		if end >= deadline {

@@ -48,6 +48,12 @@ func expectInvariants(t *testing.T, seed uint64) Tally {
 	if tally.Lifetimes > 1000 && (tally.DeadDeleted == 0 || tally.Exceptions[hiddenForWindow] == 0) {
 		t.Errorf("the scenarios are too tame to prove anything:\n%s", tally)
 	}
+	if tally.Stranded > 0 {
+		t.Errorf("live machines were left without a Node:\n%s", tally)
+	}
+	if tally.Lifetimes > 1000 && (len(tally.Waits) == 0 || tally.GivenBack == 0) {
+		t.Errorf("too few deletes were undone to prove anything:\n%s", tally)
+	}
 	if testing.Verbose() {
 		fmt.Printf("%sNo invariant was broken.\n", tally)
 	}

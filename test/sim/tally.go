@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Tally counts what happened in one or more worlds.
@@ -25,6 +26,25 @@ type Tally struct {
 	Permitted, Cleaned map[string]int
 	// KeptPermitted counts the permitted Nodes that stay, by sources and reason.
 	KeptPermitted map[string]int
+
+	// Stranded counts the running kubelets that have no Node in the end, with no cause for that. LeftOut counts the others, by cause.
+	Stranded int
+	LeftOut  map[string]int
+	// Waits holds one for each Node that was restored for a running kubelet.
+	Waits []Wait
+	// RestoredForStranger counts the restores for a new installation whose own Node had vanished without a trace.
+	RestoredForStranger int
+	// GivenBack counts the Nodes that registered again, and got what they had had.
+	GivenBack int
+	// FailedUndoWrites counts the failures of the writes that undo a delete, by write.
+	FailedUndoWrites map[string]int
+}
+
+// Wait is how long a running kubelet had no Node.
+type Wait struct {
+	InAll time.Duration
+	// Unhindered is the part since the operator was last down, behind with a watch, refused a write or given other policies.
+	Unhindered time.Duration
 }
 
 func count(counts *map[string]int, key string) { add(counts, key, 1) }
@@ -64,6 +84,25 @@ func (t *Tally) merge(other Tally) {
 	addAll(&t.Permitted, other.Permitted)
 	addAll(&t.Cleaned, other.Cleaned)
 	addAll(&t.KeptPermitted, other.KeptPermitted)
+	t.Stranded += other.Stranded
+	addAll(&t.LeftOut, other.LeftOut)
+	t.Waits = append(t.Waits, other.Waits...)
+	t.RestoredForStranger += other.RestoredForStranger
+	t.GivenBack += other.GivenBack
+	addAll(&t.FailedUndoWrites, other.FailedUndoWrites)
+}
+
+// describeWaits gives the median and the longest of one part of the waits.
+func (t Tally) describeWaits(part func(Wait) time.Duration) string {
+	if len(t.Waits) == 0 {
+		return "none"
+	}
+	spans := make([]time.Duration, len(t.Waits))
+	for i, wait := range t.Waits {
+		spans[i] = part(wait).Round(time.Second)
+	}
+	slices.Sort(spans)
+	return fmt.Sprintf("median %s, longest %s", spans[len(spans)/2], spans[len(spans)-1])
 }
 
 // share is the percentage of a group of dead Nodes that went with no approval.
@@ -90,6 +129,14 @@ func (t Tally) String() string {
 	}
 	table("Nodes of existing machines deleted", t.Exceptions)
 	fmt.Fprintf(&b, "Of those, superseded ones aside, for each 1,000 Nodes of destroyed machines: %.1f\n", t.lostPerThousand())
+	fmt.Fprintf(&b, "Live machines left without a Node: %d\n", t.Stranded)
+	table("Other live machines that have no Node, by cause", t.LeftOut)
+	fmt.Fprintf(&b, "Nodes restored for a running kubelet: %d\n", len(t.Waits))
+	fmt.Fprintf(&b, "  its wait: %s\n", t.describeWaits(func(w Wait) time.Duration { return w.InAll }))
+	fmt.Fprintf(&b, "  its wait since the operator was last hindered: %s\n", t.describeWaits(func(w Wait) time.Duration { return w.Unhindered }))
+	fmt.Fprintf(&b, "  for a new installation whose own Node had left no trace: %d\n", t.RestoredForStranger)
+	fmt.Fprintf(&b, "Nodes that registered again, and were given back what they had: %d\n", t.GivenBack)
+	table("Writes to undo a delete that were made to fail", t.FailedUndoWrites)
 	table("Nodes failed over", t.FailedOver)
 	table("Dead Nodes kept, by reason", t.Kept)
 	table("Of those, the ones that their policy permits to go, by sources and reason", t.KeptPermitted)

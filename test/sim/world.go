@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/engine/offline"
@@ -46,6 +47,8 @@ type world struct {
 	*offline.Clock
 	// serial numbers the objects, and tasks counts what the clock has run.
 	serial, tasks int
+	// recordsCreated numbers the records.
+	recordsCreated int
 	// cleanups end the operators' coroutines.
 	cleanups []func()
 
@@ -68,8 +71,10 @@ type world struct {
 	controlPlaneSkew time.Duration
 
 	etcd etcd
-	// watchLag is how late a change to a Node reaches the operator.
-	watchLag time.Duration
+	// watchLag is how late a change to a Node reaches the operator, and leaseWatchLag how late one to a Lease does.
+	watchLag, leaseWatchLag time.Duration
+	// lastPodCIDR numbers the range that was allocated last.
+	lastPodCIDR int
 	// removed holds each deleted Node as it last was.
 	removed map[types.UID]*node
 	// operator is nil while the operator is down, which lasts until downTill.
@@ -77,6 +82,9 @@ type world struct {
 	downTill time.Time
 	// mishap, if set, breaks one of the coming writes.
 	mishap *mishap
+	ambush *ambush
+	// hinderedTill is when the operator was last down, behind with its watches, refused a write or given other policies.
+	hinderedTill time.Time
 
 	tally     Tally
 	violation *violation
@@ -160,8 +168,12 @@ func newWorld(s scenario, opts options) *world {
 		m := w.newMachine(place)
 		w.current = append(w.current, m)
 		n := w.register(m)
-		n.startRenewing(m, w.Now())
-		w.edit(n, func(summary *nodes.Node) { summary.Health = nodes.Ready })
+		w.startRenewing(n, m)
+		w.edit(n, func(summary *nodes.Node) {
+			summary.Health = nodes.Ready
+			summary.Labels = dedicatedPoolLabels[n.pool]
+			summary.Taints = []corev1.Taint{dedicatedTaint}
+		})
 	}
 	w.runUntil(0)
 
