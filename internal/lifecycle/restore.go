@@ -175,7 +175,10 @@ func recentRestores(history []v1alpha1.NodeCleanup, now time.Time) int {
 
 // losesFight says whether someone else has deleted the Node right after it was restored.
 func (f *facts) losesFight() bool {
-	return f.Status.DeletedByOther && f.Departed.RestoredFrom != "" && f.Status.DeletedAt.Sub(f.Departed.Created) < lostWithin
+	if !f.Status.DeletedByOther || f.Departed == nil {
+		return false
+	}
+	return f.Departed.RestoredFrom != "" && f.Status.DeletedAt.Sub(f.Departed.Created) < lostWithin
 }
 
 func deleterClause(deleter string) string {

@@ -73,7 +73,7 @@ func (s *step) awaitRenewal() {
 // reportReturn says that the kubelet runs with no Node, and restores the Node if the policy may.
 func (s *step) reportReturn() {
 	s.wakeBy(s.Now.Add(restoreRetry))
-	if s.returnIsReported() && !s.mayRestore() {
+	if s.returnIsReported() && (!s.mayRestore() || s.losesFight()) {
 		// The events that name the deleter do not last, so the first report stands.
 		return
 	}
@@ -95,7 +95,6 @@ func (s *step) reportReturn() {
 	switch {
 	case s.losesFight():
 		const format = "It was deleted again within minutes of its restore, %s, so it is not restored by itself. %s Then run: %s"
-		s.Status.Undo = v1alpha1.UndoOnCommand
 		s.sayReturned(fmt.Sprintf(format, deleterClause(s.Events.Deleter), ShieldAdvice, command))
 	case s.Status.Undo == v1alpha1.UndoOnCommand:
 		s.sayReturned("A person may have meant that, so it is not restored by itself. To create it again, run: " + command)

@@ -160,6 +160,14 @@ func TestSomeoneElsesDeleteIsUndoneUnlessAPersonMayHaveMeantIt(t *testing.T) {
 			given: deletes(restoredAt(0), announce), until: hour, record: reported,
 			message: `by "the other controller", as its event says, so it is not restored by itself. To refuse a cloud controller's deletes, turn on the shield`,
 		},
+		"again, and the event has expired since": {
+			given: all(deletes(restoredAt(0), announce), after(30*minute, func(f *fixture) { f.events = lifecycle.NodeEvents{} })), until: hour,
+			record: reported, message: `by "the other controller"`,
+		},
+		"again, and then the machine boots": {
+			given: all(dedicate, deletes(restoredAt(0), announce), after(30*minute, register)), until: hour,
+			record: "Deleted Rejoined", message: "given back the label team, the taint dedicated", writes: []string{"30m0s give back"},
+		},
 		"again, much later": {given: deletes(restoredAt(-hour)), until: hour, record: undone, writes: atOnce},
 	})
 }
