@@ -15,7 +15,7 @@ func (w *world) auditRestore(was *departure, sent *nodes.Node) {
 	if !hasAllOf(sent, was.node) && !was.unseen {
 		w.violate(getsBack, "%s was restored without its label, its taint or its cordon", was.Name)
 	}
-	if m := w.kubeletOf(was.Name); m != nil && m.installation != was.usedBy {
+	if m := w.kubeletOf(was.Name); m != nil && !was.wasUsedBy(m) {
 		w.auditRestoreForStranger(was, m)
 	}
 	holder := w.holderOf(sent.PodCIDRs)

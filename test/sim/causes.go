@@ -38,7 +38,7 @@ func (c cause) mustBeStated() bool {
 // causeFor says why a running kubelet may stay without a Node.
 func (w *world) causeFor(m *machine) cause {
 	was := w.etcd.lastDeparture(m.nodeName)
-	if was == nil || was.machine != m || was.usedBy != m.installation {
+	if was == nil || was.usedBy != m.installation {
 		return causeRollback
 	}
 	if c := w.whyDeleteStands(was); c != noCause {

@@ -51,6 +51,11 @@ type departure struct {
 	recordedBy time.Time
 }
 
+// wasUsedBy says whether the Node was that of the machine's installation. The second test is for a restore of etcd, which rolls usedBy back.
+func (d *departure) wasUsedBy(m *machine) bool {
+	return d.usedBy == m.installation || (d.UID == m.lastNode && !m.mayRegister)
+}
+
 func (w *world) remove(n *node, by deleter) {
 	w.narrate("%s is deleted by %s", n.Name, by)
 	w.etcd.nodes = without(w.etcd.nodes, n)

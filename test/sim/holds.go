@@ -64,6 +64,9 @@ func (w *world) onlyPresumed(n *node) bool {
 		return false
 	}
 	last := n.looks.last()
+	if last.succeeded {
+		return false
+	}
 	if !last.byCloud {
 		return true
 	}
@@ -109,7 +112,11 @@ func (n *node) isHiddenInMassFailure() bool {
 	if !n.inMassFailure || len(n.looks) == 0 {
 		return false
 	}
-	return n.machine.exists() && !n.takenOver && !n.looks.last().off
+	last := n.looks.last()
+	if last.off || last.succeeded {
+		return false
+	}
+	return n.machine.exists() && !n.takenOver
 }
 
 // deletion is one that counts against a pool's rate limit.

@@ -20,7 +20,8 @@ const (
 func (w *world) failedWithMany(n *node) bool {
 	var cluster, pool []*node
 	for _, other := range w.etcd.nodes {
-		if other.Health == nodes.NeverReported {
+		// A machine that has booted under another Node has not failed.
+		if other.Health == nodes.NeverReported || w.operator.showsSuccessor(other) {
 			continue
 		}
 		cluster = append(cluster, other)

@@ -22,6 +22,8 @@ type look struct {
 	hard bool
 	// superseded is true if the cloud showed the machine, which now backs another Node.
 	superseded bool
+	// succeeded is true if the cluster itself showed that the machine has booted under another Node, which needs no source.
+	succeeded bool
 	// unwitnessed is true if the strongest source showed no Ready Node either.
 	unwitnessed bool
 	// remembered is true if the cloud was asked for a remembered machine.

@@ -166,6 +166,9 @@ func (o *operator) weighing(key nodes.Key, answer *existence.Answer) {
 	if o.weighed[key.UID].answer != answer {
 		o.weighed[key.UID] = weighed{answer: answer, truth: o.takeTagsOff(answer)}
 	}
+	if n := o.etcd.node(key.UID); n != nil && o.showsSuccessor(n) {
+		o.weighed[key.UID] = weighed{answer: answer, truth: o.weighed[key.UID].truth.withSuccessor(o.Now())}
+	}
 	o.noteLook(key.UID, o.weighed[key.UID].truth)
 }
 
