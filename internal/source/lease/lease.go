@@ -57,7 +57,7 @@ func (s *source) Observe(ctx context.Context, request existence.Request) []exist
 			continue
 		}
 		lease := leases[subject.Node.Name]
-		renewedAt := s.noteReading(subject.Node.UID, lease, now)
+		renewedAt := s.noteReading(subject.Node, lease, now)
 		observations[i] = s.judge(subject.Node, lease, renewedAt, now)
 	}
 	maps.DeleteFunc(s.readings, func(_ types.UID, r reading) bool { return now.Sub(r.readAt) > s.silentFor+24*time.Hour })
@@ -65,14 +65,20 @@ func (s *source) Observe(ctx context.Context, request existence.Request) []exist
 }
 
 // noteReading returns when we last saw the Lease change, or zero if we never have.
-func (s *source) noteReading(uid types.UID, lease nodes.Lease, now time.Time) time.Time {
-	last, known := s.readings[uid]
+func (s *source) noteReading(node *nodes.Node, lease nodes.Lease, now time.Time) time.Time {
+	last, known := s.readings[node.UID]
 	renewedAt := last.renewedAt
-	if known && lease.ChangedSince(last.renewTime) {
+	if known && lease.ChangedSince(last.renewTime) && !changedBeforeSilence(node, lease, last) {
 		renewedAt = now
 	}
-	s.readings[uid] = reading{renewTime: lease.RenewTime, readAt: now, renewedAt: renewedAt}
+	s.readings[node.UID] = reading{renewTime: lease.RenewTime, readAt: now, renewedAt: renewedAt}
 	return renewedAt
+}
+
+// changedBeforeSilence says whether a Lease differs from its last reading only by the renewals from before the Node fell silent.
+// That reading may be hours old, as from when the Node was another's witness.
+func changedBeforeSilence(node *nodes.Node, lease nodes.Lease, last reading) bool {
+	return node.IsSilent() && last.readAt.Before(node.Since) && !lease.MayBeRenewedAfter(node.Transition)
 }
 
 func (s *source) judge(node *nodes.Node, lease nodes.Lease, renewedAt, now time.Time) existence.Observation {
