@@ -145,16 +145,26 @@ func (f *facts) delay() delay {
 	if doubt, pending := f.pendingSurvey(); pending {
 		return delay{reason: doubt.Reason, message: text.Sentence(doubt.Message)}
 	}
-	_, silent := f.Node.LastHeartbeat()
-	if silent || f.Status.LeaseRenewTime == nil {
+	if !f.mayFitBetweenRenewals() {
 		return delay{}
 	}
-	// The control plane has not seen this kubelet fall silent, so a short window could fit between two renewals.
 	until := f.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration)
 	if !f.Now.Before(until) {
 		return delay{}
 	}
 	return delay{f.decisive().Reason, fmt.Sprintf("The Lease is watched until %s, in case it is renewed.", text.Time(until)), until}
+}
+
+// mayFitBetweenRenewals says whether a short count could have missed a kubelet that renews its Lease by a wrong clock.
+func (f *facts) mayFitBetweenRenewals() bool {
+	if f.Status.LeaseRenewTime == nil {
+		return false
+	}
+	if !f.Node.IsSilent() {
+		return true
+	}
+	// A retirement has no grace window in which a second reading of the Lease would fall.
+	return f.isRetired() && f.leaseHistory() == existence.LeaseRenewedSinceSilence
 }
 
 // pendingSurvey returns the doubt about a Ready Node that the sources miss, and whose Lease has yet to tell.
