@@ -55,6 +55,12 @@ func (f *facts) circumstances() existence.Circumstances {
 	return known
 }
 
+// Verdicts returns the snapshot's Answer as a record would show it, with what the other Nodes show and a person's word.
+func Verdicts(snapshot Snapshot) []v1alpha1.SourceVerdict {
+	f := factsOf(snapshot)
+	return existence.Combine(*f.Answer, f.Policy.Rules(), f.circumstances())
+}
+
 // recordVerdicts puts the answer in the status.
 func (s *step) recordVerdicts() {
 	answer := *s.Answer

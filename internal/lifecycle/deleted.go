@@ -147,7 +147,7 @@ func (f *facts) describeOwnDeletion() string {
 	message := fmt.Sprintf("%s The Node was deleted after %d verdicts in a row, from %s to %s.",
 		quote(f.decisive()), status.Confirmations, text.Time(timeOf(status.FirstGoneAt)), text.Time(timeOf(status.LastGoneAt)))
 	if f.hasWeighedRetirement() {
-		message = quote(f.decisive()) + " The Node was deleted on a person's word, once no source saw its machine run and its Lease stood still."
+		message = f.quoteWithRetirement() + " The Node was deleted on a person's word, once no source saw its machine run and its Lease stood still."
 	}
 	if status.Drain != nil && status.Drain.EtcdMember != "" {
 		message += " Its etcd member " + status.Drain.EtcdMember + " was removed."

@@ -20,6 +20,15 @@ type facts struct {
 	approved []v1alpha1.Hold
 }
 
+// factsOf returns the facts with a copy of the record's status, for a question that decides nothing.
+func factsOf(snapshot Snapshot) *facts {
+	f := &facts{Snapshot: snapshot, Status: &v1alpha1.NodeCleanupStatus{}}
+	if snapshot.Record != nil {
+		*f.Status = snapshot.Record.Status
+	}
+	return f
+}
+
 // freeze returns the facts as they are now, to compare with later.
 func (f *facts) freeze() *facts {
 	frozen := *f

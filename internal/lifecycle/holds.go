@@ -263,8 +263,14 @@ func (f *facts) limitUsedUp() hold {
 	return because("the policy has used up its %d deletions an hour", limit).until(frees)
 }
 
-// HoldsIfGone returns what would hold a Ready Node by itself, if its machine were found gone on that evidence.
+// HoldsIfGone returns what would hold a Node, if its machine were found gone on that evidence and no source were in doubt.
 func HoldsIfGone(snapshot Snapshot, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
-	f := &facts{Snapshot: snapshot, Status: &v1alpha1.NodeCleanupStatus{Evidence: evidence}}
+	f := factsOf(snapshot)
+	// Of the record, only what lasts for a whole outage counts.
+	f.Status = &v1alpha1.NodeCleanupStatus{
+		Evidence:    evidence,
+		HadStorage:  f.Status.HadStorage,
+		MassFailure: f.ClusterState.massFailure(f.Node.UID, f.Status.MassFailure, f.Now),
+	}
 	return detailsOf(f.holds())
 }

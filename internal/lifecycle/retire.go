@@ -37,6 +37,24 @@ func DescribeRetirement(retirement *v1alpha1.Retirement) string {
 	return said
 }
 
+// StandingRetirement returns a record's retirement, or nil unless that counts for the Node as it is now. The record may be nil.
+func StandingRetirement(record *v1alpha1.NodeCleanup, node *nodes.Node) *v1alpha1.Retirement {
+	if record == nil {
+		return nil
+	}
+	f := &facts{Snapshot: Snapshot{Node: node, Record: record}, Status: &record.Status}
+	return f.retirement()
+}
+
+// WeighedRetirement returns the retirement on which a record's verdicts rest, or nil.
+func WeighedRetirement(record *v1alpha1.NodeCleanup) *v1alpha1.Retirement {
+	f := &facts{Status: &record.Status}
+	if !f.hasWeighedRetirement() {
+		return nil
+	}
+	return record.Spec.Retirement
+}
+
 // retirement returns the record's retirement, or nil unless that counts.
 func (f *facts) retirement() *v1alpha1.Retirement {
 	if f.Record == nil || f.Record.Spec.Retirement == nil || f.Node == nil {
@@ -86,6 +104,18 @@ func (f *facts) seesMachineRun() bool {
 	return slices.ContainsFunc(f.Status.Sources, func(v v1alpha1.SourceVerdict) bool {
 		return existence.OutcomeOf(v).IsAlive() && !slices.Contains(f.Answer.Cached, v.Source)
 	})
+}
+
+// quoteWithRetirement quotes the decisive verdict, and the person's word too if a source has outweighed that.
+func (f *facts) quoteWithRetirement() string {
+	decisive := f.decisive()
+	said := quote(decisive)
+	for _, verdict := range f.Status.Sources {
+		if verdict.Source == existence.FromRetirement && decisive.Source != verdict.Source {
+			said += " " + text.Sentence(verdict.Message)
+		}
+	}
+	return said
 }
 
 // retirementNote says why a retirement has had no effect.
