@@ -30,20 +30,23 @@ type Event struct {
 	Reason    v1alpha1.Reason     `json:"reason,omitempty"`
 	Holds     []v1alpha1.Hold     `json:"holds,omitempty"`
 	Approvals []v1alpha1.Approval `json:"approvals,omitempty"`
-	Message   string              `json:"message,omitempty"`
+	// Retirement is set if the verdicts rest on a person's word.
+	Retirement *v1alpha1.Retirement `json:"retirement,omitempty"`
+	Message    string               `json:"message,omitempty"`
 }
 
 // Of returns the event in a change to a record, if there is one. It goes by what was stored before, so a restart repeats none.
 func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now time.Time) (_ Event, ok bool) {
 	status := &record.Status
 	event := Event{
-		Kind:      kindOf(before, status),
-		At:        now.UTC().Truncate(time.Second),
-		Node:      record.Spec.NodeName,
-		Reason:    status.Reason,
-		Holds:     status.Holds,
-		Approvals: record.Spec.Approvals,
-		Message:   status.Message,
+		Kind:       kindOf(before, status),
+		At:         now.UTC().Truncate(time.Second),
+		Node:       record.Spec.NodeName,
+		Reason:     status.Reason,
+		Holds:      status.Holds,
+		Approvals:  record.Spec.Approvals,
+		Retirement: lifecycle.WeighedRetirement(record),
+		Message:    status.Message,
 	}
 	return event, event.Kind != ""
 }

@@ -3,6 +3,8 @@ package notify
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
@@ -80,6 +82,21 @@ func describe(heading string, events []Event) []string {
 	if len(first.Approvals) > 0 {
 		latest := first.Approvals[len(first.Approvals)-1]
 		lines = append(lines, inert(lifecycle.DescribeApproval(latest)))
+	}
+	return append(lines, describeRetirements(events)...)
+}
+
+// describeRetirements has a line for each person who retired any of the Nodes.
+func describeRetirements(events []Event) []string {
+	retiredBy := map[string][]string{}
+	for _, event := range events {
+		if event.Retirement != nil {
+			retiredBy[event.Retirement.By] = append(retiredBy[event.Retirement.By], inert(event.Node))
+		}
+	}
+	var lines []string
+	for _, user := range slices.Sorted(maps.Keys(retiredBy)) {
+		lines = append(lines, fmt.Sprintf("Retired by %s: %s", inert(user), text.List(retiredBy[user], 10)))
 	}
 	return lines
 }
