@@ -1,9 +1,11 @@
 // Package kubeletsim does what a kubelet does for its Node: it registers once, and then sends heartbeats.
+// A table in test/kubelet holds it and a real kubelet to the same behaviour.
 package kubeletsim
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -12,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
 
@@ -20,8 +21,11 @@ import (
 )
 
 const (
-	heartbeat    = time.Second
-	leaseSeconds = 3
+	heartbeat = time.Second
+
+	// These are the reasons that a kubelet gives its Ready condition.
+	reasonReady    = "KubeletReady"
+	reasonNotReady = "KubeletNotReady"
 )
 
 // NewNode returns the Node that a machine's kubelet would register.
@@ -50,8 +54,10 @@ type Kubelet struct {
 
 	clientset kubernetes.Interface
 	status    corev1.NodeStatus
-	mu        sync.Mutex
-	stop      func()
+	// lease is the Lease as the kubelet last wrote it, or nil.
+	lease *coordinationv1.Lease
+	mu    sync.Mutex
+	stop  func()
 }
 
 // New returns a kubelet for that Node, which is not yet running.
@@ -61,6 +67,9 @@ func New(clientset kubernetes.Interface, node *corev1.Node) *Kubelet {
 
 // Start registers the Node, or adopts one of its name, and begins the heartbeats.
 func (k *Kubelet) Start(ctx context.Context) error {
+	if err := k.announceStart(ctx); err != nil {
+		return fmt.Errorf("announcing the start of %s: %w", k.Node.Name, err)
+	}
 	api, wanted := k.clientset.CoreV1().Nodes(), k.Node.DeepCopy()
 	wanted.Status.Conditions = k.conditions()
 	node, err := api.Create(ctx, wanted, metav1.CreateOptions{})
@@ -76,6 +85,24 @@ func (k *Kubelet) Start(ctx context.Context) error {
 	}
 	k.Resume()
 	return nil
+}
+
+// announceStart records the event by which a kubelet that has started anew can be told from one that ran on.
+func (k *Kubelet) announceStart(ctx context.Context) error {
+	name := k.Node.Name
+	now := metav1.NewTime(k.now())
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: name + "-"},
+		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: name},
+		Source:         corev1.EventSource{Component: "kubelet", Host: name},
+		Type:           corev1.EventTypeNormal,
+		Reason:         "Starting",
+		Message:        "Starting kubelet.",
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+	}
+	_, err := k.clientset.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
+	return err
 }
 
 // Silence ends the heartbeats, as a dead or cut-off machine does.
@@ -119,7 +146,11 @@ func (k *Kubelet) now() time.Time { return time.Now().Add(k.Skew) }
 
 func (k *Kubelet) conditions() []corev1.NodeCondition {
 	now := metav1.NewTime(k.now())
-	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: k.Ready, Reason: "KubeletReady", Message: "simulated", LastHeartbeatTime: now, LastTransitionTime: now}}
+	reason := reasonNotReady
+	if k.Ready == corev1.ConditionTrue {
+		reason = reasonReady
+	}
+	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: k.Ready, Reason: reason, Message: "simulated", LastHeartbeatTime: now, LastTransitionTime: now}}
 }
 
 // postStatus patches, because the controller manager writes to a new Node at once.
@@ -131,47 +162,53 @@ func (k *Kubelet) postStatus(ctx context.Context) (*corev1.Node, error) {
 	return k.clientset.CoreV1().Nodes().PatchStatus(ctx, k.Node.Name, patch)
 }
 
+// beat renews the Lease and posts the status. As in a real kubelet, the failure of one does not stop the other.
 func (k *Kubelet) beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	node, err := k.clientset.CoreV1().Nodes().Get(ctx, k.Node.Name, metav1.GetOptions{ResourceVersion: "0"})
-	if apierrors.IsNotFound(err) {
-		node, err = k.clientset.CoreV1().Nodes().Get(ctx, k.Node.Name, metav1.GetOptions{})
-	}
-	if err != nil {
-		return err
-	}
-	if err := k.renewLease(ctx, node.UID); err != nil || ReadyStatus(node) == k.Ready {
+	return errors.Join(k.RenewLease(ctx), k.syncStatus(ctx))
+}
+
+// syncStatus posts the status onto whichever Node has the kubelet's name, unless that Node already shows it.
+func (k *Kubelet) syncStatus(ctx context.Context) error {
+	node, err := k.readNode(ctx)
+	if err != nil || ReportedStatus(node) == k.Ready {
 		return err
 	}
 	_, err = k.postStatus(ctx)
 	return err
 }
 
-func (k *Kubelet) renewLease(ctx context.Context, owner types.UID) error {
-	api, name := k.clientset.CoordinationV1().Leases(corev1.NamespaceNodeLease), k.Node.Name
-	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: owner}}},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &name, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: &metav1.MicroTime{Time: k.now()}},
+func (k *Kubelet) readNode(ctx context.Context) (*corev1.Node, error) {
+	api := k.clientset.CoreV1().Nodes()
+	node, err := api.Get(ctx, k.Node.Name, metav1.GetOptions{ResourceVersion: "0"})
+	if apierrors.IsNotFound(err) {
+		// The API server's cache may lag behind a Node that was just created.
+		return api.Get(ctx, k.Node.Name, metav1.GetOptions{})
 	}
-	patch, err := json.Marshal(lease)
-	if err != nil {
-		return err
+	return node, err
+}
+
+// ReadyCondition returns a Node's Ready condition, which is empty if it has none.
+func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition
+		}
 	}
-	if _, err = api.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); apierrors.IsNotFound(err) {
-		_, err = api.Create(ctx, lease, metav1.CreateOptions{})
-	}
-	return err
+	return corev1.NodeCondition{}
 }
 
 // ReadyStatus returns the status of a Node's Ready condition, or "".
-func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.Status
-		}
+func ReadyStatus(node *corev1.Node) corev1.ConditionStatus { return ReadyCondition(node).Status }
+
+// ReportedStatus is ReadyStatus if a kubelet wrote the condition, and otherwise "". The operator and the controller manager write it too.
+func ReportedStatus(node *corev1.Node) corev1.ConditionStatus {
+	condition := ReadyCondition(node)
+	if condition.Reason != reasonReady && condition.Reason != reasonNotReady {
+		return ""
 	}
-	return ""
+	return condition.Status
 }
 
 // Abandon creates a Node whose kubelet fell silent at that time, with no Lease.
