@@ -16,7 +16,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -97,12 +96,12 @@ func TestAWriteThatAdmissionDeniesIsReportedEverywhere(t *testing.T) {
 					testbed.Contains(t, said, freeze)
 				}
 			}
-			awaitMetric(t, address, fmt.Sprintf("node_cleanup_failing_writes{policy=%q,write=%q} 1", pool.Name, test.write))
+			testbed.AwaitMetric(t, address, fmt.Sprintf("node_cleanup_failing_writes{policy=%q,write=%q} 1", pool.Name, test.write))
 
 			lift()
 			dead.AwaitDeleted()
 			pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
-			awaitMetric(t, address, fmt.Sprintf("node_cleanup_failing_writes{policy=%q,write=%q} 0", pool.Name, test.write))
+			testbed.AwaitMetric(t, address, fmt.Sprintf("node_cleanup_failing_writes{policy=%q,write=%q} 0", pool.Name, test.write))
 			if events := dead.Events("Uncordoned"); len(events) > 0 {
 				t.Error("the drain started over")
 			}
@@ -163,26 +162,11 @@ func TestAReadThatKeepsFailingIsReportedEverywhere(t *testing.T) {
 		}
 		return nil
 	})
-	awaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 1`, pool.Name))
+	testbed.AwaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 1`, pool.Name))
 	dead.ExpectKept()
 
 	broken.Store(false)
 	dead.AwaitDeleted()
 	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
-	awaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 0`, pool.Name))
-}
-
-func awaitMetric(t *testing.T, address, sample string) {
-	t.Helper()
-	testbed.Eventually(t, func() error {
-		reply, err := (&http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DialContext: loopback.Dial, DisableKeepAlives: true}}).Get("http://" + address + "/metrics")
-		if err != nil {
-			return err
-		}
-		defer func() { _ = reply.Body.Close() }()
-		if body, _ := io.ReadAll(reply.Body); !strings.Contains(string(body), sample+"\n") {
-			return fmt.Errorf("the metrics lack %s", sample)
-		}
-		return nil
-	})
+	testbed.AwaitMetric(t, address, fmt.Sprintf(`node_cleanup_failing_writes{policy=%q,write="Read"} 0`, pool.Name))
 }

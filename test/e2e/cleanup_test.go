@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -116,14 +115,13 @@ func TestRecordExpires(t *testing.T) {
 	old.AwaitDeleted()
 	recent.AwaitDeleted()
 
-	record, err := old.Record()
-	testbed.Must(t, err)
-	record.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-2 * time.Hour)}
-	testbed.Must(t, bed.Client.Status().Update(t.Context(), record))
+	backdate(t, old, 2*time.Hour)
 	pool.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.KeepRecordsFor = "1h" })
 
 	old.AwaitNoRecord()
+	old.AwaitNoLease()
 	recent.AwaitDeleted()
+	recent.AwaitLeaseKept()
 }
 
 func TestLeaseSourceIsATimeOut(t *testing.T) {

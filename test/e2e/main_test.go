@@ -11,12 +11,14 @@ import (
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
+	"nodecleanup.dev/node-cleanup/test/loopback"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
 var (
-	bed      *testbed.Bed
-	operator *controlplane.Process
+	bed            *testbed.Bed
+	operator       *controlplane.Process
+	metricsAddress string
 )
 
 func TestMain(m *testing.M) {
@@ -28,7 +30,11 @@ func TestMain(m *testing.M) {
 			return 1, err
 		}
 		defer anchor.Silence()
-		if operator, err = b.StartOperator(b.Binary, "operator", b.Operator, "--leader-elect"); err != nil {
+		if metricsAddress, err = loopback.FreeAddress(); err != nil {
+			return 1, err
+		}
+		flags := []string{"--leader-elect", "--metrics-bind-address=" + metricsAddress, "--metrics-secure=false"}
+		if operator, err = b.StartOperator(b.Binary, "operator", b.Operator, flags...); err != nil {
 			return 1, err
 		}
 		tested := make(chan int)

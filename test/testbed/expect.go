@@ -102,10 +102,10 @@ func (m *Member) AwaitNode(what string, passes func(*corev1.Node) bool) (node *c
 	return node
 }
 
-// AwaitReady waits until the Node of the member's name is Ready.
+// AwaitReady waits until the Node of the member's name is Ready by its kubelet's own word.
 func (m *Member) AwaitReady() *corev1.Node {
 	m.t.Helper()
-	return m.AwaitNode("Ready", func(node *corev1.Node) bool { return kubeletsim.ReadyStatus(node) == corev1.ConditionTrue })
+	return m.AwaitNode("Ready", func(node *corev1.Node) bool { return kubeletsim.ReportedStatus(node) == corev1.ConditionTrue })
 }
 
 // AwaitMarks waits until the Node has exactly those marks of the operator's.
@@ -123,6 +123,25 @@ func (m *Member) ExpectKept() {
 	}
 	if marks := nodes.From(node).Marks; marks.Cordon || marks.OutOfService {
 		m.t.Errorf("%s is marked %+v", m.Name, marks)
+	}
+}
+
+// AwaitNoNode waits until no Node has the member's name.
+func (m *Member) AwaitNoNode() {
+	m.t.Helper()
+	Eventually(m.t, func() error {
+		if _, err := m.Current(); !apierrors.IsNotFound(err) {
+			return errors.Join(fmt.Errorf("%s still has a Node", m.Name), err)
+		}
+		return nil
+	})
+}
+
+// ExpectNoNode checks that no Node has the member's name.
+func (m *Member) ExpectNoNode() {
+	m.t.Helper()
+	if _, err := m.Current(); !apierrors.IsNotFound(err) {
+		m.t.Fatalf("%s should have no Node, but reading it gives the error: %v", m.Name, err)
 	}
 }
 

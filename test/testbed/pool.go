@@ -135,6 +135,7 @@ func (p *Pool) Draft(name string, edits ...Edit) *Member {
 	machine.Name = p.Name + "-" + name
 	node := kubeletsim.NewNode(machine.Name, p.HCloud.ProviderID(machine), machine)
 	node.Labels["pool"] = p.Name
+	node.Status.NodeInfo.MachineID = fmt.Sprintf("%032x", machine.Number)
 	for _, edit := range edits {
 		edit(node, &machine)
 	}
@@ -196,6 +197,25 @@ func (m *Member) SwitchOn() {
 	m.t.Helper()
 	m.Node.Status.NodeInfo.BootID, m.Node.ResourceVersion = string(uuid.NewUUID()), ""
 	m.Boot()
+}
+
+// Rejoin boots the machine of a deleted Node. It returns the member that registers, and m stays the one that was deleted.
+func (m *Member) Rejoin() *Member {
+	m.t.Helper()
+	rejoined := *m
+	rejoined.Node = m.Node.DeepCopy()
+	rejoined.SwitchOn()
+	return &rejoined
+}
+
+// Successor returns the member as the Node that now has its name, which has a record of its own.
+func (m *Member) Successor() *Member {
+	m.t.Helper()
+	node, err := m.Current()
+	Must(m.t, err)
+	successor := *m
+	successor.Node = node
+	return &successor
 }
 
 // EditNode changes the member's Node.
