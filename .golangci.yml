@@ -28,6 +28,15 @@ linters:
             - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
           allow:
             - nodecleanup.dev/node-cleanup/internal/text
+        leftovers:
+          list-mode: lax
+          files: ["**/internal/leftovers/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
         existence:
           list-mode: lax
           files: ["**/internal/existence/**", "!$test"]
@@ -56,6 +65,7 @@ linters:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
             - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
           allow:
+            - nodecleanup.dev/node-cleanup/internal/leftovers
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/existence$
             - nodecleanup.dev/node-cleanup/internal/nodes
@@ -67,6 +77,7 @@ linters:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
             - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
           allow:
+            - nodecleanup.dev/node-cleanup/internal/leftovers
             - nodecleanup.dev/node-cleanup/internal/engine
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/policy
@@ -79,6 +90,7 @@ linters:
           deny:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
           allow:
+            - nodecleanup.dev/node-cleanup/internal/leftovers
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/existence$
@@ -126,6 +138,7 @@ linters:
           deny:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
           allow:
+            - nodecleanup.dev/node-cleanup/internal/leftovers
             - nodecleanup.dev/node-cleanup/internal/controller
             - nodecleanup.dev/node-cleanup/internal/engine$
             - nodecleanup.dev/node-cleanup/internal/kube

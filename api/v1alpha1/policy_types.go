@@ -161,6 +161,11 @@ type NodeCleanupPolicySpec struct {
 	// +optional
 	EtcdMemberRemoval *EtcdMemberRemoval `json:"etcdMemberRemoval,omitempty"`
 
+	// deleteLocalClaims, when set, deletes a StatefulSet's claims on a destroyed machine's disks, so that its replica starts again elsewhere, empty.
+	// It needs the rights of the component config/components/local-claims, or of the chart value localClaims.enabled.
+	// +optional
+	DeleteLocalClaims *DeleteLocalClaims `json:"deleteLocalClaims,omitempty"`
+
 	// restore is Automatic if the operator undoes a wrong delete: it creates the Node again when its kubelet turns out to run,
 	// and gives a machine that registers again what its Node had. With Manual it only reports those, for the restore command.
 	// +optional
@@ -168,7 +173,7 @@ type NodeCleanupPolicySpec struct {
 	Restore RestoreMode `json:"restore,omitempty"`
 
 	// notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
-	// when a delete turns out wrong, and when a source is blind.
+	// when a delete turns out wrong, when pods are stranded, and when a source is blind.
 	// +optional
 	Notify *Notify `json:"notify,omitempty"`
 
@@ -177,6 +182,17 @@ type NodeCleanupPolicySpec struct {
 	// +kubebuilder:default="168h"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') || duration(self) >= duration('1h')",message="must be at least 1h, such as 168h"
 	KeepRecordsFor Duration `json:"keepRecordsFor,omitempty"`
+}
+
+// DeleteLocalClaims says which local claims may be deleted.
+type DeleteLocalClaims struct {
+	// storageClasses are the classes whose claims may go, such as local-path.
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	StorageClasses []string `json:"storageClasses"`
 }
 
 // Notify says where messages go.

@@ -242,6 +242,17 @@ type NodeCleanupStatus struct {
 	// +listType=atomic
 	LeftBehind []string `json:"leftBehind,omitempty"`
 
+	// leftovers is what stays broken after the Node has gone. Each entry is dropped once it is put right. It holds at most 64.
+	// +optional
+	// +listType=atomic
+	Leftovers []Leftover `json:"leftovers,omitempty"`
+	// leftoversOmitted counts those that had no room. They are not followed.
+	// +optional
+	LeftoversOmitted int32 `json:"leftoversOmitted,omitempty"`
+	// strandedSince is since when a pod has been Pending for one of the leftovers, and has needed a person. The record stays meanwhile.
+	// +optional
+	StrandedSince *metav1.MicroTime `json:"strandedSince,omitempty"`
+
 	// manifest is the Node without the operator's cordon and taints. A restore starts from it.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -421,6 +432,7 @@ const (
 	WriteDelete       Write = "Delete"
 	WriteLease        Write = "Lease"
 	WriteRestore      Write = "Restore"
+	WriteClaims       Write = "Claims"
 	WriteRecord       Write = "Record"
 	WriteMemory       Write = "Memory"
 	WritePolicyStatus Write = "PolicyStatus"
@@ -430,13 +442,13 @@ const (
 
 // AllWrites lists the kinds of write.
 func AllWrites() []Write {
-	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteLease, WriteRestore, WriteRecord, WriteMemory, WritePolicyStatus, WriteRead}
+	return []Write{WriteMarks, WriteEviction, WriteDelete, WriteLease, WriteRestore, WriteClaims, WriteRecord, WriteMemory, WritePolicyStatus, WriteRead}
 }
 
 // WriteFailure is a write that the API server refuses, or that has failed several times in a row.
 type WriteFailure struct {
-	// write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Record, Memory (the remembered machines and refuted verdicts),
-	// or Read for a read that the next step needs.
+	// write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Claims, Record,
+	// Memory (the remembered machines and refuted verdicts), or Read for a read that the next step needs.
 	Write Write `json:"write"`
 	// message has the API server's own words.
 	Message string `json:"message"`

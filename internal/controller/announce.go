@@ -58,6 +58,9 @@ func (o *operator) announce(ctx context.Context, before *v1alpha1.NodeCleanupSta
 	if lifecycle.TurnedOutWrong(before, status) {
 		o.metrics.Returned(status)
 	}
+	if lifecycle.BecameStranded(before, status) {
+		o.announceEvent(nodes.KeyOf(r), corev1.EventTypeWarning, "PodsStranded", lifecycle.StrandedAdvice(status))
+	}
 	if !isNews(before, status) {
 		return
 	}

@@ -85,6 +85,7 @@ func setUp(mgr manager.Manager, options Options) error {
 
 	cluster.ToDelete.OnChange = o.enqueuePolicies
 	cluster.ToKeepLeases.OnChange = o.leaseRightsChanged
+	cluster.ToDeleteClaims.OnChange = o.enqueuePolicies
 	cluster.OnLeaseChange = o.leaseChanged
 	cluster.OnLeaseWatchChange = o.leaseWatchChanged
 	cluster.OnChange = o.nodeChanged

@@ -78,7 +78,7 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	o.statusFailures.Delete(name)
 	o.announcePolicy(before, object)
 
-	if len(slices.Concat(health.MissingToDelete, health.MissingToKeepLeases, health.MissingToRestore)) > 0 {
+	if len(slices.Concat(health.MissingToDelete, health.MissingToKeepLeases, health.MissingToRestore, health.MissingToDeleteClaims)) > 0 {
 		return reconcile.Result{RequeueAfter: missingRightsCheckInterval}, nil
 	}
 	return reconcile.Result{RequeueAfter: rightsCheckInterval}, nil
@@ -131,6 +131,12 @@ func (o *operator) addMissingRights(ctx context.Context, health *policy.Health, 
 	health.MissingToKeepLeases, err = missingOf(o.cluster.ToKeepLeases)
 	if err != nil {
 		return err
+	}
+	if health.Policy.Spec.DeleteLocalClaims != nil {
+		health.MissingToDeleteClaims, err = missingOf(o.cluster.ToDeleteClaims)
+		if err != nil {
+			return err
+		}
 	}
 	if health.Policy.Spec.Restore != v1alpha1.RestoreAutomatic {
 		return nil

@@ -27,6 +27,10 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 		err = p.afterWrite(v1alpha1.WriteDelete, p.Cluster.Delete(ctx, p.Node))
 	case lifecycle.ActionRestore:
 		err = p.afterWrite(v1alpha1.WriteRestore, p.restore(ctx))
+	case lifecycle.ActionRetainVolumes:
+		return p.afterWrite(v1alpha1.WriteClaims, p.retainVolumes(ctx, decision.Replica))
+	case lifecycle.ActionDeleteClaims:
+		err = p.afterWrite(v1alpha1.WriteClaims, p.deleteClaims(ctx, decision.Replica))
 	case lifecycle.ActionGiveBack:
 		err = p.afterWrite(v1alpha1.WriteRestore, p.giveBack(ctx))
 	}

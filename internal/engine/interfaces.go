@@ -11,6 +11,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -58,6 +59,10 @@ type Reader interface {
 	Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Workload, error)
 	// EventsAbout sums up the events about a deleted Node and its name, as far as they can be read.
 	EventsAbout(ctx context.Context, key nodes.Key) lifecycle.NodeEvents
+	// SurveyLeftovers looks at all that tells whether a deleted Node's leftovers are still there. Several Nodes may share one look.
+	SurveyLeftovers(ctx context.Context, left []v1alpha1.Leftover) (*leftovers.Survey, error)
+	// ReadReplica reads a StatefulSet's pod and all around it, unless a right is missing. It leaves the Lease out.
+	ReadReplica(ctx context.Context, pod v1alpha1.LeftoverPod) lifecycle.Replica
 	// TryEvictions asks for all of the evictions as a dry run, within a bounded time. One that gets no answer counts as refused.
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }
@@ -80,6 +85,12 @@ type Writer interface {
 	KeepLease(ctx context.Context, record *v1alpha1.NodeCleanup, node *nodes.Node, last nodes.Lease) (nodes.Lease, error)
 	// HandBackLease makes a Node the only owner of the Lease of its name, if that is still kept for the Node of that UID.
 	HandBackLease(ctx context.Context, keptFor types.UID, node *nodes.Node) error
+
+	// RetainVolume sets a volume's reclaim policy to Retain, and DeleteClaim deletes a claim. Each touches only the object of that UID.
+	RetainVolume(ctx context.Context, volume v1alpha1.LeftoverVolumeRef) error
+	DeleteClaim(ctx context.Context, claim v1alpha1.Leftover) error
+	// RemovePod evicts a pod of a deleted Node with no grace period, since no kubelet will confirm its end.
+	RemovePod(ctx context.Context, pod metav1.ObjectMeta) error
 
 	// These three fill the record in as it was written. A status with no manifest keeps the one that is stored.
 	CreateRecord(ctx context.Context, record *v1alpha1.NodeCleanup) error

@@ -172,7 +172,7 @@ func (p *pass) step(ctx context.Context) (decision lifecycle.Decision, done bool
 	}
 	decision = p.decide()
 	if decision.Need != lifecycle.NeedNothing {
-		return decision, false, p.read(ctx, decision.Need)
+		return decision, false, p.read(ctx, decision)
 	}
 	if p.lacksManifest() && p.rewritesRecord(decision) {
 		return lifecycle.Decision{}, false, p.readRecord(ctx)

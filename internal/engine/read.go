@@ -8,7 +8,8 @@ import (
 )
 
 // read adds to the snapshot the fact that the state machine needs.
-func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
+func (p *pass) read(ctx context.Context, decision lifecycle.Decision) error {
+	need := decision.Need
 	began := p.now()
 	var err error
 	switch need {
@@ -18,7 +19,11 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
 		p.Access = &lifecycle.Access{}
 		*p.Access, err = p.Cluster.MissingRights(ctx)
 	case lifecycle.NeedWorkload:
-		p.Workload, err = p.Cluster.Workload(ctx, p.Node)
+		err = p.readWorkload(ctx)
+	case lifecycle.NeedSurvey:
+		p.surveyLeftovers(ctx)
+	case lifecycle.NeedReplica:
+		p.readReplica(ctx, decision.Replica)
 	case lifecycle.NeedTrialEviction:
 		p.Refusals = &lifecycle.Evictions{}
 		p.Refusals.Refused, err = p.Cluster.TryEvictions(ctx, p.Node, p.Workload.Evictable)
@@ -33,6 +38,16 @@ func (p *pass) read(ctx context.Context, need lifecycle.Need) error {
 	}
 	p.leaseIsLast = need == lifecycle.NeedLease
 	return p.afterRead(began, err)
+}
+
+func (p *pass) readWorkload(ctx context.Context) (err error) {
+	p.Workload, err = p.Cluster.Workload(ctx, p.lastKnownNode())
+	if err != nil && p.Node == nil {
+		// A deletion must be recorded, and its Lease kept, even if what it leaves cannot be seen.
+		p.Workload = &lifecycle.Workload{}
+		return nil
+	}
+	return err
 }
 
 func (p *pass) readNode(ctx context.Context) error {

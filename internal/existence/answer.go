@@ -23,9 +23,12 @@ type Question struct {
 	Early bool
 	// ListedSince, if set, lets a list that was made since then answer for a deleted Node.
 	ListedSince time.Time
-	// Deleted is true if only a sighting matters, as the Node is gone already.
+	// Deleted is true if the Node is gone already. Only a sighting then matters, unless the question is Direct.
 	Deleted bool
 }
+
+// NeedsProof says whether a miss is to be acted on, so that the source must show that it can see.
+func (q *Question) NeedsProof() bool { return !q.Deleted || q.Direct }
 
 // Answer is what the sources said of one Node.
 type Answer struct {

@@ -3,12 +3,11 @@ package kube
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -17,8 +16,7 @@ type nodeLabel struct{ key, value string }
 
 // pinnedVolume is a PersistentVolume that has a required node affinity.
 type pinnedVolume struct {
-	description string
-	terms       []corev1.NodeSelectorTerm
+	*leftovers.Volume
 	// onHostDisk is true for the kinds local and hostPath.
 	onHostDisk bool
 
@@ -56,7 +54,7 @@ func newAffinityIndex(volumes []*pinnedVolume, cluster []*nodes.Node) *affinityI
 	index.indexNodes(wantedKeys)
 	// The terms come last, as the Nodes tell which label is the rarest.
 	for _, volume := range volumes {
-		for _, term := range volume.terms {
+		for _, term := range volume.Terms {
 			if volume.onHostDisk || mayNameAHost(term) {
 				index.addTerm(hostTerm{volume: volume, term: term})
 			}
@@ -69,7 +67,7 @@ func newAffinityIndex(volumes []*pinnedVolume, cluster []*nodes.Node) *affinityI
 func (x *affinityIndex) indexValues(volumes []*pinnedVolume) (wantedKeys map[string]bool) {
 	wantedKeys = map[string]bool{}
 	for _, volume := range volumes {
-		for _, term := range volume.terms {
+		for _, term := range volume.Terms {
 			for _, requirement := range wantedValues(term) {
 				wantedKeys[requirement.Key] = true
 				for _, value := range requirement.Values {
@@ -102,25 +100,25 @@ func (x *affinityIndex) addTerm(t hostTerm) {
 	}
 }
 
-// localTo describes the volumes that are tied to the Node's host, and that no Ready Node of another host can use.
-func (x *affinityIndex) localTo(node *nodes.Node) []string {
-	var local []string
+// localTo returns the volumes that are tied to the Node's host, and that no Ready Node of another host can use.
+func (x *affinityIndex) localTo(node *nodes.Node) []*leftovers.Volume {
+	var local []*leftovers.Volume
 	terms := slices.Clone(x.otherTerms)
 	for _, label := range labelsOf(node) {
 		terms = append(terms, x.termsByLabel[label]...)
 	}
 	for _, t := range terms {
-		if !x.isUsableElsewhere(t.volume, node) && termMatches(t.term, node) {
-			local = append(local, t.volume.description)
+		if !x.isUsableElsewhere(t.volume, node) && node.Fits(t.term) {
+			local = append(local, t.volume.Volume)
 		}
 	}
 	// A Node that was registered again lacks a storage driver's label until that driver has run. Most drivers put the Node's name in the label.
-	for _, volume := range slices.Concat(x.volumesByValue[node.Name], x.volumesByValue[hostnameOf(node)]) {
+	for _, volume := range slices.Concat(x.volumesByValue[node.Name], x.volumesByValue[node.Hostname()]) {
 		if !x.isUsableElsewhere(volume, node) {
-			local = append(local, volume.description)
+			local = append(local, volume.Volume)
 		}
 	}
-	slices.Sort(local)
+	slices.SortFunc(local, func(a, b *leftovers.Volume) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(local)
 }
 
@@ -136,9 +134,9 @@ func (x *affinityIndex) isUsableElsewhere(volume *pinnedVolume, node *nodes.Node
 // findUsers stops at two hosts, since one of those is another host whichever Node asks.
 func (x *affinityIndex) findUsers(volume *pinnedVolume) []*nodes.Node {
 	var users []*nodes.Node
-	for _, term := range volume.terms {
+	for _, term := range volume.Terms {
 		for _, node := range x.candidatesFor(term) {
-			if !node.IsReady() || !termMatches(term, node) {
+			if !node.IsReady() || !node.Fits(term) {
 				continue
 			}
 			if len(users) == 0 {
@@ -183,32 +181,11 @@ func (x *affinityIndex) rarestLabels(term corev1.NodeSelectorTerm) []nodeLabel {
 	return rarest
 }
 
-// termMatches shows Kubernetes' own matcher those of the Node's labels that the term reads.
-func termMatches(term corev1.NodeSelectorTerm, node *nodes.Node) bool {
-	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{}}}
-	for _, requirement := range term.MatchExpressions {
-		value, isSet := node.Labels.Lookup(requirement.Key)
-		if isSet {
-			object.Labels[requirement.Key] = value
-		}
-	}
-	selector := nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
-	// A term that cannot be parsed fits no Node, for the scheduler as well.
-	matches, _ := selector.Match(object)
-	return matches
-}
-
 // mayNameAHost is false for the term of a zonal disk, which outlives its host even if that is the zone's only Node.
 func mayNameAHost(term corev1.NodeSelectorTerm) bool {
 	return slices.ContainsFunc(wantedValues(term), func(requirement corev1.NodeSelectorRequirement) bool {
-		return !isWiderThanAHost(requirement.Key)
+		return !leftovers.IsWiderThanAHost(requirement.Key)
 	})
-}
-
-// isWiderThanAHost goes by the key's last word, as each driver has its own: topology.gke.io/zone, csi.hetzner.cloud/location.
-func isWiderThanAHost(key string) bool {
-	lastWord := key[strings.LastIndexAny(key, "/.-_")+1:]
-	return slices.Contains([]string{"zone", "region", "location", "datacenter", "os", "arch"}, strings.ToLower(lastWord))
 }
 
 // wantedValues returns the term's requirements that list the values which a Node may have.
@@ -227,10 +204,6 @@ func labelsOf(node *nodes.Node) []nodeLabel {
 	return append(labels, nodeLabel{metav1.ObjectNameField, node.Name})
 }
 
-func hostnameOf(node *nodes.Node) string {
-	return cmp.Or(node.Labels.Get(corev1.LabelHostname), node.Name)
-}
-
 func isSameHost(a, b *nodes.Node) bool {
-	return a.Name == b.Name || hostnameOf(a) == hostnameOf(b)
+	return a.Name == b.Name || a.Hostname() == b.Hostname()
 }

@@ -24,8 +24,8 @@ type Cluster struct {
 	*nodes.Cache
 	*RecordCache
 	*nodes.KeptLeases
-	Memory                            *MemoryStore
-	ToDelete, ToKeepLeases, ToRestore *OwnRights
+	Memory                                            *MemoryStore
+	ToDelete, ToKeepLeases, ToRestore, ToDeleteClaims *OwnRights
 
 	// OnPoliciesChange follows an edit of a policy or a Secret, and OnWatchChange a watch that begins or ceases to fail.
 	// OnLeaseWatchChange does the latter for the kept Leases. All three must be set before StartWatches.
@@ -39,6 +39,7 @@ type Cluster struct {
 	policyWatch *Watch
 	// leaseWatch is not among the watches. An install may withhold its right, and Nodes are cleaned up without it.
 	leaseWatch *Watch
+	survey     sharedSurvey
 }
 
 // NewCluster makes no call.
@@ -51,14 +52,15 @@ func NewCluster(config *rest.Config, namespace string, now func() time.Time) (*C
 	c.VolumesTTL = volumesTTL
 	c.seen = NewNodeCache(now)
 	cluster := &Cluster{
-		Client:       c,
-		Cache:        &c.seen.Cache,
-		RecordCache:  newRecordCache(c, &c.seen.Cache, now),
-		Memory:       &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
-		ToDelete:     &OwnRights{Client: c, Rights: RightsToDelete()},
-		KeptLeases:   &nodes.KeptLeases{},
-		ToKeepLeases: &OwnRights{Client: c, Rights: RightsToKeepLeases()},
-		ToRestore:    &OwnRights{Client: c, Rights: RightsToRestore()},
+		Client:         c,
+		Cache:          &c.seen.Cache,
+		RecordCache:    newRecordCache(c, &c.seen.Cache, now),
+		Memory:         &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}},
+		ToDelete:       &OwnRights{Client: c, Rights: RightsToDelete()},
+		KeptLeases:     &nodes.KeptLeases{},
+		ToKeepLeases:   &OwnRights{Client: c, Rights: RightsToKeepLeases()},
+		ToDeleteClaims: &OwnRights{Client: c, Rights: RightsToDeleteClaims()},
+		ToRestore:      &OwnRights{Client: c, Rights: RightsToRestore()},
 	}
 	cluster.setUpWatches()
 	return cluster, nil

@@ -20,6 +20,7 @@ func (c *Client) Workload(ctx context.Context, node *nodes.Node) (*lifecycle.Wor
 	evictable := map[podHealth][]metav1.ObjectMeta{}
 	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()}
 	err := Each(ctx, c.Clientset.CoreV1().Pods(metav1.NamespaceAll).List, onNode, func(pod *corev1.Pod) {
+		workload.Inventory.Bound.Add(pod)
 		name := pod.Namespace + "/" + pod.Name
 		if len(pod.Finalizers) > 0 {
 			workload.StuckPods = append(workload.StuckPods, fmt.Sprintf("Pod %s with the finalizer %s", name, strings.Join(pod.Finalizers, ", ")))

@@ -38,6 +38,17 @@ func RightsToKeepLeases() []Right {
 	return rights
 }
 
+// RightsToDeleteClaims lists the rights that deleteLocalClaims needs.
+func RightsToDeleteClaims() []Right {
+	return []Right{
+		{Verb: "get", Group: "apps", Resource: "statefulsets"},
+		{Verb: "list", Resource: "persistentvolumeclaims"},
+		{Verb: "delete", Resource: "persistentvolumeclaims"},
+		{Verb: "get", Resource: "persistentvolumes"},
+		{Verb: "patch", Resource: "persistentvolumes"},
+	}
+}
+
 // RightsToRestore lists the rights that a restore needs.
 func RightsToRestore() []Right { return []Right{{Verb: "create", Resource: "nodes"}} }
 

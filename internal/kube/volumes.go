@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,22 +11,25 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/fields"
 
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// volumes is the last list of the storage that is tied to Nodes.
+// volumes is the last list of the storage that is tied to Nodes, and of the pods that may be waiting for some.
 type volumes struct {
 	mu       sync.Mutex
 	listedAt time.Time
-	// attachments are by the Node's name.
-	attachments map[string][]string
+	// attachments are by the Node's name, and attached by the volume's.
+	attachments map[string][]leftovers.Attachment
+	attached    map[string]*leftovers.Volume
 	pinned      *affinityIndex
+	unscheduled leftovers.Pods
 }
 
-// addVolumes names a Node's VolumeAttachments and local PersistentVolumes.
+// addVolumes adds a Node's VolumeAttachments and local PersistentVolumes.
 func (c *Client) addVolumes(ctx context.Context, node *nodes.Node, workload *lifecycle.Workload) error {
 	v := &c.volumes
 	v.mu.Lock()
@@ -35,41 +39,54 @@ func (c *Client) addVolumes(ctx context.Context, node *nodes.Node, workload *lif
 			return err
 		}
 	}
-	workload.Attachments = v.attachments[node.Name]
-	workload.LocalVolumes = v.pinned.localTo(node)
+	inventory := &workload.Inventory
+	inventory.Attachments = v.attachments[node.Name]
+	inventory.Volumes = v.attached
+	inventory.Local = v.pinned.localTo(node)
+	inventory.Unscheduled = v.unscheduled
+
+	for _, attachment := range inventory.Attachments {
+		description := "VolumeAttachment " + attachment.Name
+		if volume := v.attached[attachment.Volume]; volume != nil {
+			description = "the attached " + describeVolume(volume)
+		}
+		workload.Attachments = append(workload.Attachments, description)
+	}
+	for _, volume := range inventory.Local {
+		workload.LocalVolumes = append(workload.LocalVolumes, "the local "+describeVolume(volume))
+	}
+	slices.Sort(workload.LocalVolumes)
 	return nil
 }
 
 func (c *Client) listVolumes(ctx context.Context) error {
 	var pinned []*pinnedVolume
-	descriptions := map[string]string{}
-	err := Each(ctx, c.Clientset.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, func(volume *corev1.PersistentVolume) {
-		descriptions[volume.Name] = describeVolume(volume)
-		affinity := volume.Spec.NodeAffinity
-		if affinity == nil || affinity.Required == nil {
-			return
+	byName := map[string]*leftovers.Volume{}
+	err := c.eachVolume(ctx, func(object *corev1.PersistentVolume) {
+		volume := leftovers.VolumeOf(object)
+		byName[volume.Name] = volume
+		if len(volume.Terms) > 0 {
+			pinned = append(pinned, &pinnedVolume{Volume: volume, onHostDisk: object.Spec.Local != nil || object.Spec.HostPath != nil})
 		}
-		pinned = append(pinned, &pinnedVolume{
-			description: "the local " + descriptions[volume.Name],
-			terms:       affinity.Required.NodeSelectorTerms,
-			onHostDisk:  volume.Spec.Local != nil || volume.Spec.HostPath != nil,
-		})
 	})
 	if err != nil {
-		return fmt.Errorf("listing PersistentVolumes: %w", err)
+		return err
 	}
 
-	attachments := map[string][]string{}
-	err = Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(a *storagev1.VolumeAttachment) {
-		name := "VolumeAttachment " + a.Name
-		volumeName := ptr.Deref(a.Spec.Source.PersistentVolumeName, "")
-		if volume, ok := descriptions[volumeName]; ok {
-			name = "the attached " + volume
-		}
-		attachments[a.Spec.NodeName] = append(attachments[a.Spec.NodeName], name)
+	attachments := map[string][]leftovers.Attachment{}
+	attached := map[string]*leftovers.Volume{}
+	err = c.eachAttachment(ctx, func(attachment leftovers.Attachment) {
+		attachments[attachment.NodeName] = append(attachments[attachment.NodeName], attachment)
+		attached[attachment.Volume] = byName[attachment.Volume]
 	})
 	if err != nil {
-		return fmt.Errorf("listing VolumeAttachments: %w", err)
+		return err
+	}
+
+	// The API server has an index for this field, and a pod that has been moved off a dead Node waits here.
+	unscheduled, err := c.listPods(ctx, fields.OneTermEqualSelector("spec.nodeName", ""))
+	if err != nil {
+		return err
 	}
 
 	var cluster []*nodes.Node
@@ -80,17 +97,44 @@ func (c *Client) listVolumes(ctx context.Context) error {
 		}
 	}
 	c.volumes.attachments = attachments
+	c.volumes.attached = attached
 	c.volumes.pinned = newAffinityIndex(pinned, cluster)
+	c.volumes.unscheduled = unscheduled
 	c.volumes.listedAt = c.seen.now()
 	return nil
 }
 
-func describeVolume(volume *corev1.PersistentVolume) string {
-	claim := volume.Spec.ClaimRef
-	if claim == nil {
+func (c *Client) eachVolume(ctx context.Context, visit func(*corev1.PersistentVolume)) error {
+	if err := Each(ctx, c.Clientset.CoreV1().PersistentVolumes().List, metav1.ListOptions{}, visit); err != nil {
+		return fmt.Errorf("listing PersistentVolumes: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) eachAttachment(ctx context.Context, visit func(leftovers.Attachment)) error {
+	err := Each(ctx, c.Clientset.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, func(object *storagev1.VolumeAttachment) {
+		visit(leftovers.AttachmentOf(object))
+	})
+	if err != nil {
+		return fmt.Errorf("listing VolumeAttachments: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) listPods(ctx context.Context, selector fields.Selector) (leftovers.Pods, error) {
+	var pods leftovers.Pods
+	err := Each(ctx, c.Clientset.CoreV1().Pods(metav1.NamespaceAll).List, metav1.ListOptions{FieldSelector: selector.String()}, pods.Add)
+	if err != nil {
+		return leftovers.Pods{}, fmt.Errorf("listing the pods that wait: %w", err)
+	}
+	return pods, nil
+}
+
+func describeVolume(volume *leftovers.Volume) string {
+	if volume.Claim.Name == "" {
 		return "PersistentVolume " + volume.Name
 	}
-	return "volume of the claim " + claim.Namespace + "/" + claim.Name
+	return "volume of the claim " + volume.Claim.String()
 }
 
 // nodesForAffinity returns the Nodes that the operator watches. A command watches none, and lists them.

@@ -154,7 +154,7 @@ func TestThousandsOfNodesShareOneListAndMeetOnlyTheirOwnVolumes(t *testing.T) {
 			t.Fatalf("%s has %q", node.Name, got)
 		}
 	}
-	if requests := len(c.Clientset.(*fake.Clientset).Actions()); requests != count+3 {
-		t.Errorf("made %d requests, want one for each Node's pods and three lists", requests)
+	if requests := len(c.Clientset.(*fake.Clientset).Actions()); requests != count+4 {
+		t.Errorf("made %d requests, want one for each Node's pods and four lists", requests)
 	}
 }

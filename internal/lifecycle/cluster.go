@@ -21,6 +21,8 @@ type ClusterState struct {
 	watchedFrom time.Time
 	// lossesFrom holds, for each policy in a slow failure, the time from which its losses are part of that.
 	lossesFrom map[string]time.Time
+	// hasMassFailure is true while any Node is in a mass failure that has not ended.
+	hasMassFailure bool
 	// successions holds, for a silent Node, the Ready Node that seems to run on its machine.
 	successions map[types.UID]*existence.Succession
 }
@@ -82,6 +84,7 @@ func (c *ClusterState) Next(now time.Time, cluster []*nodes.Node, policies polic
 		}
 		next.addFastFailure(members, all, losses[p.Name], replaced)
 	}
+	next.hasMassFailure = len(next.failures) > 0
 	return next, next.carryOver(c, replaced, now, cluster)
 }
 

@@ -29,7 +29,7 @@ func Decide(snapshot Snapshot) Decision {
 
 	s.decide()
 	if s.lacksFact() {
-		return Decision{Need: s.decision.Need}
+		return Decision{Need: s.decision.Need, Replica: s.decision.Replica}
 	}
 	s.carryWriteFailure()
 	s.decision.HandBackLease = s.leaseBelongsToANode()
@@ -153,6 +153,7 @@ func (s *step) clearProgress() {
 	s.Status.Drain = nil
 	s.Status.Failover = nil
 	s.Status.LeftBehind = nil
+	s.setLeftovers(listedLeftovers{})
 }
 
 // setEarliest records the soonest time for what the count leads to.

@@ -26,13 +26,18 @@ func (s *step) afterDeletion() {
 			s.need(NeedLease)
 			return
 		}
+		if s.lacksWorkloadOfDeleted() {
+			s.need(NeedWorkload)
+			return
+		}
 		s.recordDeletion()
 	}
 	if s.Node != nil {
 		s.awaitFinalizer()
 		return
 	}
-	if !s.Now.Before(s.expiry()) {
+	hasExpired := !s.Now.Before(s.expiry())
+	if hasExpired && !s.outlastsExpiry() {
 		s.dropRecord()
 		return
 	}
@@ -42,7 +47,14 @@ func (s *step) afterDeletion() {
 	if !s.in(v1alpha1.PhaseRestored) {
 		s.watchForReturn()
 	}
-	s.wakeBy(s.expiry())
+	if !s.lacksFact() && s.decision.Action == ActionNone {
+		s.followLeftovers()
+	}
+	if !hasExpired {
+		s.wakeBy(s.expiry())
+	} else if !s.outlastsExpiry() && s.decision.Action == ActionNone {
+		s.dropRecord()
+	}
 }
 
 func (s *step) awaitFinalizer() {
@@ -72,6 +84,11 @@ func (f *facts) deletionIsWorthARecord() bool {
 	return !deliberate(departed) || departed.OptOut.Active(f.Now)
 }
 
+// lacksWorkloadOfDeleted says whether it has yet to be seen what someone else's delete leaves. Our own drain has looked already.
+func (f *facts) lacksWorkloadOfDeleted() bool {
+	return f.Workload == nil && f.Policy != nil && !f.in(v1alpha1.PhaseDraining)
+}
+
 // recordDeletion moves the record to Deleted.
 func (s *step) recordDeletion() {
 	departed := s.lastKnownNode()
@@ -86,6 +103,9 @@ func (s *step) recordDeletion() {
 	s.Status.DeletedByOther = !s.in(v1alpha1.PhaseDraining)
 	if s.Status.DeletedByOther && departed.Manifest != nil {
 		s.Status.Manifest = &runtime.RawExtension{Raw: departed.Manifest}
+	}
+	if s.Status.DeletedByOther && s.Workload != nil {
+		s.setLeftovers(listLeftovers(departed, s.Workload.Inventory.Take(departed), s.Workload.Inventory.TakeAttachments()))
 	}
 	s.Status.Undo = undoOf(s.Status, departed)
 	s.Status.Phase = v1alpha1.PhaseDeleted

@@ -79,6 +79,7 @@ func (s *step) makeMove(next move) {
 	s.decision.Marks = next.marks
 	s.Status.Drain = &next.progress
 	s.Status.LeftBehind = next.leftBehind
+	s.setLeftovers(next.leftovers)
 	if next.sentence != "" {
 		s.say(next.sentence)
 	}

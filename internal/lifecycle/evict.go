@@ -101,9 +101,12 @@ func (p *planner) evictPods() stageResult {
 	p.progress.EvictedAt = stamp(p.Now)
 	p.progress.Attachments = new(int32(len(p.Workload.Attachments)))
 	var staysAttached []string
+	left := p.Workload.Inventory.Take(p.Node)
 	if !p.mayTaint() {
 		staysAttached = p.Workload.Attachments
+		left = append(left, p.Workload.Inventory.TakeAttachments()...)
 	}
+	p.leftovers = listLeftovers(p.Node, left)
 	p.leaveBehind(staysAttached, staying, p.Workload.LocalVolumes, p.Workload.StuckPods)
 	return done
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -14,9 +15,19 @@ const (
 	recentFor = lossWindow + time.Hour
 )
 
-// IsRecentDeletion is false once nothing but a return of its machine calls for a record's Node.
+// IsRecentDeletion is false once nothing but a return of its machine calls for a record's Node. One with leftovers stays recent.
 func IsRecentDeletion(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
+	if status.DeletedAt != nil && len(status.Leftovers) > 0 {
+		return true
+	}
 	return status.Phase == v1alpha1.PhaseDeleted && now.Sub(timeOf(status.DeletedAt)) < recentFor
+}
+
+// outlastsExpiry says whether the record is all that tells of a stranded pod, or of claims that are half deleted.
+func (f *facts) outlastsExpiry() bool {
+	return slices.ContainsFunc(f.Status.Leftovers, func(leftover v1alpha1.Leftover) bool {
+		return leftover.Stranded || leftover.Deletion == v1alpha1.DeletionStarted
+	})
 }
 
 // expiry is when a deleted Node's record goes.
@@ -48,7 +59,7 @@ func OnlyAwaitsExpiry(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
 	if status.RestoredAt != nil && now.Sub(status.RestoredAt.Time) < restoreWindow {
 		return false
 	}
-	if IsWithoutNode(status) {
+	if IsWithoutNode(status) || len(status.Leftovers) > 0 {
 		return false
 	}
 	return now.Sub(latest(status.DeletedAt.Time, timeOf(status.ReturnedAt))) >= recentFor

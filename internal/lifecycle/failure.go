@@ -63,7 +63,8 @@ func (s *step) writeIsStillWanted() bool {
 		return true
 	}
 	if s.Node == nil {
-		return false
+		// Claims are deleted only on a fresh answer.
+		return s.Asking || s.decision.Ask != nil
 	}
 	if s.in(v1alpha1.PhaseFailedOver) && !s.Node.IsOutOfService() {
 		return true

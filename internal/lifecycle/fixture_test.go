@@ -46,6 +46,9 @@ type fixture struct {
 	restoreRefusal string
 	events         lifecycle.NodeEvents
 
+	// storage is nil unless the cluster has a StatefulSet.
+	storage *storage
+
 	// keptLeases is the watch of the Lease. kubeletRuns has the Lease renewed every ten seconds, if it exists.
 	keptLeases                               nodes.KeptLeases
 	kubeletRuns                              bool
@@ -192,7 +195,7 @@ func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
 			f.Fatal("Decide changed the record that it was given, which the cache shares")
 		}
 		if decision.Need != lifecycle.NeedNothing {
-			f.gather(s, decision.Need)
+			f.gather(s, decision)
 			continue
 		}
 		if decision.HandBackLease {
@@ -208,8 +211,16 @@ func (f *fixture) pass(s *lifecycle.Snapshot) lifecycle.Decision {
 	return lifecycle.Decision{}
 }
 
-func (f *fixture) gather(s *lifecycle.Snapshot, need lifecycle.Need) {
-	switch need {
+func (f *fixture) gather(s *lifecycle.Snapshot, decision lifecycle.Decision) {
+	switch decision.Need {
+	case lifecycle.NeedSurvey:
+		s.Survey = &lifecycle.Survey{Survey: f.survey()}
+	case lifecycle.NeedReplica:
+		f.reach("read replica")
+		if s.Replicas == nil {
+			s.Replicas = map[string]*lifecycle.Replica{}
+		}
+		s.Replicas[decision.Replica] = f.readReplica(decision.Replica)
 	case lifecycle.NeedLease:
 		f.reach("read Node and Lease")
 		s.Lease = new(f.lease)
@@ -218,6 +229,7 @@ func (f *fixture) gather(s *lifecycle.Snapshot, need lifecycle.Need) {
 	case lifecycle.NeedWorkload:
 		f.reach("read pods")
 		s.Workload = new(f.workload)
+		f.addInventory(&s.Workload.Inventory)
 	case lifecycle.NeedTrialEviction:
 		s.Refusals = &lifecycle.Evictions{Refused: f.refusals}
 	case lifecycle.NeedEvents:
@@ -236,7 +248,7 @@ func (f *fixture) write(decision lifecycle.Decision) {
 		f.record = nil
 	} else {
 		if f.record == nil {
-			f.record = &v1alpha1.NodeCleanup{ObjectMeta: metav1.ObjectMeta{Name: recordName}}
+			f.record = &v1alpha1.NodeCleanup{ObjectMeta: metav1.ObjectMeta{Name: recordName}, Spec: v1alpha1.NodeCleanupSpec{NodeName: "worker"}}
 		}
 		if f.record.Status = *decision.Status.DeepCopy(); decision.VoidApprovals {
 			f.record.Spec.ApprovedHolds = nil
@@ -268,6 +280,15 @@ func (f *fixture) act(s *lifecycle.Snapshot, decision lifecycle.Decision) {
 			f.lease.Exists, f.lease.KeptFor = true, "worker"
 			s.Lease = new(f.lease)
 			f.keptLeases.PutLease("worker", f.lease, f.now)
+		}
+	case lifecycle.ActionRetainVolumes:
+		f.retainVolumes(decision.Replica)
+		delete(s.Replicas, decision.Replica)
+	case lifecycle.ActionDeleteClaims:
+		s.Replicas[decision.Replica].ClaimsDeleted = f.deleteClaims(decision.Replica)
+		if !s.Replicas[decision.Replica].ClaimsDeleted {
+			// The operator was killed, and starts again.
+			s.Replicas, s.Answer = nil, nil
 		}
 	case lifecycle.ActionGiveBack:
 		f.noteWrite("give back")

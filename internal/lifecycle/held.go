@@ -194,11 +194,16 @@ func (s *step) wait(delay delay) {
 
 func (s *step) hold(holds []hold) {
 	waitingSince := cmp.Or(s.Status.WaitingSince, stamp(s.Now))
+	preview := s.previewLeftovers(holds)
 	s.Status.Phase = v1alpha1.PhaseHeld
 	s.Status.Reason = v1alpha1.Reason(holds[0].name)
 	s.Status.Message = s.describeHolds(holds)
 	s.setHolds(holds)
 	s.clearProgress()
+	s.setLeftovers(preview)
+	if claims := ClaimsThatWouldGo(s.Status, s.Policy); len(claims) > 0 {
+		s.Status.Message += "\n" + DescribeClaimsThatWouldGo(claims)
+	}
 	s.clearEarliest()
 	if end, timed := endOfAll(holds); timed {
 		s.setEarliest(end)

@@ -22,6 +22,7 @@ const (
 type move struct {
 	progress   v1alpha1.DrainStatus
 	leftBehind []string
+	leftovers  listedLeftovers
 	marks      nodes.Marks
 	// sentence, if set, is the record's new message.
 	sentence string
@@ -53,6 +54,7 @@ const (
 // nextMove goes through the drain's stages, up to the first that is not done.
 func (f *facts) nextMove() move {
 	p := &planner{facts: f, move: move{progress: *f.Status.Drain, leftBehind: f.Status.LeftBehind}}
+	p.leftovers = listedLeftovers{f.Status.Leftovers, f.Status.LeftoversOmitted}
 	if f.taintFailedBefore() {
 		// The volumes' time to detach must not run out before the taint is set.
 		p.progress.VolumesReleasedAt = nil
@@ -144,6 +146,7 @@ func (p *planner) taintAndAwaitDetach() stageResult {
 }
 
 func (p *planner) leaveAttachmentsBehind() {
+	p.leftovers = listLeftovers(p.Node, p.leftovers.entries, p.Workload.Inventory.Take(p.Node), p.Workload.Inventory.TakeAttachments())
 	isListed := func(name string) bool { return slices.Contains(p.leftBehind, name) }
 	if !slices.ContainsFunc(p.Workload.Attachments, isListed) {
 		p.leaveBehind(p.Workload.Attachments, p.leftBehind)

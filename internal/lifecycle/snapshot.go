@@ -9,6 +9,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
@@ -59,6 +60,10 @@ type Snapshot struct {
 	Refusals, Evicted *Evictions
 	Etcd              *EtcdMember
 	Events            *NodeEvents
+	// Survey is of the deleted Node's leftovers.
+	Survey *Survey
+	// Replicas holds what has been read for each Decision.Replica.
+	Replicas map[string]*Replica
 	// LeaseRefused is true if the API server has refused ActionKeepLease.
 	LeaseRefused bool
 	// RestoreRefusal is why ActionRestore failed.
@@ -73,6 +78,20 @@ type Access struct {
 	Missing []string
 	// MissingToKeepLeases is what it takes to keep a deleted Node's Lease.
 	MissingToKeepLeases []string
+}
+
+// Survey is the outcome of a look at a deleted Node's leftovers. It is empty if that failed, and they then stay as they were.
+type Survey struct{ *leftovers.Survey }
+
+// Replica is what has just been read of a pod whose claims may be deleted.
+type Replica struct {
+	leftovers.Replica
+	// MissingRights is what the operator's role lacks to delete claims.
+	MissingRights []string
+	// Lease is that of the deleted Node's name. It and Snapshot.Namesake are read last.
+	Lease nodes.Lease
+	// ClaimsDeleted is true once ActionDeleteClaims has succeeded.
+	ClaimsDeleted bool
 }
 
 // GivenBack names what a Node that registered again was given of its predecessor's.
@@ -101,6 +120,9 @@ const (
 	NeedEvents
 	// NeedRecord is met when RecordIsPartial is false.
 	NeedRecord
+	NeedSurvey
+	// NeedReplica is for the Decision's Replica.
+	NeedReplica
 )
 
 // Action is a step to take once the record and the marks are written.
@@ -121,12 +143,18 @@ const (
 	ActionRestore
 	// ActionGiveBack gives the Namesake what the Node had, and sets Snapshot.GivenBack.
 	ActionGiveBack
+	// ActionRetainVolumes sets the volumes of the Replica's recorded claims to Retain, and drops what was read of it.
+	ActionRetainVolumes
+	// ActionDeleteClaims deletes those claims, and the pod if it is still bound to the deleted Node. It sets Replica.ClaimsDeleted.
+	ActionDeleteClaims
 )
 
 // Decision is what should be, in the order in which to bring it about.
 type Decision struct {
-	// Need, if set, voids all other fields.
+	// Need, if set, voids all other fields but Replica.
 	Need Need
+	// Replica is the namespace and name of the pod that the Need or the Action is about, if any.
+	Replica string
 
 	// Refuted holds the gone keys to remember for the Node, or for its Namesake once it is deleted.
 	Refuted []string

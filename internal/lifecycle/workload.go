@@ -5,6 +5,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 )
 
 // Workload is what is still bound to a Node.
@@ -19,6 +21,8 @@ type Workload struct {
 	Stateful []string
 	// ControlPlanePods names the mirror pods of etcd and the API server.
 	ControlPlanePods []string
+	// Inventory holds the objects themselves, for the record's leftovers.
+	Inventory leftovers.Inventory
 }
 
 // Evictions is the outcome of one round over a Node's pods, or of its batches so far.

@@ -14,6 +14,7 @@ type Kind string
 const (
 	SourceBlind    Kind = "SourceBlind"
 	WrongDelete    Kind = "WrongDelete"
+	Stranded       Kind = "Stranded"
 	Held           Kind = "Held"
 	DeletedByOther Kind = "DeletedByOther"
 	Deleted        Kind = "Deleted"
@@ -48,6 +49,9 @@ func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now ti
 		Retirement: lifecycle.WeighedRetirement(record),
 		Message:    status.Message,
 	}
+	if event.Kind == Stranded {
+		event.Message = lifecycle.StrandedAdvice(status)
+	}
 	return event, event.Kind != ""
 }
 
@@ -58,6 +62,9 @@ func kindOf(before, status *v1alpha1.NodeCleanupStatus) Kind {
 	}
 	if lifecycle.TurnedOutWrong(before, status) {
 		return WrongDelete
+	}
+	if lifecycle.BecameStranded(before, status) {
+		return Stranded
 	}
 	if before.Phase == status.Phase || IsRepeatedFailover(before, status) {
 		return ""

@@ -29,6 +29,7 @@ var sections = []struct {
 }{
 	{SourceBlind, "A source is blind, so no Node is deleted on its absence"},
 	{WrongDelete, "Deleted although the machine was not gone"},
+	{Stranded, "Deleted, with pods that cannot start elsewhere"},
 	{Held, "Waiting for a person"},
 	{DeletedByOther, "Deleted by someone else"},
 	{Deleted, "Deleted"},

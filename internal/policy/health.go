@@ -24,6 +24,8 @@ type Health struct {
 	MissingToKeepLeases []string
 	// LeaseRefusal is why the API server refused the last try to keep a Lease.
 	LeaseRefusal string
+	// MissingToDeleteClaims are the rights that the operator lacks for deleteLocalClaims.
+	MissingToDeleteClaims []string
 	// MissingToRestore are the rights that the operator lacks to restore a Node.
 	MissingToRestore []string
 	// NoSourceFix says how to cover the first of the uncovered Nodes.

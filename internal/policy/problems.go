@@ -93,6 +93,12 @@ func (h Health) writingProblems() []Problem {
 		problems = append(problems, blocking(v1alpha1.ReasonMissingPermission, message))
 	}
 	problems = append(problems, h.leaseProblems()...)
+	if len(h.MissingToDeleteClaims) > 0 && h.Policy.Spec.DeleteLocalClaims != nil {
+		message := sentencef("deleteLocalClaims needs the right to %s, so Nodes go and their claims stay; "+
+			"add the kustomize component config/components/local-claims, or set the chart value localClaims.enabled",
+			text.Join(h.MissingToDeleteClaims))
+		problems = append(problems, blocking(v1alpha1.ReasonMissingPermission, message))
+	}
 	if len(h.WriteFailures) > 0 {
 		first := h.WriteFailures[0]
 		message := sentencef("%d of the operator's writes or reads keep failing; the first, since %s: %s",

@@ -92,6 +92,25 @@ spec:
                 - Keep
                 - Delete
                 type: string
+              deleteLocalClaims:
+                description: |-
+                  deleteLocalClaims, when set, deletes a StatefulSet's claims on a destroyed machine's disks, so that its replica starts again elsewhere, empty.
+                  It needs the rights of the component config/components/local-claims, or of the chart value localClaims.enabled.
+                properties:
+                  storageClasses:
+                    description: storageClasses are the classes whose claims may go,
+                      such as local-path.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                required:
+                - storageClasses
+                type: object
               drain:
                 default: {}
                 description: drain tunes the steps between the cordon and the delete.
@@ -322,7 +341,7 @@ spec:
               notify:
                 description: |-
                   notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
-                  when a delete turns out wrong, and when a source is blind.
+                  when a delete turns out wrong, when pods are stranded, and when a source is blind.
                 properties:
                   secretRef:
                     description: secretRef names a Secret whose key "url" gets one

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 )
 
 // State is what the gauges count.
@@ -50,14 +51,21 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// collectRecords counts the records by phase and by hold.
+// collectRecords counts the records by phase and by hold, and their stranded pods.
 func (s *State) collectRecords(out chan<- prometheus.Metric) {
 	type phaseLabels struct{ policy, phase, reason string }
 	type holdLabels struct{ policy, hold string }
 	phases := map[phaseLabels]float64{}
 	holds := map[holdLabels]float64{}
+	stranded := map[string]int{}
+	for _, policy := range s.Policies {
+		stranded[policy.Name] = 0
+	}
 	for record := range s.Records {
 		status := &record.Status
+		if pods := leftovers.StrandedPods(status.Leftovers); len(pods) > 0 {
+			stranded[status.Policy] += len(pods)
+		}
 		phases[phaseLabels{status.Policy, string(status.Phase), string(status.Reason)}]++
 		for _, hold := range status.Holds {
 			holds[holdLabels{status.Policy, string(hold)}]++
@@ -65,6 +73,9 @@ func (s *State) collectRecords(out chan<- prometheus.Metric) {
 	}
 	for labels, count := range phases {
 		out <- nodeCount.gauge(count, labels.policy, labels.phase, labels.reason)
+	}
+	for policy, count := range stranded {
+		out <- strandedPods.gauge(float64(count), policy)
 	}
 	for labels, count := range holds {
 		out <- holdCount.gauge(count, labels.policy, labels.hold)

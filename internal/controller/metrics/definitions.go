@@ -34,6 +34,12 @@ var (
 		Help:   "Held Nodes, by hold. A Node counts once for each of its holds.",
 		Labels: []string{"policy", "hold"},
 	}
+	strandedPods = Definition{
+		Name:   "node_cleanup_stranded_pods",
+		Type:   "gauge",
+		Help:   "Pods that are Pending for something that a deleted Node has left, such as a local claim.",
+		Labels: []string{"policy"},
+	}
 	condition = Definition{
 		Name:   "node_cleanup_policy_condition",
 		Type:   "gauge",
@@ -106,7 +112,7 @@ var (
 // Definitions lists every metric.
 func Definitions() []Definition {
 	return []Definition{
-		buildInfo, leading, nodeCount, holdCount, condition, failingWrites,
+		buildInfo, leading, nodeCount, holdCount, strandedPods, condition, failingWrites,
 		verdicts, calls, callDuration,
 		deletions, failovers, cleanupTime, returns, restores, notifications,
 	}

@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -11,9 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
+
+// errNoStorage ends a Cluster's part at a Node's deletion. What becomes of its pods and claims then is up to other controllers.
+var errNoStorage = errors.New("a cluster in memory has no pods or volumes")
 
 // Facts are the reads that a Cluster cannot answer from its notes.
 type Facts interface {
@@ -92,6 +97,25 @@ func (c *Cluster) ReadLeases(ctx context.Context, names []string) (map[string]no
 func (*Cluster) EventsAbout(context.Context, nodes.Key) lifecycle.NodeEvents {
 	return lifecycle.NodeEvents{}
 }
+
+// SurveyLeftovers implements engine.Reader.
+func (*Cluster) SurveyLeftovers(context.Context, []v1alpha1.Leftover) (*leftovers.Survey, error) {
+	return nil, errNoStorage
+}
+
+// ReadReplica implements engine.Reader.
+func (*Cluster) ReadReplica(context.Context, v1alpha1.LeftoverPod) lifecycle.Replica {
+	return lifecycle.Replica{Replica: leftovers.Replica{Failure: errNoStorage}}
+}
+
+// RetainVolume implements engine.Writer.
+func (*Cluster) RetainVolume(context.Context, v1alpha1.LeftoverVolumeRef) error { return errNoStorage }
+
+// DeleteClaim implements engine.Writer.
+func (*Cluster) DeleteClaim(context.Context, v1alpha1.Leftover) error { return errNoStorage }
+
+// RemovePod implements engine.Writer.
+func (*Cluster) RemovePod(context.Context, metav1.ObjectMeta) error { return errNoStorage }
 
 // KeptLease implements engine.Cache.
 func (*Cluster) KeptLease(nodes.Key) *nodes.KeptLease { return nil }

@@ -100,7 +100,7 @@ func (r *round) ask(ctx context.Context, source *sourceset.Source) {
 			continue
 		}
 		known := r.knownFor(suspect.Question)
-		if known != nil && known.Source == source.Digest {
+		if known != nil && (known.Source == source.Digest || own.foundDeletedNodesMachine()) {
 			own.known = known
 		}
 		request.Subjects = append(request.Subjects, existence.Subject{Node: suspect.Node, By: claim.By, Known: known, ListedSince: suspect.ListedSince})
@@ -122,6 +122,11 @@ func (r *round) ask(ctx context.Context, source *sourceset.Source) {
 			own.witness = own.Machine.OtherNode
 		}
 	}
+}
+
+// foundDeletedNodesMachine says whether the record names this source as the one that had remembered the machine.
+func (r *report) foundDeletedNodesMachine() bool {
+	return r.question.Deleted && r.prior().Machine != ""
 }
 
 // belongsToAnotherSource says whether the source misses a machine that another of its kind has found, and speaks for.
@@ -154,7 +159,7 @@ func (r *round) checkAgainstSurvey(ctx context.Context, answers []existence.Answ
 	var missed []int
 	surveySince := r.at.Add(-surveyTTL)
 	for i, suspect := range r.suspects {
-		if suspect.Deleted || !restsOnMiss(existence.Decisive(answers[i].Sources).Outcome) {
+		if !suspect.NeedsProof() || !restsOnMiss(existence.Decisive(answers[i].Sources).Outcome) {
 			continue
 		}
 		missed = append(missed, i)
