@@ -25,6 +25,7 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 		err = p.keepLease(ctx, decision)
 	case lifecycle.ActionDelete:
 		err = p.afterWrite(v1alpha1.WriteDelete, p.Cluster.Delete(ctx, p.Node))
+		p.state.deleteSent = err == nil
 	case lifecycle.ActionRestore:
 		err = p.afterWrite(v1alpha1.WriteRestore, p.restore(ctx))
 	case lifecycle.ActionRetainVolumes:

@@ -145,8 +145,9 @@ func (p *pass) choosePolicy() {
 
 func (p *pass) run(ctx context.Context) (lifecycle.Decision, error) {
 	p.noteReplacement()
-	if p.state.failures.attempts > 0 && p.Node != nil {
-		// A cache that lags would have the same write fail again.
+	// A cache that lags would have the same write fail again, or a drain called off whose Node we have deleted.
+	mayLag := p.state.failures.attempts > 0 || p.state.deleteSent
+	if mayLag && p.Node != nil {
 		if err := p.readNode(ctx); err != nil {
 			return lifecycle.Decision{}, err
 		}
@@ -254,6 +255,7 @@ func (p *pass) saveState(state *nodeState, decision lifecycle.Decision, next *qu
 	if p.Node == nil {
 		state.departed = nil
 	}
+	state.deleteSent = p.state.deleteSent && p.isDraining()
 	if p.Answer != nil {
 		isGone := existence.Decisive(p.Answer.Sources).Verdict == v1alpha1.VerdictGone
 		state.answeredBy = p.active

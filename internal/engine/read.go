@@ -56,7 +56,12 @@ func (p *pass) readNode(ctx context.Context) error {
 	if err != nil {
 		return p.afterRead(began, err)
 	}
+	wasThere := p.Node != nil
 	p.setNode(node)
+	if wasThere && p.Node == nil {
+		// The watch is behind, so it has yet to show whether the Node was cordoned, or came back, before it went.
+		p.Departed = p.Departed.Unseen()
+	}
 	return nil
 }
 

@@ -43,6 +43,9 @@ type rig struct {
 	events   []string
 	renewing map[string]bool
 	keptFor  map[string]types.UID
+	// gone holds the Nodes that are deleted although the cache still has them. While watchLags, a delete only adds to it.
+	gone      map[string]bool
+	watchLags bool
 	// before is called ahead of each request.
 	before func(request string)
 	// lag is how long all slow requests have taken. The engine's time is ahead of the clock by that much.
@@ -76,7 +79,7 @@ func (s laggingScheduler) Repeat(ctx context.Context, step func(context.Context)
 func newRig(t *testing.T) *rig {
 	r := &rig{
 		t: t, clock: offline.NewClock(start), memory: &existence.Memory{}, cloud: &providerdouble.Provider{},
-		fails: map[string]error{}, renewing: map[string]bool{}, keptFor: map[string]types.UID{}, before: func(string) {},
+		fails: map[string]error{}, renewing: map[string]bool{}, keptFor: map[string]types.UID{}, gone: map[string]bool{}, before: func(string) {},
 	}
 	r.Cluster = offline.NewCluster(nil, r.leases, nil, nil)
 	r.policy.Name, r.policy.Spec.Mode = "all", v1alpha1.ModeAutomatic
@@ -154,6 +157,9 @@ func (r *rig) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error
 }
 
 func (r *rig) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
+	if r.gone[name] {
+		return nil, r.request("read Node")
+	}
 	return r.Node(name), r.request("read Node")
 }
 
@@ -201,6 +207,10 @@ func (r *rig) KeepLease(ctx context.Context, record *v1alpha1.NodeCleanup, _ *no
 func (r *rig) Delete(ctx context.Context, node *nodes.Node) error {
 	if err := r.request("delete"); err != nil {
 		return err
+	}
+	if r.watchLags {
+		r.gone[node.Name] = true
+		return nil
 	}
 	return r.Cluster.Delete(ctx, node)
 }

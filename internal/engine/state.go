@@ -21,6 +21,8 @@ type nodeState struct {
 
 	// departed is a deleted Node's last state, until that is in its record.
 	departed *nodes.Node
+	// deleteSent is true from our delete until the record says Deleted.
+	deleteSent bool
 	// replaced is true from a change of systemUUID until a pass has announced the change.
 	replaced bool
 
@@ -33,7 +35,7 @@ func (s *nodeState) isEmpty() bool {
 	if s.question != nil || s.answeredBy != nil {
 		return false
 	}
-	if s.departed != nil || s.replaced {
+	if s.departed != nil || s.deleteSent || s.replaced {
 		return false
 	}
 	return s.failures == Failures{}
