@@ -45,7 +45,13 @@ type removalKey struct {
 	at       int64
 }
 
-func keyOf(r nodes.Removal) removalKey { return removalKey{r.UID, r.Failover, r.At.UnixMicro()} }
+// keyOf leaves out the time of a deletion. A Node is deleted once, but each try to record that has a time of its own.
+func keyOf(r nodes.Removal) removalKey {
+	if !r.Failover {
+		return removalKey{uid: r.UID}
+	}
+	return removalKey{uid: r.UID, failover: true, at: r.At.UnixMicro()}
+}
 
 // NewDeletions returns the Deletions that go on from a History.
 func NewDeletions(history nodes.History) *Deletions {
