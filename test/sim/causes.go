@@ -20,7 +20,7 @@ const (
 
 	causeCordoned  cause = "someone else deleted the Node after a person had cordoned it"
 	causeNotSilent cause = "a person deleted the Node while its kubelet was reporting"
-	causeUnseen    cause = "someone else deleted the Node, and the operator was down or stopped before it had stored that"
+	causeUnseen    cause = "someone else deleted the Node while the operator was down or its watch was behind"
 
 	causeTerminated cause = "the machine had taken the Node over unseen, and the cloud showed the earlier one destroyed"
 	causeRollback   cause = "etcd was restored to a time before the machine's Node"

@@ -58,6 +58,7 @@ func (o *operator) ReadRecord(_ context.Context, key nodes.Key) (*record, error)
 func (o *operator) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
 	o.traceCall(apiStream, "ReadNode", name)
 	o.leaseIsLast = false
+	o.noteReadAheadOfWatch(name)
 	if n := o.etcd.named(name); n != nil {
 		return o.Dated(n.Node), nil
 	}

@@ -46,7 +46,7 @@ type departure struct {
 	// phase and evidence are those of the Node's record at that time.
 	phase    v1alpha1.Phase
 	evidence v1alpha1.Evidence
-	// unseen is true if no operator ran from the deletion until recordedBy.
+	// unseen is true if no operator ran from the deletion until recordedBy, or if its watch did not show the deletion in time.
 	unseen     bool
 	recordedBy time.Time
 }
@@ -77,6 +77,8 @@ func (w *world) noteDeparture(n *node, by deleter) {
 	d := departure{node: n, by: by, at: w.Now(), unseen: w.operator == nil}
 	if w.operator != nil {
 		d.recordedBy = w.operator.watchedTill.Add(timeToRecord)
+		// An announcement that is a minute old may be of an earlier delete, which a shield has refused.
+		d.unseen = n.IsReady() && w.operator.watchedTill.Sub(d.at) > time.Minute
 	}
 	if r := w.etcd.record(n.UID); r != nil {
 		d.phase = r.Status.Phase
@@ -91,6 +93,14 @@ func (e *etcd) loseUnrecordedDepartures(now time.Time) {
 		if !now.After(e.departures[i].recordedBy) {
 			e.departures[i].unseen = true
 		}
+	}
+}
+
+// noteReadAheadOfWatch notes a deletion that the operator learns of by a read, which does not show the Node as it last was.
+func (o *operator) noteReadAheadOfWatch(name string) {
+	cached := o.Node(name)
+	if cached != nil && o.etcd.node(cached.UID) == nil {
+		o.etcd.departureOf(cached.UID).unseen = true
 	}
 }
 

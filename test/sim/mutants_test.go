@@ -147,4 +147,90 @@ var mutants = []mutant{
 		body:   `return f.presumed()`,
 		breaks: held, seed: 215,
 	},
+	{
+		removed: "the kept Lease",
+		pkg:     "engine", function: "pass.keepLease",
+		body: `
+			p.LeaseRefused = true
+			return nil`,
+		breaks: nodeComesBack, seed: 1,
+	},
+	{
+		removed: "the Lease before the delete",
+		pkg:     "lifecycle", function: "planner.keepLease",
+		body:   `return done`,
+		breaks: leaseIsKept, seed: 1,
+	},
+	{
+		removed: "the Lease after someone else's delete",
+		pkg:     "lifecycle", function: "step.keepLeaseOfDeleted",
+		body:   `return`,
+		breaks: nodeComesBack, seed: 1,
+	},
+	{
+		removed: "the Lease's way back to its Node",
+		pkg:     "lifecycle", function: "facts.leaseBelongsToANode",
+		body:   `return false`,
+		breaks: leaseStays, seed: 1,
+	},
+	{
+		removed: "the second renewal",
+		pkg:     "nodes", function: "KeptLease.IsRenewed",
+		body:   `return k.renewals >= 1 && now.Before(k.SilentAt())`,
+		breaks: strangerInherits, seed: firstRareSeed + 1,
+	},
+	{
+		removed: "the wait for a kubelet that has just started",
+		pkg:     "lifecycle", function: "facts.kubeletHasRestarted",
+		body:   `return false`,
+		breaks: strangerInherits, seed: firstRareSeed + 1,
+	},
+	{
+		removed: "the machineID of an installation",
+		pkg:     "nodes", function: "Node.IsSameInstallation",
+		body:   `return n.SystemUUID == earlier.SystemUUID`,
+		breaks: strangerInherits, seed: firstRareSeed + 1,
+	},
+	{
+		removed: "the systemUUID of an installation",
+		pkg:     "nodes", function: "Node.IsSameInstallation",
+		body:   `return n.MachineID == earlier.MachineID`,
+		breaks: strangerInherits, seed: 1,
+	},
+	{
+		removed: "giving back",
+		pkg:     "nodes", function: "GiveBack",
+		body:   `return nil`,
+		breaks: getsBack, seed: 1,
+	},
+	{
+		removed: "the respect for a person's cordon",
+		pkg:     "lifecycle", function: "deliberate",
+		body:   `return false`,
+		breaks: meantDelete, seed: 1,
+	},
+	{
+		removed: "the policy's say in a restore",
+		pkg:     "lifecycle", function: "facts.mayRestore",
+		body:   `return f.Policy != nil && f.Status.Undo == v1alpha1.UndoByPolicy`,
+		breaks: meantDelete, seed: 1,
+	},
+	{
+		removed: "a cloud controller's announcement",
+		pkg:     "lifecycle", function: "step.weighAnnouncement",
+		body:   `return`,
+		breaks: nodeComesBack, seed: firstRareSeed + 1,
+	},
+	{
+		removed: "the refusal of a pod CIDR that is taken",
+		pkg:     "nodes", function: "PodCIDRs.Overlap",
+		body:   `return netip.Prefix{}, false`,
+		breaks: sharedCIDR, seed: firstRareSeed + 1,
+	},
+	{
+		removed: "the refutation by a restore",
+		pkg:     "lifecycle", function: "step.noteRestore",
+		body:   `MarkRestored(s.Status, s.Now)`,
+		breaks: liveLoss, seed: firstRareSeed + 1,
+	},
 }
