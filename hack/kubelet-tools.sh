@@ -29,8 +29,9 @@ if ! has containerd; then
 	needs apt-get containerd
 	echo "Fetching containerd into $dir"
 	# Installing the package would start its service.
-	(cd "$work" && apt-get -qq download containerd) || {
-		echo "containerd could not be downloaded: run apt-get update, or put containerd on PATH" >&2
+	# A new machine has no package lists, and an old list names a version that the mirror has dropped.
+	(cd "$work" && { apt-get -qq download containerd 2>/dev/null || { apt-get -qq update && apt-get -qq download containerd; }; }) || {
+		echo "containerd could not be downloaded: put it on PATH" >&2
 		exit 1
 	}
 	dpkg-deb --extract "$work"/containerd_*.deb "$work/files"

@@ -17,7 +17,10 @@ import (
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
-var bed *testbed.Bed
+var (
+	bed      *testbed.Bed
+	operator *controlplane.Process
+)
 
 func TestMain(m *testing.M) {
 	run := enterSandbox
@@ -85,7 +88,21 @@ func runInside(m *testing.M) error {
 		},
 	}, func(b *testbed.Bed) (int, error) {
 		bed = b
+		if operator, err = b.StartOperator(b.Binary, "operator", b.Operator); err != nil {
+			return 1, err
+		}
+		defer operator.Kill()
 		return m.Run(), nil
 	})
 	return nil
+}
+
+// newPool starts a parallel test, with one Ready Node as the pool's witness.
+func newPool(t *testing.T) *testbed.Pool {
+	t.Helper()
+	t.Parallel()
+	t.Cleanup(func() { testbed.CheckLog(t, operator) })
+	pool := bed.NewPool(t)
+	pool.Live("witness")
+	return pool
 }
