@@ -20,9 +20,13 @@ policies: {}
 # Treat every policy as DryRun.
 dryRun: false
 
+# A policy with "restore: Automatic" needs both of the next two. If one is off, the policies above default to "restore: Manual".
 restore:
-  # Grant the right to create Nodes, which a policy with "restore: Automatic" needs.
-  enabled: false
+  # Grant the right to create Nodes.
+  enabled: true
+keptLeases:
+  # Grant the rights to watch and write the Leases in kube-node-lease. Without them, a Node that is only presumed gone stays.
+  enabled: true
 
 shield:
   # Refuse the deletion of an opted-out Node, by anyone.

@@ -6,6 +6,7 @@ metadata:
   name: node-cleanup
   namespace: argocd
 spec:
+  # A project of your own must also allow the namespace kube-node-lease, where the chart has a Role.
   project: default
   destination:
     server: https://kubernetes.default.svc

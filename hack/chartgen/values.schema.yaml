@@ -30,6 +30,7 @@ properties:
     additionalProperties: {$ref: "#/definitions/policy"}
   dryRun: {type: boolean}
   restore: {$ref: "#/definitions/switch"}
+  keptLeases: {$ref: "#/definitions/switch"}
   shield:
     type: object
     properties:

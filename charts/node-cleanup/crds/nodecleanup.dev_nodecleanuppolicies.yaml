@@ -325,9 +325,9 @@ spec:
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$') &&
                     duration(self) >= duration('1s') && duration(self) <= duration('87600h')
               notify:
-                description: notify, when set, has a message sent when Nodes wait
-                  for a person, are deleted, failed over or restored, and when a source
-                  is blind.
+                description: |-
+                  notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
+                  when a delete turns out wrong, and when a source is blind.
                 properties:
                   secretRef:
                     description: secretRef names a Secret whose key "url" gets one
@@ -357,9 +357,10 @@ spec:
                 minimum: -2147483648
                 type: integer
               restore:
-                default: Manual
-                description: restore is Automatic if a deleted Node is created again
-                  when its machine turns out to run.
+                default: Automatic
+                description: |-
+                  restore is Automatic if the operator undoes a wrong delete: it creates the Node again when its kubelet turns out to run,
+                  and gives a machine that registers again what its Node had. With Manual it only reports those, for the restore command.
                 enum:
                 - Manual
                 - Automatic

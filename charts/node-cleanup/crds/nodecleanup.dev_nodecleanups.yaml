@@ -435,6 +435,12 @@ spec:
                 format: date-time
                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
+              returnedAt:
+                description: 'returnedAt is when the delete turned out wrong: the
+                  kubelet renewed its Lease, or the same installation registered again.'
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               sources:
                 description: sources holds each source's last verdict.
                 items:
@@ -511,6 +517,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              undo:
+                description: |-
+                  undo is set while the operator waits for a deleted Node's machine to come back, and keeps its Lease for that.
+                  It is ByPolicy if the policy's restore then applies, or OnCommand if a person may have meant the delete.
+                type: string
               verdict:
                 description: 'verdict is what the sources last said together: Running,
                   Stopped, Gone, Unknown or NotMine.'
@@ -541,7 +552,7 @@ spec:
                     type: string
                   write:
                     description: |-
-                      write is Marks (the cordon and taints), Eviction, Delete, Restore, Record, Memory (the remembered machines and refuted verdicts),
+                      write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Record, Memory (the remembered machines and refuted verdicts),
                       or Read for a read that the next step needs.
                     type: string
                 required:

@@ -36,6 +36,11 @@ subjects:
     namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
+{{/* "true", or empty. With --reuse-values from an earlier release there is no keptLeases key. */}}
+{{- define "node-cleanup.keepsLeases" -}}
+{{- if dig "enabled" true (.Values.keptLeases | default dict) }}true{{ end }}
+{{- end }}
+
 {{- define "node-cleanup.image" -}}
 {{- if .Values.image.digest -}}
 {{ .Values.image.repository }}@{{ .Values.image.digest }}

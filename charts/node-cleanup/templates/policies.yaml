@@ -1,7 +1,17 @@
+{{- $withheld := "" }}
+{{- if not .Values.restore.enabled }}
+{{- $withheld = "the right to create Nodes; set restore.enabled=true" }}
+{{- else if not (include "node-cleanup.keepsLeases" .) }}
+{{- $withheld = "the rights to keep Leases; set keptLeases.enabled=true" }}
+{{- end }}
 {{- range $name, $spec := .Values.policies }}
 {{- if $spec }}
-{{- if and (eq ($spec.restore | default "") "Automatic") (not $.Values.restore.enabled) }}
-{{- fail (printf "policies.%s has restore: Automatic, which needs the right to create Nodes; set restore.enabled=true" $name) }}
+{{- if $withheld }}
+{{- if eq ($spec.restore | default "") "Automatic" }}
+{{- fail (printf "policies.%s has restore: Automatic, which needs %s" $name $withheld) }}
+{{- end }}
+{{- /* The API server's default is Automatic, under which the policy would never be Ready. */}}
+{{- $spec = set (deepCopy $spec) "restore" "Manual" }}
 {{- end }}
 ---
 apiVersion: nodecleanup.dev/v1alpha1

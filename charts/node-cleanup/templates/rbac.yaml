@@ -95,3 +95,28 @@ rules:
 ---
 {{ include "node-cleanup.clusterRoleBinding" (list . "node-cleanup-restore") }}
 {{- end }}
+{{- if include "node-cleanup.keepsLeases" . }}
+{{- /* Nothing moves a chart's Role to another namespace, so the chart does without the admission policy of config/rbac. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "node-cleanup.clusterMetadata" (list . "node-cleanup-kept-leases") }}
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "node-cleanup.clusterMetadata" (list . "node-cleanup-kept-leases") }}
+  namespace: kube-node-lease
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: node-cleanup-kept-leases
+subjects:
+  - kind: ServiceAccount
+    name: node-cleanup
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- /* Stops the operator, and undoes its cordons and taints. The right to stop it exists only while this runs. */ -}}
+{{- /* Stops the operator, undoes its cordons and taints, and hands kept Leases back to their Nodes. The right to stop it exists only while this runs. */ -}}
 {{- $name := "node-cleanup-uninstall" }}
 {{- define "node-cleanup.hook" }}
   annotations:
