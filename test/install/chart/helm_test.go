@@ -60,9 +60,10 @@ func (r release) expectRefusal(cause, verb, values string, args ...string) {
 	}
 }
 
-func (r release) render(values string) manifests.Set {
+func (r release) render(values string, args ...string) manifests.Set {
 	r.t.Helper()
-	return manifests.Parse(r.t, r.helm("template", values, chart, "--include-crds", "--no-hooks"))
+	args = append([]string{chart, "--include-crds", "--no-hooks"}, args...)
+	return manifests.Parse(r.t, r.helm("template", values, args...))
 }
 
 func (r release) kubectl(args ...string) string {

@@ -42,31 +42,76 @@ func lintFindsNothing(t *testing.T, r release) {
 	smoke.Run(t, r.Root, "helm", "lint", "--strict", chart)
 }
 
+// valueOfComponent holds, for each component, the chart's setting that does the same.
+var valueOfComponent = map[string]string{
+	"grafana":                  "grafana.enabled=true",
+	"host-network":             "hostNetwork.enabled=true",
+	"no-kept-leases":           "keptLeases.enabled=false",
+	"no-restore":               "restore.enabled=false",
+	"prometheus":               "prometheus.enabled=true",
+	"restore":                  "restore.enabled=true",
+	"shield":                   "shield.optedOut=true",
+	"shield-cloud-controllers": "shield.cloudControllers=true",
+	"talos":                    "talos.enabled=true",
+}
+
 func makesWhatKustomizeMakes(t *testing.T, r release) {
-	switches := map[string]string{"host-network": "hostNetwork", "talos": "talos", "restore": "restore", "prometheus": "prometheus", "grafana": "grafana"}
-	shields := map[string]string{"shield": "optedOut", "shield-cloud-controllers": "cloudControllers"}
 	all := strings.Fields(smoke.Run(t, r.Root, "ls", "config/components"))
 	cases := [][]string{nil, all}
 	for _, component := range all {
 		cases = append(cases, []string{component})
 	}
 	for _, components := range cases {
-		values, shield := "", "shield: {"
+		var settings []string
 		for _, component := range components {
-			if key := shields[component]; key != "" {
-				shield += key + ": true, "
-				continue
-			}
-			if switches[component] == "" {
+			if valueOfComponent[component] == "" {
 				t.Fatalf("the chart has no value for the component %s", component)
 			}
-			values += switches[component] + ": {enabled: true}\n"
+			settings = append(settings, "--set="+valueOfComponent[component])
 		}
 		want := manifests.Kustomize(t, r.Cluster, "", components...)
 		delete(want, "Namespace/"+r.namespace)
-		if diff := cmp.Diff(essence(t, want), essence(t, r.render(values+shield+"}"))); diff != "" {
+		dropEmptyRoles(want)
+		confineLeasesByRole(t, want)
+		if diff := cmp.Diff(essence(t, want), essence(t, r.render("", settings...))); diff != "" {
 			t.Errorf("with %v (-kustomize +chart):\n%s", components, diff)
 		}
+	}
+}
+
+const rbacGroup = ".rbac.authorization.k8s.io/"
+
+// dropEmptyRoles removes the ClusterRoles that a component has emptied, and their bindings. The chart leaves those out.
+func dropEmptyRoles(set manifests.Set) {
+	for key, object := range set {
+		rules, _, _ := unstructured.NestedSlice(object.Object, "rules")
+		if object.GetKind() == "ClusterRole" && len(rules) == 0 {
+			delete(set, key)
+			delete(set, "ClusterRoleBinding"+rbacGroup+object.GetName())
+		}
+	}
+}
+
+// confineLeasesByRole turns the ClusterRole for Leases and its admission policy into the Role that the chart has in their place.
+func confineLeasesByRole(t *testing.T, set manifests.Set) {
+	const name = "node-cleanup-kept-leases"
+	delete(set, "ValidatingAdmissionPolicy.admissionregistration.k8s.io/"+name)
+	delete(set, "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io/"+name)
+	role := set["ClusterRole"+rbacGroup+name]
+	if role == nil {
+		return
+	}
+	// The last rule is only the admission policy's marker.
+	rules, _, _ := unstructured.NestedSlice(role.Object, "rules")
+	role.Object["rules"] = rules[:len(rules)-1]
+	testbed.Must(t, unstructured.SetNestedField(set["ClusterRoleBinding"+rbacGroup+name].Object, "Role", "roleRef", "kind"))
+
+	for _, kind := range []string{"Role", "RoleBinding"} {
+		object := set["Cluster"+kind+rbacGroup+name]
+		delete(set, "Cluster"+kind+rbacGroup+name)
+		object.SetKind(kind)
+		object.SetNamespace(corev1.NamespaceNodeLease)
+		set[kind+rbacGroup+name] = object
 	}
 }
 
@@ -101,9 +146,11 @@ func refusesBadValues(_ *testing.T, r release) {
 		policy("mode: DryRun"):                             "nodeSelector",
 		policy("nodeSelector: {matchLabel: {pool: a}}"):    "matchLabel",
 		policy("nodeSelector: {}, mode: automatic"):        "mode",
-		policy("nodeSelector: {}, restore: Automatic"):     "restore.enabled",
 	} {
 		r.expectRefusal(cause, "template", values, chart)
+	}
+	for _, right := range []string{"restore.enabled", "keptLeases.enabled"} {
+		r.expectRefusal(right+"=true", "template", policy("nodeSelector: {}, restore: Automatic"), chart, "--set="+right+"=false")
 	}
 }
 

@@ -69,14 +69,20 @@ func Kustomize(t *testing.T, cluster *controlplane.Cluster, namespace string, co
 // Overlay builds a kustomization whose folder is beside config/.
 func Overlay(t *testing.T, cluster *controlplane.Cluster, kustomization string) Set {
 	t.Helper()
+	output, err := cluster.Kubectl(t.Context(), "", "kustomize", WriteOverlay(t, cluster, kustomization))
+	testbed.Must(t, err)
+	return Parse(t, output)
+}
+
+// WriteOverlay saves a kustomization in a folder beside a copy of config/, and returns that folder.
+func WriteOverlay(t *testing.T, cluster *controlplane.Cluster, kustomization string) string {
+	t.Helper()
 	dir := t.TempDir()
 	testbed.Must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(cluster.Root, "config"))))
 	dir = filepath.Join(dir, "deploy")
 	testbed.Must(t, os.Mkdir(dir, 0o755))
 	testbed.Must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o644))
-	output, err := cluster.Kubectl(t.Context(), "", "kustomize", dir)
-	testbed.Must(t, err)
-	return Parse(t, output)
+	return dir
 }
 
 // Read returns a file's text.

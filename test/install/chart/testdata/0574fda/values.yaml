@@ -1,0 +1,96 @@
+image:
+  # No image is published: build one and name it here. See docs/install.md.
+  repository: node-cleanup
+  # The default is the chart's appVersion.
+  tag: ""
+  # If set, it is used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Each key is the name of a NodeCleanupPolicy, and each value its spec:
+#   workers:
+#     nodeSelector: {}
+#     sources:
+#       - hcloud: {secretRef: {name: hcloud}}
+#       - vsphere: {secretRef: {name: vsphere}}
+#       - {libvirt: {secretRef: {name: libvirt}}, matchBy: [SystemUUID]}
+policies: {}
+
+# Treat every policy as DryRun.
+dryRun: false
+
+restore:
+  # Grant the right to create Nodes, which a policy with "restore: Automatic" needs.
+  enabled: false
+
+shield:
+  # Refuse the deletion of an opted-out Node, by anyone.
+  optedOut: false
+  # Refuse the deletion of any Node by a cloud controller manager.
+  cloudControllers: false
+  # More users for cloudControllers to refuse, such as system:serviceaccount:kube-system:my-ccm.
+  extraUsers: []
+
+talos:
+  # Create a talos.dev ServiceAccount with os:reader, and mount its talosconfig.
+  enabled: false
+
+hostNetwork:
+  # Run on the Node's network. The namespace must be at the privileged Pod Security level.
+  enabled: false
+  metricsPort: 18443
+  # On loopback only.
+  healthPort: 18081
+
+# Where to reach the API server, in place of the kubernetes Service. Its certificate must name the host.
+apiServer:
+  host: ""
+  port: 6443
+
+prometheus:
+  # Create a ServiceMonitor and the alert rules, for the Prometheus Operator.
+  enabled: false
+  # Labels by which your Prometheus selects the two.
+  labels: {}
+  tlsConfig:
+    insecureSkipVerify: true
+
+grafana:
+  # Create the dashboard's ConfigMap.
+  enabled: false
+
+crds:
+  # Keep the CRDs up to date. Set this to false, and pass --skip-crds, if something else manages them.
+  upgrade: true
+
+replicas: 2
+resources:
+  requests: {cpu: 10m, memory: 128Mi}
+  limits: {memory: 256Mi}
+
+# An existing PriorityClass. Without one the chart creates its own.
+priorityClassName: ""
+# Default is the Node's resolver. A webhook at a Service's name needs ClusterFirst.
+dnsPolicy: Default
+nodeSelector:
+  kubernetes.io/os: linux
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+            - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+
+# For workload identity.
+serviceAccount:
+  annotations: {}
+podLabels: {}
+podAnnotations: {}
+
+extraArgs: []
+extraEnv: []
+extraTolerations: []
+extraVolumes: []
+extraVolumeMounts: []
