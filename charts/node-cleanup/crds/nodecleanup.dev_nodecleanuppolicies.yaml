@@ -97,6 +97,25 @@ spec:
                 - Keep
                 - Delete
                 type: string
+              deleteLocalClaims:
+                description: |-
+                  deleteLocalClaims, when set, deletes a StatefulSet's claims on a destroyed machine's disks, so that its replica starts again elsewhere, empty.
+                  It needs the rights of the component config/components/local-claims, or of the chart value localClaims.enabled.
+                properties:
+                  storageClasses:
+                    description: storageClasses are the classes whose claims may go,
+                      such as local-path.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                required:
+                - storageClasses
+                type: object
               drain:
                 default: {}
                 description: drain tunes the steps between the cordon and the delete.
@@ -327,7 +346,7 @@ spec:
               notify:
                 description: |-
                   notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
-                  when a delete turns out wrong, and when a source is blind.
+                  when a delete turns out wrong, when pods are stranded, and when a source is blind.
                 properties:
                   secretRef:
                     description: secretRef names a Secret whose key "url" gets one
@@ -356,6 +375,14 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              probe:
+                default: Enabled
+                description: probe is Enabled if a Node that lease or talos presumes
+                  gone is held while its host answers at the kubelet's port.
+                enum:
+                - Enabled
+                - Disabled
+                type: string
               restore:
                 default: Automatic
                 description: |-
@@ -369,6 +396,7 @@ spec:
                 description: |-
                   sources are asked whether a Node's machine exists. A Node is gone when at
                   least one says so and every other agrees or does not own the Node.
+                  Beside other sources, lease decides only for the Nodes on which they have no opinion.
                 items:
                   description: Source names exactly one place to ask whether machines
                     exist.
@@ -852,9 +880,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
-                - message: 'lease must be a policy''s only source, as in sources:
-                    [{lease: {silentFor: 1h}}]'
-                  rule: size(self) == 1 || !self.exists(s, has(s.lease))
+                - message: lease can be among the sources only once
+                  rule: size(self.filter(s, has(s.lease))) <= 1
               stoppedMachines:
                 default: Keep
                 description: |-

@@ -129,6 +129,7 @@ spec:
                   - SilenceExpected
                   - VerdictRefuted
                   - StaleProviderID
+                  - HostAnswers
                   type: string
                 maxItems: 16
                 type: array
@@ -138,14 +139,48 @@ spec:
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
-                - message: cannot change; only approvedHolds can be edited
+                - message: cannot change; only approvals and the retirement can be
+                    edited
                   rule: self == oldSelf
               nodeUID:
                 description: nodeUID tells the Node from others that had its name.
                 type: string
                 x-kubernetes-validations:
-                - message: cannot change; only approvedHolds can be edited
+                - message: cannot change; only approvals and the retirement can be
+                    edited
                   rule: self == oldSelf
+              retirement:
+                description: retirement is a person's word that the machine is gone
+                  for good. The retire command sets it.
+                properties:
+                  at:
+                    description: at is when.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  bootID:
+                    description: bootID is the Node's boot id.
+                    maxLength: 256
+                    type: string
+                  by:
+                    description: by is the user, as the API server named them to the
+                      command.
+                    maxLength: 256
+                    type: string
+                  lastTransitionTime:
+                    description: lastTransitionTime is that of the Node's Ready condition.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  reason:
+                    description: reason is the user's own.
+                    maxLength: 256
+                    type: string
+                required:
+                - at
+                - by
+                - lastTransitionTime
+                type: object
             required:
             - nodeName
             - nodeUID
@@ -395,6 +430,101 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              leftovers:
+                description: leftovers is what stays broken after the Node has gone.
+                  Each entry is dropped once it is put right. It holds at most 64.
+                items:
+                  description: Leftover is one thing that stays broken after its Node
+                    has gone.
+                  properties:
+                    deletion:
+                      description: deletion is Started, Done or Refused, for a claim
+                        that deleteLocalClaims has dealt with.
+                      type: string
+                    fix:
+                      description: fix is the command that puts it right, and what
+                        that destroys.
+                      type: string
+                    keptBecause:
+                      description: keptBecause is the condition that keeps deleteLocalClaims
+                        from deleting the claim.
+                      type: string
+                    kind:
+                      description: |-
+                        kind is PersistentVolumeClaim for a local claim, PersistentVolume for the volume of a claim that the operator has deleted,
+                        VolumeAttachment, LonghornNode, CephOSD or EtcdMember.
+                      type: string
+                    name:
+                      description: name is the object's name, or an OSD's id.
+                      type: string
+                    namespace:
+                      description: namespace is the object's, if it has one.
+                      type: string
+                    pod:
+                      description: pod is the pod that needs it.
+                      properties:
+                        group:
+                          description: group is the name of that StatefulSet or cluster.
+                          type: string
+                        manager:
+                          description: manager is StatefulSet, CloudNativePG or Strimzi,
+                            or is unset for any other.
+                          type: string
+                        name:
+                          description: name is the pod's.
+                          type: string
+                        namespace:
+                          description: namespace is the pod's.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    stranded:
+                      description: stranded is true while that pod is Pending.
+                      type: boolean
+                    uid:
+                      description: uid tells the object from a later one of its name.
+                        It is unset for what the operator does not read itself.
+                      type: string
+                    volume:
+                      description: volume is the PersistentVolume that this is about.
+                      properties:
+                        claim:
+                          description: claim is the namespace and name of the claim
+                            that it was bound to.
+                          type: string
+                        name:
+                          description: name is the volume's name.
+                          type: string
+                        singleHost:
+                          description: singleHost is true if its node affinity can
+                            fit no other host.
+                          type: boolean
+                        storageClass:
+                          description: storageClass is the volume's.
+                          type: string
+                        uid:
+                          description: uid tells the volume from a later one of its
+                            name.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              leftoversOmitted:
+                description: leftoversOmitted counts those that had no room. They
+                  are not followed.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
               manifest:
                 description: manifest is the Node without the operator's cordon and
                   taints. A restore starts from it.
@@ -405,8 +535,8 @@ spec:
                   failure.
                 properties:
                   endedAt:
-                    description: endedAt is when recovery or removal ended the mass
-                      failure. It is unset while that lasts.
+                    description: endedAt is when recovery, removal or replacement
+                      ended the mass failure. It is unset while that lasts.
                     format: date-time
                     pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
@@ -446,6 +576,10 @@ spec:
                 items:
                   description: SourceVerdict is what one source last said.
                   properties:
+                    bootedAgain:
+                      description: bootedAgain is true if the machine has booted under
+                        another Node since, so that nothing of this Node runs on it.
+                      type: boolean
                     controlPlane:
                       description: controlPlane is true if the source has known the
                         machine as a control plane, whatever the Node's labels say.
@@ -460,7 +594,7 @@ spec:
                             type: string
                           reason:
                             description: reason is SourceBlind, Unwitnessed, SurveyPending,
-                              MemoryLost, VerdictRefuted or StaleProviderID.
+                              MemoryLost, HostAnswers, VerdictRefuted or StaleProviderID.
                             type: string
                         required:
                         - message
@@ -501,8 +635,9 @@ spec:
                       description: reason refines the verdict.
                       type: string
                     source:
-                      description: source is the source's kind, numbered if the policy
-                        has several of that kind.
+                      description: |-
+                        source is the source's kind, numbered if the policy has several of that kind.
+                        It is cluster for what the other Nodes show, and retire for a person's word.
                       type: string
                     verdict:
                       description: verdict is Running, Stopped, Gone, Unknown or NotMine.
@@ -517,6 +652,13 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              strandedSince:
+                description: strandedSince is since when a pod has been Pending for
+                  one of the leftovers, and has needed a person. The record stays
+                  meanwhile.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               undo:
                 description: |-
                   undo is set while the operator waits for a deleted Node's machine to come back, and keeps its Lease for that.
@@ -528,6 +670,12 @@ spec:
                 type: string
               verdictSince:
                 description: verdictSince is when the sources began to give this verdict.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              voidRetirement:
+                description: voidRetirement is the time of a retirement that no longer
+                  counts, since the machine has shown life after it.
                 format: date-time
                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -552,8 +700,8 @@ spec:
                     type: string
                   write:
                     description: |-
-                      write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Record, Memory (the remembered machines and refuted verdicts),
-                      or Read for a read that the next step needs.
+                      write is Marks (the cordon and taints), Eviction, Delete, Lease, Restore, Claims, Record,
+                      Memory (the remembered machines and refuted verdicts), or Read for a read that the next step needs.
                     type: string
                 required:
                 - message
