@@ -131,6 +131,8 @@ const (
 	ReasonMachineReturned Reason = "MachineReturned"
 	// ReasonDeletedByOther means that the kubelet of a Node that someone else deleted renews its Lease.
 	ReasonDeletedByOther Reason = "DeletedByOther"
+	// ReasonKubeletStarted means that a kubelet has started under a deleted Node's name, and has yet to register. It may be a new machine's.
+	ReasonKubeletStarted Reason = "KubeletStarted"
 	// ReasonRejoined means that a deleted Node's machine has registered again by itself.
 	ReasonRejoined Reason = "Rejoined"
 	// ReasonRestored means that the Node was created again from its record.

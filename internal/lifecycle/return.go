@@ -50,13 +50,18 @@ func TurnedOutWrong(before, status *v1alpha1.NodeCleanupStatus) bool {
 // stopWaiting ends the wait for the machine, and any report that it runs.
 func (s *step) stopWaiting() {
 	s.Status.Undo = ""
-	if s.hasReturned() {
+	if s.tellsOfAKubelet() {
 		s.describeDeletion()
 	}
 }
 
+// tellsOfAKubelet says whether the record tells of any kubelet that renews the kept Lease, the deleted Node's or a new one.
+func (f *facts) tellsOfAKubelet() bool {
+	return f.hasReturned() || f.Status.Reason == v1alpha1.ReasonKubeletStarted
+}
+
 func (s *step) awaitRenewal() {
-	if s.hasReturned() && s.KeptLease != nil {
+	if s.tellsOfAKubelet() && s.KeptLease != nil {
 		if s.Now.Before(s.KeptLease.SilentAt()) {
 			// The watch is new, as after a restart, and has yet to see the renewals.
 			s.wakeBy(s.KeptLease.SilentAt())
@@ -77,6 +82,10 @@ func (s *step) reportReturn() {
 		// The events that name the deleter do not last, so the first report stands.
 		return
 	}
+	if s.Status.Reason == v1alpha1.ReasonKubeletStarted {
+		// Nor does the event of a start. A new machine that cannot register must not get the old Node an hour later.
+		return
+	}
 	if need := s.needForReturn(); need != NeedNothing {
 		s.need(need)
 		return
@@ -86,6 +95,7 @@ func (s *step) reportReturn() {
 		return
 	}
 	if s.kubeletHasRestarted() {
+		s.Status.Reason = v1alpha1.ReasonKubeletStarted
 		s.Status.Message = "A kubelet has started under the deleted Node's name, and registers a Node of its own. If that does not happen, look at its log."
 		return
 	}

@@ -15,6 +15,7 @@ const (
 	returned = "Deleted 3/3 MachineReturned"
 	restored = "Restored 3/3 Restored"
 	rejoined = "Deleted 3/3 Rejoined"
+	starting = "Deleted 3/3 KubeletStarted"
 )
 
 func kubeletRuns(f *fixture)         { f.kubeletRuns = true }
@@ -26,6 +27,12 @@ func grantLeaseRights(f *fixture)    { f.missingLeaseRights = nil }
 func announce(f *fixture) {
 	f.events.Deleter, f.events.AnnouncedAt = "the other controller", f.now
 }
+
+func announceStart(f *fixture) {
+	f.events.KubeletStart = lifecycle.KubeletStart{At: f.now, HeardAt: f.now}
+}
+
+func expireEvents(f *fixture) { f.events = lifecycle.NodeEvents{} }
 
 // register has the machine boot, and register a Node with none of the old one's labels and taints.
 func register(f *fixture) {
@@ -117,8 +124,17 @@ func TestAKubeletThatRenewsTheKeptLeaseGetsItsNodeBack(t *testing.T) {
 			given: all(returns, justBefore("read Node and Lease", register, reinstall)), until: hour, record: deletedAbsent, writes: deleted,
 		},
 		"a new kubelet is slow to register": {
-			given: all(returns, func(f *fixture) { f.events.KubeletStart = lifecycle.KubeletStart{At: f.now, HeardAt: f.now} }),
-			until: hour, record: deletedAbsent, message: "registers a Node of its own", writes: deleted,
+			given: all(returns, announceStart), until: hour, record: starting, message: "registers a Node of its own", writes: deleted,
+		},
+		"nor once the event of its start has expired": {
+			given: all(returns, announceStart, after(80*minute, expireEvents)), until: 2 * hour, record: starting, writes: deleted,
+		},
+		"the new kubelet registers at last": {
+			given: all(returns, announceStart, after(30*minute, register, reinstall)), until: hour, record: deletedAbsent, writes: deleted,
+		},
+		"the new kubelet gives up, and the old one goes on later": {
+			given: all(returns, announceStart, after(30*minute, kubeletStops), after(2*hour, expireEvents, kubeletRuns)),
+			until: 3 * hour, record: restored, writes: withRestore("2h0m20s"),
 		},
 		"the old kubelet's start is heard of late": {
 			given: all(returns, func(f *fixture) { f.events.KubeletStart = lifecycle.KubeletStart{At: at(-1001 * hour), HeardAt: f.now} }),
@@ -161,7 +177,7 @@ func TestSomeoneElsesDeleteIsUndoneUnlessAPersonMayHaveMeantIt(t *testing.T) {
 			message: `by "the other controller", as its event says, so it is not restored by itself. To refuse a cloud controller's deletes, turn on the shield`,
 		},
 		"again, and the event has expired since": {
-			given: all(deletes(restoredAt(0), announce), after(30*minute, func(f *fixture) { f.events = lifecycle.NodeEvents{} })), until: hour,
+			given: all(deletes(restoredAt(0), announce), after(30*minute, expireEvents)), until: hour,
 			record: reported, message: `by "the other controller"`,
 		},
 		"again, and then the machine boots": {
