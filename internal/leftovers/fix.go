@@ -8,6 +8,10 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
+// kubeadmEtcdctl runs etcdctl in another control plane's etcd pod, which has the certificates that it needs.
+const kubeadmEtcdctl = "kubectl -n kube-system exec etcd-OTHER -- etcdctl --cacert=/etc/kubernetes/pki/etcd/ca.crt " +
+	"--cert=/etc/kubernetes/pki/etcd/healthcheck-client.crt --key=/etc/kubernetes/pki/etcd/healthcheck-client.key"
+
 // AddFixes gives each leftover the command that puts it right, and says what that destroys.
 func AddFixes(left []v1alpha1.Leftover, nodeName string) {
 	for i := range left {
@@ -21,7 +25,7 @@ func fixFor(leftover v1alpha1.Leftover, all []v1alpha1.Leftover, nodeName string
 	case v1alpha1.LeftoverClaim:
 		return fixForClaim(leftover, all)
 	case v1alpha1.LeftoverVolume:
-		return "The volume is kept, in case its disk comes back. Once it will not, run: kubectl delete pv " + name + ". That removes only the object."
+		return "The volume is kept, so that a pod can use it again if its disk comes back. Once it will not, run: kubectl delete pv " + name + ". That removes only the object."
 	case v1alpha1.LeftoverAttachment:
 		return fmt.Sprintf("To see why its driver does not detach it, run: kubectl describe volumeattachment %s. "+
 			"Once you have detached the disk at the provider, run: "+
@@ -31,13 +35,19 @@ func fixFor(leftover v1alpha1.Leftover, all []v1alpha1.Leftover, nodeName string
 			"Once every volume is healthy again, run: kubectl -n %[1]s delete replicas.longhorn.io -l longhornnode=%[2]s, "+
 			"and then: kubectl -n %[1]s delete nodes.longhorn.io %[2]s. That destroys a volume whose only replica was there.", leftover.Namespace, name)
 	case v1alpha1.LeftoverOSD:
-		return fmt.Sprintf("Once Ceph has rebalanced, run: kubectl rook-ceph -n %s rook purge-osd %s. "+
-			"That gives up the OSD's data for good, so take one OSD at a time.", leftover.Namespace, name)
+		return fixForOSD(leftover)
 	case v1alpha1.LeftoverEtcdMember:
-		return fmt.Sprintf("The member still counts towards the quorum, and no new control plane can join. On another control plane, "+
-			"find the id of %s with: etcdctl member list. Then run: etcdctl member remove ID. That destroys no data.", text.ShellWord(nodeName))
+		return fmt.Sprintf("Unless it has been removed, the member still counts towards the quorum, and may keep a new control plane from joining. "+
+			"To find the id of %s, with a live control plane's name for OTHER, run: %s member list. "+
+			`Then run that again with "member remove ID". That destroys no data. The operator cannot see etcd, so this stays until the record goes.`,
+			text.ShellWord(nodeName), kubeadmEtcdctl)
 	}
 	return leftover.Fix
+}
+
+func fixForOSD(osd v1alpha1.Leftover) string {
+	return fmt.Sprintf("Once Ceph has rebalanced, run: kubectl rook-ceph -n %s rook purge-osd %s. "+
+		"That gives up the OSD's data for good, so take one OSD at a time.", osd.Namespace, text.ShellWord(osd.Name))
 }
 
 func fixForClaim(claim v1alpha1.Leftover, all []v1alpha1.Leftover) string {
@@ -50,12 +60,19 @@ func fixForClaim(claim v1alpha1.Leftover, all []v1alpha1.Leftover) string {
 		pod = *claim.Pod
 		names = ClaimNames(ClaimsOf(all, PodName(claim)))
 	}
+	for _, other := range all {
+		// Rook deletes an OSD's claim when it purges the OSD.
+		if other.Kind == v1alpha1.LeftoverOSD && claim.Pod != nil && PodName(other) == PodName(claim) {
+			return fixForOSD(other)
+		}
+	}
 	deleteClaims := fmt.Sprintf("Run: kubectl -n %s delete pvc %s.", claim.Namespace, strings.Join(names, " "))
 
 	switch pod.Manager {
 	case v1alpha1.ManagerCloudNativePG:
-		return fmt.Sprintf("Run: kubectl cnpg destroy -n %s %s %s. That destroys the instance and all of its claims, and a new one is cloned from the primary.",
-			pod.Namespace, text.ShellWord(pod.Group), pod.Name)
+		return fmt.Sprintf("Run: kubectl cnpg destroy -n %s %s %s. "+
+			"That destroys the instance and all of its claims. A new one is cloned from the primary, so make sure that another instance is the primary.",
+			pod.Namespace, text.ShellWord(pod.Group), instanceSerial(pod))
 	case v1alpha1.ManagerStrimzi:
 		return fmt.Sprintf("Run: kubectl -n %s annotate pod %s strimzi.io/delete-pod-and-pvc=true. "+
 			"That destroys its data, and with it each partition that has no other replica in sync.", pod.Namespace, pod.Name)
@@ -63,6 +80,12 @@ func fixForClaim(claim v1alpha1.Leftover, all []v1alpha1.Leftover) string {
 		return deleteClaims + " That gives up the data on the Node's disk, and the replica starts again empty."
 	}
 	return deleteClaims + " That gives up the data on the Node's disk. Nothing makes a new claim, so apply its manifest again."
+}
+
+// instanceSerial returns the 2 of the CloudNativePG pod pg-2, and of pg-2-join-x7k2p, which is the pod of the job that creates that instance.
+func instanceSerial(pod v1alpha1.LeftoverPod) string {
+	serial, _, _ := strings.Cut(strings.TrimPrefix(pod.Name, pod.Group+"-"), "-")
+	return serial
 }
 
 // ClaimsOf returns the claims that one pod needs, by the pod's PodName.

@@ -133,9 +133,10 @@ func namesOneHost(requirement corev1.NodeSelectorRequirement, node *nodes.Node) 
 	if requirement.Operator != corev1.NodeSelectorOpIn || len(requirement.Values) != 1 {
 		return false
 	}
-	// Each driver has a key of its own, such as openebs.io/nodeid or topology.topolvm.io/node.
+	// Each driver has a key of its own. A few, such as openebs.io/nodeid, may hold another word than the Node's name.
+	// A key that ends in "node" must hold the name, as topology.topolvm.io/node does, since storage-node=true can be on any host.
 	word := lastWord(requirement.Key)
-	if slices.Contains([]string{"hostname", "node", "nodeid", "nodename"}, word) {
+	if slices.Contains([]string{"hostname", "nodeid", "nodename"}, word) {
 		return true
 	}
 	value := requirement.Values[0]
@@ -178,8 +179,12 @@ func (p *Pods) Add(object *corev1.Pod) {
 	if p.byClaim == nil {
 		p.byClaim = map[types.NamespacedName]int{}
 	}
-	for _, claim := range pod.Claims {
-		p.byClaim[types.NamespacedName{Namespace: pod.Namespace, Name: claim}] = len(p.All)
+	for _, name := range pod.Claims {
+		claim := types.NamespacedName{Namespace: pod.Namespace, Name: name}
+		// A backup job may mount a replica's claim too, and the claim is still the replica's.
+		if earlier := p.using(claim); earlier == nil || earlier.Manager == "" {
+			p.byClaim[claim] = len(p.All)
+		}
 	}
 	p.All = append(p.All, pod)
 }

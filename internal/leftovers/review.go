@@ -71,7 +71,8 @@ func (s *Survey) review(leftover *v1alpha1.Leftover, deletion Deletion, age time
 	case v1alpha1.LeftoverOSD:
 		return s.reviewOSD(leftover) || age < podsMoveWithin
 	case v1alpha1.LeftoverEtcdMember:
-		return !s.hasControlPlaneSince(deletion) && !s.hasNode(deletion.NodeName)
+		// A look at etcd takes a credential for the whole cluster. A new control plane proves nothing, as a recent kubeadm joins beside a dead member.
+		return !s.hasNode(deletion.NodeName)
 	}
 	// A later release wrote the entry.
 	return true
@@ -128,21 +129,21 @@ func (s *Survey) notePendingPod(leftover *v1alpha1.Leftover) {
 	if volume == nil {
 		return
 	}
-	if pod := s.Pending.using(volume.Claim); pod != nil {
-		leftover.Stranded = true
-		if leftover.Deletion == "" {
-			leftover.Pod = pod
-		}
+	pod := s.Pending.using(volume.Claim)
+	if pod == nil {
+		return
+	}
+	belongsToAReplica := leftover.Pod != nil && leftover.Pod.Manager != ""
+	if belongsToAReplica && pod.Manager == "" {
+		// Another pod, such as a backup job's, must not part the claim from the replica's other claims.
+		return
+	}
+	leftover.Stranded = true
+	if leftover.Deletion == "" {
+		leftover.Pod = pod
 	}
 }
 
 func (s *Survey) hasNode(name string) bool {
 	return slices.ContainsFunc(s.Nodes, func(node *nodes.Node) bool { return node.Name == name })
-}
-
-// hasControlPlaneSince stands in for a look at etcd, which takes a credential for the whole cluster: kubeadm lets no control plane join beside a dead member.
-func (s *Survey) hasControlPlaneSince(deletion Deletion) bool {
-	return slices.ContainsFunc(s.Nodes, func(node *nodes.Node) bool {
-		return node.ControlPlane && node.IsReady() && node.Created.After(deletion.At)
-	})
 }
