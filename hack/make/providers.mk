@@ -7,6 +7,10 @@ test-libvirt: ## Check the libvirt source against the real daemon. Needs libvirt
 	go test -tags libvirt -count=1 ./internal/source/libvirt
 	go test -tags libvirt -count=1 -run '^TestLibvirt' ./test/scenarios
 
+.PHONY: test-redfish
+test-redfish: ## Check the Redfish double against other people's clients. Needs Debian's redfishtool and python3-sushy.
+	go test -tags redfish -count=1 -vet=off ./test/doubles/redfishdouble
+
 OPENSTACK_ROOT ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/node-cleanup/openstack
 
 .PHONY: test-openstack

@@ -1,6 +1,7 @@
 package existence
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,8 @@ type Identity struct {
 	Witness OwnWitness `json:"witness,omitempty"`
 	// ControlPlane is true if the source knows the machine as one.
 	ControlPlane bool `json:"controlPlane,omitempty"`
+	// PowerOnly is true if Machine is only where the machine's power is read, as at a BMC. An inventory may know it by an id too.
+	PowerOnly bool `json:"powerOnly,omitempty"`
 }
 
 // OwnWitness is a condition under which a provider's "not found" is about the machine, and not about who asks.
@@ -48,12 +51,13 @@ const (
 
 // MachineKey is the same for two Identities of one machine.
 type MachineKey struct {
-	id, uuid string
-	created  int64
+	id, uuid  string
+	created   int64
+	powerOnly bool
 }
 
 // Key returns the key of the machine.
-func (i *Identity) Key() MachineKey { return MachineKey{i.Machine, i.UUID, i.Created} }
+func (i *Identity) Key() MachineKey { return MachineKey{i.Machine, i.UUID, i.Created, i.PowerOnly} }
 
 // For returns the Identity, tied to the Node as that is now.
 func (i Identity) For(node *nodes.Node) Identity {
@@ -87,8 +91,11 @@ func (m *Memory) Recall(cluster []*nodes.Node) *Recall {
 	r.holders = sync.OnceValue(func() map[MachineKey][]*nodes.Node {
 		holders := make(map[MachineKey][]*nodes.Node, len(cluster))
 		for _, node := range cluster {
-			if identity := r.Machine(node); identity != nil {
-				holders[identity.Key()] = append(holders[identity.Key()], node)
+			inventory, power := r.machines(node)
+			for _, identity := range []*Identity{inventory, power} {
+				if identity != nil {
+					holders[identity.Key()] = append(holders[identity.Key()], node)
+				}
 			}
 		}
 		return holders
@@ -115,13 +122,36 @@ func (r *Recall) isValid(identity Identity, node *nodes.Node) bool {
 	return node.HasFirmwareUUID() && r.nodesByUUID()[strings.ToLower(node.SystemUUID)] <= 1
 }
 
-// Machine returns the Node's machine. It is nil if there is none, or if two kinds of source have each found one.
+// Machine returns the Node's machine, as an inventory knows it, or else as a BMC does. It is nil if neither has one.
 func (r *Recall) Machine(node *nodes.Node) *Identity {
-	machines := slices.DeleteFunc(r.All(node), func(i Identity) bool { return i.Machine == "" })
-	if len(machines) != 1 {
-		return nil
+	return cmp.Or(r.machines(node))
+}
+
+// Counterpart returns the Node's machine as sources of the same role as that Identity's know it, or nil.
+func (r *Recall) Counterpart(node *nodes.Node, of *Identity) *Identity {
+	inventory, power := r.machines(node)
+	if of.PowerOnly {
+		return power
 	}
-	return &machines[0]
+	return inventory
+}
+
+// machines returns what each role has found. If two kinds of inventory have each found a machine, neither counts.
+func (r *Recall) machines(node *nodes.Node) (inventory, power *Identity) {
+	all := r.All(node)
+	inventories := 0
+	for i := range all {
+		if all[i].PowerOnly {
+			power = &all[i]
+		} else if all[i].Machine != "" {
+			inventory = &all[i]
+			inventories++
+		}
+	}
+	if inventories > 1 {
+		return nil, power
+	}
+	return inventory, power
 }
 
 // Holders returns the Nodes whose machine that is.
@@ -145,5 +175,7 @@ func (r *Recall) HadAnother(node *nodes.Node, machine MachineKey) bool {
 	if r == nil || r.Had(node, machine) {
 		return false
 	}
-	return slices.ContainsFunc(r.memory.Identities(node.UID), func(i Identity) bool { return i.Machine != "" })
+	return slices.ContainsFunc(r.memory.Identities(node.UID), func(i Identity) bool {
+		return i.Machine != "" && i.PowerOnly == machine.powerOnly
+	})
 }

@@ -42,6 +42,10 @@ func TestWhenARememberedMachineCounts(t *testing.T) {
 			m.Remember(n.UID, existence.Identity{Kind: "other", Machine: "other://1"}.For(n))
 			return nil
 		}, false},
+		"a BMC beside it": {firmwareUUID, func(n *nodes.Node, m *existence.Memory) cluster {
+			m.Remember(n.UID, existence.Identity{Kind: "redfish", Machine: "https://bmc/1", PowerOnly: true}.For(n))
+			return nil
+		}, true},
 		"a sighting that names no machine": {firmwareUUID, func(n *nodes.Node, m *existence.Memory) cluster {
 			m.Remember(n.UID, existence.Identity{Kind: "talos"}.For(n))
 			return nil
@@ -85,5 +89,22 @@ func TestRememberingTheSameMachineAgainIsNoChange(t *testing.T) {
 	memory.Remember(node.UID, existence.Identity{Kind: "cloud", Machine: "cloud://2"})
 	if now, then := memory.AllIdentities()[node.UID], clone.Identities(node.UID); len(now) != 1 || now[0].Machine != "cloud://2" || then[0].Machine != "cloud://1" {
 		t.Errorf("got %+v, and in the clone %+v", now, then)
+	}
+}
+
+func TestEachRoleRemembersAMachineOfItsOwn(t *testing.T) {
+	node := &nodes.Node{UID: "uid", SystemUUID: firmwareUUID}
+	vm, bmc := existence.Identity{Kind: "cloud", Machine: "cloud://1"}, existence.Identity{Kind: "redfish", Machine: "https://bmc/1", PowerOnly: true}
+	memory := &existence.Memory{}
+	memory.Remember(node.UID, bmc.For(node))
+	recall := memory.Recall([]*nodes.Node{node})
+	if recall.Machine(node).Key() != bmc.Key() || recall.Counterpart(node, &vm) != nil || recall.HadAnother(node, vm.Key()) {
+		t.Errorf("with a BMC alone, got %+v", recall.Machine(node))
+	}
+
+	memory.Remember(node.UID, vm.For(node))
+	recall = memory.Recall([]*nodes.Node{node})
+	if recall.Machine(node).Key() != vm.Key() || recall.Counterpart(node, &bmc).Key() != bmc.Key() || len(recall.Holders(bmc.Key())) != 1 {
+		t.Errorf("with both, got %+v", recall.Machine(node))
 	}
 }

@@ -578,8 +578,9 @@ spec:
                           hrobot}}'
                         rule: has(self.secretRef)
                     lease:
-                      description: lease takes a long silence for absence. It needs
-                        no credential, and must be a policy's only source.
+                      description: |-
+                        lease takes a long silence for absence. It needs no credential.
+                        Beside other sources, it decides only for the Nodes on which they have no opinion.
                       properties:
                         silentFor:
                           default: 1h
@@ -755,6 +756,31 @@ spec:
                       - message: 'secretRef is required, as in {secretRef: {name:
                           proxmox}}'
                         rule: has(self.secretRef)
+                    redfish:
+                      description: redfish asks the BMCs of servers whether those
+                        are on or off.
+                      properties:
+                        secretRef:
+                          description: |-
+                            secretRef names the Secret that holds the credential and any endpoint.
+                            Without it the source uses the operator's own identity, where its provider has such a thing.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a Secret in the operator's
+                                  namespace, such as hcloud
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'secretRef is required, as in {secretRef: {name:
+                          redfish}}'
+                        rule: has(self.secretRef)
                     talos:
                       description: talos asks each Talos control plane for the cluster's
                         members.
@@ -860,16 +886,16 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: 'each source names exactly one of aws, azure, gce, hcloud,
-                      hrobot, lease, libvirt, oci, openstack, proxmox, talos, vsphere
-                      and webhook, as in {lease: {}}'
+                      hrobot, lease, libvirt, oci, openstack, proxmox, redfish, talos,
+                      vsphere and webhook, as in {lease: {}}'
                     rule: '[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud),
                       has(self.hrobot), has(self.lease), has(self.libvirt), has(self.oci),
-                      has(self.openstack), has(self.proxmox), has(self.talos), has(self.vsphere),
-                      has(self.webhook)].exists_one(set, set)'
+                      has(self.openstack), has(self.proxmox), has(self.redfish), has(self.talos),
+                      has(self.vsphere), has(self.webhook)].exists_one(set, set)'
                   - message: matchBy is for cloud and hypervisor sources; leave it
-                      out with lease and talos
-                    rule: '!(has(self.lease) || has(self.talos)) || !has(self.matchBy)
-                      || size(self.matchBy) == 0'
+                      out with lease, redfish and talos
+                    rule: '!(has(self.lease) || has(self.redfish) || has(self.talos))
+                      || !has(self.matchBy) || size(self.matchBy) == 0'
                 maxItems: 8
                 minItems: 1
                 type: array

@@ -156,6 +156,10 @@ func (r *round) recordedMachine(question *existence.Question) string {
 
 // checkAgainstSurvey adds the doubts about each Gone that rests on a miss. A machine that is marked destroyed needs no such proof.
 func (r *round) checkAgainstSurvey(ctx context.Context, answers []existence.Answer) {
+	if r.ReadsOnlyPower() {
+		// A BMC that answers with the Node's own UUID is its own proof, whatever the other BMCs say.
+		return
+	}
 	var missed []int
 	surveySince := r.at.Add(-surveyTTL)
 	for i, suspect := range r.suspects {

@@ -85,7 +85,7 @@ func (r *round) witnessesFor(report *report) int {
 	byID := report.proofKey() == infra.ByID
 	ownWitness := byID && r.vouchesForItself(report)
 	switch {
-	case !report.question.NeedsProof():
+	case !report.question.NeedsProof(), r.ReadsOnlyPower():
 		return 0
 	case ownWitness && report.question.Direct:
 		// The survey has found all the others. One witness shows a source that has gone blind since.

@@ -23,11 +23,11 @@ func (*Builder) NoSourceFix(node *nodes.Node, pool existence.Pool) string {
 		return fmt.Sprintf("Its providerID names the Proxmox region %q, and no proxmox source of the policy has that. "+
 			"Set that region, letter for letter, for its cluster in the source's Secret, and in the source's regions if it has any.", text.Clip(region, 64))
 	case kind != "":
-		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else give it a policy with a lease or webhook source.", kind)
+		return fmt.Sprintf("Add a source of the kind %s whose scope holds its machine, or else a lease or webhook source.", kind)
 	case !existence.HasNoNativeID(node):
-		return "No source knows that kind of providerID. Add a webhook source for it, or give the Node a policy with a lease source. " + annotate
+		return "No source knows that kind of providerID. Add a webhook or lease source for it. " + annotate
 	}
-	fix := MatchByAdvice(pool) + " " + annotate
+	fix := MatchByAdvice(pool) + " For bare metal, add a lease source, and a redfish source if the servers have BMCs. " + annotate
 	if scheme == "k3s" || scheme == "rke2" {
 		fix = fmt.Sprintf("A %s:// id, as on a cluster that Rancher made with no cloud provider, is only the Node's name and names no machine. %s", scheme, fix)
 	}

@@ -12,6 +12,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/oci"
 	"nodecleanup.dev/node-cleanup/internal/source/openstack"
 	"nodecleanup.dev/node-cleanup/internal/source/proxmox"
+	"nodecleanup.dev/node-cleanup/internal/source/redfish"
 	"nodecleanup.dev/node-cleanup/internal/source/talos"
 	"nodecleanup.dev/node-cleanup/internal/source/vsphere"
 	"nodecleanup.dev/node-cleanup/internal/source/webhook"
@@ -29,6 +30,7 @@ var kinds = []kind{
 	cloud(oci.Traits(), func(s v1alpha1.Source) *v1alpha1.OCISource { return s.OCI }, oci.New),
 	cloud(openstack.Traits(), func(s v1alpha1.Source) *v1alpha1.OpenStackSource { return s.OpenStack }, openstack.New),
 	cloud(proxmox.Traits(), func(s v1alpha1.Source) *v1alpha1.ProxmoxSource { return s.Proxmox }, proxmox.New),
+	plain(redfish.Kind, func(s v1alpha1.Source) *v1alpha1.RedfishSource { return s.Redfish }, redfish.New),
 	plain("talos", func(s v1alpha1.Source) *v1alpha1.TalosSource { return s.Talos }, talos.New),
 	cloud(vsphere.Traits(), func(s v1alpha1.Source) *v1alpha1.VSphereSource { return s.VSphere }, vsphere.New),
 	cloud(webhook.Traits(), func(s v1alpha1.Source) *v1alpha1.WebhookSource { return s.Webhook }, webhook.New),

@@ -121,7 +121,7 @@ func (t *Tracker) mergeIdentifications(look look, known *existence.Identity) ide
 			t.mergeCandidate(&merged, r, isOwner)
 		case r.Exists(), r.Outcome.IsUndecided(), r.Objection != "":
 			merged.Objection = cmp.Or(r.Objection, r.Detail)
-		case r.Outcome.IsGone():
+		case r.Outcome.IsGone(), r.gaveNoOpinion():
 			missed = r.Detail
 		}
 	}
@@ -135,7 +135,9 @@ func (t *Tracker) mergeIdentifications(look look, known *existence.Identity) ide
 // noteRemembered takes the reply of the source that found the remembered machine.
 func (merged *identification) noteRemembered(r *reply, known *existence.Identity) {
 	aboutRemembered := r.By == existence.ByRememberedID
-	if r.Outcome.IsUndecided() || (aboutRemembered && r.Outcome.IsAlive()) {
+	// A BMC that cannot be read is no cause to forget it.
+	mayRun := r.Outcome.IsAlive() || r.gaveNoOpinion()
+	if r.Outcome.IsUndecided() || (aboutRemembered && mayRun) {
 		merged.stillThere = true
 	}
 	hasNoOwnID := r.claim.By != infra.ByID && known.Machine != ""
@@ -242,7 +244,7 @@ func mayInherit(recall *existence.Recall, open *inquiry, from *nodes.Node) bool 
 		return true
 	}
 	// A kubelet writes its own addresses, UUID and annotations. So only a new Node takes a machine by those, and then it must have the same UUID.
-	held := recall.Machine(from)
+	held := recall.Counterpart(from, open.identity)
 	if held == nil || node.Created.Unix() < held.At || recall.HadAnother(node, machine) {
 		return false
 	}

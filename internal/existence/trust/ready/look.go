@@ -22,6 +22,9 @@ type reply struct {
 	claim  existence.Claim
 }
 
+// gaveNoOpinion says whether the source was asked, and says why it has nothing to say.
+func (r *reply) gaveNoOpinion() bool { return r.Outcome == existence.NotMine && r.Detail != "" }
+
 // lookUp asks the sources about Ready Nodes, and has the memory follow. surveySince is zero unless the batch is a survey.
 func (t *Tracker) lookUp(ctx context.Context, pool existence.Pool, batch []*nodes.Node, surveySince time.Time) []look {
 	looks := make([]look, len(batch))
@@ -79,11 +82,14 @@ type sighting struct {
 	failed *reply
 	// gone is the reply of a source that called the machine gone.
 	gone *reply
+	// noOpinion is true if the sources were asked, and none had an opinion. That raises no doubt about them.
+	noOpinion bool
 }
 
 func (l look) sighting() sighting {
 	found := sighting{onlyByMemory: true}
 	var failed, gone *reply
+	noOpinion := false
 	for i := range l.replies {
 		r := &l.replies[i]
 		switch {
@@ -94,6 +100,8 @@ func (l look) sighting() sighting {
 			failed = r
 		case r.Outcome.IsGone() && (gone == nil || r.showsReplacement()):
 			gone = r
+		case r.gaveNoOpinion():
+			noOpinion = true
 		}
 	}
 	if found.foundBy != 0 {
@@ -102,7 +110,10 @@ func (l look) sighting() sighting {
 	if failed != nil {
 		return sighting{failed: failed}
 	}
-	return sighting{gone: gone}
+	if gone != nil {
+		return sighting{gone: gone}
+	}
+	return sighting{noOpinion: noOpinion}
 }
 
 // showsReplacement says whether the source sees a machine that a Ready Node cannot be running on.

@@ -77,7 +77,7 @@ func (t *Tracker) changeMemory(recall *existence.Recall, e *entry) {
 		return
 	}
 	memory.Remember(open.node.UID, open.identity.For(open.node))
-	if open.identity.Machine != "" && recall.Machine(open.node) == nil {
+	if open.identity.Machine != "" && recall.Counterpart(open.node, open.identity) == nil {
 		open.objection = "a source of another kind finds a machine for it too"
 		return
 	}

@@ -83,7 +83,7 @@ func (t *Tracker) publish() {
 
 	trust := &existence.Trust{Surveyed: true, Asked: t.survey.asked, Found: t.survey.seen, Failure: t.FailureIn("")}
 	t.survey.shortestTerm = 0
-	namesMachines := t.sources.HasInventory()
+	namesMachines := t.sources.NamesMachines()
 	for _, e := range t.entries {
 		if e.miss != nil {
 			e.miss.addTo(trust)

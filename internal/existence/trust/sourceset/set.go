@@ -53,9 +53,14 @@ func New(config Config) *Set {
 // ByHeartbeat says whether the sources judge by heartbeats alone.
 func (s *Set) ByHeartbeat() bool { return s.Sources[0].Source.Info().ByHeartbeat }
 
-// HasInventory says whether any of the sources lists machines under ids of their own.
-func (s *Set) HasInventory() bool {
-	return slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Source.Info().Role == existence.RoleInventory })
+// NamesMachines says whether any of the sources can say which machine a Node is.
+func (s *Set) NamesMachines() bool { return s.hasRole(existence.RoleInventory) || s.ReadsOnlyPower() }
+
+// ReadsOnlyPower says whether the sources have the role Power. Such a source never misses a machine, so it cannot be blind.
+func (s *Set) ReadsOnlyPower() bool { return s.hasRole(existence.RolePower) }
+
+func (s *Set) hasRole(role existence.Role) bool {
+	return slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Source.Info().Role == role })
 }
 
 // Claims says whether any of the sources owns the Node.
@@ -82,8 +87,8 @@ func (s *Set) Known(recall *existence.Recall, node *nodes.Node) *existence.Ident
 		if !s.found(identity) {
 			continue
 		}
-		// Recall has no machine for a Node if two kinds of source have each found one.
-		if identity.Machine == "" || recall.Machine(node) != nil {
+		// Recall has no machine for a Node if two kinds of inventory have each found one.
+		if identity.Machine == "" || recall.Counterpart(node, &identity) != nil {
 			return &identity
 		}
 	}
