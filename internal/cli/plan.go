@@ -46,10 +46,20 @@ else from where the provider's own tools keep it, such as HCLOUD_TOKEN or ~/.tal
 		if len(*files) > 0 {
 			return badInput(errors.New("--suggest takes no --filename"))
 		}
-		_, err := runAndPrint(command, s, plan.MakeSuggestion)
-		return err
+		return runSuggest(command, s, *secrets)
 	}
 	return command
+}
+
+func runSuggest(command *cobra.Command, s *session, secrets secretFlag) error {
+	local, err := secrets.read(command.Context())
+	if err != nil {
+		return badInput(err)
+	}
+	_, err = runAndPrint(command, s, func(ctx context.Context, c *kube.Client) (plan.Suggestion, error) {
+		return plan.MakeSuggestion(ctx, c, local)
+	})
+	return err
 }
 
 func runPlan(command *cobra.Command, s *session, files []string, secrets secretFlag) error {

@@ -10,6 +10,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/policy"
+	"nodecleanup.dev/node-cleanup/internal/source/redfish"
 )
 
 // judge sets what this machine saw of a policy beside what the operator reports, which has its own network and identity.
@@ -27,10 +28,14 @@ func judge(note noter, pool *probe.Pool, health policy.Health, ready *metav1.Con
 	}
 
 	for _, survey := range health.Surveys {
-		noteSurvey(note, pool, health, survey)
+		if survey.Kind == redfish.Kind {
+			noteTies(note, pool, survey)
+		} else {
+			noteSurvey(note, pool, health, survey)
+		}
 	}
 	for _, survey := range health.Surveys {
-		if !wentWrong(survey) {
+		if !wentWrong(survey) && survey.Kind != redfish.Kind {
 			noteUnidentified(note, survey)
 		}
 	}

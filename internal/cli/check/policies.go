@@ -43,6 +43,7 @@ func (c *checker) checkPolicies(ctx context.Context) error {
 	for _, pool := range sources.Pools {
 		c.checkPolicy(ctx, sources, pool)
 	}
+	c.checkBMCs(ctx, sources, reachable)
 	return nil
 }
 

@@ -216,7 +216,7 @@ func TestApplyingAFileLeavesAPauseInPlace(t *testing.T) {
 func TestSuggestionsAreValidAndFit(t *testing.T) {
 	for want, cluster := range map[string][]*nodes.Node{
 		"lease":             {{ProviderID: "k3s://a"}, {}},
-		"hcloud":            {{ProviderID: "talos://hcloud/10.0.0.2", Talos: true}, {}},
+		"hcloud lease":      {{ProviderID: "talos://hcloud/10.0.0.2", Talos: true}, {}},
 		"talos":             {{ProviderID: "talos://nocloud/10.0.0.2", Talos: true}},
 		"aws hcloud hrobot": {{ProviderID: "hcloud://1"}, {ProviderID: "hcloud://bm-9"}, {ProviderID: "aws:///eu-west-1a/i-0123456789abcdef0"}},
 		"azure gce oci":     {{ProviderID: "azure:///x"}, {ProviderID: "gce://p/z/n"}, {ProviderID: "oci://ocid1.instance.x"}},
@@ -224,7 +224,7 @@ func TestSuggestionsAreValidAndFit(t *testing.T) {
 		"openstack proxmox": {{ProviderID: "openstack:///x"}, {ProviderID: "proxmox://r/100"}},
 	} {
 		var contents policyfile.Contents
-		if err := contents.Read(t.Context(), strings.NewReader(string(suggest(cluster)))); err != nil {
+		if err := contents.Read(t.Context(), strings.NewReader(string(suggest(cluster, "")))); err != nil {
 			t.Fatalf("%s: %v", want, err)
 		}
 		var kinds []string
@@ -246,7 +246,7 @@ func TestASuggestionSaysWhatItPutsAtRisk(t *testing.T) {
 		"It would have repair deleted": {vm, {Name: "repair", Health: nodes.Silent}},
 		"Set matchBy":                  {vm, {Name: "repair", Health: nodes.Silent}, {Health: nodes.Ready}},
 	} {
-		if got := string(suggest(cluster)); !strings.Contains(got, want) {
+		if got := string(suggest(cluster, "")); !strings.Contains(got, want) {
 			t.Errorf("%q is missing from: %s", want, got)
 		}
 	}

@@ -50,7 +50,8 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if err != nil {
 		return nil, err
 	}
-	if err := p.choosePolicies(ctx, given); err != nil {
+	finder := &credentials.Finder{Local: local, Clientset: c.Clientset, Namespace: p.operator.Namespace}
+	if err := p.choosePolicies(ctx, given, finder); err != nil {
 		return nil, err
 	}
 	if err := p.reviewOperator(ctx); err != nil {
@@ -58,7 +59,6 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	}
 
 	elsewhere := kube.Elsewhere{Nodes: p.nodes, Records: p.records, Policies: p.objects}
-	finder := &credentials.Finder{Local: local, Clientset: c.Clientset, Namespace: p.operator.Namespace}
 	p.sources, err = probe.New(ctx, c, finder, elsewhere, p.operator.Resolve(p.objects))
 	if err != nil {
 		return nil, err

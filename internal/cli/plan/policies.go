@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
 	"nodecleanup.dev/node-cleanup/internal/cli/policyfile"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/policy"
@@ -42,7 +43,7 @@ func (p *planner) listPoliciesAndRecords(ctx context.Context) error {
 }
 
 // choosePolicies applies the given policies over the cluster's own. With none of either, the plan is for a suggested policy.
-func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeCleanupPolicy) error {
+func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeCleanupPolicy, finder *credentials.Finder) error {
 	if err := p.readInstalled(ctx, given); err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (p *planner) choosePolicies(ctx context.Context, given []v1alpha1.NodeClean
 		return nil
 	}
 
-	p.report.Suggestion = suggest(p.nodes)
+	p.report.Suggestion = suggest(p.nodes, findBMCSecret(ctx, finder))
 	var suggested policyfile.Contents
 	if err := suggested.Read(ctx, strings.NewReader(string(p.report.Suggestion))); err != nil {
 		return err
