@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-const allParts = "quota,safety,idle,speed,records,churn,plan,policies,reaction,scale"
+const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,scale"
 
 var (
 	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
@@ -62,6 +62,7 @@ func run() error {
 		{shape{size: *size}, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
 		{shape{size: *size, labels: manyLabels}, []part{{"records", (*rig).fullRecords}}},
 		{shape{size: quotaServers}, []part{{"policies", (*rig).policies}}},
+		{shape{size: manyBMCs}, []part{{"bmcs", (*rig).bmcs}}},
 		{shape{}, []part{{"reaction", (*rig).reaction}}},
 		{shape{size: 10 * *size}, []part{{"scale", (*rig).scale}}},
 	} {
