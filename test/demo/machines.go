@@ -116,6 +116,7 @@ func (c *cloud) boot(ctx context.Context, m *machine) error {
 		node.Spec.ProviderID = "talos://hcloud/" + m.IP
 	}
 	node.Status.NodeInfo.KubeletVersion = "simulated"
+	node.Status.NodeInfo.MachineID = fmt.Sprintf("%032x", m.Number)
 	if strings.HasPrefix(m.Name, "master") {
 		node.Labels["node-role.kubernetes.io/control-plane"] = ""
 	}

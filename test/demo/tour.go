@@ -93,14 +93,18 @@ func scenes() []scene {
 			do(reconnect, "worker-4"), see(nodeIs("worker-4", ready), recordIsClosed("worker-4")),
 		},
 	}, {
-		title:   "A wrong delete is undone",
-		promise: "A silent machine that the cloud denies for the whole window loses its Node.\nThe mistake must be reported, and one command must undo it, with no kubelet restart.",
-		topics:  []string{"worker-5"}, loses: "worker-5", explained: []state{returned},
+		title: "A wrong delete heals itself",
+		promise: "A silent machine that the cloud denies for the whole window loses its Node.\n" +
+			"Once its kubelet is heard again, the Node must come back with its label and its taint.\n" +
+			"That must take no command and no restart, although the cloud still denies the machine.",
+		topics: []string{"worker-5"}, loses: "worker-5", explained: []state{returned},
 		steps: []step{
+			kubectl("label", "node", "worker-5", "team=blue"), kubectl("taint", "node", "worker-5", "gpu=true:NoSchedule"),
 			do(disconnect, "worker-5"), do(hide, "worker-5"),
 			see(nodeIs("worker-5", deleted), recordIs("worker-5", v1alpha1.PhaseDeleted, "3/3", absent)),
-			do(unhide, "worker-5"), do(reconnect, "worker-5"), see(returned),
-			command("restore", "worker-5"), see(nodeIs("worker-5", ready), recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored)),
+			do(reconnect, "worker-5"),
+			see(returned, recordIs("worker-5", v1alpha1.PhaseRestored, "3/3", v1alpha1.ReasonRestored), nodeIs("worker-5", ready)),
+			showLabelAndTaint("worker-5", "team", "gpu"), do(unhide, "worker-5"),
 		},
 	}, {
 		title:   "Someone else tries to delete the opted-out master",
@@ -178,6 +182,22 @@ func remark(text string) step {
 
 func kubectl(args ...string) step {
 	return func(ctx context.Context, s *stage) error { return s.kubectl(ctx, args...) }
+}
+
+// showLabelAndTaint first waits until that taint is the Node's only one, as every new Node begins with the not-ready taint.
+func showLabelAndTaint(name, label, taint string) step {
+	return func(ctx context.Context, s *stage) error {
+		err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+			var node corev1.Node
+			err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: name}, &node)
+			hasOnlyTaint := len(node.Spec.Taints) == 1 && node.Spec.Taints[0].Key == taint
+			return node.Labels[label] != "" && hasOnlyTaint, err
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for the label and the taint of %s: %w", name, err)
+		}
+		return s.kubectl(ctx, "get", "node", name, "-o", "custom-columns=NAME:metadata.name,LABEL:metadata.labels."+label+",TAINT:spec.taints[0].key")
+	}
 }
 
 // deleteIsRefused first waits, with dry runs, for the admission policy to come into force.
