@@ -115,7 +115,7 @@ func checkFaults(t *testing.T) {
 	blind.Live("foreign", testbed.ProviderID("aws:///eu-west-1a/i-0123456789abcdef0"))
 	blind.Live("stray", testbed.Label("pool", "none"))
 	lost.Apply(func(spec *v1alpha1.NodeCleanupPolicySpec) {
-		spec.Sources[0].HCloud.Credential, spec.Restore = testbed.Credential("missing"), v1alpha1.RestoreAutomatic
+		spec.Sources[0].HCloud.Credential = testbed.Credential("missing")
 	})
 	rival := lost.Policy()
 	rival.Name = "rival"
@@ -128,7 +128,7 @@ func checkFaults(t *testing.T) {
 	// A token in the environment must not hide that the operator has none.
 	call{env: []string{"HCLOUD_TOKEN=local"}}.run(t, 3, "check").prints(
 		"hcloud does not find "+blind.Name+"-witness", "No source owns "+blind.Name+"-foreign", "No policy selects "+blind.Name+"-stray",
-		"has no Secret missing", "restore: Automatic needs the right to create nodes", "The policy rival selects", "has deleted victim")
+		"has no Secret missing", "The policy rival selects", "has deleted victim")
 }
 
 func sameAsAPIServer(t *testing.T) {
@@ -137,7 +137,7 @@ func sameAsAPIServer(t *testing.T) {
 		"{nodeSelector: {}, sources: [{lease: {}}], graceWindw: 5m}":   "spec.graceWindw",
 		"{nodeSelector: {}, sources: [{lease: {}}], graceWindow: 7d}":  "must be a duration from 1s",
 		"{nodeSelector: {}, sources: [{lease: {}}], mode: automatic}":  `Unsupported value: "automatic"`,
-		"{nodeSelector: {}, sources: [{lease: {}}, {talos: {}}]}":      "lease must be a policy's only source",
+		"{nodeSelector: {}, sources: [{lease: {}}, {lease: {}}]}":      "lease can be among the sources only once",
 		"{nodeSelector: null, sources: [{lease: {}}], priority: null}": "spec.nodeSelector: Required value",
 	} {
 		manifest := policyManifest("odd", spec)

@@ -55,6 +55,8 @@ func TestCommands(t *testing.T) {
 	t.Run("check names what is wrong with an install", checkBrokenInstall)
 	bed.Run(t, "--leader-elect")
 	t.Run("check passes a sound install", checkSoundInstall)
+	t.Run("check raises no alarm for a machine that runs with no kubelet", agentRemoved)
+	t.Run("check fails on a kubelet with no Node, and names the wrong delete once it is undone", wrongDelete)
 	t.Run("thirty held Nodes are shown, listed and approved", thirtyHeldNodes)
 	t.Run("check fails on a revoked token", revokedToken)
 	t.Run("with the operator", func(t *testing.T) {

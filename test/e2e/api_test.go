@@ -37,7 +37,7 @@ func TestRefusedPolicyNamesTheFieldAndAValidValue(t *testing.T) {
 		"nodeSelector: {}, sources: []":                                                      {"spec.sources", "at least 1"},
 		"nodeSelector: {}, sources: [{}]":                                                    {"spec.sources[0]", "exactly one of aws"},
 		"nodeSelector: {}, sources: [{aws: {}, gce: {}}]":                                    {"spec.sources[0]", "exactly one of aws"},
-		"nodeSelector: {}, sources: [{lease: {}}, {talos: {}}]":                              {"spec.sources", "only source"},
+		"nodeSelector: {}, sources: [{lease: {}}, {lease: {}}]":                              {"spec.sources", "only once"},
 		"nodeSelector: {}, sources: [{hcloud: {}}]":                                          {"spec.sources[0].hcloud", "secretRef: {name: hcloud}"},
 		"nodeSelector: {}, sources: [{talos: {}, matchBy: [Name]}]":                          {"spec.sources[0]", "leave it out"},
 		"nodeSelector: {}, sources: [{aws: {}, matchBy: [name]}]":                            {"spec.sources[0].matchBy[0]", `"Name"`},
