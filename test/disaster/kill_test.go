@@ -19,7 +19,6 @@ func slowWindow(s *spec) { s.Confirmations, s.GraceWindow, s.Drain.Timeout = 2, 
 
 func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	pool := newPool(t)
-	testbed.Must(t, pool.AllowRestores(t.Context()))
 	// A Node that returns while the cloud denies it makes its source blind, so it has a pool of its own.
 	other := pool.NewPool(t)
 	other.Live("witness")
@@ -27,7 +26,7 @@ func TestKilledAfterEachKindOfWriteItResumesAndDoesNothingTwice(t *testing.T) {
 	destroyed.StatefulPod()
 	returning.Guard("budget", returning.Pod("app"))
 	for _, member := range []*testbed.Member{destroyed, returning} {
-		member.Apply(slowWindow, func(s *spec) { s.Mode, s.Restore = v1alpha1.ModeManual, v1alpha1.RestoreAutomatic })
+		member.Apply(slowWindow, func(s *spec) { s.Mode = v1alpha1.ModeManual })
 		member.Destroy()
 		member.AwaitNode("NotReady", func(node *corev1.Node) bool { return !nodes.From(node).IsReady() })
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -21,7 +22,7 @@ func expectManifest(t *testing.T, member *testbed.Member, status v1alpha1.NodeCl
 	}
 }
 
-// storeDeleted stores the record of a Node that was deleted that long ago.
+// storeDeleted stores the record of a Node that was deleted that long ago, and the Lease that was kept for it.
 func storeDeleted(t *testing.T, member *testbed.Member, model v1alpha1.NodeCleanupStatus, ago time.Duration) {
 	t.Helper()
 	record := &v1alpha1.NodeCleanup{Spec: v1alpha1.NodeCleanupSpec{NodeName: member.Name, NodeUID: member.Node.UID}}
@@ -31,15 +32,19 @@ func storeDeleted(t *testing.T, member *testbed.Member, model v1alpha1.NodeClean
 	record.Status.Manifest.Raw = nodes.Manifest(member.Node)
 	record.Status.DeletedAt = &metav1.MicroTime{Time: time.Now().Add(-ago)}
 	testbed.Must(t, member.Client.Status().Update(t.Context(), record))
+	connection := &kube.Client{Clientset: member.Clientset}
+	_, err := connection.KeepLease(t.Context(), record, nil, nodes.Lease{})
+	testbed.Must(t, err)
 }
 
 func TestARestartReadsAndWritesOnlyTheRecordsThatChangeAndTheseKeepTheirManifests(t *testing.T) {
 	pool := newPool(t)
-	returning := pool.Dead("returning", testbed.Label("rack", "7"))
+	returning := pool.Live("returning", testbed.Label("rack", "7"))
 	optedOut := testbed.Annotation(v1alpha1.AnnotationOptOut, "true")
 	quiet, removed := pool.Dead("quiet"), pool.Dead("removed", optedOut)
 	pool.Fleet.Put(quiet.Machine)
-	pool.Apply()
+	pool.Apply(func(s *spec) { s.Restore = v1alpha1.RestoreManual })
+	returning.Destroy()
 	operator := pool.Run(t)
 	deleted := returning.AwaitDeleted()
 	expectManifest(t, returning, deleted)
@@ -61,6 +66,7 @@ func TestARestartReadsAndWritesOnlyTheRecordsThatChangeAndTheseKeepTheirManifest
 	storeDeleted(t, expired, deleted, 200*time.Hour)
 	testbed.Must(t, pool.Client.Delete(t.Context(), removed.Node))
 	pool.Fleet.Put(returning.Machine)
+	returning.Kubelet.Resume()
 	requests := newWatchBreaker(t, pool.Bed)
 	pool.RunAs(t, requests.Config)
 

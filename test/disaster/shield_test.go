@@ -9,12 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/notify"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/hclouddouble"
+	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 	"nodecleanup.dev/node-cleanup/test/shield"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -42,10 +45,10 @@ patches:
 
 func TestAFightThatIsBeingLostCostsOneRestore(t *testing.T) {
 	pool := newPool(t)
-	testbed.Must(t, pool.AllowRestores(t.Context()))
-	victim := pool.Dead("victim")
-	pool.Fleet.Put(victim.Machine)
-	pool.Apply(func(s *spec) { s.Restore = v1alpha1.RestoreAutomatic })
+	// Its network plugin never comes up, so no restore makes it Ready for long.
+	victim := pool.Draft("victim").Boot(func(k *kubeletsim.Kubelet) { k.Ready = corev1.ConditionFalse })
+	chat := pool.StartChat()
+	pool.Apply(chat.Notify)
 	pool.Run(t)
 	victim.AwaitReason(v1alpha1.ReasonMachineRunning)
 
@@ -63,7 +66,16 @@ func TestAFightThatIsBeingLostCostsOneRestore(t *testing.T) {
 		}
 		return nil
 	})
+	// Another Node's cleanup marks the time, in which the kubelet goes on renewing its Lease.
+	bystanders := pool.NewPool(t)
+	bystanders.Live("witness")
+	bystanders.Apply()
+	bystanders.Dead("dead").AwaitDeleted()
+	victim.ExpectNoNode()
+	told := chat.Await(victim, notify.DeletedByOther, notify.WrongDelete, notify.Restored, notify.DeletedByOther, notify.WrongDelete)
+	testbed.Contains(t, told[len(told)-1].Message, "it is not restored by itself", "shield.cloudControllers")
 	stop()
+	victim.Kubelet.Silence()
 
 	cli := func(args ...string) (string, error) {
 		output, err := exec.CommandContext(t.Context(), pool.Binary, append(args, "--kubeconfig", pool.Kubeconfig)...).CombinedOutput()

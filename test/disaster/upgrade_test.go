@@ -147,6 +147,18 @@ func TestAnUpgradeCarriesOnFromEveryPhaseThatTheLastReleaseStored(t *testing.T) 
 	refuted.AwaitHeld(v1alpha1.HoldVerdictRefuted)
 
 	expectRestoredWhole(t, members["workers-deleted"])
+	expectManualRestoreKeptAndPointedOut(t, pool)
+}
+
+// expectManualRestoreKeptAndPointedOut is about the default of the last release, which the API server wrote into each policy.
+func expectManualRestoreKeptAndPointedOut(t *testing.T, pool *testbed.Pool) {
+	t.Helper()
+	var policy v1alpha1.NodeCleanupPolicy
+	testbed.Must(t, pool.Client.Get(t.Context(), client.ObjectKey{Name: pool.Name}, &policy))
+	if policy.Spec.Restore != v1alpha1.RestoreManual {
+		t.Errorf("the stored policy now has restore: %s", policy.Spec.Restore)
+	}
+	testbed.Contains(t, command(t, pool.Bed, "check"), "It has restore: Manual", "kubectl patch ncp "+pool.Name+" --type merge")
 }
 
 // isUnmarked spells out the stored names, so that it still sees a mark that the code no longer knows as its own.

@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +33,8 @@ type watchBreaker struct {
 	broken   string
 	open     map[string][]context.CancelFunc
 	requests []string
+	// watches holds the path and the label selector of each watch, by its resource.
+	watches map[string][]string
 }
 
 func newWatchBreaker(t *testing.T, bed *testbed.Bed) *watchBreaker {
@@ -42,7 +45,7 @@ func newWatchBreaker(t *testing.T, bed *testbed.Bed) *watchBreaker {
 	quiet := log.New(io.Discard, "", 0)
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet}
 
-	b := &watchBreaker{open: map[string][]context.CancelFunc{}}
+	b := &watchBreaker{open: map[string][]context.CancelFunc{}, watches: map[string][]string{}}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		ctx, cancel := context.WithCancel(request.Context())
 		defer cancel()
@@ -75,7 +78,15 @@ func (b *watchBreaker) admit(request *http.Request, cancel context.CancelFunc) b
 	}
 	resource := path.Base(request.URL.Path)
 	b.open[resource] = append(b.open[resource], cancel)
+	b.watches[resource] = append(b.watches[resource], request.URL.Path+" "+request.URL.Query().Get("labelSelector"))
 	return resource != b.broken
+}
+
+// watchesOf returns the different watches of a resource that have been asked for.
+func (b *watchBreaker) watchesOf(resource string) []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(b.watches[resource])))
 }
 
 // fail ends the watches of a resource and refuses new ones, until it is called with another resource or with none.

@@ -61,7 +61,8 @@ func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func()) *wiretap {
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 		ModifyResponse: func(reply *http.Response) error {
 			path := reply.Request.URL.Path
-			bookkeeping := strings.Contains(path, "/events") || strings.Contains(path, "accessreviews") || strings.Contains(path, "/leases")
+			isLeaderElection := strings.Contains(path, controlplane.Namespace+"/leases")
+			bookkeeping := strings.Contains(path, "/events") || strings.Contains(path, "accessreviews") || isLeaderElection
 			if reply.Request.Method == http.MethodGet || reply.StatusCode >= 300 || bookkeeping {
 				return nil
 			}
@@ -147,7 +148,9 @@ type phoenix struct {
 
 	mu      sync.Mutex
 	process *controlplane.Process
-	kills   int
+	// logStart is where that process's lines begin in the log, which all starts share.
+	logStart int
+	kills    int
 }
 
 func startPhoenix(t *testing.T, bed *testbed.Bed) *phoenix {
@@ -156,6 +159,9 @@ func startPhoenix(t *testing.T, bed *testbed.Bed) *phoenix {
 	start := func() *controlplane.Process {
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		if p.process != nil {
+			p.logStart = len(p.process.Log())
+		}
 		process, err := bed.StartOperator(bed.Binary, "phoenix", p.Config)
 		if err != nil {
 			panic(err)
@@ -183,6 +189,24 @@ func startPhoenix(t *testing.T, bed *testbed.Bed) *phoenix {
 		t.Logf("the operator was killed %d times", p.kills)
 	})
 	return p
+}
+
+// awaitWatching waits until the operator's latest start has got as far as to watch the Nodes.
+func (p *phoenix) awaitWatching(t *testing.T) {
+	t.Helper()
+	testbed.Eventually(t, func() error {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		select {
+		case <-p.process.Exited():
+			return errors.New("the operator has yet to be started again")
+		default:
+		}
+		if !strings.Contains(p.process.Log()[p.logStart:], "Watching the Nodes") {
+			return errors.New("the operator does not watch yet")
+		}
+		return nil
+	})
 }
 
 func (p *phoenix) kill() {
