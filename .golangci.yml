@@ -2,7 +2,7 @@ version: "2"
 run:
   timeout: 30m
   # Suites that need a tool from outside Go sit behind these tags.
-  build-tags: [talosctl, moto, kubelet, helm, promtool, image, teeth, libvirt, openstack]
+  build-tags: [talosctl, moto, kubelet, helm, promtool, image, teeth, libvirt, openstack, redfish, probe]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, gocritic, gocyclo, gosec, lll, misspell, nilerr, nolintlint, revive, unconvert, unparam]

@@ -191,7 +191,7 @@ func (h Health) warnings() []Problem {
 	}
 	if h.Policy.Spec.StoppedMachines == v1alpha1.Failover && !h.SeesPower {
 		message := "stoppedMachines: Failover does nothing, as none of the policy's sources can tell that a machine is off; " +
-			"add its cloud's or hypervisor's source."
+			"add its cloud's or hypervisor's source, or redfish."
 		problems = append(problems, warning(v1alpha1.ReasonFailoverUnsupported, message))
 	}
 	if h.MemoryProblem != "" {
