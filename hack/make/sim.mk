@@ -10,7 +10,7 @@ sim-failover: ## The same, with Failover and the fast track turned on.
 	$(MAKE) --no-print-directory sim SEED=1000000001
 
 .PHONY: sim-rare
-sim-rare: ## The same, with rare faults too: other projects, slow failures and a wrong clock in the control plane.
+sim-rare: ## The same, with rare faults too: other projects, slow failures, a wrong clock in the control plane and restores that go wrong.
 	$(MAKE) --no-print-directory sim SEED=2000000001
 
 TRACE_FILE ?= $(BIN)/sim-trace.txt

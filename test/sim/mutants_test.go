@@ -83,7 +83,7 @@ var mutants = []mutant{
 		removed: "the Lease after the record",
 		pkg:     "engine", function: "pass.mustRereadLease",
 		body:   `return false`,
-		breaks: outOfOrder, seed: 1,
+		breaks: outOfOrder, seed: 14,
 	},
 	{
 		removed: "the direct read before a failover",
@@ -117,7 +117,7 @@ var mutants = []mutant{
 		removed: "following a miss between surveys",
 		pkg:     "existence/trust/ready", function: "Tracker.amendSurvey",
 		body:   `return`,
-		breaks: liveLoss, seed: firstRareSeed + 27,
+		breaks: liveLoss, seed: firstRareSeed + 37,
 	},
 	{
 		removed: "the miss of a remembered machine on the same boot",
@@ -153,7 +153,7 @@ var mutants = []mutant{
 		body: `
 			p.LeaseRefused = true
 			return nil`,
-		breaks: nodeComesBack, seed: 1,
+		breaks: nodeComesBack, seed: 49,
 	},
 	{
 		removed: "the Lease before the delete",
@@ -165,13 +165,13 @@ var mutants = []mutant{
 		removed: "the Lease after someone else's delete",
 		pkg:     "lifecycle", function: "step.keepLeaseOfDeleted",
 		body:   `return`,
-		breaks: nodeComesBack, seed: 1,
+		breaks: nodeComesBack, seed: 415,
 	},
 	{
 		removed: "the Lease's way back to its Node",
 		pkg:     "lifecycle", function: "facts.leaseBelongsToANode",
 		body:   `return false`,
-		breaks: leaseStays, seed: 1,
+		breaks: leaseStays, seed: 14,
 	},
 	{
 		removed: "the second renewal",
@@ -195,25 +195,25 @@ var mutants = []mutant{
 		removed: "the systemUUID of an installation",
 		pkg:     "nodes", function: "Node.IsSameInstallation",
 		body:   `return n.MachineID == earlier.MachineID`,
-		breaks: strangerInherits, seed: 1,
+		breaks: strangerInherits, seed: 590,
 	},
 	{
 		removed: "giving back",
 		pkg:     "nodes", function: "GiveBack",
 		body:   `return nil`,
-		breaks: getsBack, seed: 1,
+		breaks: getsBack, seed: 19,
 	},
 	{
 		removed: "the respect for a person's cordon",
 		pkg:     "lifecycle", function: "deliberate",
 		body:   `return false`,
-		breaks: meantDelete, seed: 1,
+		breaks: meantDelete, seed: 53,
 	},
 	{
 		removed: "the policy's say in a restore",
 		pkg:     "lifecycle", function: "facts.mayRestore",
 		body:   `return f.Policy != nil && f.Status.Undo == v1alpha1.UndoByPolicy`,
-		breaks: meantDelete, seed: 1,
+		breaks: meantDelete, seed: 221,
 	},
 	{
 		removed: "a cloud controller's announcement",

@@ -14,6 +14,9 @@ const (
 	keepDeleting kind = "keep deleting"
 )
 
+// secondOutage is how long breakUndo cuts the machine off again, while the cloud goes on denying it.
+const secondOutage = 25 * time.Minute
+
 // ambush is a mishap that counts its writes from the next of one kind.
 type ambush struct {
 	awaits undoWrite
@@ -31,6 +34,7 @@ func (s *scenario) addRareUndoFaults(r *rand.Rand) {
 	e.count = 1
 	e.span = 45*time.Minute + e.span/2
 	if e.kind == breakUndo {
+		e.span += secondOutage
 		e.disk = pick(r, usualDisk, usualDisk, wipedDisk)
 	}
 	s.events = append(s.events, e)
@@ -38,16 +42,17 @@ func (s *scenario) addRareUndoFaults(r *rand.Rand) {
 
 var ambushedWrites = []undoWrite{writeKeepLease, writeHandBack, writeRestore, writeGiveBack}
 
-// breakUndo has the machine come back before the event ends, as no write fails after that.
 func (w *world) breakUndo(e event) {
 	m := w.current[e.target]
-	away := e.span - 12*time.Minute
+	const backFor = 12 * time.Minute
+	away := e.span - backFor - secondOutage
 	awaits := variantOf(e, ambushedWrites)
 	// The write itself fails, or one of the next two.
 	const forms = 6
 	w.ambush = &ambush{awaits: awaits, mishap: newMishap(e.variant/len(ambushedWrites)%forms, away/10)}
 
 	w.afflict(m, &m.cutOff, away)
+	w.After(away+backFor, func() { w.afflict(m, &m.cutOff, secondOutage) })
 	w.during(e.span, &m.noGet)
 	w.during(e.span, &m.noList)
 	w.during(e.span, &m.noMember)
