@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -32,7 +33,7 @@ const (
 
 // mustBeStated says whether the record has to tell of a kubelet that is left out for that cause.
 func (c cause) mustBeStated() bool {
-	return c == causeManual || c == causeFight || c == causeTooOften || c == causeCIDRTaken
+	return slices.Contains([]cause{causeManual, causeFight, causeTooOften, causeCIDRTaken}, c)
 }
 
 // causeFor says why a running kubelet may stay without a Node.

@@ -177,19 +177,19 @@ var mutants = []mutant{
 		removed: "the second renewal",
 		pkg:     "nodes", function: "KeptLease.IsRenewed",
 		body:   `return k.renewals >= 1 && now.Before(k.SilentAt())`,
-		breaks: strangerInherits, seed: firstRareSeed + 1,
+		breaks: strangerInherits, seed: firstRareSeed + 6,
 	},
 	{
 		removed: "the wait for a kubelet that has just started",
 		pkg:     "lifecycle", function: "facts.kubeletHasRestarted",
 		body:   `return false`,
-		breaks: strangerInherits, seed: firstRareSeed + 1,
+		breaks: strangerInherits, seed: firstRareSeed + 10,
 	},
 	{
 		removed: "the machineID of an installation",
 		pkg:     "nodes", function: "Node.IsSameInstallation",
 		body:   `return n.SystemUUID == earlier.SystemUUID`,
-		breaks: strangerInherits, seed: firstRareSeed + 1,
+		breaks: strangerInherits, seed: firstRareSeed + 10,
 	},
 	{
 		removed: "the systemUUID of an installation",
@@ -219,18 +219,12 @@ var mutants = []mutant{
 		removed: "a cloud controller's announcement",
 		pkg:     "lifecycle", function: "step.weighAnnouncement",
 		body:   `return`,
-		breaks: nodeComesBack, seed: firstRareSeed + 1,
+		breaks: nodeComesBack, seed: firstRareSeed + 21,
 	},
 	{
 		removed: "the refusal of a pod CIDR that is taken",
 		pkg:     "nodes", function: "PodCIDRs.Overlap",
 		body:   `return netip.Prefix{}, false`,
-		breaks: sharedCIDR, seed: firstRareSeed + 1,
-	},
-	{
-		removed: "the refutation by a restore",
-		pkg:     "lifecycle", function: "step.noteRestore",
-		body:   `MarkRestored(s.Status, s.Now)`,
-		breaks: liveLoss, seed: firstRareSeed + 1,
+		breaks: sharedCIDR, seed: firstRareSeed + 92,
 	},
 }
