@@ -82,7 +82,7 @@ func (r *round) takeover(subject existence.Subject, claim existence.Claim, keys 
 	if own != nil && claim.By == infra.ByID {
 		seen := r.byID(subject, claim.Key, infra.Lookup{Machine: own})
 		takeover.Listed = seen.Exists()
-		takeover.Reassigned = seen.State == existence.StateReassigned
+		takeover.Reassigned = seen.State == existence.StateReassigned || seen.Machine.BootedAgain
 	}
 	return takeover
 }

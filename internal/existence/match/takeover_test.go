@@ -66,3 +66,19 @@ func TestWhichListsSayNothingOfATakeover(t *testing.T) {
 		}
 	}
 }
+
+func TestAListShowsAMachineThatRunsOnUnderANewerNode(t *testing.T) {
+	for _, boot := range []string{"the same boot", "another boot"} {
+		test := matchCase{
+			node:     node{Name: "w", ProviderID: "fake://1", BootID: "the same boot"},
+			others:   []node{{Name: "heir", UID: "heir", ProviderID: "fake://1", BootID: boot, Health: nodes.Ready, Created: after}},
+			machines: machines{{Created: before, State: running}},
+		}
+		cloud, _, cluster := test.build(t)
+		subject := existence.Subject{Node: cluster[0], Known: &existence.Identity{Machine: "fake://1", Created: before.Unix()}}
+		request := existence.Request{Cluster: cluster, Subjects: []existence.Subject{subject}, Recall: new(existence.Memory).Recall(cluster)}
+		if got := cloud.Takeovers(t.Context(), request)[0]; got != (existence.Takeover{Reassigned: true}) {
+			t.Errorf("%s: got %+v", boot, got)
+		}
+	}
+}
