@@ -2,12 +2,15 @@ package kube
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,6 +36,8 @@ type MemoryStore struct {
 
 	mu    sync.Mutex
 	saved uint64
+	// held is the digest of what the ConfigMap holds, or zero if that is not known.
+	held [sha256.Size]byte
 	// dirty is true if the ConfigMap must be written even though the Memory has not changed.
 	dirty bool
 	// frozen is true if a write might destroy what we could not read.
@@ -91,6 +96,9 @@ func (s *MemoryStore) Load(ctx context.Context, elsewhere Elsewhere) error {
 	}
 	found := decodeMemory(stored, s.Memory)
 	s.finishLoad(found, elsewhere)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = digestOf(stored)
 	return nil
 }
 
@@ -142,12 +150,7 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 		return nil
 	}
 	stored, leftOut := encodeMemory(s.Memory)
-	api := s.Clientset.CoreV1().ConfigMaps(s.Namespace)
-	_, err := api.Update(ctx, stored, metav1.UpdateOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = api.Create(ctx, stored, metav1.CreateOptions{})
-	}
-	if err != nil {
+	if err := s.write(ctx, stored); err != nil {
 		return fmt.Errorf("writing the ConfigMap %s/%s: %w", s.Namespace, MemoryName, err)
 	}
 	s.saved = version
@@ -159,4 +162,29 @@ func (s *MemoryStore) Save(ctx context.Context) error {
 			s.Namespace, MemoryName)
 	}
 	return nil
+}
+
+// write stores the ConfigMap, unless it holds that already. Changes to the Memory can cancel out,
+// as when a survey lifts a refutation just before a repeated pass adds it again.
+func (s *MemoryStore) write(ctx context.Context, wanted *corev1.ConfigMap) error {
+	digest := digestOf(wanted)
+	if digest == s.held && !s.dirty {
+		return nil
+	}
+	// A write that fails may have been stored all the same.
+	s.held = [sha256.Size]byte{}
+	api := s.Clientset.CoreV1().ConfigMaps(s.Namespace)
+	_, err := api.Update(ctx, wanted, metav1.UpdateOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = api.Create(ctx, wanted, metav1.CreateOptions{})
+	}
+	if err == nil {
+		s.held = digest
+	}
+	return err
+}
+
+func digestOf(stored *corev1.ConfigMap) [sha256.Size]byte {
+	content, _ := json.Marshal([]any{stored.Data, stored.BinaryData}) // Maps of strings and bytes always encode, with sorted keys.
+	return sha256.Sum256(content)
 }
