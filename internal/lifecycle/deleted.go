@@ -21,13 +21,8 @@ func (s *step) afterDeletion() {
 			s.dropRecord()
 			return
 		}
-		if s.Lease == nil && s.Record != nil {
-			// Only the API server can say that a Node is gone: a cache may lag behind the record.
-			s.need(NeedLease)
-			return
-		}
-		if s.lacksWorkloadOfDeleted() {
-			s.need(NeedWorkload)
+		if need := s.needToRecordDeletion(); need != NeedNothing {
+			s.need(need)
 			return
 		}
 		s.recordDeletion()
@@ -36,11 +31,17 @@ func (s *step) afterDeletion() {
 		s.awaitFinalizer()
 		return
 	}
-	hasExpired := !s.Now.Before(s.expiry())
-	if hasExpired && !s.outlastsExpiry() {
-		s.dropRecord()
-		return
+	if !s.mayExpire() {
+		s.followDeleted()
 	}
+	// The last stranded pod may just have been put right.
+	if s.mayExpire() && s.decision.Action == ActionNone {
+		s.dropRecord()
+	}
+}
+
+// followDeleted looks after a deleted Node's machine and leftovers, for as long as the record stays.
+func (s *step) followDeleted() {
 	if s.Status.Reason == v1alpha1.ReasonFinalizerPending {
 		s.describeDeletion()
 	}
@@ -50,10 +51,8 @@ func (s *step) afterDeletion() {
 	if !s.lacksFact() && s.decision.Action == ActionNone {
 		s.followLeftovers()
 	}
-	if !hasExpired {
+	if s.Now.Before(s.expiry()) {
 		s.wakeBy(s.expiry())
-	} else if !s.outlastsExpiry() && s.decision.Action == ActionNone {
-		s.dropRecord()
 	}
 }
 
@@ -84,9 +83,16 @@ func (f *facts) deletionIsWorthARecord() bool {
 	return !deliberate(departed) || departed.OptOut.Active(f.Now)
 }
 
-// lacksWorkloadOfDeleted says whether it has yet to be seen what someone else's delete leaves. Our own drain has looked already.
-func (f *facts) lacksWorkloadOfDeleted() bool {
-	return f.Workload == nil && f.Policy != nil && !f.in(v1alpha1.PhaseDraining)
+func (f *facts) needToRecordDeletion() Need {
+	switch {
+	case f.Lease == nil && f.Record != nil:
+		// Only the API server can say that a Node is gone: a cache may lag behind the record.
+		return NeedLease
+	case f.Workload == nil && f.Policy != nil && !f.in(v1alpha1.PhaseDraining):
+		// Our own drain has seen what the Node leaves. After someone else's delete, that has yet to be seen.
+		return NeedWorkload
+	}
+	return NeedNothing
 }
 
 // recordDeletion moves the record to Deleted.

@@ -23,9 +23,12 @@ func IsRecentDeletion(status *v1alpha1.NodeCleanupStatus, now time.Time) bool {
 	return status.Phase == v1alpha1.PhaseDeleted && now.Sub(timeOf(status.DeletedAt)) < recentFor
 }
 
-// outlastsExpiry says whether the record is all that tells of a stranded pod, or of claims that are half deleted.
-func (f *facts) outlastsExpiry() bool {
-	return slices.ContainsFunc(f.Status.Leftovers, func(leftover v1alpha1.Leftover) bool {
+// mayExpire is false, however old the record, while that is all that tells of a stranded pod, or of claims that are half deleted.
+func (f *facts) mayExpire() bool {
+	if f.Now.Before(f.expiry()) {
+		return false
+	}
+	return !slices.ContainsFunc(f.Status.Leftovers, func(leftover v1alpha1.Leftover) bool {
 		return leftover.Stranded || leftover.Deletion == v1alpha1.DeletionStarted
 	})
 }

@@ -60,7 +60,8 @@ func (s *step) vetoes(before *v1alpha1.NodeCleanupStatus) bool {
 		if before.Verdict == v1alpha1.VerdictGone && sign.SeenAt.After(timeOf(before.VerdictSince)) {
 			s.decision.Refuted = refutedKeys(before, s.Node)
 		}
-		s.veto(v1alpha1.ReasonAgentReporting, fmt.Sprintf("The kubelet is silent, but an agent still reports the condition %q", text.Clip(string(sign.Condition), 64)))
+		condition := text.Clip(string(sign.Condition), 64)
+		s.veto(v1alpha1.ReasonAgentReporting, fmt.Sprintf("The kubelet is silent, but an agent still reports the condition %q", condition))
 		return true
 	}
 	return false
