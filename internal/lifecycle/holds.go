@@ -263,12 +263,13 @@ func (f *facts) limitUsedUp() hold {
 	return because("the policy has used up its %d deletions an hour", limit).until(frees)
 }
 
-// HoldsIfGone returns what would hold a Node, if its machine were found gone on that evidence and no source were in doubt.
+// HoldsIfGone returns what would hold a Node, if its machine were found gone on that evidence.
 func HoldsIfGone(snapshot Snapshot, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
 	f := factsOf(snapshot)
-	// Of the record, only what lasts for a whole outage counts.
+	// The verdicts bring their doubts along. The record's own count and holds are left out.
 	f.Status = &v1alpha1.NodeCleanupStatus{
 		Evidence:    evidence,
+		Sources:     f.Status.Sources,
 		HadStorage:  f.Status.HadStorage,
 		MassFailure: f.ClusterState.massFailure(f.Node.UID, f.Status.MassFailure, f.Now),
 	}

@@ -73,6 +73,7 @@ func TestTheHoldsThatASilentNodeWouldHave(t *testing.T) {
 	}{
 		"none":                            {},
 		"a mass failure, with no record":  {massFailure, []v1alpha1.Hold{v1alpha1.HoldMassFailure}},
+		"a doubt, during the count":       {all(says(hostAnswers), after(6*minute)), []v1alpha1.Hold{v1alpha1.HoldHostAnswers}},
 		"volumes that were moved by hand": {all(says(timing), attachVolume, after(6*minute, detachVolume)), []v1alpha1.Hold{v1alpha1.HoldStorage}},
 	} {
 		t.Run(name, func(t *testing.T) {
