@@ -79,6 +79,10 @@ func Make(ctx context.Context, c *kube.Client, given []v1alpha1.NodeCleanupPolic
 	if err := p.foresee(ctx, suspects, verdicts); err != nil {
 		return nil, err
 	}
+	if p.sources.DialledHosts() {
+		p.caveat("The silent Nodes' hosts were dialled from this machine, and not from the operator's network. " +
+			"They may answer otherwise there, which decides the hold HostAnswers.")
+	}
 	return p.report, nil
 }
 
@@ -123,11 +127,11 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (verdictsByNo
 		records[p.records[i].Spec.NodeUID] = &p.records[i]
 	}
 
-	verdicts := verdictsByNode{}
+	answers := map[types.UID]*existence.Answer{}
 	for _, pool := range p.sources.Pools {
 		questions := p.questionsFor(pool, suspects, records)
 		for i, answer := range p.sources.Ask(ctx, pool, questions) {
-			verdicts[questions[i].Node.UID] = answer.Sources
+			answers[questions[i].Node.UID] = &answer
 		}
 		health := p.sources.Health(ctx, pool)
 		health.MissingToDelete = p.missing.Missing
@@ -135,15 +139,41 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (verdictsByNo
 		p.report.Policies = append(p.report.Policies, describePolicy(pool, p.origins[pool.Name], health))
 	}
 
-	// A Lease that is still renewed overrules the sources, so it matters for each Node that they would let go.
+	// A Lease that is still renewed overrules the sources and a retirement, so it matters for each Node that they would let go.
 	mayBeGone := func(node *nodes.Node) bool {
-		decisive := existence.Decisive(verdicts[node.UID])
-		return decisive.Verdict == v1alpha1.VerdictGone || decisive.Reason == v1alpha1.ReasonAwaitingTimeout
+		answer := answers[node.UID]
+		if answer == nil {
+			return false
+		}
+		isRetired := lifecycle.StandingRetirement(records[node.UID], node) != nil
+		decisive := existence.Decisive(answer.Sources)
+		return isRetired || decisive.Verdict == v1alpha1.VerdictGone || decisive.Reason == v1alpha1.ReasonAwaitingTimeout
 	}
 	if err := p.sources.WatchLeases(ctx, suspects, mayBeGone); err != nil {
 		return nil, err
 	}
-	return verdicts, nil
+	return p.weigh(suspects, answers, records), nil
+}
+
+// weigh returns the answers as the operator would record them: with a Node's successor and its retirement, and a fallback set aside.
+func (p *planner) weigh(suspects []*nodes.Node, answers map[types.UID]*existence.Answer, records map[types.UID]*v1alpha1.NodeCleanup) verdictsByNode {
+	state, _ := new(lifecycle.ClusterState).Next(time.Now(), p.nodes, p.sources.Policies, &lifecycle.Deletions{})
+	verdicts := verdictsByNode{}
+	for _, node := range suspects {
+		governing, _ := p.sources.Policies.Governing(node)
+		if governing == nil {
+			continue
+		}
+		verdicts[node.UID] = lifecycle.Verdicts(lifecycle.Snapshot{
+			Node:         node,
+			Record:       records[node.UID],
+			Policy:       governing,
+			ClusterState: state,
+			Answer:       answers[node.UID],
+			Lease:        new(p.sources.Lease(node)),
+		})
+	}
+	return verdicts
 }
 
 // questionsFor returns a question about each suspect that the pool's policy governs.

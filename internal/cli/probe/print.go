@@ -5,6 +5,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
@@ -29,7 +30,8 @@ func PrintVerdicts(page *terminal.Page, verdicts []v1alpha1.SourceVerdict) {
 		if verdict.Message != "" {
 			said += ": " + verdict.Message
 		}
-		if verdict.Witness != "" {
+		// The witness of the cluster's verdict is the successor, which the message names.
+		if verdict.Witness != "" && verdict.Source != existence.FromCluster {
 			said += "; it does find " + verdict.Witness
 		}
 		page.Row(terminal.Plain, verdict.Source, "%s", said)

@@ -17,6 +17,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
+	"nodecleanup.dev/node-cleanup/internal/source/hostprobe"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -39,7 +40,8 @@ type Sources struct {
 
 	client        *kube.Client
 	nodes         []*nodes.Node
-	leases        leaseLog
+	leases        *leaseLog
+	hosts         *hostLog
 	memoryProblem string
 	said          map[string]existence.Source
 	// denied holds the kinds of source that have refused a credential.
@@ -55,8 +57,10 @@ type Pool struct {
 
 // New finds the policies' credentials, and loads the operator's memory. It calls no source.
 func New(ctx context.Context, c *kube.Client, finder *credentials.Finder, cluster kube.Elsewhere, policies policy.Set) (*Sources, error) {
-	s := &Sources{client: c, nodes: cluster.Nodes, leases: leaseLog{read: c.ReadLeases, last: map[string]leaseReading{}}, said: map[string]existence.Source{}}
+	s := &Sources{client: c, nodes: cluster.Nodes, leases: newLeaseLog(c), said: map[string]existence.Source{}}
+	s.hosts = newHostLog(hostprobe.New(nil), cluster.Nodes)
 	s.Builder = &registry.Builder{Secret: finder.Secret, Leases: s.leases.readAgain, Memory: &existence.Memory{}, Now: time.Now, Wrap: s.askOnce}
+	s.Probe = s.hosts.probe
 	s.Observe = func(kind string, outcome connect.Outcome, _ time.Duration) {
 		if outcome == connect.OutcomeDenied {
 			s.denied.Store(kind, true)
@@ -104,7 +108,7 @@ func (s *Sources) Survey(ctx context.Context, pools ...*Pool) error {
 			step := func() { group.SurveyStep(ctx, s.Policies.Pool(pool.Policy, s.nodes)) }
 			surveys.Go(func() {
 				step()
-				s.await(ctx, func() []string { return group.Trust().Pending }, step)
+				await(ctx, s.client, func() []string { return group.Trust().Pending }, step)
 			})
 		}
 	}
@@ -121,14 +125,22 @@ func (s *Sources) Ask(ctx context.Context, pool *Pool, questions []existence.Que
 			answers[q].Merge(answer)
 		}
 	}
+	for q, answer := range answers {
+		if !pool.Rules().SkipsProbe && awaitsTimeout(answer) {
+			s.hosts.expect(questions[q].Node)
+		}
+	}
 	return answers
 }
 
+// DialledHosts says whether any Node's host has been probed.
+func (s *Sources) DialledHosts() bool { return s.hosts.hasDialled() }
+
 // await polls for a bounded time, until no Node is pending whose Lease has yet to tell.
-func (s *Sources) await(ctx context.Context, pending func() []string, poll func()) {
+func await(ctx context.Context, c *kube.Client, pending func() []string, poll func()) {
 	deadline := time.Now().Add(maxWait)
 	for len(pending()) > 0 && time.Now().Before(deadline) {
-		s.client.Progress("Waiting to see whether the Lease of %s is renewed", text.List(pending(), 1))
+		c.Progress("Waiting to see whether the Lease of %s is renewed", text.List(pending(), 1))
 		select {
 		case <-time.After(leasePoll):
 			poll()

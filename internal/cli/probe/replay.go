@@ -13,12 +13,12 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
 )
 
-// Replay returns the sources on another clock. What they said stays true, and a Lease that was being renewed goes on being so.
+// Replay returns the sources on another clock. What they and the hosts said stays true, and a Lease that was being renewed goes on being so.
 func (s *Sources) Replay(now func() time.Time) *registry.Builder {
 	leases := func(ctx context.Context, names []string) (map[string]nodes.Lease, error) {
 		return s.leases.at(ctx, now(), names)
 	}
-	return &registry.Builder{Secret: s.Secret, Leases: leases, Memory: s.Memory.Clone(), Now: now, Wrap: s.askOnce}
+	return &registry.Builder{Secret: s.Secret, Leases: leases, Memory: s.Memory.Clone(), Now: now, Wrap: s.askOnce, Probe: s.hosts.probe}
 }
 
 // askOnce keeps the first source of each name. One that goes by heartbeats calls nobody, and needs the clock of its own Builder.

@@ -8,7 +8,6 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
-	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
 // maxControls is how many Ready Nodes are dialled to see whether a refusal means anything.
@@ -53,7 +52,7 @@ func (r *round) probeTargets(answers []existence.Answer) [][]netip.AddrPort {
 		}
 		for _, endpoint := range suspect.Node.KubeletEndpoints() {
 			if taken == nil {
-				taken = addressesOfReady(r.pool.Cluster)
+				taken = existence.AddressesOfReady(r.pool.Cluster)
 			}
 			if taken[endpoint.Addr()] {
 				continue
@@ -70,20 +69,6 @@ func (r *round) probeTargets(answers []existence.Answer) [][]netip.AddrPort {
 // restsOnSilence says whether a time-out's outcome is a presumption with no sign of a successor.
 func restsOnSilence(outcome existence.Outcome) bool {
 	return outcome.IsGone() && !outcome.IsSuperseded()
-}
-
-// addressesOfReady returns the addresses at which another host would answer.
-func addressesOfReady(cluster []*nodes.Node) map[netip.Addr]bool {
-	addresses := make(map[netip.Addr]bool, len(cluster))
-	for _, node := range cluster {
-		if !node.IsReady() {
-			continue
-		}
-		for _, address := range node.Addresses {
-			addresses[address] = true
-		}
-	}
-	return addresses
 }
 
 func hasRefusal(states map[netip.AddrPort]existence.PortState) bool {
