@@ -1,30 +1,21 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/intervene"
-	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
-
-// maxReasonLength is how many characters of --reason a record has room for.
-const maxReasonLength = 256
 
 type approveOptions struct {
 	session *session
@@ -56,7 +47,7 @@ sources once more, and deletes the Node or fails it over. If one of a Node's hol
 	flags.BoolVar(&o.all, "all", false, "Approve every held Node, but those that are opted out or under a DryRun.")
 	flags.StringVarP(&o.selector, "selector", "l", "", "As --all, for the Nodes that have these `labels`.")
 	flags.StringVar(&o.selection.Policy, "policy", "", "With --all or -l, only the Nodes of the policy of this `name`.")
-	flags.StringVar(&o.reason, "reason", "", "Say why, for the record. At most 256 characters.")
+	addReasonFlag(command, &o.reason)
 	flags.BoolVarP(&o.yes, "yes", "y", false, "With --all or -l, do not ask first.")
 
 	var holdNames []string
@@ -84,8 +75,8 @@ func (o *approveOptions) parse(command *cobra.Command, args []string) error {
 	if byName && o.selection.Policy != "" {
 		return errors.New("--policy goes with --all or -l")
 	}
-	if utf8.RuneCountInString(o.reason) > maxReasonLength {
-		return fmt.Errorf("--reason is longer than %d characters", maxReasonLength)
+	if err := checkReason(o.reason); err != nil {
+		return err
 	}
 
 	var err error
@@ -114,12 +105,14 @@ func (o *approveOptions) run(command *cobra.Command, args []string) error {
 		return runChange(command, o.session, o.proposeAndApprove)
 	}
 
-	proposal, err := o.showProposal(command)
+	proposal, err := showProposal(command, o.session, func(ctx context.Context, c *kube.Client) (*intervene.Proposal, error) {
+		return intervene.Propose(ctx, c, o.selection)
+	})
 	if err != nil {
 		return err
 	}
 	if proposal.Has(intervene.Approved) {
-		if err := confirm(command); err != nil {
+		if err := confirm(command, "Lift these holds?", "nothing was approved"); err != nil {
 			return err
 		}
 	}
@@ -143,43 +136,6 @@ func (o *approveOptions) proposeAndApprove(ctx context.Context, c *kube.Client) 
 		return nil, err
 	}
 	return proposal.Approve(ctx, c, o.reason, *o.dryRun)
-}
-
-// showProposal prints the proposal as text on standard error, since the output may be piped.
-func (o *approveOptions) showProposal(command *cobra.Command) (*intervene.Proposal, error) {
-	asText := *o.session
-	asText.format = terminal.Text
-	out := command.OutOrStdout()
-	command.SetOut(command.ErrOrStderr())
-	defer command.SetOut(out)
-	return runAndPrint(command, &asText, func(ctx context.Context, c *kube.Client) (*intervene.Proposal, error) {
-		return intervene.Propose(ctx, c, o.selection)
-	})
-}
-
-func isTerminal(in io.Reader) bool {
-	file, ok := in.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// confirm asks the user, and returns an error unless the answer is yes.
-func confirm(command *cobra.Command) error {
-	command.PrintErr("Lift these holds? [y/N] ")
-	// A read from a terminal cannot be cancelled, so it runs aside and Ctrl-C still ends the command.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-command.Context().Done():
-		return interrupted()
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-		return exit{code: exitObjection, cause: errors.New("nothing was approved")}
-	}
 }
 
 func approvableHolds() []v1alpha1.Hold {

@@ -38,6 +38,8 @@ type nodeChoice struct {
 
 func anyNode(*nodes.Node) bool { return true }
 
+func isNotReady(node *nodes.Node) bool { return !node.IsReady() }
+
 func isMarked(node *nodes.Node) bool { return node.Marks != nodes.Marks{} }
 
 func isHeld(status v1alpha1.NodeCleanupStatus) bool { return status.Phase == v1alpha1.PhaseHeld }

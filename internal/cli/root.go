@@ -62,6 +62,7 @@ Exit codes: 0 done; 1 it could not be done; 2 a wrong argument, flag or file;
 		newExplainCommand(),
 		newCheckCommand(),
 		newApproveCommand(),
+		newRetireCommand(),
 		newReleaseCommand(),
 		newRestoreCommand(),
 		newVersionCommand(),

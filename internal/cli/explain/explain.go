@@ -149,10 +149,15 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	r.Phase = status.Phase
 	r.Reason = status.Reason
 	r.Message = status.Message
+	if status.Message == "" {
+		// The retire command has created the record.
+		r.Message = "The operator has yet to look at the record."
+	}
 	r.Confirmed = status.Confirmed
 	r.Sources = status.Sources
 	r.Holds = status.HoldDetails
 	r.Approved = record.Spec.ApprovedHolds
+	r.Retirement = f.retirement(record)
 	r.LeftBehind = status.LeftBehind
 
 	// While the verdicts are counted, the record gives these times even under a DryRun, where they never come.
@@ -170,6 +175,14 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 		r.Warnings = append(r.Warnings, "The policy is no longer a DryRun. The record follows once the sources have been asked again.")
 	}
 	r.Next = f.nextSteps(r, record)
+}
+
+// retirement returns the retirement that counts for the Node, or on which it was deleted.
+func (f facts) retirement(record *v1alpha1.NodeCleanup) *v1alpha1.Retirement {
+	if f.node == nil {
+		return lifecycle.WeighedRetirement(record)
+	}
+	return lifecycle.StandingRetirement(record, f.node)
 }
 
 // wholeSeconds returns the time in UTC, or zero for nil.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -35,7 +36,41 @@ func (f facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
 	case r.isHeadingForRemoval():
 		steps = append(steps, Step{Purpose: "To keep it", Command: optOut})
 	}
+	if f.retiringWouldHelp(r) {
+		steps = append(steps, Step{Purpose: "If its machine is gone for good", Command: "kubectl node-cleanup retire " + r.Node})
+	}
 	return steps
+}
+
+// retiringWouldHelp says whether the Node waits for what only a person may know, and the retire command would take it.
+func (f facts) retiringWouldHelp(r *Report) bool {
+	policyActs := r.Mode != "" && r.Mode != v1alpha1.ModeDryRun && len(r.Rivals) == 0
+	if !policyActs || r.OptedOut || r.Retirement != nil {
+		return false
+	}
+	if !f.node.IsSilent() || f.node.ShowsLife(f.now) {
+		return false
+	}
+	switch r.Phase {
+	case v1alpha1.PhaseWatching:
+		return slices.Contains(waitsThatARetirementEnds, r.Reason)
+	case v1alpha1.PhaseFailedOver:
+		return r.Reason == v1alpha1.ReasonMachinePoweredOff
+	case v1alpha1.PhaseHeld:
+		// On a presumption, an approval would leave the volumes attached.
+		holdsStorage := slices.Contains(v1alpha1.HoldNames(r.Holds), v1alpha1.HoldStorage)
+		return holdsStorage && canBeApproved(r.Holds) && existence.Decisive(r.Sources).Outcome == existence.Presumed
+	default:
+		return false
+	}
+}
+
+// waitsThatARetirementEnds are the reasons that keep a Node although nothing shows that its machine runs.
+var waitsThatARetirementEnds = []v1alpha1.Reason{
+	v1alpha1.ReasonAwaitingTimeout,
+	v1alpha1.ReasonNoSource,
+	v1alpha1.ReasonSourceUnknown,
+	v1alpha1.ReasonMachineStopped,
 }
 
 // isWorthRestoring says whether a deleted Node's machine may still run, and the restore command would take the record.

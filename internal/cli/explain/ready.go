@@ -27,14 +27,22 @@ func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 	var evidence v1alpha1.Evidence
 	machine := f.memory.Recall(f.cluster).Machine(f.node)
 	kind := registry.KindFor(f.node)
-	switch {
-	case machine != nil:
+	if machine != nil {
 		r.Machine = machine.Machine
+	}
+	switch {
+	case machine != nil && !machine.PowerOnly:
 		evidence = v1alpha1.EvidenceAbsent
 		opening = "Once " + machine.Kind + " confirms that, it"
 	case hasSource(p, kind) && !existence.HasNoNativeID(f.node):
 		evidence = v1alpha1.EvidenceAbsent
 		opening = "No machine is remembered for it, so it needs another Ready Node as a witness. Once " + kind + " confirms that, it"
+	case machine != nil && len(p.Spec.Sources) == 1:
+		r.IfDestroyed = "Its BMC cannot show that it is gone, so it would stay until you retire it."
+		return
+	case machine != nil:
+		evidence = v1alpha1.EvidencePresumed
+		opening = "Its BMC cannot show that it is gone, so another source could only presume that. Then it"
 	default:
 		evidence = v1alpha1.EvidencePresumed
 		opening = "No machine is remembered for it, so a source could only presume it gone. Then it"
@@ -45,18 +53,24 @@ func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 		r.IfDestroyed = fmt.Sprintf("%s would be held by %s.", opening, text.Join(v1alpha1.HoldNames(holds)))
 		return
 	}
-	onFastTrack := machine != nil && p.FastTrack != nil
+	r.IfDestroyed = opening + " would be deleted, " + f.whenDeleted(p, machine, evidence) + "."
+}
+
+// whenDeleted says how long a Node with no hold would last. machine is nil if none is remembered.
+func (f facts) whenDeleted(p *policy.Policy, machine *existence.Identity, evidence v1alpha1.Evidence) string {
+	presumed := evidence == v1alpha1.EvidencePresumed
+	onFastTrack := machine != nil && !presumed && p.FastTrack != nil
 	waitsForTalos := hasSource(p, "talos") && f.node.Talos && !onFastTrack
-	if waitsForTalos || hasSource(p, "lease") {
-		r.IfDestroyed = opening + " would be deleted, after the time-out of the talos or lease source."
-		return
+	// Beside a source that can confirm the machine's absence, lease has no say.
+	waitsForLease := hasSource(p, "lease") && presumed
+	if waitsForTalos || waitsForLease {
+		return "after the time-out of the talos or lease source"
 	}
 	times := p.Times
 	if onFastTrack {
 		times = *p.FastTrack
 	}
-	wait := duration.HumanDuration(times.NotReadyFor + times.GraceWindow)
-	r.IfDestroyed = fmt.Sprintf("%s would be deleted, about %s after it became NotReady.", opening, wait)
+	return fmt.Sprintf("about %s after it became NotReady", duration.HumanDuration(times.NotReadyFor+times.GraceWindow))
 }
 
 // holdsIfGone returns the holds that the Node would have if its machine were gone, and the other Nodes stayed as they are.

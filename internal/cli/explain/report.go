@@ -8,6 +8,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -44,6 +45,7 @@ type Report struct {
 	Sources          []v1alpha1.SourceVerdict `json:"sources,omitempty"`
 	Holds            []v1alpha1.HoldDetail    `json:"holds,omitempty"`
 	Approved         []v1alpha1.Hold          `json:"approved,omitempty"`
+	Retirement       *v1alpha1.Retirement     `json:"retirement,omitempty"`
 	LeftBehind       []string                 `json:"leftBehind,omitempty"`
 	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
 	EarliestFailover time.Time                `json:"earliestFailover,omitzero"`
@@ -112,6 +114,9 @@ func (r *Report) printSummary(page *terminal.Page) {
 		row("opted out", "yes")
 	}
 	row("approved", text.Join(r.Approved))
+	if r.Retirement != nil {
+		row("retired", lifecycle.DescribeRetirement(r.Retirement))
+	}
 	row("left behind", strings.Join(r.LeftBehind, "; "))
 	if r.EarliestFailover.IsZero() {
 		row("earliest deletion", r.describeEarliestDeletion())
@@ -171,6 +176,8 @@ func (r *Report) describeEarliestDeletion() string {
 		return "as soon as the drain ends"
 	case r.Phase == v1alpha1.PhaseDeleted:
 		return ""
+	case r.Retirement != nil && len(r.Holds) == 0:
+		return "as soon as a check finds no sign of life"
 	default:
 		return "none, as waiting is not enough"
 	}

@@ -33,6 +33,7 @@ func timeline(f facts) []Moment {
 		for _, approval := range record.Spec.Approvals {
 			moments = append(moments, Moment{At: approval.At.Time, What: lifecycle.DescribeApproval(approval)})
 		}
+		moments = append(moments, retirementMoments(record)...)
 	}
 	if f.node != nil {
 		moments = append(moments, nodeMoments(f.node, kube.RecordOf(f.node, f.history))...)
@@ -48,6 +49,18 @@ func timeline(f facts) []Moment {
 		return moments[len(moments)-maxMoments:]
 	}
 	return moments
+}
+
+func retirementMoments(record *v1alpha1.NodeCleanup) []Moment {
+	retirement := record.Spec.Retirement
+	if retirement == nil {
+		return nil
+	}
+	what := lifecycle.DescribeRetirement(retirement)
+	if record.Status.VoidRetirement.Equal(&retirement.At) {
+		what += "; a sign of life has voided that"
+	}
+	return []Moment{{At: retirement.At.Time, What: what}}
 }
 
 // nodeMoments returns what the Node itself shows, and its record does not. The record may be nil.

@@ -25,11 +25,10 @@ const (
 
 // Approve lifts the holds that were proposed, and no others. A dry run still asks the API server whether it would allow that.
 func (p *Proposal) Approve(ctx context.Context, c *kube.Client, reason string, dryRun bool) (*Report, error) {
-	review, err := c.Clientset.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	user, err := userName(ctx, c)
 	if err != nil {
-		return nil, fmt.Errorf("asking the API server who you are: %w", err)
+		return nil, err
 	}
-	user := text.Clip(review.Status.UserInfo.Username, maxUserNameLength)
 
 	report := &Report{DryRun: dryRun, Changes: slices.Clone(p.Changes), Notes: p.Notes}
 	for i, change := range p.Changes {
@@ -46,6 +45,15 @@ func (p *Proposal) Approve(ctx context.Context, c *kube.Client, reason string, d
 		}
 	}
 	return report, nil
+}
+
+// userName is the user as the API server knows them.
+func userName(ctx context.Context, c *kube.Client) (string, error) {
+	review, err := c.Clientset.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return "", fmt.Errorf("asking the API server who you are: %w", err)
+	}
+	return text.Clip(review.Status.UserInfo.Username, maxUserNameLength), nil
 }
 
 func approveOne(ctx context.Context, c *kube.Client, shown *v1alpha1.NodeCleanup, entry v1alpha1.Approval, dryRun bool) error {

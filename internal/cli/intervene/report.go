@@ -1,4 +1,4 @@
-// Package intervene holds the commands that change something: approve, release and restore.
+// Package intervene holds the commands that change something: approve, retire, release and restore.
 package intervene
 
 import (
@@ -14,6 +14,7 @@ type Result string
 // The results.
 const (
 	Approved  Result = "approved"
+	Retired   Result = "retired"
 	Released  Result = "released"
 	Restored  Result = "restored"
 	Unchanged Result = "unchanged"
@@ -27,9 +28,11 @@ type Change struct {
 	Node    string `json:"node"`
 	Result  Result `json:"result"`
 	Message string `json:"message,omitempty"`
-	// Lifted are the holds that an approval names, and Remaining those that still keep the Node.
+	// Lifted are the holds that an approval or a retirement lifts, and Remaining those that still keep the Node.
 	Lifted    []v1alpha1.HoldDetail `json:"lifted,omitempty"`
 	Remaining []v1alpha1.HoldDetail `json:"remaining,omitempty"`
+	// Effects are what a retirement brings about besides the delete.
+	Effects []string `json:"effects,omitempty"`
 }
 
 func failure(name string, err error) Change {
@@ -71,6 +74,9 @@ func (r *Report) Print(page *terminal.Page) {
 		}
 		for _, hold := range change.Remaining {
 			page.Row(terminal.Yellow, "held by "+string(hold.Name), "%s", hold.Why)
+		}
+		for _, effect := range change.Effects {
+			page.Row(terminal.Yellow, "then", "%s", effect)
 		}
 	}
 	for _, note := range r.Notes {
