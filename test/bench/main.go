@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,scale"
+const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,probe,scale"
 
 var (
 	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
@@ -64,6 +64,7 @@ func run() error {
 		{shape{size: quotaServers}, []part{{"policies", (*rig).policies}}},
 		{shape{size: manyBMCs}, []part{{"bmcs", (*rig).bmcs}}},
 		{shape{}, []part{{"reaction", (*rig).reaction}}},
+		{shape{size: 20}, []part{{"probe", (*rig).probe}}},
 		{shape{size: 10 * *size}, []part{{"scale", (*rig).scale}}},
 	} {
 		chosen := slices.DeleteFunc(cluster.parts, func(p part) bool { return !slices.Contains(wanted, p.name) })
