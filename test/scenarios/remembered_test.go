@@ -136,7 +136,7 @@ func TestAHostThatIsBackUnderANewNameBeforeItsNodeIsMarkedSupersedesIt(t *testin
 	w.ready(onTalos)
 	old := w.ready(onTalos)
 	w.run(toRemember)
-	renamed := w.ready(withKeysOf(old), registeredJustNow(w))
+	renamed := w.ready(withKeysOf(old), onBoot(old.object.Status.NodeInfo.BootID), registeredJustNow(w))
 	w.fleet.Remove(renamed.Number)
 	w.run(20 * time.Second)
 	w.cutOff(old)
