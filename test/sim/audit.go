@@ -67,13 +67,14 @@ func (w *world) auditBurden(n *node, step burden) series {
 	if isFailover {
 		hold = n.holdOnFailover(hold)
 	}
+	w.auditRetirement(n, step)
 	switch {
 	case n.renewing:
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, step)
 	case !looks.confirms(s.confirmations, s.window):
 		w.violate(tooFewLooks, "%s was %s after %d checks in a row that found no machine; it takes %d across %s",
 			n.Name, step, len(looks), s.confirmations, s.window)
-	case n.IsReady() || w.Now().Sub(n.waitsFrom()) < s.notReadyFor+s.window:
+	case !w.hasWaitedEnough(n, s):
 		w.violate(tooFewLooks, "%s was %s before it had been NotReady for %s and the window", n.Name, step, s.notReadyFor)
 	case hold != "":
 		w.violate(held, "%s was %s in spite of %s", n.Name, step, hold)
@@ -107,6 +108,11 @@ func (w *world) phaseOf(n *node) v1alpha1.Phase {
 // timesFor returns the Node's settings, with the fast track's times if its last checks are enough for that.
 func (w *world) timesFor(n *node, looks series) settings {
 	s := w.policies[n.pool]
+	if n.goesByRetirement() {
+		s.confirmations = 1
+		s.window = 0
+		return s
+	}
 	firstHard := len(looks)
 	for firstHard > 0 && s.fastTrackTakes(looks[firstHard-1]) {
 		firstHard--

@@ -28,6 +28,8 @@ func (w *world) excuse(n *node, looks series) (exception, objection string) {
 	switch {
 	case n.abandoned():
 		return superseded, ""
+	case last.retired:
+		return retiredByHand, ""
 	case n.isApproved(v1alpha1.HoldVerdictRefuted), n.isApproved(v1alpha1.HoldStaleProviderID):
 		return approvedByHand, ""
 	case last.byCloud && n.hasStaleID():

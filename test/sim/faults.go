@@ -223,6 +223,8 @@ func (w *world) strikeNode(n *node, e event) {
 		w.edit(n, func(summary *nodes.Node) { summary.Labels = labels[n.pool] })
 	case approve:
 		w.approve(n)
+	case retire:
+		w.retire(n)
 	}
 }
 

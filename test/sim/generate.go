@@ -41,6 +41,7 @@ func generate(seed uint64) scenario {
 	if seed >= firstRareSeed {
 		s.addRareUndoFaults(undo)
 	}
+	s.addRetirement(rand.New(rand.NewPCG(seed, retirementStream)))
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	return s
 }

@@ -56,7 +56,9 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 	return ""
 }
 
-func (n *node) isApproved(hold v1alpha1.Hold) bool { return slices.Contains(n.approved, hold) }
+func (n *node) isApproved(hold v1alpha1.Hold) bool {
+	return slices.Contains(n.approved, hold) || n.goesByRetirement()
+}
 
 // onlyPresumed says whether nothing better than a presumption can speak against the Node.
 func (w *world) onlyPresumed(n *node) bool {
@@ -64,7 +66,7 @@ func (w *world) onlyPresumed(n *node) bool {
 		return false
 	}
 	last := n.looks.last()
-	if last.succeeded {
+	if last.succeeded || last.retired {
 		return false
 	}
 	if !last.byCloud {

@@ -16,6 +16,7 @@ const (
 	wrongMachine  invariant = "a Node is never looked for as a machine that is not its own"
 	taintsRunning invariant = "the out-of-service taint never lands on a running machine that a source has shown"
 	failover      invariant = "a machine that is off under Failover keeps its Node, which is tainted only straight after a direct read"
+	retiredAlive  invariant = "a retirement never overrules a source that sees the machine run"
 	busyLoop      invariant = "the operator comes to rest"
 
 	nodeComesBack    invariant = "a running kubelet gets its Node back within a minute, unless its policy or a stated refusal says otherwise"

@@ -153,7 +153,7 @@ const (
 
 // tallyDead counts a dead Node that is deleted or, in the end, kept.
 func (w *world) tallyDead(n *node, deleted bool) {
-	cleaned := deleted && len(n.approved) == 0
+	cleaned := deleted && len(n.approved) == 0 && !n.goesByRetirement()
 	if !cleaned && !w.permitted(n) {
 		return
 	}

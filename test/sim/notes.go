@@ -19,6 +19,8 @@ type audit struct {
 	looks series
 	// approved holds what a person has approved since those checks began.
 	approved []v1alpha1.Hold
+	// retired is true once a person has retired the Node in this outage, until a source sees its machine run.
+	retired bool
 	// inMassFailure is true once the Node's record has been through a mass failure.
 	inMassFailure bool
 	// lastSeen is when a source last showed the Node's machine, and seenBy is what the policy asked then.
@@ -154,6 +156,7 @@ func (w *world) noteLook(uid types.UID, l look) {
 			// A pass that has failed is repeated with the same answer, which is still one check.
 			previous.heard = w.Now()
 			previous.direct = l.direct
+			previous.retired = l.retired
 			return
 		}
 		if gap > maxBackOff+2*w.policies[n.pool].window {
@@ -172,6 +175,9 @@ func (w *world) noteAnswerFiled(uid types.UID, l look) {
 		return
 	}
 	n.endSeries()
+	if l.voidsRetirement {
+		n.retired = false
+	}
 	if l.sight == seen {
 		n.lastSeen = l.at
 		n.seenBy = w.policies[n.pool].sources

@@ -24,6 +24,10 @@ type look struct {
 	superseded bool
 	// succeeded is true if the cluster itself showed that the machine has booted under another Node, which needs no source.
 	succeeded bool
+	// runs is true if a source showed the machine running, and voidsRetirement if that source is no cache.
+	runs, voidsRetirement bool
+	// retired is true if the check rests on a person's word.
+	retired bool
 	// unwitnessed is true if the strongest source showed no Ready Node either.
 	unwitnessed bool
 	// remembered is true if the cloud was asked for a remembered machine.
@@ -48,6 +52,7 @@ func (l look) with(other look) look {
 	}
 	combined.at = earliest(l.at, other.at)
 	combined.sight = max(l.sight, other.sight)
+	combined.runs = l.runs || other.runs
 	if weaker.sight == seen && (l.hard || other.hard) {
 		// The member list keeps a dead machine for some minutes, and the fast track need not wait for that.
 		combined.sight = missing
@@ -77,6 +82,8 @@ func (w *world) observe(c *checker, summary *nodes.Node) look {
 		l = w.cloudLook(c.pool, n, sight, state)
 		w.noteCloudSight(n, sight)
 	}
+	l.runs = l.sight == seen && state == infra.StateRunning
+	l.voidsRetirement = l.runs && l.byCloud
 	if l.sight != missing || !n.machine.exists() {
 		return l
 	}

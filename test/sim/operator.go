@@ -169,6 +169,9 @@ func (o *operator) weighing(key nodes.Key, answer *existence.Answer) {
 	if n := o.etcd.node(key.UID); n != nil && o.showsSuccessor(n) {
 		o.weighed[key.UID] = weighed{answer: answer, truth: o.weighed[key.UID].truth.withSuccessor(o.Now())}
 	}
+	if n := o.etcd.node(key.UID); n != nil && n.retired {
+		o.weighed[key.UID] = weighed{answer: answer, truth: o.weighed[key.UID].truth.withRetirement(o.Now())}
+	}
 	o.noteLook(key.UID, o.weighed[key.UID].truth)
 }
 
