@@ -27,7 +27,7 @@ func (p *pass) surveyLeftovers(ctx context.Context) {
 func (p *pass) readReplica(ctx context.Context, pod string) {
 	replica := lifecycle.Replica{}
 	if named := p.podNamed(pod); named != nil {
-		replica = p.Cluster.ReadReplica(ctx, *named)
+		replica = p.Cluster.ReadReplica(ctx, *named, leftovers.ClaimNames(p.recordedClaims(pod)))
 	}
 	nodeErr := p.readNode(ctx)
 	leases, leaseErr := p.Cluster.ReadLeases(ctx, []string{p.key.Name})

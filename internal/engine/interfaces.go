@@ -62,7 +62,7 @@ type Reader interface {
 	// SurveyLeftovers looks at all that tells whether a deleted Node's leftovers are still there. Several Nodes may share one look.
 	SurveyLeftovers(ctx context.Context, left []v1alpha1.Leftover) (*leftovers.Survey, error)
 	// ReadReplica reads a StatefulSet's pod and all around it, unless a right is missing. It leaves the Lease out.
-	ReadReplica(ctx context.Context, pod v1alpha1.LeftoverPod) lifecycle.Replica
+	ReadReplica(ctx context.Context, pod v1alpha1.LeftoverPod, recordedClaims []string) lifecycle.Replica
 	// TryEvictions asks for all of the evictions as a dry run, within a bounded time. One that gets no answer counts as refused.
 	TryEvictions(ctx context.Context, node *nodes.Node, pods []metav1.ObjectMeta) (refused []string, err error)
 }

@@ -21,8 +21,8 @@ import (
 )
 
 // ReadReplica implements engine.Reader.
-func (c *Cluster) ReadReplica(ctx context.Context, pod v1alpha1.LeftoverPod) lifecycle.Replica {
-	replica := lifecycle.Replica{Replica: leftovers.Replica{Name: pod.Name}}
+func (c *Cluster) ReadReplica(ctx context.Context, pod v1alpha1.LeftoverPod, recordedClaims []string) lifecycle.Replica {
+	replica := lifecycle.Replica{Replica: leftovers.Replica{Name: pod.Name, RecordedClaims: recordedClaims}}
 	replica.MissingRights, replica.Failure = c.ToDeleteClaims.Missing(ctx, rightsTTL)
 	if replica.Failure == nil && len(replica.MissingRights) > 0 {
 		replica.Failure = fmt.Errorf("the operator's role may not %s", replica.MissingRights[0])

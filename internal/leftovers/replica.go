@@ -17,6 +17,8 @@ import (
 type Replica struct {
 	// Name is the pod's. The pod itself may not exist.
 	Name string
+	// RecordedClaims names the pod's claims in the record.
+	RecordedClaims []string
 	// Set is nil if there is no such StatefulSet.
 	Set *appsv1.StatefulSet
 	// Pods are those that the set selects.
@@ -61,22 +63,29 @@ func (r *Replica) claimsOfPod(pod string) []string {
 
 // VolumesToRead names the volumes that Volumes must hold, once Set, Pods, Claims and Nodes are there.
 func (r *Replica) VolumesToRead() []string {
-	if r.Set == nil {
-		return nil
-	}
 	var volumes []string
-	for _, pod := range r.podNames() {
-		if pod != r.Name && r.isReady(pod) {
-			continue
-		}
-		for _, name := range r.claimsOfPod(pod) {
-			if claim := r.Claims[name]; claim != nil && claim.Spec.VolumeName != "" {
-				volumes = append(volumes, claim.Spec.VolumeName)
-			}
+	// A deletion that was cut short needs the recorded claims' volumes, even if the set has been deleted or scaled down since.
+	for _, name := range slices.Concat(r.RecordedClaims, r.claimsToWeigh()) {
+		if claim := r.Claims[name]; claim != nil && claim.Spec.VolumeName != "" {
+			volumes = append(volumes, claim.Spec.VolumeName)
 		}
 	}
 	slices.Sort(volumes)
 	return slices.Compact(volumes)
+}
+
+// claimsToWeigh names the claims of this replica, and of the others that are not Ready.
+func (r *Replica) claimsToWeigh() []string {
+	if r.Set == nil {
+		return nil
+	}
+	var claims []string
+	for _, pod := range r.podNames() {
+		if pod == r.Name || !r.isReady(pod) {
+			claims = append(claims, r.claimsOfPod(pod)...)
+		}
+	}
+	return claims
 }
 
 func (r *Replica) pod(name string) *corev1.Pod {

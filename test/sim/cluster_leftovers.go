@@ -18,7 +18,7 @@ func (*operator) SurveyLeftovers(context.Context, []v1alpha1.Leftover) (*leftove
 	panic(noLeftovers)
 }
 
-func (*operator) ReadReplica(context.Context, v1alpha1.LeftoverPod) lifecycle.Replica {
+func (*operator) ReadReplica(context.Context, v1alpha1.LeftoverPod, []string) lifecycle.Replica {
 	panic(noLeftovers)
 }
 

@@ -104,7 +104,7 @@ func (*Cluster) SurveyLeftovers(context.Context, []v1alpha1.Leftover) (*leftover
 }
 
 // ReadReplica implements engine.Reader.
-func (*Cluster) ReadReplica(context.Context, v1alpha1.LeftoverPod) lifecycle.Replica {
+func (*Cluster) ReadReplica(context.Context, v1alpha1.LeftoverPod, []string) lifecycle.Replica {
 	return lifecycle.Replica{Replica: leftovers.Replica{Failure: errNoStorage}}
 }
 
