@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	deletion = leftovers.Deletion{NodeName: "w1", At: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	deletion = leftovers.Deletion{NodeName: "w1", NodeUID: "deleted", At: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	deleted  = &nodes.Node{Name: "w1", Labels: nodes.NewLabels(map[string]string{
 		corev1.LabelHostname: "w1", corev1.LabelTopologyZone: "w1", "openebs.io/nodeid": "shelf-seven", "rack": "r1", "example.com/box": "w1",
 		"topology.topolvm.io/node": "w1", "storage-node": "true",

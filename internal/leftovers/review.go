@@ -33,6 +33,7 @@ type Survey struct {
 // Deletion is the Node whose leftovers are reviewed.
 type Deletion struct {
 	NodeName string
+	NodeUID  types.UID
 	At       time.Time
 }
 
@@ -42,6 +43,7 @@ func (s *Survey) Review(left []v1alpha1.Leftover, deletion Deletion) []v1alpha1.
 		// The look was made for another Node, and may be older than these objects.
 		return left
 	}
+	s = s.withoutNode(deletion.NodeUID)
 	var remaining []v1alpha1.Leftover
 	for _, leftover := range left {
 		if s.review(&leftover, deletion, s.At.Sub(deletion.At)) {
@@ -50,6 +52,17 @@ func (s *Survey) Review(left []v1alpha1.Leftover, deletion Deletion) []v1alpha1.
 	}
 	AddFixes(remaining, deletion.NodeName)
 	return remaining
+}
+
+// withoutNode leaves the deleted Node out. A cache that lags still holds it, and it would pass for a Node that is back.
+func (s *Survey) withoutNode(uid types.UID) *Survey {
+	i := slices.IndexFunc(s.Nodes, func(node *nodes.Node) bool { return node.UID == uid })
+	if i < 0 {
+		return s
+	}
+	survey := *s
+	survey.Nodes = slices.Concat(s.Nodes[:i], s.Nodes[i+1:])
+	return &survey
 }
 
 // review brings one leftover up to date, and says whether it is still there.

@@ -64,7 +64,7 @@ func (s *step) followLeftovers() {
 	// The step replaces the list, since the record's own is the cache's.
 	s.Status.Leftovers = slices.Clone(s.Status.Leftovers)
 	if s.Survey.Survey != nil {
-		s.Status.Leftovers = s.Survey.Review(s.Status.Leftovers, leftovers.Deletion{NodeName: s.Record.Spec.NodeName, At: deletedAt})
+		s.Status.Leftovers = s.Survey.Review(s.Status.Leftovers, leftovers.Deletion{NodeName: s.Record.Spec.NodeName, NodeUID: s.Record.Spec.NodeUID, At: deletedAt})
 	}
 	s.deleteLocalClaims()
 	if s.lacksFact() {
