@@ -13,6 +13,10 @@ sim-failover: ## The same, with Failover and the fast track turned on.
 sim-rare: ## The same, with rare faults too: other projects, slow failures, a wrong clock in the control plane and restores that go wrong.
 	$(MAKE) --no-print-directory sim SEED=2000000001
 
+.PHONY: sim-claims
+sim-claims: ## The same, with StatefulSets on local volumes in every cluster, and faults crowded around the deletion of their claims.
+	$(MAKE) --no-print-directory sim SEED=20000000001
+
 TRACE_FILE ?= $(BIN)/sim-trace.txt
 TRACE_SEEDS ?= 500
 TRACE_SEED ?= 0

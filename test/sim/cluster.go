@@ -89,7 +89,7 @@ func (*operator) MissingRights(context.Context) (lifecycle.Access, error) {
 func (o *operator) Workload(_ context.Context, summary *nodes.Node) (*lifecycle.Workload, error) {
 	o.traceCall(apiStream, "Workload", summary.Name)
 	o.leaseIsLast = false
-	workload := &lifecycle.Workload{}
+	workload := &lifecycle.Workload{Inventory: o.inventoryOf(summary)}
 	n := o.etcd.node(summary.UID)
 	if n == nil {
 		return workload, nil

@@ -46,6 +46,7 @@ type departure struct {
 	// phase and evidence are those of the Node's record at that time.
 	phase    v1alpha1.Phase
 	evidence v1alpha1.Evidence
+	grounds  grounds
 	// unseen is true if no operator ran from the deletion until recordedBy, or if its watch did not show the deletion in time.
 	unseen     bool
 	recordedBy time.Time
@@ -74,7 +75,7 @@ func (w *world) remove(n *node, by deleter) {
 }
 
 func (w *world) noteDeparture(n *node, by deleter) {
-	d := departure{node: n, by: by, at: w.Now(), unseen: w.operator == nil}
+	d := departure{node: n, by: by, at: w.Now(), grounds: w.groundsFor(n), unseen: w.operator == nil}
 	if w.operator != nil {
 		d.recordedBy = w.operator.watchedTill.Add(timeToRecord)
 		// An announcement that is a minute old may be of an earlier delete, which a shield has refused.

@@ -12,6 +12,7 @@ import (
 
 // etcd is all that a restore rolls back.
 type etcd struct {
+	storage
 	nodes   []*node
 	records []*record
 	leases  []*lease
@@ -42,6 +43,7 @@ func (e etcd) clone() etcd {
 	for i, l := range e.leases {
 		e.leases[i] = new(*l)
 	}
+	e.storage = e.storage.clone()
 	e.events = slices.Clone(e.events)
 	e.departures = slices.Clone(e.departures)
 	e.deletions = slices.Clone(e.deletions)
@@ -103,6 +105,7 @@ func (w *world) restoreEtcd(span time.Duration) {
 		w.narrate("etcd is restored")
 		w.stopOperator(30 * time.Second)
 		w.etcd = snapshot
+		w.stirControllers()
 		for _, n := range w.etcd.nodes {
 			w.fallSilent(n)
 		}

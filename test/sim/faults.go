@@ -83,6 +83,8 @@ func (w *world) strike(e event) {
 		w.restoreEtcd(e.span)
 	case joinForeign, twinProject, fadeOut, skewControlPlane, breakUndo, keepDeleting:
 		w.strikeRarely(e)
+	case remakeClaim, scaleSet, deleteSet, breakClaimWrite, failStorageReads:
+		w.strikeStorage(e)
 	default:
 		w.strikeSlots(e)
 	}

@@ -23,6 +23,9 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 func oneIn(r *rand.Rand, n int) bool { return r.IntN(n) == 0 }
 
 func generate(seed uint64) scenario {
+	if seed >= withClaims {
+		return generateWithClaims(seed)
+	}
 	r := rand.New(rand.NewPCG(seed, 0))
 	s := scenario{ids: pick(r, uniqueIDs, uniqueIDs, recycledIDs, namesAsIDs)}
 	s.addPools(r)

@@ -28,6 +28,30 @@ const (
 	leaseStays       invariant = "a Node that exists has its Lease to itself once the faults stop, and no kept Lease outlives its record"
 )
 
+// These are about local claims. The conditions hold at the first delete of a pod's claims, as the others follow whatever has changed.
+const (
+	claimOfLiveMachine invariant = "no claim is deleted while its machine exists, unless a person retired the Node or the cloud lied through both checks"
+	claimsTogether     invariant = "a pod never ends with some of its local claims deleted and others kept"
+	retainedFirst      invariant = "no volume is under Delete when its claim goes"
+	volumesStay        invariant = "no volume is deleted by the operator, or because of it"
+	claimsGo           invariant = "once the faults stop, a replica for which every condition holds has its claims deleted"
+
+	claimsOnEvidence    invariant = "claims go only after the operator has deleted their Node on hard evidence or a retirement"
+	claimsOfMassFailure invariant = "no claim goes whose Node failed in a mass failure"
+	claimsInMassFailure invariant = "no claim goes while the cluster is in a mass failure"
+	claimsOfReturned    invariant = "no claim goes once its Node or a namesake is back"
+	claimsOfRenewed     invariant = "no claim goes once its Node's Lease has been renewed"
+	claimsWait          invariant = "no claim goes within a grace window of its Node"
+	claimsChecked       invariant = "claims go only straight after a last, direct check that misses the machine"
+	claimsUndoubted     invariant = "no claim goes on a last check that has no witness"
+	claimsListed        invariant = "only claims of a class that an active policy lists go"
+	claimsMadeAgain     invariant = "only claims that a StatefulSet makes again go"
+	claimsPinned        invariant = "only claims whose volume can fit no other Node go"
+	claimsRecorded      invariant = "no claim goes that was made anew after its Node had gone"
+	lastCopyStays       invariant = "claims go only while another replica is Ready"
+	oneReplicaAtATime   invariant = "the claims of a set go one replica at a time"
+)
+
 type violation struct {
 	invariant invariant
 	detail    string

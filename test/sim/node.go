@@ -159,6 +159,7 @@ func (n *node) setManifest() {
 }
 
 func (w *world) publish(old, current *nodes.Node) {
+	w.stirControllers()
 	if w.operator != nil {
 		w.operator.watch(old, current)
 	}

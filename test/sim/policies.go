@@ -44,20 +44,21 @@ func (s settings) object(name string, index int) *v1alpha1.NodeCleanupPolicy {
 			Annotations: map[string]string{v1alpha1.AnnotationPaused: strconv.FormatBool(s.paused)},
 		},
 		Spec: v1alpha1.NodeCleanupPolicySpec{
-			NodeSelector:    v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
-			Sources:         s.entries(index),
-			Mode:            s.mode,
-			NotReadyFor:     duration(s.notReadyFor),
-			GraceWindow:     duration(s.window),
-			Confirmations:   int32(s.confirmations),
-			Witnesses:       choose(s.optionalWitness, v1alpha1.WitnessesOptional, v1alpha1.WitnessesRequired),
-			StoppedMachines: choose(s.failsOver(), v1alpha1.Failover, disposition(s.offIsGone)),
-			FastTrack:       choose(s.fastTrack, &v1alpha1.FastTrack{NotReadyFor: duration(fastNotReadyFor), GraceWindow: duration(fastWindow)}, nil),
-			ControlPlane:    disposition(s.deleteControlPlanes),
-			ManagedNodes:    disposition(s.deleteManaged),
-			Limits:          v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
-			Restore:         choose(s.manualRestore, v1alpha1.RestoreManual, ""),
-			KeepRecordsFor:  duration(s.keepsRecordsFor()),
+			NodeSelector:      v1alpha1.NodeSelector{MatchLabels: map[string]v1alpha1.LabelValue{"pool": v1alpha1.LabelValue(strconv.Itoa(index))}},
+			Sources:           s.entries(index),
+			Mode:              s.mode,
+			NotReadyFor:       duration(s.notReadyFor),
+			GraceWindow:       duration(s.window),
+			Confirmations:     int32(s.confirmations),
+			Witnesses:         choose(s.optionalWitness, v1alpha1.WitnessesOptional, v1alpha1.WitnessesRequired),
+			StoppedMachines:   choose(s.failsOver(), v1alpha1.Failover, disposition(s.offIsGone)),
+			FastTrack:         choose(s.fastTrack, &v1alpha1.FastTrack{NotReadyFor: duration(fastNotReadyFor), GraceWindow: duration(fastWindow)}, nil),
+			ControlPlane:      disposition(s.deleteControlPlanes),
+			ManagedNodes:      disposition(s.deleteManaged),
+			Limits:            v1alpha1.Limits{DeletionsPerHour: new(int32(s.perHour)), SettleFor: duration(s.settleFor)},
+			Restore:           choose(s.manualRestore, v1alpha1.RestoreManual, ""),
+			DeleteLocalClaims: choose(s.deletesClaims, &v1alpha1.DeleteLocalClaims{StorageClasses: []string{listedClass}}, nil),
+			KeepRecordsFor:    duration(s.keepsRecordsFor()),
 		},
 	}
 }
@@ -166,6 +167,7 @@ func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 	first := len(c.looks)
 	for _, question := range questions {
 		c.looks = append(c.looks, c.observe(c, question.Node))
+		c.noteLastCheck(c, question)
 	}
 	c.noteMissed(c)
 	answers := c.Checker.Round(ctx, pool, questions)

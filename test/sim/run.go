@@ -24,22 +24,34 @@ func run(first uint64, lifetimes int, disarmed rule, progress func(Tally)) (Tall
 	var total Tally
 	for total.Lifetimes < lifetimes {
 		tallies := make([]Tally, batchSize)
-		violations := make([]*violation, batchSize)
+		failures := make([]*Failure, batchSize)
 		onAllCores(batchSize, func(i int) {
-			w := play(generate(first+uint64(i)), options{disarmed: disarmed})
-			tallies[i] = w.tally
-			violations[i] = w.violation
+			tallies[i], failures[i] = playSeed(first+uint64(i), disarmed)
 		})
 		for i := 0; i < batchSize && total.Lifetimes < lifetimes; i++ {
 			total.merge(tallies[i])
-			if violations[i] != nil {
-				return total, &Failure{Seed: first + uint64(i), violation: *violations[i], disarmed: disarmed}
+			if failures[i] != nil {
+				return total, failures[i]
 			}
 		}
 		first += uint64(batchSize)
 		progress(total)
 	}
 	return total, nil
+}
+
+// playSeed plays a seed, and some seeds a second time for the figures about claims.
+func playSeed(seed uint64, disarmed rule) (Tally, *Failure) {
+	w := play(generate(seed), options{disarmed: disarmed})
+	if w.violation != nil {
+		return w.tally, &Failure{Seed: seed, violation: *w.violation, disarmed: disarmed}
+	}
+	if !isReplayedWithClaims(seed) {
+		return w.tally, nil
+	}
+	replay, failure := playSeed(seed+withClaims, disarmed)
+	w.tally.Claims = replay.Claims
+	return w.tally, failure
 }
 
 // onAllCores calls do for each number from 0 to n-1, and waits for all of the calls.

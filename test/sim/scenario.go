@@ -5,7 +5,8 @@
 //
 // To read the simulation as a specification, start with invariants.go. audit.go checks each write, with the holds of holds.go
 // and the allowed losses of exceptions.go, and settle.go checks the end of a play. audit_undo.go and returns.go check
-// that a wrong delete is undone, unless causes.go has a reason for it to stand.
+// that a wrong delete is undone, unless causes.go has a reason for it to stand. audit_claims.go and settle_claims.go check
+// the deletion of local claims.
 package sim
 
 import (
@@ -54,6 +55,7 @@ type settings struct {
 	failover, fastTrack                bool
 	deleteControlPlanes, deleteManaged bool
 	manualRestore, paused, removed     bool
+	deletesClaims                      bool
 	// shortRecords is true if the records of deleted Nodes go after the least time that a policy can set.
 	shortRecords bool
 	talosIDs     bool
@@ -140,6 +142,7 @@ type scenario struct {
 	pools  []settings
 	slots  []slot
 	events []event
+	sets   []setPlan
 	// reusesPodCIDRs is true if a new Node gets the lowest free range.
 	reusesPodCIDRs bool
 }
@@ -149,6 +152,9 @@ func (s scenario) String() string {
 	fmt.Fprintf(&b, "a cloud with %s, and %d slots, pod CIDRs reused %t\n", s.ids, len(s.slots), s.reusesPodCIDRs)
 	for i, pool := range s.pools {
 		fmt.Fprintf(&b, "policy %d: %s\n", i, pool)
+	}
+	for _, set := range s.sets {
+		fmt.Fprintf(&b, "%+v\n", set)
 	}
 	for _, e := range s.events {
 		fmt.Fprintln(&b, e)
@@ -161,5 +167,6 @@ func (s settings) String() string {
 	limits := fmt.Sprintf("notReadyFor %s, %d checks in %s, settleFor %s, %d an hour", s.notReadyFor, s.confirmations, s.window, s.settleFor, s.perHour)
 	optIns := fmt.Sprintf("optional witness %t, off is gone %t, failover %t, fast track %t", s.optionalWitness, s.offIsGone, s.failover, s.fastTrack)
 	undo := fmt.Sprintf("manual restore %t, records kept for %s", s.manualRestore, s.keepsRecordsFor())
+	optIns += choose(s.deletesClaims, ", deletes claims", "")
 	return fmt.Sprintf("%s, %s, %s, %s, %s, paused %t, removed %t", sources, s.mode, limits, optIns, undo, s.paused, s.removed)
 }

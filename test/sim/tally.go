@@ -38,6 +38,8 @@ type Tally struct {
 	GivenBack int
 	// FailedUndoWrites counts the failures of the writes that undo a delete, by write.
 	FailedUndoWrites map[string]int
+
+	Claims ClaimTally
 }
 
 // Wait is how long a running kubelet had no Node.
@@ -90,6 +92,7 @@ func (t *Tally) merge(other Tally) {
 	t.RestoredForStranger += other.RestoredForStranger
 	t.GivenBack += other.GivenBack
 	addAll(&t.FailedUndoWrites, other.FailedUndoWrites)
+	t.Claims.merge(other.Claims)
 }
 
 // describeWaits gives the median and the longest of one part of the waits.
@@ -137,6 +140,7 @@ func (t Tally) String() string {
 	fmt.Fprintf(&b, "  for a new installation whose own Node had left no trace: %d\n", t.RestoredForStranger)
 	fmt.Fprintf(&b, "Nodes that registered again, and were given back what they had: %d\n", t.GivenBack)
 	table("Writes to undo a delete that were made to fail", t.FailedUndoWrites)
+	b.WriteString(t.Claims.String())
 	table("Nodes failed over", t.FailedOver)
 	table("Dead Nodes kept, by reason", t.Kept)
 	table("Of those, the ones that their policy permits to go, by sources and reason", t.KeptPermitted)

@@ -71,6 +71,7 @@ type world struct {
 	controlPlaneSkew time.Duration
 
 	etcd etcd
+	storageState
 	// watchLag is how late a change to a Node reaches the operator, and leaseWatchLag how late one to a Lease does.
 	watchLag, leaseWatchLag time.Duration
 	// lastPodCIDR numbers the range that was allocated last.
@@ -179,6 +180,7 @@ func newWorld(s scenario, opts options) *world {
 
 	// The options apply from here on, which keeps the first day out of the history.
 	w.options = opts
+	w.deploySets()
 	w.startOperator()
 	for _, e := range s.events {
 		w.After(e.at, func() { w.strike(e) })
@@ -192,5 +194,6 @@ func play(s scenario, opts options) *world {
 	w := newWorld(s, opts)
 	defer w.close()
 	w.settle()
+	w.settleClaims()
 	return w
 }
