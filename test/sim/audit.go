@@ -68,6 +68,7 @@ func (w *world) auditBurden(n *node, step burden) series {
 		hold = n.holdOnFailover(hold)
 	}
 	w.auditRetirement(n, step)
+	w.auditSuccession(n, step)
 	switch {
 	case n.renewing:
 		w.violate(leaseRenews, "%s was %s while its Lease renews", n.Name, step)
@@ -180,6 +181,7 @@ func (o *operator) auditRecord(uid types.UID, phase v1alpha1.Phase) {
 
 // auditDelete checks the deletion of a Node, and counts the deletion by the truth about the machine.
 func (w *world) auditDelete(n *node) {
+	w.auditBMC(n)
 	looks := w.auditBurden(n, burdenDelete)
 	if w.violation != nil || len(looks) == 0 {
 		return
@@ -187,6 +189,7 @@ func (w *world) auditDelete(n *node) {
 	if !w.isFinalCheck(looks.last()) {
 		w.violate(tooFewLooks, "%s was deleted without a last, direct check", n.Name)
 	}
+	w.auditProbe(n, looks.last())
 	w.auditLeaseBeforeDelete(n)
 	if !n.isApproved(v1alpha1.HoldRateLimited) {
 		w.etcd.deletions = append(w.etcd.deletions, deletion{pool: n.pool, at: w.Now()})

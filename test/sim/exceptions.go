@@ -72,10 +72,10 @@ func excuseStaleID(n *node) (exception, objection string) {
 
 // timeoutHasPassed says whether a source that only knows who is there now has waited long enough. A cloud has no time-out.
 func (w *world) timeoutHasPassed(n *node, last look) bool {
-	if w.policies[n.pool].sources == leaseOnly {
+	if w.policies[n.pool].sources.hasLease() && !last.off {
 		return w.Now().Sub(n.waitsFrom()) >= silentFor
 	}
-	if last.byCloud {
+	if last.byCloud || last.off {
 		return true
 	}
 	return last.at.Sub(n.looks[0].at) >= absentFor
@@ -84,10 +84,14 @@ func (w *world) timeoutHasPassed(n *node, last look) bool {
 // usualException names the loss of a Node for which no hold had to be lifted.
 func usualException(n *node, last look) string {
 	switch {
-	case !last.byCloud:
-		return timedOut
 	case last.off:
 		return poweredOff
+	case last.reply == doubtfulRefusal:
+		return refusedInDoubt
+	case last.reply == clearReply:
+		return approvedByHand
+	case !last.byCloud:
+		return timedOut
 	case n.inMassFailure:
 		return hiddenForSettle
 	}
@@ -115,7 +119,7 @@ func (w *world) hiddenReadyNode(n *node, looks series) *node {
 
 // applyWitnessRule judges a deletion that the given exception covers so far. A miss counts only while the source finds a Ready Node.
 func applyWitnessRule(n *node, s settings, looks series, soFar string) (exception, objection string) {
-	if s.optionalWitness && soFar != poweredOff && soFar != timedOut {
+	if s.optionalWitness && soFar != poweredOff && soFar != timedOut && soFar != refusedInDoubt {
 		return witnessWaived, ""
 	}
 

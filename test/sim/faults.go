@@ -158,7 +158,7 @@ func (w *world) strikeSlot(i int, e event) {
 	case replace:
 		w.replace(i, e)
 	case reinstall:
-		w.reinstall(m, min(e.span, 10*time.Minute))
+		w.reinstall(m, e.rejoining, min(e.span, 10*time.Minute))
 	case stop:
 		w.setState(m, variantOf(e, stoppedStates))
 		w.After(e.span, func() {
@@ -185,10 +185,26 @@ func (w *world) strikeSlot(i int, e event) {
 		w.hideMachine(m, e)
 	case hide:
 		w.hideMachine(m, e)
+	case lockOut, crashKubelet, loseBMC, cloneMachine, passAddress:
+		w.strikeServer(m, e)
 	default:
 		if n := w.etcd.named(m.nodeName); n != nil {
 			w.strikeNode(n, e)
 		}
+	}
+}
+
+// strikeServer begins a fault that only the pools with no cloud have.
+func (w *world) strikeServer(m *machine, e event) {
+	switch e.kind {
+	case lockOut:
+		w.afflict(m, &m.lockedOut, e.span)
+	case crashKubelet:
+		w.restartKubelet(m, e.span)
+	case loseBMC:
+		w.during(e.span, &m.noBMC)
+	case cloneMachine, passAddress:
+		w.addLookalike(m, e)
 	}
 }
 

@@ -44,6 +44,7 @@ func generate(seed uint64) scenario {
 	if seed >= firstRareSeed {
 		s.addRareUndoFaults(undo)
 	}
+	s.addBareMetal(rand.New(rand.NewPCG(seed, metalStream)))
 	s.addRetirement(rand.New(rand.NewPCG(seed, retirementStream)))
 	slices.SortStableFunc(s.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	return s

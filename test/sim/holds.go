@@ -45,7 +45,7 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		{v1alpha1.HoldControlPlane, s.keepsControlPlane(n, presumed)},
 		{v1alpha1.HoldManagedElsewhere, s.keepsManaged(n, presumed)},
 		{v1alpha1.HoldStorage, mayStillWrite && hasStorage},
-		{v1alpha1.HoldMassFailure, presumed && w.operator.isUpToDate() && w.hasFaded(n)},
+		{v1alpha1.HoldMassFailure, presumed && w.isInLastingMassFailure(n)},
 		{v1alpha1.HoldDisruptionBudget, presumed && budgetRefuses},
 		{v1alpha1.HoldRateLimited, w.deletionsInLastHour(n.pool) >= s.perHour},
 	} {
@@ -70,7 +70,8 @@ func (w *world) onlyPresumed(n *node) bool {
 		return false
 	}
 	if !last.byCloud {
-		return true
+		// Of the other sources, only a BMC that says Off does more than presume.
+		return !last.off || last.reassigned
 	}
 	if n.nativeID() != "" || last.remembered {
 		// The cloud was asked for the machine's id.
@@ -116,6 +117,10 @@ func (n *node) isHiddenInMassFailure() bool {
 	}
 	last := n.looks.last()
 	if last.off || last.succeeded {
+		return false
+	}
+	if last.superseded && n.machine.bootID() != n.BootID {
+		// The cloud does not hide the machine, but shows that it has booted under another Node.
 		return false
 	}
 	return n.machine.exists() && !n.takenOver

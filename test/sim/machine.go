@@ -21,6 +21,9 @@ type machine struct {
 	id, name, nodeName string
 	address            netip.Addr
 	created            time.Time
+	// number, and the address of the BMC, pass to no other machine.
+	number int
+	bmc    string
 
 	// The machine went from formerly to state at the time changed. A cloud that lags still shows formerly.
 	state, formerly infra.State
@@ -44,6 +47,7 @@ type machine struct {
 
 	// Faults can overlap, so each of these counts how many of its kind are in force.
 	booting, cutOff, sick, renamed int
+	lockedOut, crashed, noBMC      int
 	// These faults hide the machine from the cloud's Get, from its List, and from the member list.
 	noGet, noList, noMember int
 
@@ -64,8 +68,11 @@ func (m *machine) exists() bool { return m.state != infra.StateTerminated }
 
 // reaches says whether the kubelet runs, and gets through to the API server.
 func (m *machine) reaches() bool {
-	return m.state == infra.StateRunning && m.booting == 0 && m.cutOff == 0
+	return m.isReachable() && m.lockedOut == 0 && m.crashed == 0
 }
+
+// bootID is never the same for two machines, not even for clones.
+func (m *machine) bootID() string { return strconv.Itoa(m.number) + "-" + strconv.Itoa(m.boots) }
 
 func (w *world) newMachine(place slot) *machine {
 	number := len(w.machines) + 1
@@ -76,6 +83,8 @@ func (w *world) newMachine(place slot) *machine {
 	}
 	m := &machine{
 		slot:       place,
+		number:     number,
+		bmc:        "bmc://" + name,
 		id:         idPrefix + zone + "/" + name,
 		name:       name,
 		nodeName:   name,
@@ -181,9 +190,3 @@ func (w *world) inheritKeys(m, old *machine, variant int) {
 
 // suffixed names a Node as k3s does with --with-node-id.
 func (w *world) suffixed(name string) string { return fmt.Sprintf("%s-%08x", name, w.nextSerial()) }
-
-// reinstall has the same machine join under a new Node name.
-func (w *world) reinstall(m *machine, takes time.Duration) {
-	w.bootFrom(wipedDisk, m, takes)
-	m.nodeName = w.suffixed(m.name)
-}

@@ -71,6 +71,64 @@ func (w *world) beginsMassFailure(first *node, peers []*node) bool {
 	return failures >= minFailures && failures*100 > massFailurePercent*readyBefore
 }
 
+// isInLastingMassFailure says whether the Node is in a mass failure, sudden or slow, that the operator can know of and that has not ended.
+func (w *world) isInLastingMassFailure(n *node) bool {
+	if !w.operator.isUpToDate() {
+		return false
+	}
+	if w.hasFaded(n) {
+		return true
+	}
+	return n.Health == nodes.Silent && w.failedWithMany(n) && !w.mayBeReplaced(n)
+}
+
+// mayBeReplaced says whether as many Ready Nodes have joined the pool since the Node failed as the pool has lost from then on.
+func (w *world) mayBeReplaced(n *node) bool {
+	failedAt := w.asDated(n).Since
+	var joined, lost int
+	for _, other := range w.etcd.nodes {
+		if other.pool != n.pool || other.Health == nodes.NeverReported {
+			continue
+		}
+		isNew := other.Created.After(failedAt)
+		failedSince := !other.IsReady() && !w.asDated(other).Since.Before(failedAt)
+		if isNew && other.IsReady() {
+			joined++
+		}
+		if !isNew && failedSince {
+			lost++
+		}
+	}
+	return joined >= lost
+}
+
+// isAtFullStrength says whether the pool has a Ready Node for each of its machines, and as many as ever, so that every mass failure is over.
+// A machine that was destroyed counts until another has taken its slot.
+func (w *world) isAtFullStrength(pool int) bool {
+	if w.anyNode(func(n *node) bool { return n.pool != n.machine.pool }) {
+		// A Node that has moved to another pool leaves the size of both open.
+		return false
+	}
+	isMissing := func(m *machine) bool {
+		n := w.etcd.named(m.nodeName)
+		hasReadyNode := n != nil && n.machine == m && n.IsReady()
+		isWanted := m.exists() || slices.Contains(w.current, m)
+		return m.pool == pool && isWanted && !hasReadyNode
+	}
+	return !w.anyMachine(isMissing) && w.readyNodesIn(pool) >= w.mostReady[pool]
+}
+
+// noteStrength follows the creation of a Node. A machine that rejoins before its old Node is marked has two Ready Nodes for a moment.
+func (w *world) noteStrength(pool int) {
+	strength := 0
+	for _, n := range w.etcd.nodes {
+		if n.pool == pool && (n.IsReady() || n.Health == nodes.NeverReported) {
+			strength++
+		}
+	}
+	w.mostReady[pool] = max(w.mostReady[pool], strength)
+}
+
 // hasFaded says whether the Node is part of a slow mass failure: its pool has under half of the Ready Nodes that it had before the fade.
 func (w *world) hasFaded(n *node) bool {
 	if n.Health != nodes.Silent || !w.seemedReadyAtFade(n) || !slices.Contains(w.etcd.readyBeforeFade, n) {

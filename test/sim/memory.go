@@ -175,6 +175,9 @@ func (w *world) tallyDead(n *node, deleted bool) {
 			add(&w.tally.Cleaned, group, choose(cleaned, 1, 0))
 		}
 	}
+	if !cleaned {
+		count(&w.tally.Uncleaned, choose(runs, rejoined, destroyed)+": "+w.whyUncleaned(n))
+	}
 	if deleted {
 		return
 	}

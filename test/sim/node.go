@@ -79,7 +79,11 @@ func (n *node) hasAddress(address netip.Addr) bool {
 func (n *node) abandoned() bool { return !n.machine.exists() || n.machine.nodeName != n.Name }
 
 func (w *world) register(m *machine) *node {
-	summary := nodes.Node{Name: m.nodeName, Labels: poolLabels[m.pool], ControlPlane: m.has(controlPlane), HasVolumes: m.has(attachedVolume)}
+	summary := blankNode
+	summary.Name = m.nodeName
+	summary.Labels = poolLabels[m.pool]
+	summary.ControlPlane = m.has(controlPlane)
+	summary.HasVolumes = m.has(attachedVolume)
 	s := w.pools[m.pool]
 	if s.talosIDs {
 		summary.ProviderID = talosPrefix + m.address.String()
@@ -119,7 +123,7 @@ func (w *world) holderOf(cidr nodes.PodCIDRs) *node {
 func describe(summary *nodes.Node, m *machine) {
 	summary.SystemUUID = m.uuid
 	summary.MachineID = m.machineID
-	summary.BootID = m.uuid[:8] + strconv.Itoa(m.boots)
+	summary.BootID = m.bootID()
 	summary.Addresses = []netip.Addr{m.address}
 }
 
@@ -132,6 +136,7 @@ func (w *world) create(summary nodes.Node, m *machine) *node {
 	summary.Transition = w.Now()
 	n := &node{Node: &summary, pool: poolOf(&summary), machine: m, usedBy: m.installation}
 	w.etcd.nodes = append(w.etcd.nodes, n)
+	w.noteStrength(n.pool)
 	w.tally.Lifetimes++
 	w.narrate("Node %s is created", n.Name)
 	n.setManifest()

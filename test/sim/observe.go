@@ -28,6 +28,12 @@ type look struct {
 	runs, voidsRetirement bool
 	// retired is true if the check rests on a person's word.
 	retired bool
+	// reassigned is true if the cluster showed the machine under another Node, with no boot in between.
+	reassigned bool
+	// byBMC is true if the Node's BMC answered.
+	byBMC bool
+	// reply is what the Node's own host made of a probe.
+	reply reply
 	// unwitnessed is true if the strongest source showed no Ready Node either.
 	unwitnessed bool
 	// remembered is true if the cloud was asked for a remembered machine.
@@ -36,7 +42,7 @@ type look struct {
 	ownWitness bool
 }
 
-// with combines what two kinds of source have shown in one check. The details are the cloud's, which is the strongest source.
+// with combines what two kinds of source have shown in one check. The details are those of the stronger source, a cloud or a BMC.
 func (l look) with(other look) look {
 	if other.sight == notAsked {
 		return l
@@ -46,7 +52,7 @@ func (l look) with(other look) look {
 	}
 	combined := l
 	weaker := other
-	if other.byCloud {
+	if other.byCloud || other.byBMC {
 		combined = other
 		weaker = l
 	}
@@ -76,8 +82,11 @@ func (w *world) observe(c *checker, summary *nodes.Node) look {
 	if n == nil {
 		return look{}
 	}
+	if c.Kind == kindBMC {
+		return c.bmcLook(summary)
+	}
 	sight, state := w.sightOf(c, n)
-	l := look{at: w.Now(), sight: sight}
+	l := look{at: w.Now(), sight: sight, reply: c.replyOf(n)}
 	if c.Kind == kindCloud {
 		l = w.cloudLook(c.pool, n, sight, state)
 		w.noteCloudSight(n, sight)

@@ -166,13 +166,19 @@ func (o *operator) weighing(key nodes.Key, answer *existence.Answer) {
 	if o.weighed[key.UID].answer != answer {
 		o.weighed[key.UID] = weighed{answer: answer, truth: o.takeTagsOff(answer)}
 	}
-	if n := o.etcd.node(key.UID); n != nil && o.showsSuccessor(n) {
-		o.weighed[key.UID] = weighed{answer: answer, truth: o.weighed[key.UID].truth.withSuccessor(o.Now())}
+	n := o.etcd.node(key.UID)
+	if n == nil {
+		return
 	}
-	if n := o.etcd.node(key.UID); n != nil && n.retired {
-		o.weighed[key.UID] = weighed{answer: answer, truth: o.weighed[key.UID].truth.withRetirement(o.Now())}
+	truth := o.weighed[key.UID].truth
+	if successor := o.successorOf(n); successor != nil {
+		truth = truth.withSuccessor(n, successor, o.Now())
 	}
-	o.noteLook(key.UID, o.weighed[key.UID].truth)
+	if n.retired {
+		truth = truth.withRetirement(o.Now())
+	}
+	o.weighed[key.UID] = weighed{answer: answer, truth: truth}
+	o.noteLook(key.UID, truth)
 }
 
 // takeTagsOff removes the checkers' tags from an answer, and returns the look that the tags stand for.

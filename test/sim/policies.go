@@ -69,6 +69,7 @@ var sourceNames = map[sourceSet][]string{
 	cloudAndMembers: {kindCloud, kindMembers},
 	membersOnly:     {kindMembers},
 	leaseOnly:       {kindLease},
+	leaseAndBMC:     {kindLease, kindBMC},
 }
 
 // entries stand for the pool's sources, in the order in which Groups builds them. The policy only digests them.
@@ -103,7 +104,7 @@ func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existenc
 	s := o.policies[pool]
 	digests := p.SourceDigests
 	add := func(kind, version string, sources ...existence.Source) {
-		config := sourceset.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Now: o.Now}
+		config := sourceset.Config{Kind: kind, Version: version, Memory: o.memory, Leases: o.readLeases, Probe: o.probe, Now: o.Now}
 		for i, source := range sources {
 			name := kind + choose(len(sources) > 1, strconv.Itoa(i), "")
 			config.Sources = append(config.Sources, sourceset.Source{Name: name, Source: source, Digest: digests[i], HasSecret: true})
@@ -120,9 +121,12 @@ func (o *operator) Groups(_ context.Context, p *policy.Policy, existing existenc
 		add(kindCloud, version, cloud(false), cloud(true))
 	case s.sources.hasCloud():
 		add(kindCloud, version, cloud(false))
-	case s.sources == leaseOnly:
+	case s.sources.hasLease():
 		spec := v1alpha1.LeaseSource{SilentFor: v1alpha1.Duration(silentFor.String())}
 		add(kindLease, kindLease, must(leasesource.New(spec, &connect.Env{Now: o.Now, Leases: o.readLeases})))
+	}
+	if s.sources == leaseAndBMC {
+		add(kindBMC, kindBMC, bmcs{o.world})
 	}
 	if s.sources.hasMembers() {
 		add(kindMembers, kindMembers, members{o.world})

@@ -22,7 +22,7 @@ const retiredByHand = "by a person, who retired the Node"
 // addRetirement has a person retire a Node some time after a fault of its machine. After most kinds of fault the person is wrong.
 func (s *scenario) addRetirement(r *rand.Rand) {
 	outages := slices.DeleteFunc(slices.Clone(s.events), func(e event) bool {
-		return !slices.Contains([]kind{destroy, replace, reinstall, stop, partition, sicken, vanish}, e.kind)
+		return !slices.Contains([]kind{destroy, replace, reinstall, stop, partition, sicken, vanish, lockOut, crashKubelet}, e.kind)
 	})
 	if len(outages) == 0 || !oneIn(r, 4) {
 		return

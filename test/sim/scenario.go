@@ -38,9 +38,11 @@ const (
 	cloudAndMembers sourceSet = "cloud and members"
 	membersOnly     sourceSet = "members"
 	leaseOnly       sourceSet = "lease"
+	leaseAndBMC     sourceSet = "lease and BMC"
 )
 
-func (s sourceSet) hasCloud() bool   { return s != membersOnly && s != leaseOnly }
+func (s sourceSet) hasCloud() bool   { return s != membersOnly && !s.hasLease() }
+func (s sourceSet) hasLease() bool   { return s == leaseOnly || s == leaseAndBMC }
 func (s sourceSet) hasMembers() bool { return s == membersOnly || s == cloudAndMembers }
 
 // settings are one pool's policy. With matchBy, the pool's Nodes have no providerID, and with talosIDs a talos:// one.
@@ -118,6 +120,7 @@ type event struct {
 	target, count, variant int
 	disk                   disk
 	deleter                deleter
+	rejoining              rejoining
 }
 
 // stagger is the time between the recoveries of a group's members.
@@ -129,6 +132,9 @@ func (e event) String() string {
 	text := fmt.Sprintf("%9s %s: slot %d, count %d, variant %d, span %s", e.at, e.kind, e.target, max(e.count, 1), e.variant, e.span)
 	if e.kind == deleteNode {
 		text += ", by " + e.deleter.String()
+	}
+	if e.rejoining != afterBoot {
+		text += ", " + string(e.rejoining)
 	}
 	if e.disk != usualDisk {
 		text += ", " + string(e.disk)
@@ -145,11 +151,15 @@ type scenario struct {
 	sets   []setPlan
 	// reusesPodCIDRs is true if a new Node gets the lowest free range.
 	reusesPodCIDRs bool
+	network        network
 }
 
 func (s scenario) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "a cloud with %s, and %d slots, pod CIDRs reused %t\n", s.ids, len(s.slots), s.reusesPodCIDRs)
+	if s.network != openNetwork {
+		fmt.Fprintf(&b, "the network %s\n", s.network)
+	}
 	for i, pool := range s.pools {
 		fmt.Fprintf(&b, "policy %d: %s\n", i, pool)
 	}

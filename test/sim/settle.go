@@ -149,6 +149,8 @@ func (c holdClaim) isTrue(hold v1alpha1.Hold) bool {
 		return !s.optionalWitness && w.lacksWitness(n)
 	case v1alpha1.HoldSourceBlind:
 		return w.cloudMissesReadyNode(n.pool)
+	case v1alpha1.HoldHostAnswers:
+		return c.presumed && w.answersInPlaceOf(n)
 	case v1alpha1.HoldMassFailure:
 		return c.massFailureLasts()
 	default:
@@ -164,6 +166,9 @@ func (c holdClaim) storageIsAtRisk() bool {
 
 func (c holdClaim) massFailureLasts() bool {
 	if !c.presumed || c.status.MassFailure.EndedAt != nil {
+		return false
+	}
+	if c.world.isAtFullStrength(c.n.pool) {
 		return false
 	}
 	anotherIsDown := c.world.anyNode(func(other *node) bool { return other != c.n && !other.IsReady() })
@@ -223,7 +228,7 @@ func (w *world) canWitness(witness, suspect *node) bool {
 func (w *world) isTrueReason(n *node, reason v1alpha1.Reason) bool {
 	switch reason {
 	case v1alpha1.ReasonMachineRunning:
-		return w.hasHeir(n) && !w.plainlySuperseded(n)
+		return (w.hasHeir(n) || w.bmcShowsLookalike(n)) && !w.plainlySuperseded(n)
 	case v1alpha1.ReasonNoSource:
 		return !w.policies[n.pool].hasKeyFor(n)
 	case v1alpha1.ReasonVerdictRefuted:
@@ -244,6 +249,10 @@ func (w *world) hasHeir(n *node) bool {
 // plainlySuperseded says whether the one machine that answers to the Node backs a Ready Node that came later.
 func (w *world) plainlySuperseded(n *node) bool {
 	s := w.policies[n.pool]
+	if !s.sources.hasCloud() {
+		successor := w.operator.successorOf(n)
+		return successor != nil && successor.Created.After(w.heartbeatOf(n))
+	}
 	if s.sources.hasMembers() {
 		return false
 	}

@@ -30,6 +30,9 @@ func (w *world) sightOf(c *checker, n *node) (sight, infra.State) {
 		return w.cloudSightWithMemory(c.pool, n)
 	case kindLease:
 		return leaseSight(n), infra.StateRunning
+	case kindBMC:
+		// A BMC never misses a machine. bmcLook has what it does say.
+		return notAsked, noState
 	default:
 		return w.membersSight(n), infra.StateRunning
 	}

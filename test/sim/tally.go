@@ -26,6 +26,8 @@ type Tally struct {
 	Permitted, Cleaned map[string]int
 	// KeptPermitted counts the permitted Nodes that stay, by sources and reason.
 	KeptPermitted map[string]int
+	// Uncleaned counts the permitted Nodes that did not go by themselves, by what has become of the machine and by cause.
+	Uncleaned map[string]int
 
 	// Stranded counts the running kubelets that have no Node in the end, with no cause for that. LeftOut counts the others, by cause.
 	Stranded int
@@ -86,6 +88,7 @@ func (t *Tally) merge(other Tally) {
 	addAll(&t.Permitted, other.Permitted)
 	addAll(&t.Cleaned, other.Cleaned)
 	addAll(&t.KeptPermitted, other.KeptPermitted)
+	addAll(&t.Uncleaned, other.Uncleaned)
 	t.Stranded += other.Stranded
 	addAll(&t.LeftOut, other.LeftOut)
 	t.Waits = append(t.Waits, other.Waits...)
@@ -132,6 +135,7 @@ func (t Tally) String() string {
 	}
 	table("Nodes of existing machines deleted", t.Exceptions)
 	fmt.Fprintf(&b, "Of those, superseded ones aside, for each 1,000 Nodes of destroyed machines: %.1f\n", t.lostPerThousand())
+	fmt.Fprintf(&b, "  of which a person had retired: %.1f\n", 1000*float64(t.Exceptions[retiredByHand])/float64(t.DeadDeleted))
 	fmt.Fprintf(&b, "Live machines left without a Node: %d\n", t.Stranded)
 	table("Other live machines that have no Node, by cause", t.LeftOut)
 	fmt.Fprintf(&b, "Nodes restored for a running kubelet: %d\n", len(t.Waits))
@@ -144,6 +148,7 @@ func (t Tally) String() string {
 	table("Nodes failed over", t.FailedOver)
 	table("Dead Nodes kept, by reason", t.Kept)
 	table("Of those, the ones that their policy permits to go, by sources and reason", t.KeptPermitted)
+	table("Dead Nodes that their policy permits to go, and that stayed or needed a person, by cause", t.Uncleaned)
 	fmt.Fprintln(&b, "Dead Nodes that their policy permits to go, and that were deleted with no approval:")
 	for _, group := range slices.Sorted(maps.Keys(t.Permitted)) {
 		fmt.Fprintf(&b, "%7.1f%%  %s (%d of %d)\n", t.share(group), group, t.Cleaned[group], t.Permitted[group])

@@ -32,6 +32,7 @@ type traceLine struct {
 const (
 	apiStream     = "api"
 	membersStream = "members"
+	probeStream   = "probe"
 )
 
 // String returns the lines by time, and those of one moment by stream.

@@ -59,6 +59,8 @@ type world struct {
 	policies []settings
 	// rival is true while a second policy ties with the first pool's.
 	rival bool
+	// mostReady holds, for each pool, the most Ready Nodes that it has had.
+	mostReady []int
 	// secrets holds the version of each pool's Secret.
 	secrets []int
 	outlook outlook
@@ -157,13 +159,14 @@ func (w *world) narrate(format string, args ...any) {
 // newWorld returns a day-old, healthy cluster, with the scenario's faults yet to come.
 func newWorld(s scenario, opts options) *world {
 	w := &world{
-		scenario: s,
-		Clock:    offline.NewClock(epoch.Add(-24 * time.Hour)),
-		policies: slices.Clone(s.pools),
-		secrets:  make([]int, len(s.pools)),
-		outlook:  outlook{wrongProject: make([]int, len(s.pools))},
-		etcd:     etcd{memory: &existence.Memory{}},
-		removed:  map[types.UID]*node{},
+		scenario:  s,
+		Clock:     offline.NewClock(epoch.Add(-24 * time.Hour)),
+		policies:  slices.Clone(s.pools),
+		mostReady: make([]int, len(s.pools)),
+		secrets:   make([]int, len(s.pools)),
+		outlook:   outlook{wrongProject: make([]int, len(s.pools))},
+		etcd:      etcd{memory: &existence.Memory{}},
+		removed:   map[types.UID]*node{},
 	}
 	for _, place := range s.slots {
 		m := w.newMachine(place)
