@@ -45,7 +45,7 @@ func (w *world) holdOn(n *node) v1alpha1.Hold {
 		{v1alpha1.HoldControlPlane, s.keepsControlPlane(n, presumed)},
 		{v1alpha1.HoldManagedElsewhere, s.keepsManaged(n, presumed)},
 		{v1alpha1.HoldStorage, mayStillWrite && hasStorage},
-		{v1alpha1.HoldMassFailure, presumed && w.isInLastingMassFailure(n)},
+		{v1alpha1.HoldMassFailure, presumed && w.isInUnendedMassFailure(n)},
 		{v1alpha1.HoldDisruptionBudget, presumed && budgetRefuses},
 		{v1alpha1.HoldRateLimited, w.deletionsInLastHour(n.pool) >= s.perHour},
 	} {

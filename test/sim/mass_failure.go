@@ -71,8 +71,8 @@ func (w *world) beginsMassFailure(first *node, peers []*node) bool {
 	return failures >= minFailures && failures*100 > massFailurePercent*readyBefore
 }
 
-// isInLastingMassFailure says whether the Node is in a mass failure, sudden or slow, that the operator can know of and that has not ended.
-func (w *world) isInLastingMassFailure(n *node) bool {
+// isInUnendedMassFailure says whether the Node is in a mass failure, sudden or slow, that the operator can know of and that has not ended.
+func (w *world) isInUnendedMassFailure(n *node) bool {
 	if !w.operator.isUpToDate() {
 		return false
 	}
