@@ -26,11 +26,10 @@ type grounds struct {
 	retired bool
 }
 
+func (g grounds) suffice() bool { return g.hard || g.retired }
+
 func (w *world) groundsFor(n *node) grounds {
-	var g grounds
-	if r := w.etcd.record(n.UID); r != nil && r.Spec.Retirement != nil {
-		g.retired = r.Spec.Retirement.LastTransitionTime.Time.Equal(n.Transition)
-	}
+	g := grounds{retired: n.goesByRetirement()}
 	if len(n.looks) > 0 {
 		last := n.looks.last()
 		wasShown := n.machine.exists() && (last.off || last.superseded || last.succeeded)
@@ -188,8 +187,9 @@ func (d deletedClaim) auditDeparture() {
 	if !s.deletesClaims || s.isInactive() {
 		d.refuse(claimsListed, "no policy that acts deletes claims")
 	}
-	hasEvidence := d.from.grounds.hard || d.from.grounds.retired
-	if d.from.by != theOperator || !hasEvidence {
+	// A delete that cuts into the drain cannot be told from the operator's own, and the count is complete by then.
+	wasOwnDelete := d.from.by == theOperator || d.from.phase == v1alpha1.PhaseDraining
+	if !wasOwnDelete || !d.from.grounds.suffice() {
 		d.refuse(claimsOnEvidence, "the Node did not go on evidence that its machine is destroyed")
 	}
 	if d.from.inMassFailure {

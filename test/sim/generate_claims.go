@@ -124,6 +124,9 @@ func (s *scenario) loseReplica(r *rand.Rand) {
 	if loss.kind == partition {
 		s.hideDuring(r, loss)
 	}
+	if oneIn(r, 6) {
+		s.events = append(s.events, event{kind: retire, target: target, at: deletedAt - pool.window/2})
+	}
 
 	if oneIn(r, 2) {
 		ambush := fault(breakClaimWrite)

@@ -39,7 +39,7 @@ const (
 	volumesStay        invariant = "no volume is deleted by the operator, or because of it"
 	claimsGo           invariant = "once the faults stop, a replica for which every condition holds has its claims deleted"
 
-	claimsOnEvidence    invariant = "claims go only after the operator has deleted their Node on hard evidence or a retirement"
+	claimsOnEvidence    invariant = "claims go only if the operator has drained their Node on hard evidence or a retirement"
 	claimsOfMassFailure invariant = "no claim goes whose Node failed in a mass failure"
 	claimsInMassFailure invariant = "no claim goes while the cluster is in a mass failure"
 	claimsOfReturned    invariant = "no claim goes once its Node or a namesake is back"

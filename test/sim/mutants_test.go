@@ -9,11 +9,18 @@ type mutant struct {
 	pkg, function string
 	// body takes the place of the function's. The body may call original, which is the function as it was, with no receiver.
 	body string
+	// also holds the guards that would cover for the first, and that are cut out with it.
+	also []cut
 	// breaks is the invariant that must fail.
 	breaks invariant
 	// seed is where the search starts. If a change has made the search slow, put in the seed that the test logs.
 	seed uint64
 }
+
+// cut gives a function another body, as the fields of the same names in a mutant do.
+type cut struct{ pkg, function, body string }
+
+func (m mutant) cuts() []cut { return append([]cut{{m.pkg, m.function, m.body}}, m.also...) }
 
 var mutants = []mutant{
 	{

@@ -89,7 +89,7 @@ func (w *world) isTurnOf(set *statefulSet, r *replica) bool {
 
 // wentOnProof says whether the operator has deleted the Node of a destroyed machine, and nothing before or since has cast doubt on that.
 func (w *world) wentOnProof(d *departure) bool {
-	if d.by != theOperator || d.machine.exists() || !d.grounds.hard {
+	if d.by != theOperator || d.machine.exists() || !d.grounds.suffice() {
 		return false
 	}
 	// A machine that was hidden, or shown after its end, may have been seen since the delete.

@@ -33,6 +33,15 @@ func TestInvariantsHoldWithFailoverAndTheFastTrack(t *testing.T) {
 
 func TestInvariantsHoldUnderRareFaults(t *testing.T) { expectInvariants(t, firstRareSeed+1) }
 
+func TestInvariantsHoldForLocalClaims(t *testing.T) {
+	tally := expectInvariants(t, firstClaimsSeed+1)
+	claims := tally.Claims
+	wasCutShort := claims.FailedWrites[string(writeSecondClaim)] > 0
+	if tally.Lifetimes > 5000 && (claims.Deleted[claimOfDestroyed] == 0 || !wasCutShort) {
+		t.Errorf("too few claims were deleted to prove anything:\n%s", claims)
+	}
+}
+
 func expectInvariants(t *testing.T, seed uint64) Tally {
 	const step = 100_000
 	start, reported := time.Now(), 0

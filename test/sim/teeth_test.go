@@ -19,10 +19,12 @@ import (
 // One binary holds all of the mutants, since a build takes longer than a search. This variable names the one that is in force.
 const mutantVariable = "SIM_MUTANT"
 
+var allMutants = slices.Concat(mutants, claimMutants)
+
 // TestRemovingARuleFromTheSourceFailsTheSimulation builds the simulation against altered copies of the product's files.
 func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 	binary := buildWithMutants(t)
-	for _, m := range mutants {
+	for _, m := range allMutants {
 		t.Run(m.removed, func(t *testing.T) {
 			search := exec.CommandContext(t.Context(), binary, "-test.run", "^TestTheMutantBreaksItsInvariant$")
 			search.Env = append(os.Environ(), mutantVariable+"="+m.removed)
@@ -39,11 +41,11 @@ func TestRemovingARuleFromTheSourceFailsTheSimulation(t *testing.T) {
 // TestTheMutantBreaksItsInvariant runs in the altered binary, and plays seeds until one breaks the mutant's invariant.
 func TestTheMutantBreaksItsInvariant(t *testing.T) {
 	const maxSeeds, seedsAtOnce = 12_000, 8
-	index := slices.IndexFunc(mutants, func(m mutant) bool { return m.removed == os.Getenv(mutantVariable) })
+	index := slices.IndexFunc(allMutants, func(m mutant) bool { return m.removed == os.Getenv(mutantVariable) })
 	if index < 0 {
 		t.Skip("no mutant is in force")
 	}
-	m := mutants[index]
+	m := allMutants[index]
 	for first := m.seed; first < m.seed+maxSeeds; first += seedsAtOnce {
 		broken := make([]bool, seedsAtOnce)
 		onAllCores(seedsAtOnce, func(i int) {
@@ -89,12 +91,14 @@ func alteredSources(t *testing.T) map[string]string {
 	const declaration = "package %s\n\nimport \"os\"\n\nvar activeMutant = os.Getenv(%q)\n"
 	sources := map[string]string{}
 	branches := map[string][]branch{}
-	for _, m := range mutants {
-		dir := must(filepath.Abs(filepath.Join("../../internal", m.pkg)))
-		f := findFunction(t, dir, m.function)
-		sources[f.path] = f.source
-		sources[filepath.Join(dir, "active_mutant.go")] = fmt.Sprintf(declaration, filepath.Base(dir), mutantVariable)
-		branches[f.path] = append(branches[f.path], f.branchFor(m))
+	for _, m := range allMutants {
+		for _, c := range m.cuts() {
+			dir := must(filepath.Abs(filepath.Join("../../internal", c.pkg)))
+			f := findFunction(t, dir, c.function)
+			sources[f.path] = f.source
+			sources[filepath.Join(dir, "active_mutant.go")] = fmt.Sprintf(declaration, filepath.Base(dir), mutantVariable)
+			branches[f.path] = append(branches[f.path], f.branchFor(m.removed, c.body))
+		}
 	}
 	for path, inFile := range branches {
 		// The last one goes in first, so that the offsets of the others stay right.
@@ -156,12 +160,12 @@ type branch struct {
 }
 
 // branchFor returns an if statement for the top of the function, which runs the mutant's body instead while that mutant is in force.
-func (f function) branchFor(m mutant) branch {
+func (f function) branchFor(removed, body string) branch {
 	original := "func" + f.text(f.Type.Params.Pos(), f.Body.End())
-	run := fmt.Sprintf("func() {\n%s\n}()\nreturn", m.body)
+	run := fmt.Sprintf("func() {\n%s\n}()\nreturn", body)
 	if results := f.Type.Results; results != nil {
-		run = fmt.Sprintf("return func() %s {\n%s\n}()", f.text(results.Pos(), results.End()), m.body)
+		run = fmt.Sprintf("return func() %s {\n%s\n}()", f.text(results.Pos(), results.End()), body)
 	}
-	code := fmt.Sprintf("\nif activeMutant == %q {\noriginal := %s\n_ = original\n%s\n}\n", m.removed, original, run)
+	code := fmt.Sprintf("\nif activeMutant == %q {\noriginal := %s\n_ = original\n%s\n}\n", removed, original, run)
 	return branch{offset: f.file.Offset(f.Body.Lbrace) + 1, code: code}
 }

@@ -16,7 +16,7 @@ var (
 )
 
 // mixes holds the first seed of each mix of faults.
-var mixes = []uint64{1, firstOptInSeed + 1, firstRareSeed + 1}
+var mixes = []uint64{1, firstOptInSeed + 1, firstRareSeed + 1, firstClaimsSeed + 1}
 
 // traceOf plays a seed, and returns its trace, followed by what the audit made of the play.
 func traceOf(seed uint64) string {
