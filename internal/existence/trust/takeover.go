@@ -22,8 +22,14 @@ func (r *round) ruleOutTakeovers(ctx context.Context) {
 	var missed []suspect
 	needsList := false
 	for _, suspect := range r.suspects {
-		if suspect.Deleted || suspect.Early || !suspect.isGoneByID() {
+		if !suspect.NeedsProof() || suspect.Early || !suspect.isGoneByID() {
 			continue
+		}
+		listedSince := suspect.SurveySince
+		if suspect.Deleted {
+			// This is the last check before the Node's claims go. It takes a new list, as any earlier one may have lied.
+			delete(r.notTakenOver, suspect.Node.UID)
+			listedSince = r.at
 		}
 		// Once a list is made, every Node that a read has missed is looked for in it.
 		needsList = needsList || !r.checkedForTakeover(suspect.Node)
@@ -32,7 +38,7 @@ func (r *round) ruleOutTakeovers(ctx context.Context) {
 			Node:        suspect.Node,
 			By:          infra.ByID,
 			Known:       r.Known(r.recall, suspect.Node),
-			ListedSince: suspect.SurveySince,
+			ListedSince: listedSince,
 		})
 	}
 	if !needsList {

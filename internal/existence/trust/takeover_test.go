@@ -62,3 +62,17 @@ func TestAListForTakeoversThatFailsKeepsTheNode(t *testing.T) {
 	r.cloud.ListErr = nil
 	r.expect(suspect, "MachineTerminated")
 }
+
+func TestTheLastCheckAboutADeletedNodeLooksForATakeoverAgain(t *testing.T) {
+	r := newRig(t)
+	r.ready("witness")
+	deleted := r.dead("deleted")
+	r.expect(deleted, "MachineAbsent")
+
+	r.pass(graceWindow)
+	r.cloud.Machines = append(r.cloud.Machines, r.replacement(deleted))
+	question := existence.Question{Node: deleted, Deleted: true, Direct: true, SurveySince: r.now}
+	if decisive := existence.Decisive(r.ask(question).Sources); decisive.Reason != existence.Stale.Reason() {
+		t.Errorf("got %s, although the list now shows a machine that took the Node over", decisive.Reason)
+	}
+}
