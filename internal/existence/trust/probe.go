@@ -85,8 +85,11 @@ func (r *round) readyNodeAccepts(ctx context.Context) bool {
 	var controls []netip.AddrPort
 	dialled := 0
 	for _, node := range r.pool.Cluster {
+		if dialled == maxControls {
+			break
+		}
 		endpoints := node.KubeletEndpoints()
-		if dialled < maxControls && node.IsReady() && len(endpoints) > 0 && r.pool.Own(node) {
+		if node.IsReady() && len(endpoints) > 0 && r.pool.Own(node) {
 			controls = append(controls, endpoints...)
 			dialled++
 		}
