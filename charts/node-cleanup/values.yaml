@@ -28,6 +28,10 @@ keptLeases:
   # Grant the rights to watch and write the Leases in kube-node-lease. Without them, a Node that is only presumed gone stays.
   enabled: true
 
+localClaims:
+  # Grant the rights that a policy's deleteLocalClaims needs: to delete claims, and to set their volumes to Retain.
+  enabled: false
+
 shield:
   # Refuse the deletion of an opted-out Node, by anyone.
   optedOut: false

@@ -32,6 +32,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  # Seeing whether Longhorn still has its own object for a deleted Node.
+  - apiGroups: [longhorn.io]
+    resources: [nodes]
+    verbs: [get]
   # A cloud controller's events tell who deletes a restored Node.
   - apiGroups: [""]
     resources: [events]

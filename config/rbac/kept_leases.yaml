@@ -5,9 +5,10 @@ kind: ClusterRole
 metadata:
   name: node-cleanup-kept-leases
 rules:
+  # Under the admission plugin OwnerReferencesPermissionEnforcement, only a user who may delete a Lease may change its owners.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [watch, create, patch]
+    verbs: [watch, create, patch, delete]
   # No request has this verb. The admission policy knows the operator by it, whatever an overlay does to its name and namespace.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

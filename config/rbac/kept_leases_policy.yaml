@@ -10,7 +10,7 @@ spec:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-node-lease]}
     resourceRules:
-      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE, UPDATE]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
     # The name only spares other leader elections the call to the authorizer. Other programs have such a name too, so the verb decides.
     - name: is-the-operator

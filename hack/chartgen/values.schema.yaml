@@ -31,6 +31,7 @@ properties:
   dryRun: {type: boolean}
   restore: {$ref: "#/definitions/switch"}
   keptLeases: {$ref: "#/definitions/switch"}
+  localClaims: {$ref: "#/definitions/switch"}
   shield:
     type: object
     properties:

@@ -38,7 +38,7 @@ func expectRestricted(t *testing.T, pod *corev1.Pod, violation string) {
 
 func TestPodIsAdmittedAsRestrictedWithItsPriority(t *testing.T) {
 	t.Parallel()
-	pod := podOf(t, manifests.Kustomize(t, bed.Cluster, "", "talos", "restore", "prometheus", "grafana"))
+	pod := podOf(t, manifests.Kustomize(t, bed.Cluster, "", "talos", "restore", "prometheus", "grafana", "local-claims"))
 	weakened := pod.DeepCopy()
 	testbed.Must(t, admit(t, pod))
 	if pod.Spec.Priority == nil || *pod.Spec.Priority < 1e9 {

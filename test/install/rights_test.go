@@ -1,7 +1,7 @@
 package install
 
 import (
-	"strings"
+	"slices"
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -61,7 +61,7 @@ func TestTheAdmissionPolicyLeavesOthersAlone(t *testing.T) {
 	own := ownBed(t, controlplane.Options{})
 	rights.Of(t, own.Cluster, controlplane.Namespace, "node-cleanup").AwaitConfined(t)
 	// With no right to update, an account would be refused if the policy took it for the operator.
-	kubectl(t, own.Cluster, "create", "clusterrole", "lease-writer", "--verb=create,patch", "--resource=leases")
+	kubectl(t, own.Cluster, "create", "clusterrole", "lease-writer", "--verb=create,patch,delete", "--resource=leases")
 	kubectl(t, own.Cluster, "create", "clusterrole", "lease-owner", "--verb=*", "--resource=leases")
 
 	for _, test := range []struct{ namespace, account, role string }{
@@ -114,7 +114,7 @@ func TestAnUpgradeOfTheLastReleaseWithItsRestoreComponent(t *testing.T) {
 	testbed.Must(t, cluster.AwaitDenied(t.Context(), controlplane.OperatorUser, controlplane.RightToRestore))
 }
 
-func TestTheManualsRoleSatisfiesAClusterThatGuardsOwnerReferences(t *testing.T) {
+func TestALeaseIsKeptInAClusterThatGuardsOwnerReferences(t *testing.T) {
 	own := ownBed(t, controlplane.Options{APIServerFlags: map[string]string{"enable-admission-plugins": "OwnerReferencesPermissionEnforcement"}})
 	own.Run(t)
 	pool := own.NewPool(t)
@@ -124,14 +124,12 @@ func TestTheManualsRoleSatisfiesAClusterThatGuardsOwnerReferences(t *testing.T) 
 	pool.Apply(func(spec *v1alpha1.NodeCleanupPolicySpec) {
 		spec.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "1s"}}}
 	})
-	presumed.Await("refused its Lease", func(status v1alpha1.NodeCleanupStatus) bool {
-		return status.WriteFailure != nil && strings.Contains(status.WriteFailure.Message, "cannot set an ownerRef")
-	})
-
-	for line := range strings.Lines(manifests.Read(t, own.Root, "docs", "install.md")) {
-		if strings.HasPrefix(line, "kubectl -n kube-node-lease create role") {
-			kubectl(t, own.Cluster, strings.Fields(line)[1:]...)
-		}
-	}
 	presumed.AwaitDeleted()
+
+	lease, err := own.Clientset.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(t.Context(), presumed.Name, metav1.GetOptions{})
+	testbed.Must(t, err)
+	isRecord := func(owner metav1.OwnerReference) bool { return owner.Name == presumed.RecordName() }
+	if !slices.ContainsFunc(lease.OwnerReferences, isRecord) {
+		t.Errorf("the Lease's owners are %v, want the record among them", lease.OwnerReferences)
+	}
 }

@@ -31,6 +31,15 @@ groups:
     keep_firing_for: 30m
     labels:
       severity: critical
+  - alert: NodeCleanupPodsStranded
+    annotations:
+      runbook: docs/runbook.md#nodecleanuppodsstranded
+      summary: Deleted Nodes of the policy {{ $labels.policy }} have left pods that
+        cannot start elsewhere ({{ $value }}).
+    expr: max by (policy) (max_over_time(node_cleanup_stranded_pods[5m])) > 0
+    for: 15m
+    labels:
+      severity: warning
   - alert: NodeCleanupSourceBlind
     annotations:
       runbook: docs/runbook.md#nodecleanupsourceblind

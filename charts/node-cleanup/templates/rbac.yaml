@@ -38,6 +38,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  - apiGroups: [longhorn.io]
+    resources: [nodes]
+    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
@@ -105,7 +108,7 @@ kind: Role
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [watch, create, patch]
+    verbs: [watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -119,4 +122,23 @@ subjects:
   - kind: ServiceAccount
     name: node-cleanup
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+{{- /* With --reuse-values from an earlier release there is no localClaims key. */}}
+{{- if dig "enabled" false (.Values.localClaims | default dict) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "node-cleanup.clusterMetadata" (list . "node-cleanup-local-claims") }}
+rules:
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get, patch]
+---
+{{ include "node-cleanup.clusterRoleBinding" (list . "node-cleanup-local-claims") }}
 {{- end }}

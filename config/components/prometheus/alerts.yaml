@@ -37,6 +37,15 @@ spec:
             summary: Many Nodes failed together, and the policy {{ $labels.policy }} holds {{ $value }} of them.
             runbook: docs/runbook.md#nodecleanupmassfailure
 
+        # The wait leaves deleteLocalClaims its default grace window, and the look back, to put the pod right.
+        - alert: NodeCleanupPodsStranded
+          expr: max by (policy) (max_over_time(node_cleanup_stranded_pods[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Deleted Nodes of the policy {{ $labels.policy }} have left pods that cannot start elsewhere ({{ $value }}).
+            runbook: docs/runbook.md#nodecleanuppodsstranded
+
         - alert: NodeCleanupSourceBlind
           expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="SourcesTrusted", reason="SourceBlind"}[5m])) == 0
           for: 15m

@@ -46,6 +46,7 @@ func lintFindsNothing(t *testing.T, r release) {
 var valueOfComponent = map[string]string{
 	"grafana":                  "grafana.enabled=true",
 	"host-network":             "hostNetwork.enabled=true",
+	"local-claims":             "localClaims.enabled=true",
 	"no-kept-leases":           "keptLeases.enabled=false",
 	"no-restore":               "restore.enabled=false",
 	"prometheus":               "prometheus.enabled=true",

@@ -51,6 +51,7 @@ func (a Account) ExpectDefaults(t *testing.T) {
 	a.expectRefusedLease(t, metav1.NamespaceDefault, kube.OperatorName)
 	a.storeLease(t, a.namespace, "neighbour")
 	expectForbidden(t, "patching another Lease in its own namespace", a.PatchLease(t, a.namespace, "neighbour"))
+	expectForbidden(t, "deleting another Lease in its own namespace", a.DeleteLease(t, a.namespace, "neighbour"))
 	a.expectLeads(t)
 }
 
@@ -66,12 +67,13 @@ func (a Account) AwaitConfined(t *testing.T) {
 	})
 }
 
-// ExpectWritesLease checks that the account can create and patch that Lease.
+// ExpectWritesLease checks that the account can create, patch and delete that Lease.
 func (a Account) ExpectWritesLease(t *testing.T, namespace, name string) {
 	t.Helper()
 	testbed.Eventually(t, func() error { return a.CreateLease(t, namespace, name) })
 	a.storeLease(t, namespace, name)
 	testbed.Must(t, a.PatchLease(t, namespace, name))
+	testbed.Must(t, a.DeleteLease(t, namespace, name))
 }
 
 func (a Account) expectRefusedLease(t *testing.T, namespace, name string) {
@@ -81,6 +83,7 @@ func (a Account) expectRefusedLease(t *testing.T, namespace, name string) {
 	expectForbidden(t, "creating "+lease+" by a patch", a.applyLease(t, namespace, name))
 	a.storeLease(t, namespace, name)
 	expectForbidden(t, "patching "+lease, a.PatchLease(t, namespace, name))
+	expectForbidden(t, "deleting "+lease, a.DeleteLease(t, namespace, name))
 }
 
 func expectForbidden(t *testing.T, what string, err error) {
@@ -139,6 +142,11 @@ func (a Account) PatchLease(t *testing.T, namespace, name string) error {
 	patch := []byte(`{"spec": {"holderIdentity": "another"}}`)
 	_, err := a.clientset.CoordinationV1().Leases(namespace).Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 	return err
+}
+
+// DeleteLease tries to delete a Lease, as a dry run.
+func (a Account) DeleteLease(t *testing.T, namespace, name string) error {
+	return a.clientset.CoordinationV1().Leases(namespace).Delete(t.Context(), name, metav1.DeleteOptions{DryRun: dryRun})
 }
 
 func (a Account) applyLease(t *testing.T, namespace, name string) error {

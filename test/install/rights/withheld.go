@@ -34,6 +34,7 @@ func ExpectNoKeptLeases(t *testing.T, bed *testbed.Bed) {
 	operator := Of(t, bed.Cluster, controlplane.Namespace, "node-cleanup", controlplane.RightToRestore)
 	expectForbidden(t, "creating a Node's Lease", operator.CreateLease(t, corev1.NamespaceNodeLease, "worker"))
 	expectForbidden(t, "patching a Node's Lease", operator.PatchLease(t, corev1.NamespaceNodeLease, "worker"))
+	expectForbidden(t, "deleting a Node's Lease", operator.DeleteLease(t, corev1.NamespaceNodeLease, "worker"))
 
 	bed.Run(t, "--leader-elect")
 	cloud := bed.NewPool(t)

@@ -250,3 +250,21 @@ tests:
             exp_annotations:
               summary: The API server keeps refusing the write Delete for the policy a.
               runbook: docs/runbook.md#nodecleanupwritefailing
+
+  - name: a pod that stays stranded fires, and one that deleteLocalClaims puts right does not
+    interval: 1m
+    input_series:
+      - series: node_cleanup_stranded_pods{policy="a"}
+        values: 2x20 0x20
+      - series: node_cleanup_stranded_pods{policy="b"}
+        values: 1x6 0x34
+    alert_rule_test:
+      - {eval_time: 14m, alertname: NodeCleanupPodsStranded, exp_alerts: []}
+      - eval_time: 16m
+        alertname: NodeCleanupPodsStranded
+        exp_alerts:
+          - exp_labels: {severity: warning, policy: a}
+            exp_annotations:
+              summary: Deleted Nodes of the policy a have left pods that cannot start elsewhere (2).
+              runbook: docs/runbook.md#nodecleanuppodsstranded
+      - {eval_time: 27m, alertname: NodeCleanupPodsStranded, exp_alerts: []}
