@@ -19,7 +19,11 @@ const versionFlags = "-s -w" +
 	" -X k8s.io/component-base/version.gitMajor=1" +
 	" -X k8s.io/component-base/version.gitMinor=37"
 
-var programs = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"}
+var (
+	// usualPrograms are all that most clusters run, and so all that $KUBEBUILDER_ASSETS must hold.
+	usualPrograms = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"}
+	builtPrograms = append([]string{"kube-scheduler"}, usualPrograms...)
+)
 
 // Root returns the top of the checkout that holds the working directory.
 func Root() (string, error) {
@@ -35,11 +39,11 @@ func Root() (string, error) {
 	return "", errors.New("run this from inside the node-cleanup checkout")
 }
 
-// Binaries returns a folder with etcd, kube-apiserver, kube-controller-manager and kubectl:
+// Binaries returns a folder with etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kubectl:
 // $KUBEBUILDER_ASSETS, or else a build from Go modules that is kept in the user's cache.
 func Binaries(ctx context.Context, progress io.Writer) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		if missing := missingFrom(dir); missing != "" {
+		if missing := missingFrom(dir, usualPrograms); missing != "" {
 			return "", fmt.Errorf("KUBEBUILDER_ASSETS has no %s: add it to %s, or unset the variable to have it built", missing, dir)
 		}
 		return dir, nil
@@ -68,7 +72,7 @@ func Binaries(ctx context.Context, progress io.Writer) (string, error) {
 		return "", err
 	}
 	defer unlock()
-	if missingFrom(dir) == "" {
+	if missingFrom(dir, builtPrograms) == "" {
 		return dir, nil
 	}
 	return dir, build(ctx, module, dir, progress)
@@ -86,7 +90,7 @@ func lock(dir string) (unlock func(), err error) {
 	return func() { _ = folder.Close() }, nil
 }
 
-func missingFrom(dir string) string {
+func missingFrom(dir string, programs []string) string {
 	for _, program := range programs {
 		if _, err := os.Stat(filepath.Join(dir, program)); err != nil {
 			return program

@@ -35,6 +35,8 @@ type Options struct {
 	Progress io.Writer
 	// NoControllerManager leaves Nodes, pods and volumes as the test writes them.
 	NoControllerManager bool
+	// Scheduler adds kube-scheduler, and the controllers that protect claims and volumes that are in use.
+	Scheduler bool
 	// APIServerFlags are set besides the usual ones.
 	APIServerFlags map[string]string
 	// NodeGrace is how long a Node may be silent before it is marked Unknown. The default is 4 s.
@@ -53,6 +55,7 @@ type Cluster struct {
 
 	environment       *envtest.Environment
 	controllerManager *Process
+	scheduler *Process
 }
 
 // Clusters start side by side, and setting the logger is not safe for that.
@@ -80,7 +83,10 @@ func Start(ctx context.Context, options Options) (cluster *Cluster, err error) {
 		return nil, err
 	}
 	if !options.NoControllerManager {
-		err = c.startControllerManager(cmp.Or(options.NodeGrace, 4*time.Second))
+		err = c.startControllerManager(options)
+	}
+	if err == nil && options.Scheduler {
+		err = c.startScheduler()
 	}
 	return c, err
 }
@@ -119,16 +125,27 @@ func (c *Cluster) startAPIServer(options Options) (err error) {
 	return err
 }
 
-func (c *Cluster) startControllerManager(grace time.Duration) (err error) {
+func (c *Cluster) startControllerManager(options Options) (err error) {
+	grace := cmp.Or(options.NodeGrace, 4*time.Second)
+	controllers := []string{
+		"node-lifecycle-controller", "pod-garbage-collector-controller", "garbage-collector-controller", "disruption-controller", "taint-eviction-controller",
+		"statefulset-controller", "persistentvolume-attach-detach-controller", "persistentvolume-binder-controller",
+	}
+	if options.Scheduler {
+		controllers = append(controllers, "persistentvolumeclaim-protection-controller", "persistentvolume-protection-controller")
+	}
 	c.controllerManager, err = StartProcess(filepath.Join(c.Dir, "kube-controller-manager.log"), filepath.Join(c.Bin, "kube-controller-manager"),
 		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=300",
 		"--node-monitor-period=500ms", "--node-monitor-grace-period="+grace.String(), "--node-startup-grace-period="+grace.String(),
 		"--node-eviction-rate=100", "--secondary-node-eviction-rate=100", "--unhealthy-zone-threshold=1", "--large-cluster-size-threshold=0",
 		"--pvclaimbinder-sync-period=1s", "--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"),
-		"--controllers="+strings.Join([]string{
-			"node-lifecycle-controller", "pod-garbage-collector-controller", "garbage-collector-controller", "disruption-controller", "taint-eviction-controller",
-			"statefulset-controller", "persistentvolume-attach-detach-controller", "persistentvolume-binder-controller",
-		}, ","))
+		"--controllers="+strings.Join(controllers, ","))
+	return err
+}
+
+func (c *Cluster) startScheduler() (err error) {
+	c.scheduler, err = StartProcess(filepath.Join(c.Dir, "kube-scheduler.log"), filepath.Join(c.Bin, "kube-scheduler"),
+		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
 	return err
 }
 
@@ -137,6 +154,9 @@ func (c *Cluster) APIServer() *envtest.APIServer { return c.environment.ControlP
 
 // Stop ends every process and removes Dir.
 func (c *Cluster) Stop() error {
+	if c.scheduler != nil {
+		c.scheduler.Kill()
+	}
 	if c.controllerManager != nil {
 		c.controllerManager.Kill()
 	}
