@@ -24,7 +24,10 @@ type checker struct {
 	records  []v1alpha1.NodeCleanup
 	// missingToRestore is what the operator's role lacks for restore: Automatic, and missingToKeepLeases what it lacks to see a wrong delete.
 	missingToRestore, missingToKeepLeases []string
-	testNotify                            bool
+	missingToDeleteClaims                 []string
+	// storage is nil until a policy has needed it.
+	storage    *storage
+	testNotify bool
 }
 
 // Run makes all checks, and changes nothing. With testNotify, each policy's receiver gets a message.
@@ -46,6 +49,7 @@ func Run(ctx context.Context, connection *kube.Client, local credentials.Local, 
 		c.checkNodes,
 		c.checkMarks,
 		c.checkWrongDeletes,
+		c.checkLeftovers,
 		c.checkOtherControllers,
 	}
 	for _, check := range checks {

@@ -63,6 +63,10 @@ func (c *checker) checkRights(ctx context.Context, note noter) error {
 	if err != nil {
 		return err
 	}
+	c.missingToDeleteClaims, err = c.Missing(ctx, operator, kube.RightsToDeleteClaims())
+	if err != nil {
+		return err
+	}
 	c.missingToRestore, err = c.Missing(ctx, operator, kube.RightsToRestore())
 	return err
 }

@@ -54,6 +54,7 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 	health := sources.Health(ctx, pool)
 	health.MissingToRestore = c.missingToRestore
 	health.MissingToKeepLeases = c.missingToKeepLeases
+	health.MissingToDeleteClaims = c.missingToDeleteClaims
 	health.Waiting = policy.WaitingAmong(c.records, pool.Name)
 	// Only the operator knows of a lost memory that it has since written over, and of messages that did not arrive.
 	if memory := falseCondition(object, v1alpha1.ConditionMemoryIntact); memory != nil {
@@ -70,6 +71,7 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 		note(Warning, "It has restore: Manual, so a wrong delete is reported and not undone. "+
 			`To change that, run: kubectl patch ncp %s --type merge -p '{"spec":{"restore":"Automatic"}}'`, pool.Name)
 	}
+	c.checkStorageClasses(ctx, note, pool.Policy)
 	if c.testNotify {
 		sendTestMessage(ctx, note, notify.Sender{Secret: c.secret}, pool.Policy)
 	}

@@ -55,6 +55,7 @@ func (f facts) explain(name string) *Report {
 	} else {
 		f.fromRecord(r, record)
 	}
+	f.addLeftovers(r, governing)
 	for _, message := range policy.UnreadableAmong(f.history, "") {
 		if message != r.Message {
 			r.Warnings = append(r.Warnings, message)

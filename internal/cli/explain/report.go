@@ -50,6 +50,11 @@ type Report struct {
 	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
 	EarliestFailover time.Time                `json:"earliestFailover,omitzero"`
 
+	// Leftovers are what deleted Nodes of the name have left. ClaimsThatWouldGo are those that the policy would delete after the Node.
+	Leftovers         []v1alpha1.Leftover `json:"leftovers,omitempty"`
+	LeftoversOmitted  int32               `json:"leftoversOmitted,omitempty"`
+	ClaimsThatWouldGo []string            `json:"claimsThatWouldGo,omitempty"`
+
 	Timeline []Moment `json:"timeline"`
 	Next     []Step   `json:"next,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -77,6 +82,7 @@ func (r *Report) Print(page *terminal.Page) {
 			page.Row(terminal.Yellow, string(hold.Name), "%s", hold.Why)
 		}
 	}
+	r.printLeftovers(page)
 	if len(r.Timeline) > 0 {
 		page.Heading("Timeline")
 		for _, moment := range r.Timeline {
@@ -141,7 +147,10 @@ func (r *Report) headline() string {
 
 // why is the record's message. A held Node gets a shorter one, as its holds have a section of their own.
 func (r *Report) why() string {
-	if r.State == Deleted || len(r.Holds) == 0 {
+	if r.State == Deleted {
+		return withoutAdvice(r.Message)
+	}
+	if len(r.Holds) == 0 {
 		return r.Message
 	}
 	if existence.Decisive(r.Sources).Reason == v1alpha1.ReasonMachinePoweredOff {

@@ -6,6 +6,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -34,6 +35,8 @@ type Outcome struct {
 	// Tainted is true if a kept Node would get the shutdown taint.
 	Tainted    bool     `json:"tainted,omitempty"`
 	LeftBehind []string `json:"leftBehind,omitempty"`
+	// ClaimsThatWouldGo are those that deleteLocalClaims would delete after the Node.
+	ClaimsThatWouldGo []string `json:"claimsThatWouldGo,omitempty"`
 }
 
 func (o Outcome) rounded() Outcome {
@@ -55,6 +58,7 @@ func (f *forecast) outcomeOf(key nodes.Key, result engine.Result) Outcome {
 		outcome.At = f.Scheduler.Now()
 		outcome.Holds = before.Holds
 		outcome.LeftBehind = status.LeftBehind
+		outcome.ClaimsThatWouldGo = lifecycle.ClaimsThatWouldGo(status, f.Policies().Named(status.Policy))
 		outcome.Tainted = false
 	case v1alpha1.PhaseFailedOver:
 		outcome.Fate = FailedOver

@@ -28,7 +28,8 @@ type planner struct {
 	origins  map[string]Origin
 	sources  *probe.Sources
 	// missing is what the operator's role lacks.
-	missing lifecycle.Access
+	missing               lifecycle.Access
+	missingToDeleteClaims []string
 }
 
 // verdictsByNode holds what the sources say of each NotReady Node.
@@ -99,6 +100,9 @@ func (p *planner) reviewOperator(ctx context.Context) error {
 	if err == nil {
 		p.missing.MissingToKeepLeases, err = p.Missing(ctx, p.operator, kube.RightsToKeepLeases())
 	}
+	if err == nil {
+		p.missingToDeleteClaims, err = p.Missing(ctx, p.operator, kube.RightsToDeleteClaims())
+	}
 	if apierrors.IsForbidden(err) {
 		p.caveat("You may not review the operator's rights, so it is taken to have them all.")
 		return nil
@@ -136,6 +140,7 @@ func (p *planner) ask(ctx context.Context, suspects []*nodes.Node) (verdictsByNo
 		health := p.sources.Health(ctx, pool)
 		health.MissingToDelete = p.missing.Missing
 		health.MissingToKeepLeases = p.missing.MissingToKeepLeases
+		health.MissingToDeleteClaims = p.missingToDeleteClaims
 		p.report.Policies = append(p.report.Policies, describePolicy(pool, p.origins[pool.Name], health))
 	}
 

@@ -11,6 +11,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -88,6 +89,9 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 		}
 		if len(o.LeftBehind) > 0 {
 			page.Row(terminal.Plain, "left behind", "%s", strings.Join(o.LeftBehind, "; "))
+		}
+		if len(o.ClaimsThatWouldGo) > 0 {
+			page.Row(terminal.Red, "claims", "%s", lifecycle.DescribeClaimsThatWouldGo(o.ClaimsThatWouldGo))
 		}
 	case FailedOver:
 		page.Row(terminal.Yellow, label, "failed over at %s: the Node stays, with the out-of-service taint, and its pods move", terminal.When(o.At, now))
