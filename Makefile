@@ -24,7 +24,7 @@ controlplane: ## Build etcd and Kubernetes for the tests, and print where they a
 
 # The suites that start a cluster mostly wait, so they go first and the others run beside them.
 # They run the built binary, which Go's test cache cannot see, so nothing is cached.
-CLUSTER_SUITES := ./test/disaster ./test/e2e
+CLUSTER_SUITES := ./test/disaster ./test/e2e ./test/claims
 
 .PHONY: test
 test: build controlplane ## Run the unit and end-to-end tests.
@@ -40,7 +40,7 @@ $(OLDEST_ASSETS)/bin/kube-apiserver:
 
 .PHONY: test-oldest
 test-oldest: build $(OLDEST_ASSETS)/bin/kube-apiserver ## Run the end-to-end tests on the oldest supported Kubernetes. Needs micromamba on PATH.
-	KUBEBUILDER_ASSETS=$(OLDEST_ASSETS)/bin NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -timeout 20m ./test/e2e
+	KUBEBUILDER_ASSETS=$(OLDEST_ASSETS)/bin NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -timeout 20m ./test/e2e ./test/claims
 
 # The race detector needs a build of its own, which these packages keep small: they link no SDK.
 .PHONY: test-race-core

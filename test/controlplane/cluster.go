@@ -55,7 +55,7 @@ type Cluster struct {
 
 	environment       *envtest.Environment
 	controllerManager *Process
-	scheduler *Process
+	scheduler         *Process
 }
 
 // Clusters start side by side, and setting the logger is not safe for that.
