@@ -95,6 +95,9 @@ func (w *wiretap) note(reply *http.Response) bool {
 		status := record.Status
 		drain, _ := json.Marshal(status.Drain)
 		kind = fmt.Sprint(write, status.Phase, status.Reason, status.Confirmed, status.Holds, string(drain))
+		for _, leftover := range status.Leftovers {
+			kind += string(leftover.Deletion)
+		}
 	}
 
 	w.mu.Lock()
