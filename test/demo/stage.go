@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +59,7 @@ func (s *stage) open(ctx context.Context) error {
 		do   func(context.Context) error
 	}{
 		{"Building the operator (several minutes the first time)", s.build},
-		{"Starting a real etcd, kube-apiserver and kube-controller-manager on loopback", s.startCluster},
+		{"Starting a real etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback", s.startCluster},
 		{fmt.Sprintf("Starting a stand-in for Hetzner Cloud, and %d machines with simulated kubelets", len(machineNames)), s.startCloud},
 		{"Installing config/default, and running the operator under its ServiceAccount", s.startOperator},
 		{"Applying a policy, with seconds in place of minutes", s.applyPolicy},
@@ -79,7 +80,7 @@ func (s *stage) build(ctx context.Context) (err error) {
 func (s *stage) startCluster(ctx context.Context) error {
 	// Only now, as the builds may have had modules to download.
 	loopback.Isolate()
-	cluster, err := controlplane.Start(ctx, controlplane.Options{})
+	cluster, err := controlplane.Start(ctx, controlplane.Options{Scheduler: true})
 	if err == nil {
 		s.cluster = cluster
 	}
@@ -91,7 +92,7 @@ func (s *stage) startCloud(ctx context.Context) error {
 	if err := s.cloud.startAll(ctx); err != nil {
 		return err
 	}
-	// No scheduler runs, and a simulated kubelet starts no containers.
+	// The Nodes report no room for pods, so the scheduler places none. A simulated kubelet starts no containers.
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: podName},
 		Spec:       corev1.PodSpec{NodeName: podsNode, Containers: []corev1.Container{{Name: podName, Image: "example.com/web"}}},
@@ -210,7 +211,18 @@ func (s *stage) setSecret(ctx context.Context, data map[string][]byte) error {
 func (s *stage) kubectl(ctx context.Context, args ...string) error {
 	output, err := s.cluster.Kubectl(ctx, "", args...)
 	if err == nil {
-		s.screen.block("$ kubectl " + strings.NewReplacer(" {", " '{", "}}", "}}'").Replace(strings.Join(args, " ")) + "\n" + output)
+		s.screen.block("$ kubectl " + asTyped(args) + "\n" + output)
 	}
 	return err
+}
+
+// asTyped quotes the arguments that a shell would change.
+func asTyped(args []string) string {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if strings.ContainsAny(word, `{\`) {
+			words[i] = "'" + word + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }

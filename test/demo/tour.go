@@ -123,7 +123,7 @@ func scenes() []scene {
 			do(start, failoverNode), see(nodeIs(failoverNode, ready), recordIsClosed(failoverNode)),
 			kubectl("get", "nodes"), kubectl("get", "nc"), showPolicy,
 		},
-	}}
+	}, localClaimsScene()}
 }
 
 // tour plays the scenes, and fails at the first that does not end as promised.
