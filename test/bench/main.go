@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,probe,scale"
+const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,claims,probe,scale"
 
 var (
 	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
@@ -64,6 +64,7 @@ func run() error {
 		{shape{size: quotaServers}, []part{{"policies", (*rig).policies}}},
 		{shape{size: manyBMCs}, []part{{"bmcs", (*rig).bmcs}}},
 		{shape{}, []part{{"reaction", (*rig).reaction}}},
+		{databaseCluster, []part{{"claims", (*rig).claims}}},
 		{shape{size: 20}, []part{{"probe", (*rig).probe}}},
 		{shape{size: 10 * *size}, []part{{"scale", (*rig).scale}}},
 	} {

@@ -28,7 +28,12 @@ const (
 )
 
 // shape is how many Nodes a cluster has, and how many labels each has at least.
-type shape struct{ size, labels int }
+type shape struct {
+	size, labels int
+	// scheduler and nodeGrace are the control plane's options.
+	scheduler bool
+	nodeGrace time.Duration
+}
 
 // rig is one cluster and one cloud, on which the controllers take turns. Every tenth Node is NotReady.
 // There is no controller manager and no heartbeat: those alone would take most of two cores.
@@ -51,7 +56,8 @@ func startRig(ctx context.Context, dir string, cluster shape) (*rig, error) {
 		return nil, err
 	}
 	flags := map[string]string{"audit-policy-file": policy, "audit-log-path": string(r.audit), "audit-log-maxsize": "4000"}
-	if r.Bed, err = testbed.Start(ctx, controlplane.Options{NoControllerManager: size > 0, APIServerFlags: flags}); err != nil {
+	options := controlplane.Options{NoControllerManager: size > 0, APIServerFlags: flags, Scheduler: cluster.scheduler, NodeGrace: cluster.nodeGrace}
+	if r.Bed, err = testbed.Start(ctx, options); err != nil {
 		return nil, err
 	}
 	r.cloud = hclouddouble.Start(r.fleet)
