@@ -51,6 +51,7 @@ func TestTwoReplicasOnTwoDestroyedMachinesGoOneAtATime(t *testing.T) {
 	pool := newPool(t)
 	// With the usual order, the StatefulSet itself would hold the second replica back.
 	db := pool.StartDatabase(localstorage.LocalPath, func(set *appsv1.StatefulSet) { set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement })
+	db.AddHost()
 	pool.Apply(db.DeleteClaims)
 	first := db.Replicas[1]
 	second := db.Replicas[2]

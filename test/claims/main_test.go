@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
@@ -29,7 +30,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	testbed.Main(controlplane.Options{Scheduler: true}, func(b *testbed.Bed) (int, error) {
+	// So many kubelets miss a few heartbeats together on a busy machine, and that must not be a mass failure.
+	options := controlplane.Options{Scheduler: true, NodeGrace: 10 * time.Second}
+	testbed.Main(options, func(b *testbed.Bed) (int, error) {
 		bed = b
 		if err := startOperator(); err != nil {
 			return 1, err

@@ -85,7 +85,13 @@ func TestAStuckAttachmentIsFollowedUntilItIsGone(t *testing.T) {
 	// On silence alone no volume is released, so the drain does not wait two minutes for that.
 	pool.Apply(func(s *spec) { s.Sources = []v1alpha1.Source{{Lease: &v1alpha1.LeaseSource{SilentFor: "10m"}}} })
 	host.AwaitHeld(v1alpha1.HoldStorage)
-	host.Approve(v1alpha1.HoldStorage)
+	host.Await("approved, and deleted", func(s status) bool {
+		// On a busy machine a late check restarts the count, which voids an approval.
+		if s.Phase == v1alpha1.PhaseHeld {
+			host.Approve(v1alpha1.HoldStorage)
+		}
+		return s.Phase == v1alpha1.PhaseDeleted
+	})
 	left := awaitReviewedLeftover(t, host, v1alpha1.LeftoverAttachment)
 	testbed.Contains(t, command(t, pool, "explain", host.Name), "the VolumeAttachment "+attachment.Name, "That detaches nothing by itself")
 

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/localstorage"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
@@ -42,7 +39,7 @@ func TestTheManualsWayBackGivesAPodItsOldVolumes(t *testing.T) {
 	standIn := db.AwaitRunning("db-1")
 
 	// A new machine has the old one's name, and its disk.
-	pool.Live(strings.TrimPrefix(host.Name, pool.Name+"-"), func(node *corev1.Node, _ *doubles.Machine) { localstorage.Equip(node) })
+	pool.Live(strings.TrimPrefix(host.Name, pool.Name+"-"), testbed.RunsPods)
 	forEachClaim, forThePod := wayBack(t)
 	for _, claim := range lost.Claims {
 		shell(t, forEachClaim, "NAMESPACE="+db.Namespace, "CLAIM="+claim.Name, "OLD="+claim.Spec.VolumeName)

@@ -16,11 +16,12 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
-const pollEvery = 300 * time.Millisecond
+// retryEvery is for what no watch reports: a write that failed, a Node that is Ready again, or a change of the probes.
+const retryEvery = 2 * time.Second
 
 // Driver serves one storage class, and runs the pods of one namespace.
 type Driver struct {
-	Client    client.Client
+	Client    client.WithWatch
 	Shape     Shape
 	Class     string
 	Namespace string
@@ -48,7 +49,10 @@ func (d *Driver) Start(ctx context.Context) (stop func(), _ error) {
 
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { d.serve(ctx) })
+	changed := make(chan struct{}, 1)
+	running.Go(func() { d.watch(ctx, &corev1.PodList{}, changed) })
+	running.Go(func() { d.watch(ctx, &corev1.PersistentVolumeClaimList{}, changed) })
+	running.Go(func() { d.serve(ctx, changed) })
 	return func() {
 		cancel()
 		running.Wait()
@@ -71,15 +75,31 @@ func (d *Driver) FailProbes(pod string) { d.unready.Store(pod, true) }
 // PassProbes undoes FailProbes.
 func (d *Driver) PassProbes(pod string) { d.unready.Delete(pod) }
 
-func (d *Driver) serve(ctx context.Context) {
-	for ticks := time.Tick(pollEvery); ; {
+// watch reports changes to the namespace's objects of one kind. If it fails, retryEvery still gets the work done.
+func (d *Driver) watch(ctx context.Context, kind client.ObjectList, changed chan<- struct{}) {
+	watcher, err := d.Client.Watch(ctx, kind, client.InNamespace(d.Namespace))
+	if err != nil {
+		return
+	}
+	defer watcher.Stop()
+	for range watcher.ResultChan() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (d *Driver) serve(ctx context.Context, changed <-chan struct{}) {
+	for ticks := time.Tick(retryEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-changed:
 		case <-ticks:
-			// The next tick tries again, and whoever waits for the outcome says what never came.
-			_ = errors.Join(d.provision(ctx), d.runPods(ctx))
 		}
+		// The next round tries again, and whoever waits for the outcome says what never came.
+		_ = errors.Join(d.provision(ctx), d.runPods(ctx))
 	}
 }
 

@@ -23,7 +23,9 @@ type Database struct {
 	members  []*Member
 }
 
-// StartDatabase adds five members to the pool, and waits until the replicas run on three of them.
+var databaseClaims = []string{"data", "wal"}
+
+// StartDatabase adds four members to the pool, and waits until the replicas run on three of them.
 func (p *Pool) StartDatabase(shape localstorage.Shape, edits ...func(*appsv1.StatefulSet)) *Database {
 	p.t.Helper()
 	db := &Database{Driver: &localstorage.Driver{Client: p.Client, Shape: shape, Class: p.Name, Namespace: p.Name}, pool: p}
@@ -31,16 +33,11 @@ func (p *Pool) StartDatabase(shape localstorage.Shape, edits ...func(*appsv1.Sta
 	Must(p.t, err)
 	p.t.Cleanup(stop)
 
-	claims := []string{"data", "wal"}
-	for i := range 5 {
-		member := p.Live(fmt.Sprint("host-", i), func(node *corev1.Node, _ *doubles.Machine) { localstorage.Equip(node) })
-		db.members = append(db.members, member)
-		if shape == localstorage.Local {
-			Must(p.t, db.AddDisks(p.t.Context(), member.Node, len(claims)))
-		}
+	for range 4 {
+		db.AddHost()
 	}
 
-	set := db.StatefulSet("db", 3, claims...)
+	set := db.StatefulSet("db", 3, databaseClaims...)
 	set.Spec.Template.Spec.NodeSelector = map[string]string{"pool": p.Name}
 	for _, edit := range edits {
 		edit(set)
@@ -51,6 +48,20 @@ func (p *Pool) StartDatabase(shape localstorage.Shape, edits ...func(*appsv1.Sta
 	}
 	return db
 }
+
+// AddHost adds a member that has room for a replica.
+func (db *Database) AddHost() {
+	t := db.pool.t
+	t.Helper()
+	member := db.pool.Live(fmt.Sprint("host-", len(db.members)), RunsPods)
+	db.members = append(db.members, member)
+	if db.Shape == localstorage.Local {
+		Must(t, db.AddDisks(t.Context(), member.Node, len(databaseClaims)))
+	}
+}
+
+// RunsPods is an Edit that lets the scheduler put a Database's pods on a Node.
+func RunsPods(node *corev1.Node, _ *doubles.Machine) { localstorage.Equip(node) }
 
 // DeleteClaims is an edit that has a policy delete the database's claims.
 func (db *Database) DeleteClaims(spec *v1alpha1.NodeCleanupPolicySpec) {
