@@ -25,7 +25,8 @@ func fixFor(leftover v1alpha1.Leftover, all []v1alpha1.Leftover, nodeName string
 	case v1alpha1.LeftoverClaim:
 		return fixForClaim(leftover, all)
 	case v1alpha1.LeftoverVolume:
-		return "The volume is kept, so that a pod can use it again if its disk comes back. Once it will not, run: kubectl delete pv " + name + ". That removes only the object."
+		return "The volume is kept, so that a pod can use it again if its disk comes back. " +
+			"Once it will not, run: kubectl delete pv " + name + ". That removes only the object."
 	case v1alpha1.LeftoverAttachment:
 		return fmt.Sprintf("To see why its driver does not detach it, run: kubectl describe volumeattachment %s. "+
 			"Once you have detached the disk at the provider, run: "+
