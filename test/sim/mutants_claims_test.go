@@ -10,7 +10,7 @@ var claimMutants = []mutant{
 		removed: "claims: the evidence",
 		pkg:     "lifecycle", function: "facts.objectionToEvidence",
 		body:   noObjection,
-		breaks: claimsOnEvidence, seed: firstClaimsSeed + 1,
+		breaks: claimsOnEvidence, seed: firstClaimsSeed + 340,
 	},
 	{
 		removed: "claims: the Node's own mass failure",
@@ -20,7 +20,7 @@ var claimMutants = []mutant{
 				return ""
 			}
 			return original()`,
-		breaks: claimsOfMassFailure, seed: firstClaimsSeed + 1,
+		breaks: claimsOfMassFailure, seed: firstClaimsSeed + 52,
 	},
 	{
 		removed: "claims: the cluster's mass failure",
@@ -30,7 +30,7 @@ var claimMutants = []mutant{
 				return ""
 			}
 			return original()`,
-		breaks: claimsInMassFailure, seed: firstClaimsSeed + 1,
+		breaks: claimsInMassFailure, seed: firstClaimsSeed + 106,
 	},
 	{
 		// A Node that is back also fits the volume, and renews the Lease.
@@ -41,19 +41,19 @@ var claimMutants = []mutant{
 			{"leftovers", "Volume.FirstFit", `return nil`},
 			{"lifecycle", "facts.objectionToLease", noObjection},
 		},
-		breaks: claimsOfReturned, seed: firstClaimsSeed + 1,
+		breaks: claimsOfReturned, seed: firstClaimsSeed + 9,
 	},
 	{
 		removed: "claims: the Lease",
 		pkg:     "lifecycle", function: "facts.objectionToLease",
 		body:   noObjection,
-		breaks: claimsOfRenewed, seed: firstClaimsSeed + 1,
+		breaks: claimsOfRenewed, seed: firstClaimsSeed + 20,
 	},
 	{
 		removed: "claims: the grace window",
 		pkg:     "lifecycle", function: "facts.claimsDueAt",
 		body:   `return timeOf(f.Status.DeletedAt)`,
-		breaks: claimsWait, seed: firstClaimsSeed + 1,
+		breaks: claimsWait, seed: firstClaimsSeed + 6,
 	},
 	{
 		removed: "claims: the last check",
@@ -64,7 +64,7 @@ var claimMutants = []mutant{
 			}
 			s.markClaims(pod, v1alpha1.DeletionStarted, "")
 			return waiting`,
-		breaks: claimsChecked, seed: firstClaimsSeed + 1,
+		breaks: claimsChecked, seed: firstClaimsSeed + 6,
 	},
 	{
 		// A check that sees the machine also fails to show it destroyed.
@@ -72,13 +72,13 @@ var claimMutants = []mutant{
 		pkg:     "lifecycle", function: "facts.sightingInLastCheck",
 		body:   noObjection,
 		also:   []cut{{"lifecycle", "facts.objectionToLastCheck", noObjection}},
-		breaks: claimOfLiveMachine, seed: firstClaimsSeed + 1,
+		breaks: claimOfLiveMachine, seed: firstClaimsSeed + 384,
 	},
 	{
 		removed: "claims: a last check that fails",
 		pkg:     "lifecycle", function: "facts.objectionToLastCheck",
 		body:   noObjection,
-		breaks: claimsChecked, seed: firstClaimsSeed + 1,
+		breaks: claimsChecked, seed: firstClaimsSeed + 43,
 	},
 	{
 		removed: "claims: the doubts of the last check",
@@ -88,13 +88,13 @@ var claimMutants = []mutant{
 				return ""
 			}
 			return original()`,
-		breaks: claimsUndoubted, seed: firstClaimsSeed + 1,
+		breaks: claimsUndoubted, seed: firstClaimsSeed + 200,
 	},
 	{
 		removed: "claims: the listed class",
 		pkg:     "leftovers", function: "isOfListedClasses",
 		body:   noObjection,
-		breaks: claimsListed, seed: firstClaimsSeed + 1,
+		breaks: claimsListed, seed: firstClaimsSeed + 2,
 	},
 	{
 		// The pod of another controller also has no StatefulSet that could be read.
@@ -110,7 +110,7 @@ var claimMutants = []mutant{
 				return ""
 			}
 			return original()`}},
-		breaks: claimsMadeAgain, seed: firstClaimsSeed + 1,
+		breaks: claimsMadeAgain, seed: firstClaimsSeed + 2,
 	},
 	{
 		removed: "claims: a StatefulSet's template",
@@ -118,7 +118,7 @@ var claimMutants = []mutant{
 		body: `
 			c.Recorded = nil
 			return original(c)`,
-		breaks: claimsMadeAgain, seed: firstClaimsSeed + 1,
+		breaks: claimsMadeAgain, seed: firstClaimsSeed + 101,
 	},
 	{
 		removed: "claims: a replica that the set still has",
@@ -128,14 +128,14 @@ var claimMutants = []mutant{
 				return ""
 			}
 			return original(c)`,
-		breaks: claimsMadeAgain, seed: firstClaimsSeed + 1,
+		breaks: claimsMadeAgain, seed: firstClaimsSeed + 20,
 	},
 	{
 		// Both the record and the fresh read go by this function.
 		removed: "claims: a volume that fits only this Node",
 		pkg:     "leftovers", function: "Volume.IsPinnedTo",
 		body:   `return true`,
-		breaks: claimsPinned, seed: firstClaimsSeed + 1,
+		breaks: claimsPinned, seed: firstClaimsSeed + 74,
 	},
 	{
 		// The review, the conditions and the delete's precondition all compare the UID, so the record takes on the new one.
@@ -146,49 +146,49 @@ var claimMutants = []mutant{
 				claim.UID = volume.ClaimUID
 			}
 			return original(claim)`,
-		breaks: claimsRecorded, seed: firstClaimsSeed + 1,
+		breaks: claimsRecorded, seed: firstClaimsSeed + 114,
 	},
 	{
 		removed: "claims: all of a pod's",
 		pkg:     "leftovers", function: "areAllOfThePodsLocalClaims",
 		body:   noObjection,
-		breaks: claimsTogether, seed: firstClaimsSeed + 1,
+		breaks: claimsTogether, seed: firstClaimsSeed + 114,
 	},
 	{
 		removed: "claims: another Ready replica",
 		pkg:     "leftovers", function: "anotherReplicaIsReady",
 		body:   noObjection,
-		breaks: lastCopyStays, seed: firstClaimsSeed + 1,
+		breaks: lastCopyStays, seed: firstClaimsSeed + 33,
 	},
 	{
 		removed: "claims: one replica at a time",
 		pkg:     "leftovers", function: "isThisReplicasTurn",
 		body:   noObjection,
-		breaks: oneReplicaAtATime, seed: firstClaimsSeed + 1,
+		breaks: oneReplicaAtATime, seed: firstClaimsSeed + 7,
 	},
 	{
 		removed: "claims: Retain first",
 		pkg:     "leftovers", function: "Replica.IsRetained",
 		body:   `return true`,
-		breaks: retainedFirst, seed: firstClaimsSeed + 1,
+		breaks: retainedFirst, seed: firstClaimsSeed + 6,
 	},
 	{
 		removed: "claims: Retain at all",
 		pkg:     "lifecycle", function: "facts.areRetained",
 		body:   `return true`,
 		also:   []cut{{"engine", "pass.retainVolumes", `return nil`}},
-		breaks: volumesStay, seed: firstClaimsSeed + 1,
+		breaks: volumesStay, seed: firstClaimsSeed + 6,
 	},
 	{
 		removed: "claims: finishing after a kill",
 		pkg:     "lifecycle", function: "facts.isPastReturn",
 		body:   `return f.Replicas[pod].ClaimsDeleted`,
-		breaks: claimsTogether, seed: firstClaimsSeed + 1,
+		breaks: claimsTogether, seed: firstClaimsSeed + 162,
 	},
 	{
 		removed: "claims: the distrust of a cache that holds the deleted Node",
 		pkg:     "leftovers", function: "Survey.withoutNode",
 		body:   `return s`,
-		breaks: claimsGo, seed: firstClaimsSeed + 1,
+		breaks: claimsGo, seed: firstClaimsSeed + 66,
 	},
 }
