@@ -110,10 +110,8 @@ func (w *world) isAtFullStrength(pool int) bool {
 		return false
 	}
 	isMissing := func(m *machine) bool {
-		n := w.etcd.named(m.nodeName)
-		hasReadyNode := n != nil && n.machine == m && n.IsReady()
 		isWanted := m.exists() || slices.Contains(w.current, m)
-		return m.pool == pool && isWanted && !hasReadyNode
+		return m.pool == pool && isWanted && !w.hasReadyNode(m)
 	}
 	return !w.anyMachine(isMissing) && w.readyNodesIn(pool) >= w.mostReady[pool]
 }

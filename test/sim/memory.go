@@ -146,6 +146,7 @@ const (
 	allDead           = "all"
 	destroyed         = "machine destroyed"
 	rejoined          = "machine runs on, under another Node"
+	succeededByReady  = "machine runs on, under another Node that is Ready"
 	stillRemembered   = "machine destroyed, and remembered to the end"
 	rememberedAtDeath = "machine destroyed, and remembered when the Node fell silent"
 	rememberedAtAll   = "machine destroyed or under another Node, and remembered to the end"
@@ -164,6 +165,7 @@ func (w *world) tallyDead(n *node, deleted bool) {
 		allDead:               true,
 		destroyed:             !runs,
 		rejoined:              runs,
+		succeededByReady:      runs && w.hasReadyNode(n.machine),
 		stillRemembered:       remembered && !runs,
 		rememberedAtDeath:     n.rememberedAtDeath && !runs,
 		rememberedAtAll:       remembered,

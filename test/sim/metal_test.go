@@ -22,6 +22,12 @@ func TestAHostThatAnswersKeepsItsNode(t *testing.T) {
 	}
 }
 
+func TestARestoredNodeIsProbedToo(t *testing.T) {
+	s := tell(t, servers(leaseOnly, event{kind: partition, span: time.Hour}, event{at: 2 * time.Hour, kind: lockOut, span: 3 * time.Hour}))
+	s.expect(50*minute, "m1", "")
+	s.expect(4*time.Hour, "m1", v1alpha1.ReasonHostAnswers)
+}
+
 func TestAFirewallKeepsNoDeadNode(t *testing.T) {
 	for _, firewall := range []network{dropsAll, rejectsAll} {
 		scenario := servers(leaseOnly, event{kind: destroy})

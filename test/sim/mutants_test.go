@@ -155,6 +155,78 @@ var mutants = []mutant{
 		breaks: held, seed: 215,
 	},
 	{
+		removed: "the end of a mass failure",
+		pkg:     "lifecycle", function: "census.hasReplaced",
+		body:   `return false`,
+		breaks: deadStays, seed: 73,
+	},
+	{
+		removed: "the count of a pool's replacements",
+		pkg:     "lifecycle", function: "census.hasReplaced",
+		body:   `return true`,
+		breaks: held, seed: 10,
+	},
+	{
+		removed: "the probe",
+		pkg:     "existence/trust", function: "round.probeHosts",
+		body:   `return`,
+		breaks: reachableLoss, seed: 70,
+	},
+	{
+		removed: "the Ready Node that vouches for a refusal",
+		pkg:     "existence/trust", function: "round.readyNodeAccepts",
+		body:   `return true`,
+		breaks: deadStays, seed: 17,
+	},
+	{
+		removed: "the UUID of a reinstall",
+		pkg:     "existence", function: "lookalikes",
+		body: `
+			found := map[*nodes.Node]netip.Addr{}
+			for _, silent := range silentAt[node.Addresses[0]] {
+				if node.IsReady() {
+					found[silent] = node.Addresses[0]
+				}
+			}
+			return found`,
+		breaks: falseSuccession, seed: 10,
+	},
+	{
+		removed: "the address of a reinstall",
+		pkg:     "existence", function: "lookalikes",
+		body: `
+			anywhere := *node
+			anywhere.Addresses = nil
+			for address := range silentAt {
+				anywhere.Addresses = append(anywhere.Addresses, address)
+			}
+			return original(&anywhere, silentAt)`,
+		breaks: falseSuccession, seed: 25,
+	},
+	{
+		removed: "the bootID of a reinstall",
+		pkg:     "existence", function: "HasOtherBoot",
+		body:   `return true`,
+		breaks: falseSuccession, seed: 35,
+	},
+	{
+		removed: "the BMC's say over a time-out",
+		pkg:     "existence", function: "setFallbacksAside",
+		body: `
+			for i := range verdicts {
+				if len(fallbacks) > 0 && !slices.Contains(fallbacks, verdicts[i].Source) {
+					setAside(&verdicts[i], "the time-out decides")
+				}
+			}`,
+		breaks: poweredLoss, seed: 71,
+	},
+	{
+		removed: "a running machine's say over a retirement",
+		pkg:     "existence", function: "withRetirement",
+		body:   `return original(nil, retirement)`,
+		breaks: retiredAlive, seed: 7,
+	},
+	{
 		removed: "the kept Lease",
 		pkg:     "engine", function: "pass.keepLease",
 		body: `
@@ -184,7 +256,7 @@ var mutants = []mutant{
 		removed: "the second renewal",
 		pkg:     "nodes", function: "KeptLease.IsRenewed",
 		body:   `return k.renewals >= 1 && now.Before(k.SilentAt())`,
-		breaks: strangerInherits, seed: firstRareSeed + 6,
+		breaks: strangerInherits, seed: firstRareSeed + 45,
 	},
 	{
 		removed: "the wait for a kubelet that has just started",

@@ -22,12 +22,16 @@ func (w *world) whyUncleaned(n *node) string {
 	return reason
 }
 
+func (w *world) hasReadyNode(m *machine) bool {
+	n := w.etcd.named(m.nodeName)
+	return n != nil && n.machine == m && n.IsReady()
+}
+
 // describeRejoining says what sets the Node's case apart from a plain reinstall, or is empty.
 func (w *world) describeRejoining(n *node) string {
 	m := n.machine
-	successor := w.etcd.named(m.nodeName)
 	switch {
-	case successor == nil || !successor.IsReady():
+	case !w.hasReadyNode(m):
 		return ", and the machine has no Ready Node"
 	case n.takenOver:
 		return ", and the Node had been taken over"
