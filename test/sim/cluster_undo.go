@@ -97,7 +97,7 @@ func (o *operator) Restore(_ context.Context, object *corev1.Node) (restored *no
 	if o.etcd.named(object.Name) != nil {
 		return nil, lifecycle.RefuseTakenName(object.Name)
 	}
-	err = o.writeUndo(writeRestore, func() { restored = o.restore(nodes.From(object)) })
+	err = o.writeUndo(writeRestore, func() { restored = o.restore(nodes.From(withKubeletPort(object))) })
 	return restored, err
 }
 

@@ -36,9 +36,8 @@ func manifest(n *node) []byte {
 	metadata := fmt.Sprintf(`{"name":%q,"uid":%q,"creationTimestamp":%q,"labels":{%s},"annotations":{%s}}`,
 		n.Name, n.UID, n.Created.Format(time.RFC3339), labelFields(n), annotationFields(n))
 	spec := fmt.Sprintf(`{"providerID":%q,"podCIDR":%q,"unschedulable":%t,"taints":[%s]}`, n.ProviderID, n.PodCIDRs, n.isCordonedByHand(), taintItems(n))
-	endpoint := fmt.Sprintf(`"addresses":[{"type":"InternalIP","address":%q}],"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}`, n.Addresses[0], kubeletPort)
-	status := fmt.Sprintf(`{%s,"nodeInfo":{"systemUUID":%q,"machineID":%q,"bootID":%q},"conditions":[%s]}`,
-		endpoint, n.SystemUUID, n.MachineID, n.BootID, readyCondition(n))
+	status := fmt.Sprintf(`{"addresses":[{"type":"InternalIP","address":%q}],"nodeInfo":{"systemUUID":%q,"machineID":%q,"bootID":%q},"conditions":[%s]}`,
+		n.Addresses[0], n.SystemUUID, n.MachineID, n.BootID, readyCondition(n))
 	return fmt.Appendf(nil, `{"metadata":%s,"spec":%s,"status":%s}`, metadata, spec, status)
 }
 

@@ -55,6 +55,13 @@ var blankNode = *nodes.From(&corev1.Node{Status: corev1.NodeStatus{
 	DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: kubeletPort}},
 }})
 
+// withKubeletPort stands for the port in the first status that a kubelet posts to its restored Node, since a summary cannot be given one later.
+func withKubeletPort(object *corev1.Node) *corev1.Node {
+	object = object.DeepCopy()
+	object.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
+	return object
+}
+
 // restartKubelet stops the kubelet for that long. It registers when it starts again, although the machine has not booted.
 func (w *world) restartKubelet(m *machine, takes time.Duration) {
 	m.mayRegister = true
