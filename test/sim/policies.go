@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -180,7 +181,7 @@ func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 		answer := &answers[q]
 		if c.disarmed == witnessRule {
 			for i := range answer.Sources {
-				answer.Sources[i].Doubts = nil
+				answer.Sources[i].Doubts = slices.DeleteFunc(answer.Sources[i].Doubts, isDoubtOfSight)
 			}
 		}
 		answer.Done = c.operator.Now()
@@ -188,3 +189,6 @@ func (c *checker) Round(ctx context.Context, pool existence.Pool, questions []ex
 	}
 	return answers
 }
+
+// isDoubtOfSight says whether a doubt is about what the source can see, and not about the Node's host.
+func isDoubtOfSight(doubt v1alpha1.Doubt) bool { return doubt.Reason != v1alpha1.ReasonHostAnswers }
