@@ -223,7 +223,8 @@ func (s *statefulSet) podObjects() []corev1.Pod {
 
 func (s *statefulSet) podObject(r *replica) *corev1.Pod {
 	// Other projects have a kind of the same name.
-	owner := metav1.OwnerReference{APIVersion: choose(s.foreign, "example.com/v1", "apps/v1"), Kind: "StatefulSet", Name: s.name, UID: s.uid, Controller: new(true)}
+	apiVersion := choose(s.foreign, "example.com/v1", "apps/v1")
+	owner := metav1.OwnerReference{APIVersion: apiVersion, Kind: "StatefulSet", Name: s.name, UID: s.uid, Controller: new(true)}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: r.name, UID: r.pod, OwnerReferences: []metav1.OwnerReference{owner}}}
 	pod.Spec.NodeName = r.nodeName
 	for _, plan := range s.claims {
