@@ -120,7 +120,9 @@ func (w *world) isAtFullStrength(pool int) bool {
 func (w *world) noteStrength(pool int) {
 	strength := 0
 	for _, n := range w.etcd.nodes {
-		if n.pool == pool && (n.IsReady() || n.Health == nodes.NeverReported) {
+		// A Node shows only its last transition. One that recovers, or falls silent later, seems to have been Ready until then.
+		maySeemReady := n.Health != nodes.Silent || !n.abandoned()
+		if n.pool == pool && maySeemReady {
 			strength++
 		}
 	}
