@@ -137,8 +137,7 @@ func (c holdClaim) isTrue(hold v1alpha1.Hold) bool {
 	case v1alpha1.HoldAwaitingApproval:
 		return s.mode == v1alpha1.ModeManual
 	case v1alpha1.HoldControlPlane:
-		isLast := n.ControlPlane && !w.hasReadyControlPlane()
-		return isLast || s.keepsControlPlane(n, c.presumed)
+		return c.controlPlaneMustStay()
 	case v1alpha1.HoldManagedElsewhere:
 		return s.keepsManaged(n, c.presumed)
 	case v1alpha1.HoldStorage:
@@ -150,13 +149,20 @@ func (c holdClaim) isTrue(hold v1alpha1.Hold) bool {
 	case v1alpha1.HoldSourceBlind:
 		return w.cloudMissesReadyNode(n.pool)
 	case v1alpha1.HoldHostAnswers:
-		return c.presumed && w.answersInPlaceOf(n)
+		return c.anotherHostAnswers()
 	case v1alpha1.HoldMassFailure:
 		return c.massFailureLasts()
 	default:
 		return false
 	}
 }
+
+func (c holdClaim) controlPlaneMustStay() bool {
+	isLast := c.n.ControlPlane && !c.world.hasReadyControlPlane()
+	return isLast || c.world.policies[c.n.pool].keepsControlPlane(c.n, c.presumed)
+}
+
+func (c holdClaim) anotherHostAnswers() bool { return c.presumed && c.world.answersInPlaceOf(c.n) }
 
 func (c holdClaim) storageIsAtRisk() bool {
 	mayStillWrite := c.presumed || c.status.MassFailure != nil
