@@ -13,6 +13,7 @@ type PortState uint8
 const (
 	// PortSilent covers a time-out and an unreachable host, which a firewall also makes of a live one.
 	PortSilent PortState = iota
+	// PortAccepts comes from a kubelet that runs, or is frozen.
 	PortAccepts
 	// PortRefuses comes from a live host whose kubelet is dead, or from a firewall on the way.
 	PortRefuses

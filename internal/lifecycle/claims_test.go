@@ -120,6 +120,7 @@ func TestLocalClaimsGoAGraceWindowAfterTheirNode(t *testing.T) {
 				after(20*minute, pause, func(f *fixture) { f.storage.readFailure = nil })),
 			until: 3 * hour, record: deletedAbsent, message: "the policy is paused", writes: claimsDeletedAt("15m0s")[:4],
 		},
+		"a person who is to approve is told of them": {given: all(given, manual), until: hour, record: "Held 3/3 AwaitingApproval", message: "these claims would go too"},
 		"a DryRun shows them": {
 			given: all(given, pause), until: hour, record: "Held 3/3 DryRun", message: "these claims would go too, one replica at a time and only while another is Ready: ns/data-db-1",
 		},

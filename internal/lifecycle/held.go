@@ -194,7 +194,7 @@ func (s *step) wait(delay delay) {
 
 func (s *step) hold(holds []hold) {
 	waitingSince := cmp.Or(s.Status.WaitingSince, stamp(s.Now))
-	preview := s.previewLeftovers(holds)
+	preview := s.previewLeftovers()
 	s.Status.Phase = v1alpha1.PhaseHeld
 	s.Status.Reason = v1alpha1.Reason(holds[0].name)
 	s.Status.Message = s.describeHolds(holds)

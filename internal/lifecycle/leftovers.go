@@ -35,9 +35,10 @@ func (s *step) setLeftovers(listed listedLeftovers) {
 	s.Status.LeftoversOmitted = listed.omitted
 }
 
-// previewLeftovers lets a DryRun show what a delete would leave, where the policy would go on to delete claims.
-func (f *facts) previewLeftovers(holds []hold) listedLeftovers {
-	if f.Policy.Spec.DeleteLocalClaims == nil || !slices.Contains(namesOf(holds), v1alpha1.HoldDryRun) || f.failsOver() {
+// previewLeftovers shows what a held Node's delete would leave, where the policy would go on to delete claims.
+// Whoever lifts the hold, or ends a DryRun, lets those go too.
+func (f *facts) previewLeftovers() listedLeftovers {
+	if f.Policy.Spec.DeleteLocalClaims == nil || f.failsOver() {
 		return listedLeftovers{}
 	}
 	if f.Workload == nil {

@@ -135,13 +135,12 @@ func (r *rig) expect(got existence.Observation, state existence.State, detail st
 	}
 }
 
-func (r *rig) expectNoTie(s *server, detail string) existence.Identification {
+func (r *rig) expectNoTie(s *server, detail string) {
 	r.t.Helper()
 	got := r.identify(s)
 	if got.Identity != nil || !strings.Contains(got.Detail, detail) {
 		r.t.Errorf("want no tie, with %q, got %+v", detail, got)
 	}
-	return got
 }
 
 func with(key string, value any) redfishdouble.Quirks {
