@@ -143,9 +143,9 @@ func (c holdClaim) isTrue(hold v1alpha1.Hold) bool {
 	case v1alpha1.HoldStorage:
 		return c.storageIsAtRisk()
 	case v1alpha1.HoldDisruptionBudget:
-		return c.presumed && n.machine.has(strictBudget)
+		return c.budgetStillCounts()
 	case v1alpha1.HoldUnwitnessed:
-		return !s.optionalWitness && w.lacksWitness(n)
+		return c.requiredWitnessIsMissing()
 	case v1alpha1.HoldSourceBlind:
 		return w.cloudMissesReadyNode(n.pool)
 	case v1alpha1.HoldHostAnswers:
@@ -160,6 +160,12 @@ func (c holdClaim) isTrue(hold v1alpha1.Hold) bool {
 func (c holdClaim) controlPlaneMustStay() bool {
 	isLast := c.n.ControlPlane && !c.world.hasReadyControlPlane()
 	return isLast || c.world.policies[c.n.pool].keepsControlPlane(c.n, c.presumed)
+}
+
+func (c holdClaim) budgetStillCounts() bool { return c.presumed && c.n.machine.has(strictBudget) }
+
+func (c holdClaim) requiredWitnessIsMissing() bool {
+	return !c.world.policies[c.n.pool].optionalWitness && c.world.lacksWitness(c.n)
 }
 
 func (c holdClaim) anotherHostAnswers() bool { return c.presumed && c.world.answersInPlaceOf(c.n) }
