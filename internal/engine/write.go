@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -141,6 +142,9 @@ func (p *pass) isDisproved(machine existence.Identity) bool {
 	if p.Node == nil || p.Record == nil || !machine.Checked(p.Node) {
 		return true
 	}
-	// A miss on the same boot shows a blind source instead. To forget that machine would let a namesake in another project take its place.
-	return existence.Decisive(p.Record.Status.Sources).Reason != v1alpha1.ReasonMachineAbsent
+	return slices.ContainsFunc(p.Record.Status.Sources, func(verdict v1alpha1.SourceVerdict) bool {
+		wasCalledGone := verdict.GoneKey != "" && verdict.Machine == machine.Machine
+		// A miss on the same boot shows a blind source instead. To forget that machine would let a namesake in another project take its place.
+		return wasCalledGone && existence.OutcomeOf(verdict) != existence.Absent
+	})
 }

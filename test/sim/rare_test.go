@@ -23,6 +23,23 @@ func TestATwinProjectDeletesNothing(t *testing.T) {
 	}
 }
 
+func TestANodeThatRefutesOneSourceKeepsTheMachineOfAnother(t *testing.T) {
+	scenario := plain(
+		event{at: 10 * minute, kind: twinProject, span: time.Hour},
+		// The member list loses m3 and is proved wrong, while the cloud sees only the machine's twin.
+		event{at: 20 * minute, kind: vanish, target: 2, variant: stillRenewing, span: 30 * minute},
+		event{at: 3 * time.Hour, kind: destroy, target: 1},
+	)
+	scenario.pools[0].sources = cloudAndMembers
+	scenario.pools[0].matchBy = []v1alpha1.MatchKey{v1alpha1.MatchByName}
+	s := tell(t, scenario)
+	s.runUntil(2 * time.Hour)
+	if n := s.etcd.named("m3"); s.remembered(n) != n.machine {
+		s.fail("the operator no longer remembers the machine of m3")
+	}
+	s.expect(5*time.Hour, "m2", "")
+}
+
 func TestAPoolThatFadesOutKeepsHalfOfItsNodes(t *testing.T) {
 	scenario := plain(event{kind: fadeOut, span: 6 * time.Hour})
 	scenario.pools[0].sources = leaseOnly
