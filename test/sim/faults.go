@@ -239,6 +239,7 @@ func (w *world) strikeNode(n *node, e event) {
 		w.dropTwinsOfForgottenNodes()
 		labels := choose(n.Labels.Has(dedicated), dedicatedPoolLabels, poolLabels)
 		w.edit(n, func(summary *nodes.Node) { summary.Labels = labels[n.pool] })
+		w.noteStrength(n.pool)
 	case approve:
 		w.approve(n)
 	case retire:

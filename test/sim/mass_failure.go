@@ -116,7 +116,8 @@ func (w *world) isAtFullStrength(pool int) bool {
 	return !w.anyMachine(isMissing) && w.readyNodesIn(pool) >= w.mostReady[pool]
 }
 
-// noteStrength follows the creation of a Node. A machine that rejoins before its old Node is marked has two Ready Nodes for a moment.
+// noteStrength follows the creation of a Node, or its move into the pool.
+// A machine that rejoins before its old Node is marked has two Ready Nodes for a moment.
 func (w *world) noteStrength(pool int) {
 	strength := 0
 	for _, n := range w.etcd.nodes {
