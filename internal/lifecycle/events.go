@@ -70,5 +70,13 @@ func (s *step) weighAnnouncement() {
 func (f *facts) kubeletHasRestarted() bool {
 	start := f.Events.KubeletStart
 	// The first test alone would pass for a start whose event was held up, and the second alone for a kubelet whose clock is ahead.
-	return start.HeardAt.After(f.Status.DeletedAt.Time) && start.At.After(f.Departed.Created)
+	return start.HeardAt.After(f.lastKnownToExist()) && start.At.After(f.Departed.Created)
+}
+
+// lastKnownToExist bounds the time of the delete from below. DeletedAt is late if the operator stopped between its delete and the record of that.
+func (f *facts) lastKnownToExist() time.Time {
+	if f.Status.DeletedByOther || f.Status.LastGoneAt == nil {
+		return f.Status.DeletedAt.Time
+	}
+	return earliest(f.Status.DeletedAt.Time, f.Status.LastGoneAt.Time)
 }

@@ -126,6 +126,10 @@ func TestAKubeletThatRenewsTheKeptLeaseGetsItsNodeBack(t *testing.T) {
 		"a new kubelet is slow to register": {
 			given: all(returns, announceStart), until: hour, record: starting, message: "registers a Node of its own", writes: deleted,
 		},
+		"it starts before a stopped operator has recorded the delete": {
+			given: all(returns, announceStart, func(f *fixture) { f.record.Status.DeletedAt.Time = f.now.Add(time.Second) }),
+			until: hour, record: starting, writes: deleted,
+		},
 		"nor once the event of its start has expired": {
 			given: all(returns, announceStart, after(80*minute, expireEvents)), until: 2 * hour, record: starting, writes: deleted,
 		},
