@@ -27,7 +27,7 @@ func (f *facts) countWithAnswer() count {
 	at := f.Answer.At
 	c := count{f.Status.Confirmations, f.Status.FirstGoneAt, f.Status.LastGoneAt}
 	if c.confirmations == 0 {
-		return count{confirmations: 1, first: stamp(at), last: stamp(at)}
+		return count{confirmations: 1, first: stamp(f.countStart()), last: stamp(at)}
 	}
 	if f.in(v1alpha1.PhaseFailedOver) && !f.Answer.Direct && at.Before(f.nextCheck()) {
 		// The watch for the machine's start is not worth a write each time.
@@ -44,6 +44,14 @@ func (f *facts) countWithAnswer() count {
 	c.confirmations = min(c.confirmations+1, f.Policy.Spec.Confirmations)
 	c.last = stamp(at)
 	return c
+}
+
+// countStart dates the first Gone. The watch on the Lease runs from that time, and a slow source's answer is older than the Lease's first reading.
+func (f *facts) countStart() time.Time {
+	if f.mayFitBetweenRenewals() {
+		return f.Now
+	}
+	return f.Answer.At
 }
 
 // confirmed says whether the count has all of its verdicts, and spans the grace window.
