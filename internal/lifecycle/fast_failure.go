@@ -43,18 +43,22 @@ func groupsOf(population []*nodes.Node) groups {
 		for ; end < len(g.failed) && g.failed[end].Since.Sub(first.Since) <= massFailureSpan; end++ {
 			newest = max(newest, g.failed[end].Created.Unix())
 		}
-		// Replacements that came after the failure must not dilute it. The control plane dates them, so its stamp counts if that is earlier.
-		began := first.Since
-		if first.IsSilent() && !first.Transition.IsZero() {
-			began = earliest(began, first.Transition)
-		}
-		cutoff := max(began.Unix(), newest)
+		// Replacements that came after the failure must not dilute it.
+		cutoff := max(failedAt(first).Unix(), newest)
 		existed := sort.Search(len(created), func(j int) bool { return created[j] > cutoff })
 		// The i Nodes that failed earlier were not Ready before this group.
 		g.readyBefore = append(g.readyBefore, existed-i)
 		g.ends = append(g.ends, end)
 	}
 	return g
+}
+
+// failedAt is the time of a failure, to hold against the creation of Nodes. The control plane dates those, so its stamp counts if that is earlier.
+func failedAt(node *nodes.Node) time.Time {
+	if node.IsSilent() && !node.Transition.IsZero() {
+		return earliest(node.Since, node.Transition)
+	}
+	return node.Since
 }
 
 func (g groups) members(isMass func(size, readyBefore int) bool) map[types.UID]bool {

@@ -29,9 +29,9 @@ type census struct {
 	joined, failed []time.Time
 }
 
-func (c *census) addLoss(created, failedAt time.Time) {
-	c.joined = append(c.joined, earliest(created, failedAt))
-	c.failed = append(c.failed, failedAt)
+func (c *census) addLoss(created, failed time.Time) {
+	c.joined = append(c.joined, earliest(created, failed))
+	c.failed = append(c.failed, failed)
 }
 
 // takeCensus counts the policy's Nodes, and those that we deleted. What failed before watchedFrom is a backlog, and is left out.
@@ -43,7 +43,7 @@ func takeCensus(own []*nodes.Node, deleted []nodes.Removal, watchedFrom time.Tim
 			c.ready++
 			c.joined = append(c.joined, node.Created)
 		} else if !node.Since.Before(watchedFrom) {
-			c.addLoss(node.Created, node.Since)
+			c.addLoss(node.Created, failedAt(node))
 			counted[node.UID] = true
 		}
 	}
@@ -65,8 +65,9 @@ func (c census) joinedBy(at time.Time) int {
 // hasReplaced says whether the policy has as many Ready Nodes as just before each of those Nodes failed.
 func (c census) hasReplaced(failed []*nodes.Node) bool {
 	for _, node := range failed {
-		failedEarlier := sort.Search(len(c.failed), func(i int) bool { return !c.failed[i].Before(node.Since) })
-		if c.ready < c.joinedBy(node.Since)-failedEarlier {
+		at := failedAt(node)
+		failedEarlier := sort.Search(len(c.failed), func(i int) bool { return !c.failed[i].Before(at) })
+		if c.ready < c.joinedBy(at)-failedEarlier {
 			return false
 		}
 	}
@@ -101,7 +102,7 @@ func slowFailure(own []*nodes.Node, deleted []nodes.Removal, watchedFrom time.Ti
 	var members []*nodes.Node
 	for _, node := range own {
 		seenToFail := !node.IsReady() && !node.Since.Before(watchedFrom)
-		if seenToFail && node.Since.Sub(peak) <= lossWindow {
+		if seenToFail && failedAt(node).Sub(peak) <= lossWindow {
 			members = append(members, node)
 		}
 	}

@@ -84,14 +84,14 @@ func (w *world) isInUnendedMassFailure(n *node) bool {
 
 // mayBeReplaced says whether as many Ready Nodes have joined the pool since the Node failed as the pool has lost from then on.
 func (w *world) mayBeReplaced(n *node) bool {
-	failedAt := w.asDated(n).Since
+	failedAt := w.markedAt(n)
 	var joined, lost int
 	for _, other := range w.etcd.nodes {
 		if other.pool != n.pool || other.Health == nodes.NeverReported {
 			continue
 		}
 		isNew := other.Created.After(failedAt)
-		failedSince := !other.IsReady() && !w.asDated(other).Since.Before(failedAt)
+		failedSince := !other.IsReady() && !w.markedAt(other).Before(failedAt)
 		if isNew && other.IsReady() {
 			joined++
 		}
@@ -100,6 +100,15 @@ func (w *world) mayBeReplaced(n *node) bool {
 		}
 	}
 	return joined >= lost
+}
+
+// markedAt is when a Node failed, by the control plane's stamp if that is earlier than the operator's date.
+func (w *world) markedAt(n *node) time.Time {
+	since := w.asDated(n).Since
+	if n.Health == nodes.Silent && n.Transition.Before(since) {
+		return n.Transition
+	}
+	return since
 }
 
 // isAtFullStrength says whether the pool has a Ready Node for each of its machines, and as many as ever, so that every mass failure is over.

@@ -167,3 +167,29 @@ func TestTheLeaseIsReadAgainAfterAShutdownTaintThatPrecedesTheDelete(t *testing.
 	scenario.ids, scenario.pools[0].offIsGone, scenario.slots[0].traits = namesAsIDs, true, strictBudget
 	tell(t, scenario).expect(30*minute, "m1", "")
 }
+
+func TestAReplacedPoolIsNotHeldByTheClocksOfItsOldKubelets(t *testing.T) {
+	scenario := plain(
+		event{at: minute, kind: skewClock, count: 5, variant: 11},
+		// An operator that has not seen the Nodes fail dates that by their kubelets' clocks, if those are ahead.
+		event{at: 2 * minute, kind: restart, span: time.Hour},
+		event{at: 10 * minute, kind: replace, count: 5, variant: 42, span: minute},
+	)
+	scenario.pools[0].sources = leaseOnly
+	tell(t, scenario).expect(5*time.Hour, "m2", "")
+}
+
+func TestARetirementWatchesTheLeaseFromItsFirstReading(t *testing.T) {
+	scenario := plain(
+		event{at: minute, kind: sicken, span: time.Hour},
+		event{at: 2 * minute, kind: skewClock, variant: 23},
+		event{at: 3 * minute, kind: failCalls, variant: 29, span: time.Hour},
+		event{at: 3 * minute, kind: answerLate, variant: 33, span: time.Hour},
+		event{at: 15 * minute, kind: retire},
+	)
+	s := tell(t, scenario)
+	s.runUntil(30 * minute)
+	if s.violation != nil || s.etcd.named("m1").Marks.Cordon {
+		s.fail("a Node whose kubelet renews its Lease was drained")
+	}
+}
