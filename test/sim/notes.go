@@ -175,13 +175,19 @@ func (w *world) noteAnswerFiled(uid types.UID, l look) {
 		return
 	}
 	n.endSeries()
-	if l.voidsRetirement {
+	if l.voidsRetirement && !w.droppedAnswer(uid) {
 		n.retired = false
 	}
 	if l.sight == seen {
 		n.lastSeen = l.at
 		n.seenBy = w.policies[n.pool].sources
 	}
+}
+
+// droppedAnswer says whether a pass has started the count anew without reading its answer, as when a check is overdue.
+func (w *world) droppedAnswer(uid types.UID) bool {
+	r := w.etcd.record(uid)
+	return r != nil && r.Status.Reason == v1alpha1.ReasonNotAskedYet
 }
 
 // noteWitnessed follows a change of the Ready condition. If the operator lives long enough to store the true time, waits must count from then.

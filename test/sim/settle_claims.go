@@ -96,6 +96,10 @@ func (w *world) wentOnProof(d *departure) bool {
 	if d.maligned || d.machine.outlived || w.hasOtherHeir(d.node) {
 		return false
 	}
+	// So may a clone, which a source takes for the machine.
+	if w.anyMachine(func(m *machine) bool { return m != d.machine && m.uuid == d.machine.uuid }) {
+		return false
+	}
 	r := w.etcd.record(d.UID)
 	if r == nil {
 		// Only a short retention excuses a record that is missing.
