@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -186,5 +185,5 @@ func (f *facts) describeOwnDeletion() string {
 
 func (f *facts) finalizerAdvice() string {
 	const format = "The finalizer %s still holds it. Look at the controller that owns the finalizer; node-cleanup removes none."
-	return fmt.Sprintf(format, strings.Join(f.Node.Finalizers, ", "))
+	return fmt.Sprintf(format, f.Node.Finalizers)
 }

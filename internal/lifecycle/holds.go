@@ -104,9 +104,9 @@ func (f *facts) optedOut() hold {
 		return because("the Node is opted out; %s%s-", remove, v1alpha1.AnnotationOptOut)
 	case optOut.Unreadable != "":
 		return because("%s, so the Node is opted out; %s%s-", optOut.Unreadable, remove, v1alpha1.AnnotationOptOutUntil)
-	case optOut.Foreign != "":
+	case optOut.Foreign:
 		return because("the Node has %s, which is an opt-out; to overrule it, run: kubectl annotate node %s %s=false",
-			optOut.Foreign, f.Node.Name, v1alpha1.AnnotationOptOut)
+			f.Node.Markers.OptOut(), f.Node.Name, v1alpha1.AnnotationOptOut)
 	case optOut.Active(f.Now):
 		return because("the Node is opted out until %s; %s%s-", text.Time(optOut.Until), remove, v1alpha1.AnnotationOptOutUntil).until(optOut.Until)
 	}
@@ -200,22 +200,24 @@ func (f *facts) massFailure() hold {
 }
 
 func (f *facts) silenceExpected() hold {
-	if !f.presumed() || f.Node.SilenceExpected == "" {
+	marker := f.Node.Markers.SilenceExpected()
+	if !f.presumed() || marker == "" {
 		return hold{}
 	}
-	return because("the machine is only presumed gone, and the Node has %s, so its silence may be meant", f.Node.SilenceExpected)
+	return because("the machine is only presumed gone, and the Node has %s, so its silence may be meant", marker)
 }
 
 func (f *facts) managedElsewhere() hold {
+	managers, destroys := f.Node.Markers.Managers()
 	switch {
-	case f.Node.Manager == "":
+	case managers == "":
 		return hold{}
 	case f.Policy.Spec.ManagedNodes != v1alpha1.Delete:
-		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", f.Node.Manager, f.Node.Destroys)
+		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", managers, destroys)
 	case f.presumed():
-		return because("deleting the Node can make %s %s, and the machine is only presumed gone", f.Node.Manager, f.Node.Destroys)
+		return because("deleting the Node can make %s %s, and the machine is only presumed gone", managers, destroys)
 	case f.hasBootedAgain():
-		return because("deleting the Node can make %s %s, and the machine runs another Node now", f.Node.Manager, f.Node.Destroys)
+		return because("deleting the Node can make %s %s, and the machine runs another Node now", managers, destroys)
 	}
 	return hold{}
 }

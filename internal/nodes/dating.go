@@ -44,8 +44,8 @@ func dated(node, last *Node, now time.Time) *Node {
 // A wait is then cut short only if both of their clocks are behind.
 func dateAtFirstSight(node *Node, now time.Time) time.Time {
 	since := node.Transition
-	if node.LastStatus.After(since) {
-		since = node.LastStatus
+	if node.LastStatus != nil && node.LastStatus.After(since) {
+		since = *node.LastStatus
 	}
 	if since.After(now) {
 		return now

@@ -53,7 +53,7 @@ func TestAFailureThatWeDidNotSeeIsDatedByTheLaterOfTwoClocks(t *testing.T) {
 	for lastStatus, want := range map[time.Duration]time.Duration{-2 * time.Hour: marked, -time.Minute: -time.Minute, time.Hour: 0} {
 		cache := &Cache{Clock: func() time.Time { return noon }}
 		silent := stamped(Silent, noon.Add(marked))
-		silent.LastStatus = noon.Add(lastStatus)
+		silent.LastStatus = new(noon.Add(lastStatus))
 		if got := cache.Dated(silent).Since.Sub(noon); got != want {
 			t.Errorf("with the last status at %s: got %s, want %s", lastStatus, got, want)
 		}

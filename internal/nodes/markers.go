@@ -105,24 +105,50 @@ func (m marker) String() string {
 	return m.project + "'s " + string(m.place) + " " + m.key
 }
 
-// firstMarker describes the first of the Node's markers that has that meaning, or is empty.
-func firstMarker(node *corev1.Node, means meaning) string {
-	for _, m := range markers {
-		if m.means == means && m.isOn(node) {
-			return m.String()
+// Markers is the set of markers on a Node, with one bit for each row of the table.
+type Markers uint32
+
+func markersOn(node *corev1.Node) Markers {
+	var set Markers
+	for row, m := range markers {
+		if m.isOn(node) {
+			set |= 1 << row
 		}
 	}
-	return ""
+	return set
 }
 
-// managers names the projects that destroy something once the Node is deleted, and says what they do.
-func managers(node *corev1.Node) (projects, destroys string) {
-	var names, effects []string
-	for _, m := range markers {
-		if m.means == deleteDestroys && m.isOn(node) {
-			names = append(names, m.project)
-			effects = append(effects, m.destroys)
+// that returns the markers in the set that have that meaning.
+func (set Markers) that(means meaning) []marker {
+	var found []marker
+	for row, m := range markers {
+		if set&(1<<row) != 0 && m.means == means {
+			found = append(found, m)
 		}
+	}
+	return found
+}
+
+func (set Markers) describeFirst(means meaning) string {
+	found := set.that(means)
+	if len(found) == 0 {
+		return ""
+	}
+	return found[0].String()
+}
+
+// SilenceExpected names the marker by which the Node may be out of touch for long, or is empty.
+func (set Markers) SilenceExpected() string { return set.describeFirst(silenceExpected) }
+
+// OptOut names another project's opt-out, or is empty.
+func (set Markers) OptOut() string { return set.describeFirst(optsOut) }
+
+// Managers names the projects that destroy something once the Node is deleted, and says what they do. Both are empty if there is none.
+func (set Markers) Managers() (projects, destroys string) {
+	var names, effects []string
+	for _, m := range set.that(deleteDestroys) {
+		names = append(names, m.project)
+		effects = append(effects, m.destroys)
 	}
 	projects = strings.Join(slices.Compact(names), " and ")
 	destroys = strings.Join(slices.Compact(effects), ", and ")

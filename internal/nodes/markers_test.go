@@ -30,7 +30,14 @@ func TestANodeWithTwoManagersNamesAllThatWouldBeDestroyed(t *testing.T) {
 		Labels:     map[string]string{"karpenter.sh/nodepool": "default"},
 		Finalizers: []string{"karpenter.sh/termination", "topolvm.io/node"},
 	}})
-	if node.Manager != "Karpenter and TopoLVM" || node.Destroys != destroysMachine+", and "+destroysClaims {
-		t.Errorf("got %q, which %q", node.Manager, node.Destroys)
+	managers, destroys := node.Markers.Managers()
+	if managers != "Karpenter and TopoLVM" || destroys != destroysMachine+", and "+destroysClaims {
+		t.Errorf("got %q, which %q", managers, destroys)
+	}
+}
+
+func TestEveryMarkerHasABit(t *testing.T) {
+	if lastBit := Markers(1) << (len(markers) - 1); lastBit == 0 {
+		t.Errorf("Markers has no room for %d markers", len(markers))
 	}
 }

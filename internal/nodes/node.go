@@ -47,8 +47,8 @@ type Node struct {
 
 	// Transition is the Ready condition's own stamp, by the kubelet's or the control plane's clock.
 	Transition time.Time
-	// LastStatus is when a Silent Node's kubelet, by its own clock, last posted a status. This time can only make a wait start later.
-	LastStatus time.Time
+	// LastStatus is when a Silent Node's kubelet, by its own clock, last posted a status, or is nil. This time can only make a wait start later.
+	LastStatus *time.Time
 	// Since is when Health last changed, by our clock as far as we can tell. Every wait starts from this time.
 	Since  time.Time
 	Health Health
@@ -69,20 +69,16 @@ type Node struct {
 	HasVolumes  bool
 	Marks       Marks
 	endpoint    endpoint
+	Markers     Markers
 	Taints      []corev1.Taint
 
 	// SignOfLife is nil unless the Node is Silent.
 	SignOfLife *SignOfLife
 
-	OptOut OptOut
-	// Manager names the controllers that destroy something when the Node is deleted.
-	Manager string
-	// Destroys says what those controllers do.
-	Destroys string
-	// SilenceExpected names the marker by which the Node may be out of touch for long, or is empty.
-	SilenceExpected string
-	RestoredFrom    string
-	Finalizers      []string
+	OptOut       OptOut
+	RestoredFrom string
+	// Finalizers are joined by commas.
+	Finalizers string
 
 	// Manifest is set unless the Node exists and is Ready. See Manifest.
 	Manifest []byte
@@ -114,6 +110,7 @@ func From(node *corev1.Node) *Node {
 // summarise fills in all of a summary but its Manifest.
 func summarise(node *corev1.Node) *Node {
 	info := node.Status.NodeInfo
+	foreign := markersOn(node)
 	n := &Node{
 		Name:            node.Name,
 		UID:             node.UID,
@@ -136,13 +133,12 @@ func summarise(node *corev1.Node) *Node {
 		HasVolumes:      len(node.Status.VolumesAttached) > 0,
 		Marks:           marksOf(node),
 		Taints:          node.Spec.Taints,
-		OptOut:          optOutOf(node),
-		SilenceExpected: firstMarker(node, silenceExpected),
+		OptOut:          optOutOf(node, foreign),
+		Markers:         foreign,
 		RestoredFrom:    node.Annotations[v1alpha1.AnnotationRestoredFrom],
-		Finalizers:      node.Finalizers,
+		Finalizers:      strings.Join(node.Finalizers, ", "),
 	}
 	n.endpoint = endpointOf(node, n.Addresses)
-	n.Manager, n.Destroys = managers(node)
 	n.Health, n.Transition = health(node)
 	n.Since = n.Transition
 	if n.Health == Silent {
@@ -221,12 +217,12 @@ func health(node *corev1.Node) (Health, time.Time) {
 	}
 }
 
-func lastStatus(node *corev1.Node) time.Time {
+func lastStatus(node *corev1.Node) *time.Time {
 	condition := readyCondition(node)
 	if condition == nil {
-		return time.Time{}
+		return nil
 	}
-	return condition.LastHeartbeatTime.Time
+	return new(condition.LastHeartbeatTime.Time)
 }
 
 func providerID(node *corev1.Node) string {

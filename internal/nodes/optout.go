@@ -14,16 +14,16 @@ import (
 // OptOut is what a Node's opt-outs say. Any one of them protects the Node.
 type OptOut struct {
 	Always bool
-	Until  time.Time
+	// Foreign is true if another project's opt-out protects the Node.
+	Foreign bool
+	Until   time.Time
 	// Unreadable explains an opt-out-until value that is no time. Such a value protects the Node too.
 	Unreadable string
-	// Foreign describes another project's opt-out on the Node, which protects the Node too.
-	Foreign string
 }
 
 // Active says whether the Node is protected at that time.
 func (o OptOut) Active(now time.Time) bool {
-	if o.Always || o.Unreadable != "" || o.Foreign != "" {
+	if o.Always || o.Unreadable != "" || o.Foreign {
 		return true
 	}
 	return now.Before(o.Until)
@@ -35,11 +35,11 @@ func SwitchedOn(annotations map[string]string, key string) bool {
 	return set && !strings.EqualFold(value, "false")
 }
 
-func optOutOf(node *corev1.Node) OptOut {
+func optOutOf(node *corev1.Node, foreign Markers) OptOut {
 	optOut := parseOptOut(node.Annotations)
 	// Our own annotation has the last word, so "false" overrules another project's opt-out.
 	if _, decided := node.Annotations[v1alpha1.AnnotationOptOut]; !decided {
-		optOut.Foreign = firstMarker(node, optsOut)
+		optOut.Foreign = foreign.OptOut() != ""
 	}
 	return optOut
 }

@@ -110,7 +110,7 @@ func (w *world) restore(sent *nodes.Node) *nodes.Node {
 	summary := *sent
 	// The manifests here leave out the labels that say these things.
 	summary.ControlPlane = was.ControlPlane
-	summary.Manager = was.Manager
+	summary.Markers = was.Markers
 	summary.HasVolumes = was.machine.has(attachedVolume)
 	n := w.create(summary, was.machine)
 	n.usedBy = was.usedBy

@@ -107,7 +107,7 @@ func (s settings) keepsControlPlane(n *node, presumed bool) bool {
 
 // keepsManaged says whether the Node is another controller's, and the policy does not let that go on such evidence.
 func (s settings) keepsManaged(n *node, presumed bool) bool {
-	return n.Manager != "" && (!s.deleteManaged || presumed)
+	return n.Markers == karpenterMarkers && (!s.deleteManaged || presumed)
 }
 
 // isHiddenInMassFailure says whether the cloud hides the machine of a Node that failed with many others.

@@ -149,11 +149,11 @@ func (w *world) setHealth(n *node, health nodes.Health, skew time.Duration) {
 	n.Health = health
 	n.Transition = w.Now().Add(skew)
 	n.Since = earliest(n.Transition, w.Now())
-	n.LastStatus = time.Time{}
+	n.LastStatus = nil
 	if health == nodes.Silent {
 		lastPosted := latest(n.postedAt, n.renewed.Add(-statusEvery))
-		n.LastStatus = lastPosted.Add(n.skew)
-		n.Since = latest(n.Since, earliest(n.LastStatus, w.Now()))
+		n.LastStatus = new(lastPosted.Add(n.skew))
+		n.Since = latest(n.Since, earliest(*n.LastStatus, w.Now()))
 	}
 
 	w.noteWitnessed(n)

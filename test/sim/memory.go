@@ -128,7 +128,7 @@ func (w *world) permitted(n *node) bool {
 	if n.OptOut.Always || s.mode != v1alpha1.ModeAutomatic {
 		return false
 	}
-	if n.Manager != "" && !s.deleteManaged {
+	if n.Markers == karpenterMarkers && !s.deleteManaged {
 		return false
 	}
 	if n.ControlPlane {

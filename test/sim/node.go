@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -14,6 +16,11 @@ import (
 
 // detachTakes is how long Kubernetes needs to detach the volumes of a Node that is tainted out of service.
 const detachTakes = 15 * time.Second
+
+// karpenterMarkers are those of a Node that Karpenter manages.
+var karpenterMarkers = nodes.From(&corev1.Node{
+	ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"karpenter.sh/nodepool": "default"}},
+}).Markers
 
 // node is a Node object, with its workload.
 type node struct {
@@ -91,7 +98,7 @@ func (w *world) register(m *machine) *node {
 		summary.ProviderID = m.id
 	}
 	if m.has(managed) {
-		summary.Manager = "Karpenter"
+		summary.Markers = karpenterMarkers
 	}
 	summary.PodCIDRs = w.allocatePodCIDR()
 	describe(&summary, m)

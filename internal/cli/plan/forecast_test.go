@@ -157,7 +157,7 @@ func TestForecast(t *testing.T) {
 		{"an opt-out outlasts the forecast", 1, func(_ *spec, s *suspect) { s.Node.OptOut.Until = start.AddDate(5, 0, 0) }, "Held 5m0s OptedOut"},
 		{"a refused eviction costs drain.timeout", 1, func(_ *spec, s *suspect) { s.workload.Evictable = []metav1.ObjectMeta{{Name: "db"}} }, "Deleted 6m0s"},
 		{"volumes are given their full wait", 1, func(_ *spec, s *suspect) { s.Node.HasVolumes = true }, "Deleted 7m0s"},
-		{"a finalizer does not stop the delete", 1, func(_ *spec, s *suspect) { s.Node.Finalizers = []string{"theirs"} }, "Deleted 5m0s"},
+		{"a finalizer does not stop the delete", 1, func(_ *spec, s *suspect) { s.Node.Finalizers = "theirs" }, "Deleted 5m0s"},
 		{"a missing right holds", 1, func(_ *spec, s *suspect) { s.missing = []string{"delete nodes"} }, "Held 5m0s MissingPermission"},
 		{"an etcd member leaves first", 1, func(p *spec, s *suspect) {
 			p.ControlPlane, p.EtcdMemberRemoval, s.Node.ControlPlane, s.Node.Talos = v1alpha1.Delete, &v1alpha1.EtcdMemberRemoval{}, true, true

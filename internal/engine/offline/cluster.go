@@ -151,7 +151,7 @@ func (c *Cluster) Evict(ctx context.Context, node *nodes.Node, pods []metav1.Obj
 
 // Delete implements engine.Writer.
 func (c *Cluster) Delete(_ context.Context, node *nodes.Node) error {
-	if len(node.Finalizers) == 0 {
+	if node.Finalizers == "" {
 		c.Remove(node)
 		return nil
 	}
