@@ -118,6 +118,10 @@ func (w *world) isAtFullStrength(pool int) bool {
 		// A Node that has moved to another pool leaves the size of both open.
 		return false
 	}
+	if w.anyNode(func(n *node) bool { return n.pool == pool && n.Health == nodes.Silent && n.markSkew > 0 }) {
+		// A failure that is stamped by a fast clock seems to have come after its replacement.
+		return false
+	}
 	isMissing := func(m *machine) bool {
 		isWanted := m.exists() || slices.Contains(w.current, m)
 		return m.pool == pool && isWanted && !w.hasReadyNode(m)
