@@ -95,15 +95,16 @@ func command(t *testing.T, pool *testbed.Pool, args ...string) string {
 func shell(t *testing.T, script string, variables ...string) {
 	t.Helper()
 	sh := exec.CommandContext(t.Context(), "sh", "-euc", script)
-	sh.Env = append(variables, "KUBECONFIG="+bed.Kubeconfig, "HOME="+t.TempDir(), "PATH="+bed.Bin+":"+os.Getenv("PATH"))
+	sh.Env = []string{"KUBECONFIG=" + bed.Kubeconfig, "HOME=" + t.TempDir(), "PATH=" + bed.Bin + ":" + os.Getenv("PATH")}
+	sh.Env = append(sh.Env, variables...)
 	if output, err := sh.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
 	}
 }
 
 // awaitKept waits until each of the member's leftovers is kept for a reason that holds those words.
-func awaitKept(member *testbed.Member, words string) status {
-	return member.Await("keeping its claims as "+words, func(s status) bool {
+func awaitKept(member *testbed.Member, words string) {
+	member.Await("keeping its claims as "+words, func(s status) bool {
 		for _, leftover := range s.Leftovers {
 			if !strings.Contains(leftover.KeptBecause, words) {
 				return false
