@@ -24,7 +24,7 @@ type look struct {
 	superseded bool
 	// succeeded is true if the cluster itself showed that the machine has booted under another Node, which needs no source.
 	succeeded bool
-	// runs is true if a source showed the machine running, and voidsRetirement if that source is no cache.
+	// runs is true if a source showed the machine in a state in which it may run, and voidsRetirement if that source is no cache.
 	runs, voidsRetirement bool
 	// retired is true if the check rests on a person's word.
 	retired bool
@@ -91,7 +91,8 @@ func (w *world) observe(c *checker, summary *nodes.Node) look {
 		l = w.cloudLook(c.pool, n, sight, state)
 		w.noteCloudSight(n, sight)
 	}
-	l.runs = l.sight == seen && state == infra.StateRunning
+	mayRun := state == infra.StateRunning || state == infra.StateOther
+	l.runs = l.sight == seen && mayRun
 	l.voidsRetirement = l.runs && l.byCloud
 	if l.sight != missing || !n.machine.exists() {
 		return l

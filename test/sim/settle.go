@@ -287,10 +287,11 @@ func (s settings) leadsBothToHeirsMachine(n, heir *node) bool {
 	return m.name == n.machine.name && slices.Contains(s.keysFor(n), v1alpha1.MatchByName)
 }
 
-// seemsTakenOver says whether a namesake was created in the Node's lifetime. That cannot be told from a machine that took the Node over.
+// seemsTakenOver says whether a namesake or a clone was created in the Node's lifetime. That cannot be told from a machine that took the Node over.
 func (w *world) seemsTakenOver(n *node) bool {
 	return w.anyMachine(func(m *machine) bool {
-		if m == n.machine || m.name != n.machine.name {
+		isAlike := m.name == n.machine.name || m.uuid == n.machine.uuid
+		if m == n.machine || !isAlike {
 			return false
 		}
 		return m.created.After(n.Created) && m.created.Before(w.heartbeatOf(n))
