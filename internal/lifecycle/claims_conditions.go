@@ -88,15 +88,21 @@ func (f *facts) lastCheck() []v1alpha1.SourceVerdict {
 // sightingInLastCheck says which source has seen the machine, which settles that the claims stay.
 func (f *facts) sightingInLastCheck() string {
 	for _, verdict := range f.lastCheck() {
-		outcome := existence.OutcomeOf(verdict)
-		isOff := outcome == existence.Stopped || outcome == existence.PoweredOff
-		// A server that is scrapped may well stand in its rack, switched off.
-		contradicts := outcome.IsAlive() || outcome.IsSuperseded() || (isOff && !f.hasWeighedRetirement())
-		if contradicts && !slices.Contains(f.Answer.Cached, verdict.Source) {
+		isCached := slices.Contains(f.Answer.Cached, verdict.Source)
+		if !isCached && f.contradictsDelete(existence.OutcomeOf(verdict)) {
 			return "a source has seen the machine since the delete. " + quote(existence.Conclusion{SourceVerdict: verdict})
 		}
 	}
 	return ""
+}
+
+// contradictsDelete says whether a source that answers so still sees the deleted Node's machine.
+func (f *facts) contradictsDelete(outcome existence.Outcome) bool {
+	if outcome == existence.Stopped || outcome == existence.PoweredOff {
+		// A server that is scrapped may well stand in its rack, switched off.
+		return !f.hasWeighedRetirement()
+	}
+	return outcome.IsAlive() || outcome.IsSuperseded()
 }
 
 func (f *facts) objectionToLastCheck() string {
