@@ -1,5 +1,7 @@
 package infra
 
+import "context"
+
 // The interfaces in this file are optional. Each is for a quirk that few providers have.
 
 // UUIDReader is a Provider that can read a machine by its system UUID, which settles what a list has missed.
@@ -11,6 +13,12 @@ type UUIDReader interface {
 // FullLister is a Provider whose List returns every machine that an id can name, so that one list can stand in for many reads.
 type FullLister interface {
 	ListsEveryID()
+}
+
+// ScopeLister is a Provider whose ids can name a project or region that its List does not cover.
+type ScopeLister interface {
+	// ListerFor returns a Provider whose List covers that ID.Scope. It is false if the Provider's own List does.
+	ListerFor(ctx context.Context, scope string) (Provider, bool)
 }
 
 // RentalLister is a Provider that lists the contracts for rented servers. A server that is off looks like one that runs.

@@ -11,7 +11,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Takeovers implements existence.TakeoverFinder, with one List.
+// Takeovers implements existence.TakeoverFinder, with one List. A scope that this list does not cover gets one of its own.
 func (s *Source) Takeovers(ctx context.Context, request existence.Request) []existence.Takeover {
 	takeovers := make([]existence.Takeover, len(request.Subjects))
 	keys := (infra.ByName | infra.ByUUID) & s.traits.Keys
@@ -21,7 +21,37 @@ func (s *Source) Takeovers(ctx context.Context, request existence.Request) []exi
 	s.view.turn.Lock()
 	defer s.view.turn.Unlock()
 
-	inventory, err := s.listForTakeovers(ctx, request, keys)
+	for view, places := range s.subjectsByView(ctx, request.Subjects) {
+		part := request
+		part.Subjects = nil
+		for _, place := range places {
+			part.Subjects = append(part.Subjects, request.Subjects[place])
+		}
+		for i, takeover := range s.takeoversIn(ctx, view, part, keys) {
+			takeovers[places[i]] = takeover
+		}
+	}
+	return takeovers
+}
+
+// subjectsByView groups the subjects' places by the view whose list covers them.
+func (s *Source) subjectsByView(ctx context.Context, subjects []existence.Subject) map[*View][]int {
+	viewOf := map[string]*View{}
+	places := map[*View][]int{}
+	for i, subject := range subjects {
+		claim, _ := s.Claim(subject.Node)
+		if viewOf[claim.Scope] == nil {
+			viewOf[claim.Scope] = s.view.covering(ctx, claim.Scope)
+		}
+		view := viewOf[claim.Scope]
+		places[view] = append(places[view], i)
+	}
+	return places
+}
+
+func (s *Source) takeoversIn(ctx context.Context, view *View, request existence.Request, keys infra.Keys) []existence.Takeover {
+	takeovers := make([]existence.Takeover, len(request.Subjects))
+	inventory, err := s.listForTakeovers(ctx, view, request, keys)
 	if _, noList := errors.AsType[infra.CannotList](err); noList {
 		return takeovers
 	}
@@ -47,27 +77,30 @@ func (s *Source) Takeovers(ctx context.Context, request existence.Request) []exi
 	return takeovers
 }
 
-func (s *Source) listForTakeovers(ctx context.Context, request existence.Request, keys infra.Keys) (infra.Inventory, error) {
+func (s *Source) listForTakeovers(ctx context.Context, view *View, request existence.Request, keys infra.Keys) (infra.Inventory, error) {
 	for _, subject := range request.Subjects {
 		claim, _ := s.Claim(subject.Node)
-		if s.view.sighting(claim.Key, subject.ListedSince) != nil {
+		if view.sighting(claim.Key, subject.ListedSince) != nil {
 			// An earlier list that still has the machine is from before the machine's end.
-			s.view.listedAt = time.Time{}
+			view.listedAt = time.Time{}
 		}
 	}
-	if s.view.listsEveryID() {
+	if view.listsEveryID() {
 		// The survey that follows can then use this list.
 		keys = s.traits.Keys
 	}
-	return s.view.list(ctx, request, keys)
+	return view.list(ctx, request, keys)
 }
 
 // scopesOf returns the scopes that have answered. The empty scope stands for any.
 func (s *Source) scopesOf(machines []infra.Machine) map[string]bool {
 	scopes := map[string]bool{}
 	for i := range machines {
-		id, _ := s.view.Parse(machines[i].ID)
-		scopes[id.Scope] = true
+		// An OpenStack server has its region only in an alias.
+		for _, providerID := range append([]string{machines[i].ID}, machines[i].Aliases...) {
+			id, _ := s.view.Parse(providerID)
+			scopes[id.Scope] = true
+		}
 		scopes[""] = true
 	}
 	return scopes

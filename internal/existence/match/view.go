@@ -2,6 +2,7 @@ package match
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ type View struct {
 	// surveyed is what one policy's survey has found for all that share the view.
 	surveyed   map[string]*infra.Machine
 	surveyedAt time.Time
+	// otherScopes holds a view for each scope that the provider's own list does not cover. They go by this view's turn.
+	otherScopes map[string]*View
 }
 
 // NewView returns a View that has seen nothing.
@@ -43,6 +46,26 @@ func (v *View) forgetBefore(limit time.Time) {
 		v.surveyed = nil
 		v.surveyedAt = time.Time{}
 	}
+	maps.DeleteFunc(v.otherScopes, func(_ string, other *View) bool { return other.listedAt.Before(limit) })
+}
+
+// covering returns the view whose list holds the machines of that scope.
+func (v *View) covering(ctx context.Context, scope string) *View {
+	scoped, ok := v.Provider.(infra.ScopeLister)
+	if !ok || scope == "" {
+		return v
+	}
+	lister, isOther := scoped.ListerFor(ctx, scope)
+	if !isOther {
+		return v
+	}
+	if v.otherScopes == nil {
+		v.otherScopes = map[string]*View{}
+	}
+	if v.otherScopes[scope] == nil {
+		v.otherScopes[scope] = NewView(lister)
+	}
+	return v.otherScopes[scope]
 }
 
 // list returns the last list if that may serve every subject, and otherwise makes one.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
+	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/infra"
@@ -27,7 +27,7 @@ func Traits() infra.Traits {
 }
 
 type provider struct {
-	client *ec2Client
+	describeInstances describeFunc
 	// regions are searched for a Node whose id names no zone.
 	regions []string
 	vpcs    []string
@@ -44,7 +44,7 @@ func New(spec v1alpha1.AWSSource, env *connect.Env) (infra.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &provider{client: client, regions: regions, vpcs: spec.VPCIDs}, nil
+	return &provider{describeInstances: client.DescribeInstances, regions: regions, vpcs: spec.VPCIDs}, nil
 }
 
 const errNoRegion = infra.CannotList("no region is known; set regions on the aws source")
@@ -57,11 +57,22 @@ func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, err
 	machines := make([][]infra.Machine, len(p.regions))
 	failures := make([]error, len(p.regions))
 	connect.InParallel(p.regions, maxParallel, func(i int, region string) {
-		machines[i], failures[i] = p.describe(ctx, region, url.Values{"MaxResults": {pageSize}})
+		machines[i], failures[i] = p.describeMatching(ctx, region)
 	})
 	inventory := infra.Inventory{Machines: slices.Concat(machines...)}
 	if err := errors.Join(failures...); err != nil {
 		inventory.Gaps = map[infra.Keys]error{infra.ByName: err, infra.ByAddress: err}
 	}
 	return inventory, nil
+}
+
+// ListerFor implements infra.ScopeLister. A providerID can name a region that the source does not search.
+func (p *provider) ListerFor(_ context.Context, scope string) (infra.Provider, bool) {
+	// The scope of an id with no zone is all of the source's regions.
+	if scope == strings.Join(p.regions, ",") || slices.Contains(p.regions, scope) {
+		return nil, false
+	}
+	other := *p
+	other.regions = []string{scope}
+	return &other, true
 }

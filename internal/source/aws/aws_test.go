@@ -281,3 +281,31 @@ func TestRestartedInstanceIsNoStrangerAtItsAddresses(t *testing.T) {
 		}
 	}
 }
+
+func TestPagesShrinkToFitDenseInstances(t *testing.T) {
+	rig, double := newRig(t, v1alpha1.AWSSource{}, v1alpha1.MatchByName)
+	// That is an m6i.16xlarge with all of its interfaces full. 140 of them pass the bound on a reply's entries.
+	double.SetSpareAddresses(750)
+	var asked []*nodes.Node
+	for number := 1; number <= 140; number++ {
+		asked = append(asked, launch(rig, number, ""))
+	}
+	expect(t, rig.Look(withID(launch(rig, 140, ""), ""), withID(rig.Node(machineIn(999, "")), "")), "Running Presumed")
+
+	// With a zone down, the instances are read by id, which EC2 does not page.
+	double.SetZoneDown("eu-central-1c")
+	expect(t, rig.Look(asked...), strings.TrimSpace(strings.Repeat("Running ", len(asked))))
+}
+
+func TestAWrongClockIsCorrected(t *testing.T) {
+	for _, ahead := range []time.Duration{10 * time.Minute, -10 * time.Minute} {
+		rig, double := newRig(t, v1alpha1.AWSSource{})
+		double.SetClockAhead(ahead)
+		for _, want := range []int{2, 3} {
+			expect(t, rig.Look(launch(rig, 1, "")), "Running")
+			if calls := rig.Fleet.Calls(); calls != want {
+				t.Errorf("%s ahead: made %d calls, want %d", ahead, calls, want)
+			}
+		}
+	}
+}

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go/logging"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -18,7 +21,7 @@ import (
 const fallbackRegion = "us-east-1"
 
 // newClient returns the EC2 client, and the regions to search: those given, else the credential's own, if it has one.
-func newClient(env *connect.Env, regions []string) (*ec2Client, []string, error) {
+func newClient(env *connect.Env, regions []string) (*ec2.Client, []string, error) {
 	s, err := readSettings(env)
 	if err != nil {
 		return nil, nil, err
@@ -45,15 +48,18 @@ func newClient(env *connect.Env, regions []string) (*ec2Client, []string, error)
 	}
 
 	cfg.Region = cmp.Or(credentialRegion, fallbackRegion)
-	cfg.Retryer = noRetries
+	cfg.Retryer = retryOnlyForClock
 	cfg.Logger = logging.Nop{}
-	cfg.Credentials = assumeRoles(cfg, s)
-	client := &ec2Client{
-		http:        cfg.HTTPClient.(*http.Client),
-		credentials: labelled(cfg.Credentials, env),
-		endpoint:    cmp.Or(s.endpoint, configuredEndpoint(cfg)),
-		variant:     sts.NewFromConfig(cfg).Options().EndpointOptions,
-	}
+	cfg.Credentials = labelled(assumeRoles(cfg, s), env)
+	client := ec2.NewFromConfig(cfg, func(o *ec2.Options) {
+		if s.endpoint != "" {
+			o.BaseEndpoint = &s.endpoint
+		}
+		if o.BaseEndpoint != nil {
+			// The SDK refuses to combine an endpoint with FIPS or dual-stack, and the endpoint says more exactly what is wanted.
+			o.EndpointOptions = ec2.EndpointResolverOptions{}
+		}
+	})
 	return client, regions, nil
 }
 
@@ -93,3 +99,14 @@ func httpClient(env *connect.Env, bundle string) (*http.Client, error) {
 }
 
 func noRetries() sdk.Retryer { return sdk.NopRetryer{} }
+
+// retryOnlyForClock repeats a call, once and at once, if AWS refused it for a wrong clock. The SDK then signs with the time of AWS's reply.
+func retryOnlyForClock() sdk.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = 2
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 0, nil })
+		// The SDK's error for a wrong clock is the only one that declares itself retryable.
+		o.Retryables = []retry.IsErrorRetryable{retry.RetryableError{}}
+	})
+}

@@ -24,22 +24,32 @@ import (
 // baseConfig holds the credential that any roles start from: the operator's own identity, or the Secret's key.
 func baseConfig(env *connect.Env, s settings, home string) (sdk.Config, error) {
 	if s.ownIdentity {
-		return ownConfig(env, home)
+		return ownConfig(env, s.variant, home)
 	}
 	client, err := httpClient(env, os.Getenv("AWS_CA_BUNDLE"))
 	if err != nil {
 		return sdk.Config{}, err
 	}
+	// Of the environment, only the variant applies. An endpoint from there must not be sent the Secret's key.
+	environment, err := config.NewEnvConfig()
+	if err != nil {
+		return sdk.Config{}, fmt.Errorf("reading the operator's AWS settings: %w", err)
+	}
+	variant := config.EnvConfig{
+		UseFIPSEndpoint:      cmp.Or(s.variant.fips, environment.UseFIPSEndpoint),
+		UseDualStackEndpoint: cmp.Or(s.variant.dualStack, environment.UseDualStackEndpoint),
+	}
 	return sdk.Config{
-		Region:      home,
-		Credentials: credentials.NewStaticCredentialsProvider(s.keyID, s.secretKey, s.sessionToken),
-		HTTPClient:  client,
+		Region:        home,
+		ConfigSources: []any{variant},
+		Credentials:   credentials.NewStaticCredentialsProvider(s.keyID, s.secretKey, s.sessionToken),
+		HTTPClient:    client,
 	}, nil
 }
 
 // ownConfig loads the SDK's usual chain: the environment, IRSA, Pod Identity, the instance's role.
 // The config's Region is empty unless the environment names one.
-func ownConfig(env *connect.Env, home string) (sdk.Config, error) {
+func ownConfig(env *connect.Env, variant endpointVariant, home string) (sdk.Config, error) {
 	// The client is built last, as the config names its CA bundle. The chain makes no call before then.
 	var client *http.Client
 	send := sendWith(func(request *http.Request) (*http.Response, error) {
@@ -47,6 +57,8 @@ func ownConfig(env *connect.Env, home string) (sdk.Config, error) {
 	})
 	cfg, err := config.LoadDefaultConfig(context.Background(),
 		config.WithDefaultRegion(cmp.Or(home, fallbackRegion)),
+		config.WithUseFIPSEndpoint(variant.fips),
+		config.WithUseDualStackEndpoint(variant.dualStack),
 		config.WithRetryer(noRetries),
 		config.WithLogger(logging.Nop{}),
 		config.WithCredentialsCacheOptions(renewEarly),
@@ -104,6 +116,9 @@ func assumeRoles(cfg sdk.Config, s settings) sdk.CredentialsProvider {
 		client := sts.NewFromConfig(cfg, func(o *sts.Options) {
 			if s.stsEndpoint != "" {
 				o.BaseEndpoint = &s.stsEndpoint
+			}
+			if o.BaseEndpoint != nil {
+				o.EndpointOptions = sts.EndpointResolverOptions{}
 			}
 		})
 		var assumed sdk.CredentialsProvider

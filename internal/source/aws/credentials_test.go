@@ -1,7 +1,10 @@
 package aws
 
 import (
+	"context"
 	"encoding/pem"
+	"errors"
+	"net"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -213,4 +216,34 @@ func FuzzCredentialsFile(f *testing.F) {
 			t.Errorf("accepted %+v", s)
 		}
 	})
+}
+
+func TestFIPSAndDualStackApplyToAnAccessKey(t *testing.T) {
+	for name, test := range map[string]struct {
+		environment values
+		file, want  string
+	}{
+		"neither":                 {nil, "", "ec2.us-east-1.amazonaws.com:443"},
+		"FIPS in the file":        {nil, "use_fips_endpoint = true", "ec2-fips.us-east-1.amazonaws.com:443"},
+		"dual-stack in the file":  {nil, "use_dualstack_endpoint = true", "ec2.us-east-1.api.aws:443"},
+		"FIPS in the environment": {values{"AWS_USE_FIPS_ENDPOINT": "true"}, "", "ec2-fips.us-east-1.amazonaws.com:443"},
+		"the file wins":           {values{"AWS_USE_FIPS_ENDPOINT": "true"}, "use_fips_endpoint = false", "ec2.us-east-1.amazonaws.com:443"},
+		"FIPS for a role":         {nil, roleLines + "use_fips_endpoint = true", "sts-fips.us-east-1.amazonaws.com:443"},
+		"an endpoint wins":        {values{"AWS_USE_FIPS_ENDPOINT": "true"}, "endpoint = https://ec2.example", "ec2.example:443"},
+		"the operator's endpoint is not sent the key": {values{"AWS_ENDPOINT_URL": "https://ec2.example"}, "", "ec2.us-east-1.amazonaws.com:443"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig, _, err := signIn(t, test.environment, values{"credentials": keyLines + test.file, "region": "us-east-1"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			// The dialer opens nothing, and its error shows where the call would have gone.
+			rig.Env.Dial = func(_ context.Context, _, address string) (net.Conn, error) {
+				return nil, errors.New("not dialling " + address)
+			}
+			if got := rig.Look(launch(rig, 1, "us-east-1a"))[0].Message; !strings.HasSuffix(got, "not dialling "+test.want) {
+				t.Errorf("got %q, want a call to %s", got, test.want)
+			}
+		})
+	}
 }

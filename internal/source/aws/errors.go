@@ -53,6 +53,10 @@ const noCredentialsMessage = "found no AWS credentials; set secretRef, or give t
 
 // explain words the failure of a call to EC2, or of a call for its credential.
 func explain(region string, err error) error {
+	if call, ok := errors.AsType[*smithy.OperationError](err); ok {
+		// This is the call to EC2 itself. Any operation within it was for the credential.
+		err = call.Err
+	}
 	operations := operationsIn(err)
 	if len(operations) == 0 {
 		return &callError{message: describeFailure("EC2 in "+region, err), cause: err, outage: looksLikeOutage(err)}
@@ -68,7 +72,7 @@ func explain(region string, err error) error {
 	return &callError{message: describeFailure(failed.ServiceID+" "+failed.OperationName, failed.Err), cause: err}
 }
 
-// operationsIn returns the SDK's operations that an error passed through, the outermost first. Our own call to EC2 is none of them.
+// operationsIn returns the SDK's operations that an error passed through, the outermost first.
 func operationsIn(err error) []*smithy.OperationError {
 	var operations []*smithy.OperationError
 	for {
@@ -84,6 +88,9 @@ func operationsIn(err error) []*smithy.OperationError {
 func describeFailure(service string, err error) string {
 	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
 		return fmt.Sprintf("%s: %v", service, connect.WithoutURL(unsent.Err))
+	}
+	if canceled, ok := errors.AsType[*smithy.CanceledError](err); ok {
+		return fmt.Sprintf("%s: %v", service, canceled.Err)
 	}
 	status := statusOf(err)
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
@@ -80,7 +80,7 @@ func (p *provider) askRegion(ctx context.Context, region string, refs []instance
 	for batch := range slices.Chunk(refs, batchSize) {
 		if err == nil {
 			var machines []infra.Machine
-			machines, err = p.describe(ctx, region, filterFor(batch))
+			machines, err = p.describeMatching(ctx, region, filterFor(batch))
 			found.add(machines)
 		}
 		for _, ref := range batch {
@@ -116,21 +116,19 @@ func (p *provider) askZones(ctx context.Context, region string, idsByZone map[st
 	return found
 }
 
-func filterFor(refs []instanceRef) url.Values {
+func filterFor(refs []instanceRef) types.Filter {
 	ids := make([]string, len(refs))
 	for i, ref := range refs {
 		ids[i] = ref.id
 	}
-	form := url.Values{"MaxResults": {pageSize}, "Filter.1.Name": {"instance-id"}}
-	return withList(form, "Filter.1.Value", ids)
+	return types.Filter{Name: new("instance-id"), Values: ids}
 }
 
 // askByID is the direct read. One bad id fails the whole call, so the call is repeated without the ids that the error names.
 func (p *provider) askByID(ctx context.Context, region string, ids []string) answers {
 	found := answers{}
 	for len(ids) > 0 {
-		batch := ids[:min(len(ids), batchSize)]
-		machines, err := p.describe(ctx, region, withList(url.Values{}, "InstanceId", batch))
+		batch, machines, err := p.describeFirst(ctx, region, ids)
 		if err == nil {
 			found.add(machines)
 			ids = ids[len(batch):]

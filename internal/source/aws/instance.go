@@ -4,82 +4,73 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-type instancePage struct {
-	Reservations *struct {
-		Instances []*instance `xml:"item>instancesSet>item"`
-	} `xml:"reservationSet"`
-	NextToken string `xml:"nextToken"`
-}
-
-// instance holds the fields that we use.
-type instance struct {
-	ID           string `xml:"instanceId"`
-	Zone         string `xml:"placement>availabilityZone"`
-	State        string `xml:"instanceState>name"`
-	StateReason  string `xml:"stateReason>code"`
-	CanHibernate bool   `xml:"hibernationOptions>configured"`
-	VPC          string `xml:"vpcId"`
-	PublicName   string `xml:"dnsName"`
-	PublicIP     string `xml:"ipAddress"`
-	IPv6         string `xml:"ipv6Address"`
-	PrivateName  string `xml:"privateDnsName"`
-	PrivateIP    string `xml:"privateIpAddress"`
-	Tags         []struct {
-		Key   string `xml:"key"`
-		Value string `xml:"value"`
-	} `xml:"tagSet>item"`
-	Interfaces []struct {
-		VPC         string    `xml:"vpcId"`
-		PrivateName string    `xml:"privateDnsName"`
-		PrivateIPs  []string  `xml:"privateIpAddressesSet>item>privateIpAddress"`
-		PublicIPs   []string  `xml:"privateIpAddressesSet>item>association>publicIp"`
-		IPv6s       []string  `xml:"ipv6AddressesSet>item>ipv6Address"`
-		Device      int       `xml:"attachment>deviceIndex"`
-		Card        int       `xml:"attachment>networkCardIndex"`
-		Attached    time.Time `xml:"attachment>attachTime"`
-	} `xml:"networkInterfaceSet>item"`
-}
-
-// machine leaves out the private names and addresses of any VPC but those, if some are given.
-func (i *instance) machine(vpcs []string) infra.Machine {
+// machineOf leaves out the private names and addresses of any VPC but those, if some are given.
+func machineOf(instance *types.Instance, vpcs []string) infra.Machine {
+	id := sdk.ToString(instance.InstanceId)
+	zone := sdk.ToString(orZero(instance.Placement).AvailabilityZone)
 	machine := infra.Machine{
-		ID:         instanceRef{zone: i.Zone, id: i.ID}.providerID(),
-		Aliases:    []string{instanceRef{id: i.ID}.providerID()},
-		InstanceID: i.ID,
-		State:      i.state(),
-		RawState:   cmp.Or(i.State, "unreported"),
+		ID:         instanceRef{zone: zone, id: id}.providerID(),
+		Aliases:    []string{instanceRef{id: id}.providerID()},
+		InstanceID: id,
+		State:      stateOf(instance),
+		RawState:   cmp.Or(string(orZero(instance.State).Name), "unreported"),
 	}
-	addName(&machine, i.PublicName)
-	machine.AddAddresses(i.PublicIP, i.IPv6)
-	if isInVPCs(i.VPC, vpcs) {
-		addPrivateName(&machine, i.PrivateName)
-		machine.AddAddresses(i.PrivateIP)
+	addName(&machine, sdk.ToString(instance.PublicDnsName))
+	machine.AddAddresses(sdk.ToString(instance.PublicIpAddress), sdk.ToString(instance.Ipv6Address))
+	if isInVPCs(sdk.ToString(instance.VpcId), vpcs) {
+		addPrivateName(&machine, sdk.ToString(instance.PrivateDnsName))
+		machine.AddAddresses(sdk.ToString(instance.PrivateIpAddress))
 	}
-	for _, tag := range i.Tags {
-		if tag.Key == "Name" {
-			addName(&machine, tag.Value)
+	for _, tag := range instance.Tags {
+		if sdk.ToString(tag.Key) == "Name" {
+			addName(&machine, sdk.ToString(tag.Value))
 		}
 	}
-	for _, nic := range i.Interfaces {
-		if isInVPCs(nic.VPC, vpcs) {
-			addPrivateName(&machine, nic.PrivateName)
-			machine.AddAddresses(nic.PrivateIPs...)
-		}
-		machine.AddAddresses(nic.PublicIPs...)
-		machine.AddAddresses(nic.IPv6s...)
-
-		// LaunchTime moves with every start. The first interface was attached when the instance was made.
-		isFirst := nic.Device == 0 && nic.Card == 0
-		if isFirst && !nic.Attached.IsZero() {
-			machine.Created = nic.Attached
-		}
+	for i := range instance.NetworkInterfaces {
+		addInterface(&machine, &instance.NetworkInterfaces[i], vpcs)
 	}
 	return machine
+}
+
+func addInterface(machine *infra.Machine, nic *types.InstanceNetworkInterface, vpcs []string) {
+	inVPC := isInVPCs(sdk.ToString(nic.VpcId), vpcs)
+	if inVPC {
+		addPrivateName(machine, sdk.ToString(nic.PrivateDnsName))
+	}
+	for _, address := range nic.PrivateIpAddresses {
+		if inVPC {
+			machine.AddAddresses(sdk.ToString(address.PrivateIpAddress))
+		}
+		if address.Association != nil {
+			machine.AddAddresses(sdk.ToString(address.Association.PublicIp))
+		}
+	}
+	for _, address := range nic.Ipv6Addresses {
+		machine.AddAddresses(sdk.ToString(address.Ipv6Address))
+	}
+
+	// LaunchTime moves with every start. The first interface was attached when the instance was made.
+	attachment := orZero(nic.Attachment)
+	isFirst := sdk.ToInt32(attachment.DeviceIndex) == 0 && sdk.ToInt32(attachment.NetworkCardIndex) == 0
+	if isFirst && attachment.AttachTime != nil {
+		machine.Created = *attachment.AttachTime
+	}
+}
+
+// orZero reads a part of the reply that EC2 may leave out.
+func orZero[T any](part *T) T {
+	if part == nil {
+		var zero T
+		return zero
+	}
+	return *part
 }
 
 // isInVPCs is also true if the source names no VPC, or EC2 reports none.
@@ -99,19 +90,21 @@ func addPrivateName(machine *infra.Machine, name string) {
 	addName(machine, infra.ShortName(name))
 }
 
-func (i *instance) state() infra.State {
-	switch i.State {
-	case "pending", "running":
+func stateOf(instance *types.Instance) infra.State {
+	switch orZero(instance.State).Name {
+	case types.InstanceStateNamePending, types.InstanceStateNameRunning:
 		return infra.StateRunning
-	case "stopping":
+	case types.InstanceStateNameStopping:
 		return infra.StateHalted
-	case "stopped":
+	case types.InstanceStateNameStopped:
 		// A hibernated instance is "stopped" too, yet resumes with its pods running.
-		if i.CanHibernate || strings.Contains(i.StateReason, "Hibernate") {
+		canHibernate := sdk.ToBool(orZero(instance.HibernationOptions).Configured)
+		reason := sdk.ToString(orZero(instance.StateReason).Code)
+		if canHibernate || strings.Contains(reason, "Hibernate") {
 			return infra.StateHalted
 		}
 		return infra.StateOff
-	case "terminated":
+	case types.InstanceStateNameTerminated:
 		return infra.StateTerminated
 	}
 	return infra.StateOther

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"gopkg.in/ini.v1"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -26,6 +27,30 @@ type settings struct {
 	// roles are assumed in order.
 	roles                         []role
 	region, endpoint, stsEndpoint string
+	variant                       endpointVariant
+}
+
+// endpointVariant picks among a region's usual endpoints. The zero value leaves that to the operator's environment.
+type endpointVariant struct {
+	fips      sdk.FIPSEndpointState
+	dualStack sdk.DualStackEndpointState
+}
+
+func readVariant(value func(...string) string) endpointVariant {
+	var variant endpointVariant
+	if fips := value("use_fips_endpoint", "aws_use_fips_endpoint"); fips != "" {
+		variant.fips = sdk.FIPSEndpointStateDisabled
+		if connect.IsTrue(fips) {
+			variant.fips = sdk.FIPSEndpointStateEnabled
+		}
+	}
+	if dualStack := value("use_dualstack_endpoint", "aws_use_dualstack_endpoint"); dualStack != "" {
+		variant.dualStack = sdk.DualStackEndpointStateDisabled
+		if connect.IsTrue(dualStack) {
+			variant.dualStack = sdk.DualStackEndpointStateEnabled
+		}
+	}
+	return variant
 }
 
 type role struct{ arn, externalID, sessionName string }
@@ -45,7 +70,7 @@ func readSecret(secret *connect.Secret) (settings, error) {
 		return cmp.Or(secret.Value(keys...), profiles[name].Value(keys...))
 	}
 
-	s := settings{region: value("region", "aws_region", "aws_default_region")}
+	s := settings{region: value("region", "aws_region", "aws_default_region"), variant: readVariant(value)}
 	s.endpoint, err = optionalEndpoint(value("endpoint", "endpoint_url", "aws_endpoint_url"))
 	if err != nil {
 		return settings{}, err

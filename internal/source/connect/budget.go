@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 )
@@ -21,6 +22,11 @@ const (
 // ErrTooLarge names both limits, as chance decides which one an endless reply meets, and a status must not change with every call.
 var ErrTooLarge = fmt.Errorf("the reply is larger than %d MiB, or than its share of the %d MiB for all replies under way",
 	MaxReply>>20, replyBudget>>20)
+
+// IsTooLarge says whether a reply was refused for its size, so that a smaller page may do.
+func IsTooLarge(err error) bool {
+	return errors.Is(err, ErrTooLarge) || errors.Is(err, errTooManyEntries)
+}
 
 var budget struct {
 	sync.Mutex

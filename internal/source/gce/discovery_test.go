@@ -144,7 +144,7 @@ func TestDoubleAndSourceAgreeWithTheDiscoveryDocument(t *testing.T) {
 		if !slices.Contains(method.Scopes, readOnlyScope) {
 			t.Errorf("%s needs more than the read-only scope", name)
 		}
-		reply, err := (&http.Client{Transport: session}).Get(double.URL() + "/" + api.ServicePath + fill(method.Path))
+		reply, err := (&http.Client{Transport: session}).Get(double.URL() + "/" + api.ServicePath + fill(method.Path) + "?returnPartialSuccess=true")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -72,12 +72,17 @@ func newProvider(spec v1alpha1.GCESource, env *connect.Env, endpoint string) (in
 	}, nil
 }
 
-// get reads those fields of a resource or a list. The SDK's own client takes a minute to compile.
-func (p *provider) get(ctx context.Context, path, fields, pageToken string, into any) error {
+// queryFor asks for those fields of a resource, or of one page of a list.
+func queryFor(fields, pageToken string) url.Values {
 	query := url.Values{"fields": {fields}, "prettyPrint": {"false"}}
 	if pageToken != "" {
 		query.Set("pageToken", pageToken)
 	}
+	return query
+}
+
+// get reads a resource or a list. Google's generated client would link all of Compute Engine's API for these three calls.
+func (p *provider) get(ctx context.Context, path string, query url.Values, into any) error {
 	call := connect.Call{URL: p.projects + path + "?" + query.Encode()}
 	reply, err := call.Send(ctx, p.client)
 	if err != nil {
@@ -108,6 +113,18 @@ func (p *provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, err
 		inventory.Gaps = map[infra.Keys]error{infra.ByName: err, infra.ByAddress: err}
 	}
 	return inventory, nil
+}
+
+// ListerFor implements infra.ScopeLister. A service account can be kept in one project, and have its rights on another.
+func (p *provider) ListerFor(ctx context.Context, project string) (infra.Provider, bool) {
+	listed, err := p.project(ctx)
+	if err == nil && listed == project {
+		return nil, false
+	}
+	other := *p
+	other.spec.Project = project
+	other.spec.Zones = nil
+	return &other, true
 }
 
 // project returns the project to list: the one that the source names, or else the identity's own.

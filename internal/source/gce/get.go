@@ -83,7 +83,7 @@ func (p *provider) read(ctx context.Context, id infra.ID) (*infra.Machine, error
 		return nil, err
 	}
 	var instance *instance
-	err = p.get(ctx, place.instances()+"/"+name, instanceFields, "", &instance)
+	err = p.get(ctx, place.instances()+"/"+name, queryFor(instanceFields, ""), &instance)
 	switch {
 	case isInstanceNotFound(err, place, name):
 		return nil, nil

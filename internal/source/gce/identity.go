@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"cloud.google.com/go/compute/metadata"
 	"golang.org/x/oauth2"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -50,8 +51,7 @@ func identityFor(env *connect.Env, client *http.Client) (identity, error) {
 		load := func() (credentialsFile, error) { return readCredentials(path) }
 		return fileIdentity{env: env, client: client, load: load}, nil
 	}
-	host := cmp.Or(os.Getenv("GCE_METADATA_HOST"), "metadata.google.internal.")
-	return metadataIdentity{client: client, host: host}, nil
+	return metadataIdentity{server: metadata.NewClient(client)}, nil
 }
 
 // fileIdentity signs in with a JSON credential, from the Secret or from a mounted file.

@@ -49,7 +49,7 @@ func (p *provider) listZone(ctx context.Context, place location) ([]infra.Machin
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(maxPages, func(token string) (connect.Page, error) {
 		var page page[[]*instance]
-		if err := p.get(ctx, place.instances(), zoneFields, token, &page); err != nil {
+		if err := p.get(ctx, place.instances(), queryFor(zoneFields, token), &page); err != nil {
 			return connect.Page{}, err
 		}
 		if page.Kind != "compute#instanceList" {
@@ -70,7 +70,10 @@ func (p *provider) listProject(ctx context.Context, project string) ([]infra.Mac
 	list := listing{network: p.spec.Network}
 	err := connect.EachPage(maxPages, func(token string) (connect.Page, error) {
 		var page page[map[string]scopeItems]
-		if err := p.get(ctx, project+"/aggregated/instances", projectFields, token, &page); err != nil {
+		query := queryFor(projectFields, token)
+		// We ask for no dated version of the API, so without this one zone that is down would fail the whole list.
+		query.Set("returnPartialSuccess", "true")
+		if err := p.get(ctx, project+"/aggregated/instances", query, &page); err != nil {
 			return connect.Page{}, err
 		}
 		if page.Kind != "compute#instanceAggregatedList" {

@@ -6,50 +6,52 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
+
+	"cloud.google.com/go/compute/metadata"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // metadataIdentity is the pod's GKE workload identity, or the VM's service account.
-// Google's own metadata client is not used, as its retries cannot be turned off.
-type metadataIdentity struct {
-	client *http.Client
-	host   string
-}
+// The time-outs here cover the retries that Google's client makes by itself.
+type metadataIdentity struct{ server *metadata.Client }
 
 func (m metadataIdentity) token(ctx context.Context) (string, time.Duration, error) {
-	body, err := m.get(ctx, "instance/service-accounts/default/token")
+	ctx, cancel := context.WithTimeout(ctx, connect.CallTimeout)
+	defer cancel()
+	// google.ComputeTokenSource takes neither a client nor a context.
+	body, err := m.server.GetWithContext(ctx, "instance/service-accounts/default/token")
 	if err != nil {
-		return "", 0, fmt.Errorf("%w; set secretRef, or give the operator a workload identity", err)
+		return "", 0, fmt.Errorf("%w; set secretRef, or give the operator a workload identity", explainMetadata(err))
 	}
 	var reply struct {
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int32  `json:"expires_in"`
 	}
-	if err := json.Unmarshal(body, &reply); err != nil {
+	if err := json.Unmarshal([]byte(body), &reply); err != nil {
 		return "", 0, errors.New("the metadata server's reply is not a token")
 	}
 	return reply.AccessToken, time.Duration(reply.ExpiresIn) * time.Second, nil
 }
 
 func (m metadataIdentity) project(ctx context.Context) (string, error) {
-	body, err := m.get(ctx, "project/project-id")
-	return strings.TrimSpace(string(body)), err
+	ctx, cancel := context.WithTimeout(ctx, connect.CallTimeout)
+	defer cancel()
+	project, err := m.server.ProjectIDWithContext(ctx)
+	if err != nil {
+		return "", explainMetadata(err)
+	}
+	return project, nil
 }
 
-func (m metadataIdentity) get(ctx context.Context, path string) ([]byte, error) {
-	call := connect.Call{
-		URL:    "http://" + m.host + "/computeMetadata/v1/" + path,
-		Header: http.Header{"Metadata-Flavor": {"Google"}},
+// explainMetadata leaves out the reply's body, which the client's errors quote.
+func explainMetadata(err error) error {
+	if refusal, ok := errors.AsType[*metadata.Error](err); ok {
+		return fmt.Errorf("the metadata server answered %d", refusal.Code)
 	}
-	reply, err := call.Send(ctx, m.client)
-	if err != nil {
-		return nil, fmt.Errorf("asking the metadata server: %w", err)
+	if _, ok := errors.AsType[metadata.NotDefinedError](err); ok {
+		return fmt.Errorf("the metadata server answered %d", http.StatusNotFound)
 	}
-	if reply.Status != http.StatusOK {
-		return nil, fmt.Errorf("the metadata server answered %d", reply.Status)
-	}
-	return reply.Body, nil
+	return fmt.Errorf("asking the metadata server: %w", connect.WithoutURL(err))
 }

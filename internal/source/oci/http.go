@@ -1,10 +1,12 @@
 package oci
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -49,8 +51,12 @@ func send(ctx context.Context, client *http.Client, call connect.Call) (connect.
 	if err != nil || reply.Status == http.StatusOK {
 		return reply, err
 	}
-	refusal := &apiError{status: reply.Status}
+	return reply, refusalIn(reply.Status, bytes.NewReader(reply.Body))
+}
+
+func refusalIn(status int, body io.Reader) error {
+	refusal := &apiError{status: status}
 	// Any other body, such as a proxy's page, is not shown.
-	_ = json.Unmarshal(reply.Body, refusal)
-	return reply, refusal
+	_ = json.NewDecoder(body).Decode(refusal)
+	return refusal
 }

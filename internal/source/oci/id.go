@@ -19,8 +19,9 @@ const (
 	maxLabelLength = 63
 )
 
-// regionTables guards the SDK's tables of regions, which the SDK extends, with no lock, when it meets a name that it does not know.
-var regionTables sync.Mutex
+// sdkGlobals guards what the SDK changes with no lock: its tables of regions, when it meets a name that it
+// does not know, and the addresses of the metadata service, at each sign-in.
+var sdkGlobals sync.Mutex
 
 // region is a region's full name, and the domain of its realm.
 type region struct {
@@ -35,8 +36,8 @@ func findRegion(name string) (region, error) {
 	if !isLabel(name) {
 		return region{}, errors.New("the region must be a name such as eu-frankfurt-1")
 	}
-	regionTables.Lock()
-	defer regionTables.Unlock()
+	sdkGlobals.Lock()
+	defer sdkGlobals.Unlock()
 	found := common.StringToRegion(name)
 	_, err := found.RealmID()
 	return region{name: string(found), domain: found.SecondLevelDomain(), known: err == nil}, nil

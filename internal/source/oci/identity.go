@@ -2,12 +2,8 @@ package oci
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/rsa"
-	"crypto/x509"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -42,20 +38,16 @@ type identity struct {
 // signIn gets an identity, and says when to renew it.
 type signIn func(context.Context) (identity, time.Time, error)
 
-// exchange trades the pod's own credential for a token that vouches for a public key, given as DER.
-// The SDK's own exchanges are not used: they sleep between retries, heed no context, and one takes no HTTP client.
-type exchange func(ctx context.Context, publicKey []byte) (token string, home region, err error)
-
 func newSignIn(c config, env *connect.Env, client *http.Client, getenv func(string) string) (signIn, error) {
 	if c.principal == instancePrincipal {
-		return sessionBy(instanceExchange(env, client, getenv), env), nil
+		return asInstance(env, client), nil
 	}
 	home, err := findRegion(c.region)
 	if err != nil {
 		return nil, err
 	}
 	if c.principal == workloadPrincipal {
-		return sessionBy(workloadExchange(env, home, getenv), env), nil
+		return asWorkload(env, home, getenv), nil
 	}
 	env.Conceal(c.key, c.passphrase)
 	key, err := parseKey(c.key, c.passphrase)
@@ -78,39 +70,18 @@ func parseKey(pem, passphrase string) (*rsa.PrivateKey, error) {
 	return key, nil
 }
 
-// sessionBy signs in with a new key each time, for which the exchange gets a session token.
-func sessionBy(exchange exchange, env *connect.Env) signIn {
-	return func(ctx context.Context) (identity, time.Time, error) {
-		key, err := rsa.GenerateKey(rand.Reader, 2048)
-		if err != nil {
-			return identity{}, time.Time{}, err
-		}
-		public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
-		if err != nil {
-			return identity{}, time.Time{}, err
-		}
-		token, home, err := exchange(ctx, public)
-		if err != nil {
-			return identity{}, time.Time{}, fmt.Errorf("signing in: %w", err)
-		}
-		token = strings.TrimPrefix(token, "ST$")
-		env.Conceal(token)
+// sessionPrefix starts the id of a key that a session token vouches for. The token follows.
+const sessionPrefix = "ST$"
 
-		var claims jwt.RegisteredClaims
-		_, _, err = jwt.NewParser().ParseUnverified(token, &claims)
-		if err != nil || claims.ExpiresAt == nil {
-			return identity{}, time.Time{}, errors.New("signing in: the reply holds no session token")
-		}
-		session := identity{signingKey: signingKey{id: "ST$" + token, key: key}, home: home}
-		return session, claims.ExpiresAt.Add(-renewEarly), nil
-	}
-}
+// sessionOf returns the identity of a session's key, and when to renew it.
+func sessionOf(key signingKey, home region, env *connect.Env) (identity, time.Time, error) {
+	token := strings.TrimPrefix(key.id, sessionPrefix)
+	env.Conceal(token)
 
-// decodeSessionToken reads the JSON with which either exchange answers.
-func decodeSessionToken(body []byte) (string, error) {
-	var session struct{ Token string }
-	if err := json.Unmarshal(body, &session); err != nil {
-		return "", errIncomplete
+	var claims jwt.RegisteredClaims
+	_, _, err := jwt.NewParser().ParseUnverified(token, &claims)
+	if err != nil || claims.ExpiresAt == nil {
+		return identity{}, time.Time{}, errors.New("signing in: the reply holds no session token")
 	}
-	return session.Token, nil
+	return identity{signingKey: key, home: home}, claims.ExpiresAt.Add(-renewEarly), nil
 }

@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,5 +129,26 @@ func TestWorkloadIdentityTradesTheServiceAccountsToken(t *testing.T) {
 		address, _ := inOKEPod(t, controlPlane)
 		dropSecret(t, rig, address)
 		expect(t, rig.Look(launch(rig, 1, doubles.Terminated, "")), want)
+	}
+}
+
+// Left to itself, the SDK would try for two minutes, and put the replies in its errors.
+func TestAFailedSignInAsTheInstanceCostsOneCallAndQuotesNothing(t *testing.T) {
+	for _, variable := range []string{"OCI_METADATA_BASE_URL", "OCI_SDK_AUTH_CLIENT_REGION_URL"} {
+		rig, cloud := start(t)
+		onInstance(t, cloud)
+		var calls atomic.Int32
+		broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			calls.Add(1)
+			http.Error(w, "hunter2", http.StatusInternalServerError)
+		}))
+		t.Cleanup(broken.Close)
+		t.Setenv(variable, broken.URL)
+		dropSecret(t, rig, "")
+		got := rig.Look(launch(rig, 1, doubles.Terminated, ""))
+		expect(t, got, "HTTP 500")
+		if calls.Load() != 1 || strings.Contains(got[0].Message, "hunter2") {
+			t.Errorf("%s: got %q after %d calls", variable, got[0].Message, calls.Load())
+		}
 	}
 }

@@ -1,110 +1,90 @@
 package oci
 
 import (
-	"cmp"
 	"context"
-	"crypto/rsa"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
+	"github.com/oracle/oci-go-sdk/v65/common/auth"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
-const metadataService = "http://169.254.169.254/opc/v2"
-
-// hostIdentity is the certificate that OCI gives the instance on which the pod runs.
-type hostIdentity struct {
-	signingKey
-	home region
-	// chain starts with the host's own certificate.
-	chain [][]byte
-}
-
-// instanceExchange trades the host's certificate at its region's auth service.
-func instanceExchange(env *connect.Env, client *http.Client, getenv func(string) string) exchange {
-	return func(ctx context.Context, publicKey []byte) (string, region, error) {
-		host, err := readHostIdentity(ctx, client, cmp.Or(getenv("OCI_METADATA_BASE_URL"), metadataService))
+// asInstance signs in as the instance on which the pod runs. Each sign-in gets a new provider of the SDK's,
+// as one that is kept would renew its token by itself in the middle of a round, with no context.
+func asInstance(env *connect.Env, client *http.Client) signIn {
+	return func(ctx context.Context) (identity, time.Time, error) {
+		key, regionName, err := instanceKey(signInCalls{ctx: ctx, client: client})
 		if err != nil {
-			return "", region{}, fmt.Errorf("instance principals need an OCI host; elsewhere, name a Secret with a key: %w", err)
+			return identity{}, time.Time{}, fmt.Errorf("signing in: instance principals need an OCI host; elsewhere, name a Secret with a key: %w", err)
 		}
-		authService := cmp.Or(getenv("OCI_SDK_AUTH_CLIENT_REGION_URL"), "https://auth."+host.home.name+"."+host.home.domain)
-		signer := common.RequestSigner(host, []string{"date", "(request-target)"}, common.DefaultBodyHeaders())
-		reply, err := send(ctx, client, connect.Call{
-			URL: authService + "/v1/x509",
-			Post: map[string]any{
-				"certificate":              host.chain[0],
-				"intermediateCertificates": host.chain[1:],
-				"publicKey":                publicKey,
-				"fingerprintAlgorithm":     "SHA256",
-			},
-			Sign: signAt(env.Now(), signer),
-		})
+		home, err := findRegion(regionName)
 		if err != nil {
-			return "", region{}, err
+			return identity{}, time.Time{}, fmt.Errorf("signing in: %w", err)
 		}
-		token, err := decodeSessionToken(reply.Body)
-		return token, host.home, err
+		return sessionOf(key, home, env)
 	}
 }
 
-// The documents of the metadata service that make up a host's identity.
-const (
-	regionPath       = "/instance/region"
-	certificatePath  = "/identity/cert.pem"
-	intermediatePath = "/identity/intermediate.pem"
-	keyPath          = "/identity/key.pem"
-)
+// errNoSession stands in for the SDK's own errors, which quote the replies.
+var errNoSession = errors.New("the metadata service or the auth service sent a reply that cannot be read")
 
-func readHostIdentity(ctx context.Context, client *http.Client, service string) (hostIdentity, error) {
-	documents := map[string][]byte{}
-	for _, path := range []string{regionPath, certificatePath, intermediatePath, keyPath} {
-		reply, err := send(ctx, client, connect.Call{
-			URL:    service + path,
-			Header: http.Header{"Authorization": {"Bearer Oracle"}},
-		})
-		if err != nil {
-			return hostIdentity{}, err
+// instanceKey has the SDK trade the host's certificate for a session.
+func instanceKey(calls signInCalls) (_ signingKey, regionName string, err error) {
+	sdkGlobals.Lock()
+	defer sdkGlobals.Unlock()
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+			return
+		case failedCall:
+			err = cause.err
+		default:
+			// The SDK also panics on a token that has no end.
+			err = errNoSession
 		}
-		documents[path] = reply.Body
-	}
-	home, err := findRegion(strings.TrimSpace(string(documents[regionPath])))
+	}()
+
+	provider, err := auth.InstancePrincipalConfigurationProviderWithCustomClient(
+		func(common.HTTPRequestDispatcher) (common.HTTPRequestDispatcher, error) { return calls, nil })
 	if err != nil {
-		return hostIdentity{}, err
+		return signingKey{}, "", errNoSession
 	}
-	chain := slices.Concat(documents[certificatePath], []byte("\n"), documents[intermediatePath])
-	pair, err := tls.X509KeyPair(chain, documents[keyPath])
+	key, keyErr := provider.PrivateRSAKey()
+	id, idErr := provider.KeyID()
+	regionName, regionErr := provider.Region()
+	if errors.Join(keyErr, idErr, regionErr) != nil {
+		return signingKey{}, "", errNoSession
+	}
+	return signingKey{id: id, key: key}, regionName, nil
+}
+
+// signInCalls sends the SDK's calls for one sign-in through our bounded client.
+type signInCalls struct {
+	ctx    context.Context
+	client *http.Client
+}
+
+// failedCall is the panic with which signInCalls leaves the SDK. Given an error, the SDK would sleep and
+// try again for two minutes, which no setting or context stops.
+type failedCall struct{ err error }
+
+// Do implements common.HTTPRequestDispatcher.
+func (c signInCalls) Do(request *http.Request) (*http.Response, error) {
+	// Parse needs the lock too, and must not wait for the network.
+	sdkGlobals.Unlock()
+	defer sdkGlobals.Lock()
+
+	reply, err := c.client.Do(request.WithContext(c.ctx))
 	if err != nil {
-		return hostIdentity{}, err
+		panic(failedCall{connect.WithoutURL(err)})
 	}
-
-	key, isRSA := pair.PrivateKey.(*rsa.PrivateKey)
-	tenancy, hasTenancy := tenancyOf(pair.Leaf)
-	if !isRSA || !hasTenancy {
-		return hostIdentity{}, errors.New("the host's certificate names no tenancy, or is not for an RSA key")
+	if reply.StatusCode != http.StatusOK {
+		defer func() { _ = reply.Body.Close() }()
+		panic(failedCall{refusalIn(reply.StatusCode, reply.Body)})
 	}
-	keyID := tenancy + "/fed-x509-sha256/" + fingerprintOf(pair.Leaf)
-	return hostIdentity{signingKey: signingKey{id: keyID, key: key}, home: home, chain: pair.Certificate}, nil
-}
-
-func tenancyOf(certificate *x509.Certificate) (string, bool) {
-	for _, attribute := range certificate.Subject.Names {
-		if tenancy, ok := strings.CutPrefix(fmt.Sprint(attribute.Value), "opc-tenant:"); ok {
-			return tenancy, true
-		}
-	}
-	return "", false
-}
-
-// fingerprintOf returns the certificate's SHA-256 as hex bytes with colons between them.
-func fingerprintOf(certificate *x509.Certificate) string {
-	spaced := fmt.Sprintf("% x", sha256.Sum256(certificate.Raw))
-	return strings.ReplaceAll(spaced, " ", ":")
+	return reply, nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -12,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
@@ -22,14 +25,24 @@ const (
 	exchangePort = "12250"
 )
 
-// workloadExchange trades the pod's service account token at its OKE control plane.
-func workloadExchange(env *connect.Env, home region, getenv func(string) string) exchange {
-	return func(ctx context.Context, publicKey []byte) (string, region, error) {
-		token, err := askControlPlane(ctx, env, getenv, publicKey)
+// asWorkload trades the pod's service account token at its OKE control plane, for a token that vouches for a new key.
+// The SDK's own exchange takes no HTTP client, so nothing would bound its calls.
+func asWorkload(env *connect.Env, home region, getenv func(string) string) signIn {
+	return func(ctx context.Context) (identity, time.Time, error) {
+		key, err := rsa.GenerateKey(rand.Reader, 2048)
 		if err != nil {
-			return "", home, fmt.Errorf("workload identity needs an enhanced OKE cluster: %w", err)
+			return identity{}, time.Time{}, err
 		}
-		return token, home, nil
+		public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
+		if err != nil {
+			return identity{}, time.Time{}, err
+		}
+		token, err := askControlPlane(ctx, env, getenv, public)
+		if err != nil {
+			return identity{}, time.Time{}, fmt.Errorf("signing in: workload identity needs an enhanced OKE cluster: %w", err)
+		}
+		id := sessionPrefix + strings.TrimPrefix(token, sessionPrefix)
+		return sessionOf(signingKey{id: id, key: key}, home, env)
 	}
 }
 
@@ -67,5 +80,9 @@ func askControlPlane(ctx context.Context, env *connect.Env, getenv func(string) 
 	if err := json.Unmarshal(reply.Body, &inner); err != nil {
 		return "", errIncomplete
 	}
-	return decodeSessionToken(inner)
+	var session struct{ Token string }
+	if err := json.Unmarshal(inner, &session); err != nil {
+		return "", errIncomplete
+	}
+	return session.Token, nil
 }

@@ -77,6 +77,11 @@ func (d *Double) verify(r *http.Request, body []byte, service string) (owner, re
 		return "", "", false
 	}
 
+	signedAt, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
+	if time.Now().Add(d.ahead).Sub(signedAt).Abs() > 5*time.Minute {
+		return "", "", false
+	}
+
 	canonical := []string{r.Method, r.URL.EscapedPath(), r.URL.RawQuery}
 	for name := range strings.SplitSeq(signedHeaders, ";") {
 		value := strings.Join(r.Header.Values(name), ",")

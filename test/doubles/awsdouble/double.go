@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"sync"
+	"time"
 
 	"nodecleanup.dev/node-cleanup/test/doubles"
 )
@@ -33,6 +34,9 @@ type Double struct {
 	lastCaller string
 	downZone   string
 	managed    map[int]bool
+	// ahead is how far AWS's clock is from ours, and spareAddresses how many more each instance has.
+	ahead          time.Duration
+	spareAddresses int
 }
 
 // Start serves the fleet on loopback.
@@ -88,6 +92,20 @@ func (d *Double) Manage(number int) {
 	d.managed[number] = true
 }
 
+// SetClockAhead moves AWS's clock, which refuses a signature that is over five minutes off.
+func (d *Double) SetClockAhead(ahead time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ahead = ahead
+}
+
+// SetSpareAddresses gives each instance that many more private addresses, as the VPC CNI does.
+func (d *Double) SetSpareAddresses(count int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.spareAddresses = count
+}
+
 // refusal is an error of the Query protocol.
 type refusal struct {
 	status  int
@@ -101,6 +119,7 @@ func (d *Double) serveQuery(w http.ResponseWriter, r *http.Request) {
 	action := form.Get("Action")
 
 	d.mu.Lock()
+	w.Header().Set("Date", time.Now().Add(d.ahead).UTC().Format(http.TimeFormat))
 	var reply any
 	var refused *refusal
 	switch action {

@@ -57,7 +57,7 @@ func (d *Double) describeInstances(r *http.Request, body []byte, form url.Values
 		return nil, notFound(unknown)
 	}
 	slices.SortFunc(machines, func(a, b doubles.Machine) int { return a.Number - b.Number })
-	return pageOf(machines, region, form), nil
+	return d.pageOf(machines, region, form), nil
 }
 
 // numbered returns a list, as the Query protocol sends one.
@@ -103,7 +103,7 @@ func notFound(ids []string) *refusal {
 }
 
 // pageOf uses the next machine's number as the token, so that a change in mid-list hides none.
-func pageOf(machines []doubles.Machine, region string, form url.Values) describeReply {
+func (d *Double) pageOf(machines []doubles.Machine, region string, form url.Values) describeReply {
 	reply := describeReply{RequestID: randomText(16)}
 	from, _ := strconv.Atoi(form.Get("NextToken"))
 	size, err := strconv.Atoi(form.Get("MaxResults"))
@@ -118,7 +118,7 @@ func pageOf(machines []doubles.Machine, region string, form url.Values) describe
 			reply.NextToken = strconv.Itoa(machine.Number)
 			break
 		}
-		reply.Reservations.Items = append(reply.Reservations.Items, reservation{fmt.Sprintf("r-%017x", machine.Number), instanceOf(machine, region)})
+		reply.Reservations.Items = append(reply.Reservations.Items, reservation{fmt.Sprintf("r-%017x", machine.Number), d.instanceOf(machine, region)})
 	}
 	return reply
 }
@@ -155,10 +155,14 @@ type nic struct {
 	VPC         string    `xml:"vpcId"`
 	DeviceIndex int       `xml:"attachment>deviceIndex"`
 	AttachTime  time.Time `xml:"attachment>attachTime"`
-	PrivateIP   string    `xml:"privateIpAddressesSet>item>privateIpAddress"`
+	Addresses   []address `xml:"privateIpAddressesSet>item"`
 }
 
-func instanceOf(machine doubles.Machine, region string) instance {
+type address struct {
+	IP string `xml:"privateIpAddress,omitempty"`
+}
+
+func (d *Double) instanceOf(machine doubles.Machine, region string) instance {
 	created := machine.Created.UTC()
 	result := instance{ID: InstanceID(machine), LaunchTime: created, Zone: zoneOf(machine), TagKey: "Name", TagValue: machine.Name}
 	switch machine.State {
@@ -177,6 +181,9 @@ func instanceOf(machine doubles.Machine, region string) instance {
 	}
 	result.VPC, result.PrivateIP = VPC, machine.IP
 	result.PrivateDNS = "ip-" + strings.ReplaceAll(machine.IP, ".", "-") + "." + region + ".compute.internal"
-	result.Interfaces = []nic{{VPC: VPC, AttachTime: created, PrivateIP: machine.IP}}
+	// The spare entries are empty, which keeps a dense page quick to make.
+	addresses := make([]address, 1+d.spareAddresses)
+	addresses[0].IP = machine.IP
+	result.Interfaces = []nic{{VPC: VPC, AttachTime: created, Addresses: addresses}}
 	return result
 }

@@ -53,7 +53,7 @@ func (d *Double) Secret() map[string][]byte {
 	defer d.mu.Unlock()
 	key, _ := json.MarshalIndent(map[string]string{
 		"type":           "service_account",
-		"project_id":     Project,
+		"project_id":     d.keyProject,
 		"private_key_id": d.keyID,
 		"private_key":    privateKeyPEM(),
 		"client_email":   account,

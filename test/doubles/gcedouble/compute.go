@@ -33,6 +33,8 @@ func (d *Double) compute(method func(*http.Request) (int, object)) http.Handler 
 		switch fault, zone := d.fleet.Fault(), r.PathValue("zone"); {
 		case fault == doubles.Unauthorized || !d.authorized(r):
 			return refusal(http.StatusUnauthorized, "authError", "Invalid Credentials")
+		case r.PathValue("project") == AccountsProject:
+			return refusal(http.StatusForbidden, "forbidden", "Required 'compute.instances.list' permission for 'projects/"+AccountsProject+"'")
 		case r.PathValue("project") != Project:
 			return notFound("projects/" + r.PathValue("project"))
 		case fault == doubles.Forbidden:
@@ -76,6 +78,9 @@ func (d *Double) list(r *http.Request) (int, object) {
 
 func (d *Double) aggregatedList(r *http.Request) (int, object) {
 	down := d.zoneDown()
+	if down != "" && r.FormValue("returnPartialSuccess") != "true" {
+		return refusal(http.StatusServiceUnavailable, "backendError", "The scope 'zones/"+down+"' cannot be reached.")
+	}
 	scopes := object{"zones/us-west4-a": warning("NO_RESULTS_ON_PAGE", "There are no results for scope 'zones/us-west4-a' on this page.")}
 	reply := object{"kind": "compute#instanceAggregatedList", "id": "projects/" + Project + "/aggregated/instances", "items": scopes}
 	for zone, instances := range d.page(r, reply, func(z string) bool { return z != down }) {

@@ -17,20 +17,24 @@ const (
 	Network = "default"
 )
 
+// AccountsProject is another project, on which the credential has no rights.
+const AccountsProject = "shop-accounts"
+
 // Double is one project.
 type Double struct {
 	fleet  *doubles.Fleet
 	server *httptest.Server
 
-	mu       sync.Mutex
-	keyID    string
-	tokens   []string
-	downZone string
+	mu         sync.Mutex
+	keyID      string
+	tokens     []string
+	downZone   string
+	keyProject string
 }
 
 // Start serves the fleet on loopback.
 func Start(fleet *doubles.Fleet) *Double {
-	d := &Double{fleet: fleet}
+	d := &Double{fleet: fleet, keyProject: Project}
 	d.Rotate()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /token", d.serveToken)
@@ -66,4 +70,11 @@ func (d *Double) zoneDown() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.downZone
+}
+
+// KeepAccountElsewhere makes the Secret's key one of AccountsProject. Its rights stay on Project.
+func (d *Double) KeepAccountElsewhere() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.keyProject = AccountsProject
 }
