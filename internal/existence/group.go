@@ -28,6 +28,8 @@ type Checker interface {
 	// RequestIdentify follows a change to the Nodes that may leave one to identify.
 	RequestIdentify()
 	Trust() Trust
+	// Rehearse finds out, after a survey, what would keep the Ready Nodes if their machines were destroyed.
+	Rehearse(ctx context.Context, pool Pool) []Obstacle
 	// NoteReplaced records that another machine has taken the Node over.
 	NoteReplaced(node *nodes.Node)
 }

@@ -36,6 +36,13 @@ type TakeoverFinder interface {
 	Takeovers(ctx context.Context, request Request) []Takeover
 }
 
+// Rehearser is a Source that makes other calls about a dead Node than about a Ready one.
+type Rehearser interface {
+	// Rehearse makes the calls on which the delete of each subject would depend, although the subjects are Ready.
+	// It returns for each why the source could not tell if its machine were destroyed now, or nil.
+	Rehearse(ctx context.Context, request Request) []error
+}
+
 // Role is what a source's word is worth.
 type Role uint8
 
@@ -159,6 +166,14 @@ func FindTakeovers(ctx context.Context, source Source, request Request) []Takeov
 		return finder.Takeovers(ctx, request)
 	}
 	return make([]Takeover, len(request.Subjects))
+}
+
+// Rehearse asks any Source for a rehearsal. One that is no Rehearser has made all of its calls in the survey.
+func Rehearse(ctx context.Context, source Source, request Request) []error {
+	if rehearser, ok := source.(Rehearser); ok {
+		return rehearser.Rehearse(ctx, request)
+	}
+	return make([]error, len(request.Subjects))
 }
 
 // OnPanic is for a defer. It hands report a panic in a source or its SDK, which would otherwise end the program.

@@ -30,6 +30,9 @@ type Trust struct {
 // UnidentifiedNode is a Ready Node with no remembered machine.
 type UnidentifiedNode struct{ Name, Why string }
 
+// Obstacle is why a source could not tell that a Ready Node's machine was gone, nor that of the Nodes like it.
+type Obstacle struct{ Source, Node, Why string }
+
 // StaleNode is a live Node whose providerID is out of date.
 type StaleNode struct {
 	Name string

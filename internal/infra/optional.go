@@ -21,6 +21,12 @@ type ScopeLister interface {
 	ListerFor(ctx context.Context, scope string) (Provider, bool)
 }
 
+// MissRehearser is a Provider that checks more before it reports a miss than before it reports a machine.
+type MissRehearser interface {
+	// RehearseMiss makes those checks for a machine that exists. An error is why a miss of it would not count.
+	RehearseMiss(ctx context.Context, id ID) error
+}
+
 // RentalLister is a Provider that lists the contracts for rented servers. A server that is off looks like one that runs.
 // A server also keeps its id when it leaves the cluster for another job, and only its new name shows that.
 type RentalLister interface {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,14 @@ func checkSoundInstall(t *testing.T) {
 	pool.Apply()
 	pool.AwaitCondition(v1alpha1.ConditionReady, v1alpha1.ReasonReady)
 	run(t, 0, "check").prints("leads.", "has the rights that it needs", "hcloud finds 1 of 1 Ready Nodes, with the cluster's Secret", "0 warnings, 0 failed, 0 skipped")
+
+	// The survey reads each server by its id, and only a delete needs the list.
+	pool.Fleet.WatchRoutes("")
+	run(t, 0, "check")
+	routes := pool.Fleet.Routes()
+	pool.Fleet.WatchRoutes(routes[slices.IndexFunc(routes, func(route string) bool { return strings.Contains(route, "per_page") })])
+	run(t, 3, "check").prints("hcloud finds 1 of 1", "failed If the machine of "+pool.Name+"-witness were destroyed now, the Node would be kept")
+	pool.Fleet.WatchRoutes("")
 
 	kubectl(t, "create", "clusterrole", "auditor", "--verb=get,list", "--resource=nodes,nodecleanups,nodecleanuppolicies")
 	kubectl(t, "create", "clusterrolebinding", "auditor", "--clusterrole=auditor", "--user=auditor")

@@ -25,6 +25,7 @@ func Run(t *testing.T, target Target) {
 		"states":                   testStates,
 		"matching":                 testMatching,
 		"remembered machines":      testRemembering,
+		"rehearsal of a delete":    testRehearsal,
 		"foreign ids":              testForeignIDs,
 		"wrong scope":              testWrongScope,
 		"faults":                   testFaults,

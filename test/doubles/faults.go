@@ -106,6 +106,10 @@ func (f *Fleet) Intercept(api http.Handler) http.Handler {
 				}
 			}
 		default:
+			if f.refuses(r) {
+				http.Error(w, "refused by the proxy", http.StatusForbidden)
+				return
+			}
 			api.ServeHTTP(w, r)
 		}
 	})

@@ -58,6 +58,9 @@ type Fleet struct {
 	fault    Fault
 	latency  time.Duration
 	calls    int
+	// routes is nil until WatchRoutes.
+	routes       map[string]bool
+	refusedRoute string
 }
 
 // Put adds or replaces machines.

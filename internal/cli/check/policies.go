@@ -67,6 +67,10 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 	note := c.report.about("Policy " + pool.Name)
 	health.Surveys = noteDeniedSurveys(note, sources, pool, health.Surveys)
 	judge(note, pool, health, currentReady(object))
+	for _, obstacle := range sources.Rehearse(ctx, pool) {
+		note(Failed, "If the machine of %s were destroyed now, the Node would be kept, as %s could not tell: %s",
+			obstacle.Node, obstacle.Source, text.Sentence(obstacle.Why))
+	}
 	if pool.Spec.Restore == v1alpha1.RestoreManual {
 		note(Warning, "It has restore: Manual, so a wrong delete is reported and not undone. "+
 			`To change that, run: kubectl patch ncp %s --type merge -p '{"spec":{"restore":"Automatic"}}'`, pool.Name)

@@ -116,6 +116,16 @@ func (s *Sources) Survey(ctx context.Context, pools ...*Pool) error {
 	return ctx.Err()
 }
 
+// Rehearse has a policy's sources, once they are surveyed, make the calls on which a delete depends. It returns what would keep a dead Node.
+func (s *Sources) Rehearse(ctx context.Context, pool *Pool) []existence.Obstacle {
+	s.client.Progress("Trying the calls that a delete under %s depends on", pool.Name)
+	var obstacles []existence.Obstacle
+	for _, group := range pool.groups {
+		obstacles = append(obstacles, group.Rehearse(ctx, s.Policies.Pool(pool.Policy, s.nodes))...)
+	}
+	return obstacles
+}
+
 // Ask puts the questions to a policy's sources in one round.
 func (s *Sources) Ask(ctx context.Context, pool *Pool, questions []existence.Question) []existence.Answer {
 	s.client.Progress("Asking the sources of %s about %s", pool.Name, terminal.Count(len(questions), "NotReady Node"))

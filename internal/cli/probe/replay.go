@@ -70,6 +70,12 @@ func (r *recorded) Takeovers(ctx context.Context, request existence.Request) []e
 	})
 }
 
+func (r *recorded) Rehearse(ctx context.Context, request existence.Request) []error {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	return existence.Rehearse(ctx, r.Source, request)
+}
+
 // lookup tells one question from another.
 type lookup struct {
 	uid types.UID

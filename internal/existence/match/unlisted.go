@@ -10,7 +10,7 @@ import (
 
 // readUnlistedUUIDs reads each UUID that the list has missed as an id, in both byte orders, and returns the machines that it finds.
 func (r *round) readUnlistedUUIDs(ctx context.Context, inventory infra.Inventory) (found []infra.Machine) {
-	reader, ok := r.source.view.Provider.(infra.UUIDReader)
+	reader, ok := r.source.view.quirks.(infra.UUIDReader)
 	if !ok {
 		return nil
 	}

@@ -15,7 +15,9 @@ import (
 // Only a subject with a ListedSince is answered from it, so no verdict that counts towards a delete is.
 type View struct {
 	infra.Provider
-	turn sync.Mutex
+	// quirks is asked for the optional interfaces. It is the Provider itself, except in a rehearsal.
+	quirks infra.Provider
+	turn   sync.Mutex
 
 	// inventory is the last list that had no gap, by those keys.
 	inventory infra.Inventory
@@ -31,7 +33,7 @@ type View struct {
 }
 
 // NewView returns a View that has seen nothing.
-func NewView(provider infra.Provider) *View { return &View{Provider: provider} }
+func NewView(provider infra.Provider) *View { return &View{Provider: provider, quirks: provider} }
 
 // isRecent says whether something from that time may serve a subject that accepts answers since then. A zero since accepts none.
 func isRecent(at, since time.Time) bool { return !since.IsZero() && !at.Before(since) }
@@ -51,7 +53,7 @@ func (v *View) forgetBefore(limit time.Time) {
 
 // covering returns the view whose list holds the machines of that scope.
 func (v *View) covering(ctx context.Context, scope string) *View {
-	scoped, ok := v.Provider.(infra.ScopeLister)
+	scoped, ok := v.quirks.(infra.ScopeLister)
 	if !ok || scope == "" {
 		return v
 	}
@@ -112,18 +114,18 @@ func (v *View) sighting(id string, since time.Time) *infra.Machine {
 }
 
 func (v *View) listsEveryID() bool {
-	_, ok := v.Provider.(infra.FullLister)
+	_, ok := v.quirks.(infra.FullLister)
 	return ok
 }
 
 func (v *View) listsRentals() bool {
-	_, ok := v.Provider.(infra.RentalLister)
+	_, ok := v.quirks.(infra.RentalLister)
 	return ok
 }
 
 // whyMissProvesNothing is empty for a provider whose "not found" can be believed.
 func (v *View) whyMissProvesNothing() string {
-	if concealer, ok := v.Provider.(infra.Concealer); ok {
+	if concealer, ok := v.quirks.(infra.Concealer); ok {
 		return concealer.WhyMissProvesNothing()
 	}
 	return ""

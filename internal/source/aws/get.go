@@ -70,6 +70,20 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 	return lookups
 }
 
+// RehearseMiss implements infra.MissRehearser. A miss takes a read by id, in each region where the instance can be.
+func (p *provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	ref, err := parseRef(id.Key)
+	if err != nil {
+		return err
+	}
+	for _, region := range p.regionsOf(ref) {
+		if err := p.askByID(ctx, region, []string{ref.id})[ref.id].Err; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // askRegion asks by filter, which just leaves unknown ids out. While one zone is down
 // EC2 fails every call that names no ids, so the fallback names them, zone by zone.
 func (p *provider) askRegion(ctx context.Context, region string, refs []instanceRef, direct bool) answers {

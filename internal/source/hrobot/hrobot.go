@@ -74,6 +74,12 @@ func (p provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra.
 	return lookups
 }
 
+// RehearseMiss implements infra.MissRehearser. A server that the list lacks is read by itself.
+func (p provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	_, err := p.api.server(ctx, id)
+	return err
+}
+
 // List implements infra.Provider.
 func (p provider) List(ctx context.Context, _ infra.Keys) (infra.Inventory, error) {
 	machines, err := p.api.servers(ctx)

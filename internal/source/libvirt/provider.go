@@ -132,4 +132,13 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Look
 	return lookups
 }
 
+// RehearseMiss implements infra.MissRehearser. A miss takes an answer from every host.
+func (p *provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	if id.Handle == transient {
+		return errors.New("the domain is transient, and such a one vanishes whenever it stops; define it on its host")
+	}
+	_, gap := p.askAll(ctx, 0, []infra.ID{id})
+	return gap
+}
+
 func isAbsent(lookup infra.Lookup) bool { return lookup.Machine == nil && lookup.Err == nil }

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strings"
@@ -40,7 +41,19 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Look
 	return lookups
 }
 
-func (p *provider) getAll(ctx context.Context, s *session, ids []infra.ID) []infra.Lookup {
+// RehearseMiss implements infra.MissRehearser. A miss takes an answer from each region where the server can be.
+func (p *provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	var failure error
+	err := p.keystone.Use(ctx, func(s *session) {
+		failure = nil
+		for _, batch := range p.askRegions(ctx, s, []infra.ID{id}) {
+			failure = cmp.Or(failure, batch.lookups[0].Err)
+		}
+	})
+	return cmp.Or(err, failure)
+}
+
+func (p *provider) askRegions(ctx context.Context, s *session, ids []infra.ID) []*regionBatch {
 	batches := batchByRegion(ids, p.regionsToSearch(s))
 	connect.InParallel(batches, len(batches), func(_ int, batch *regionBatch) {
 		api, err := s.nova(batch.region)
@@ -50,9 +63,12 @@ func (p *provider) getAll(ctx context.Context, s *session, ids []infra.ID) []inf
 		}
 		batch.lookups = getIn(ctx, api, batch.ids)
 	})
+	return batches
+}
 
+func (p *provider) getAll(ctx context.Context, s *session, ids []infra.ID) []infra.Lookup {
 	lookups := make([]infra.Lookup, len(ids))
-	for _, batch := range batches {
+	for _, batch := range p.askRegions(ctx, s, ids) {
 		for i, lookup := range batch.lookups {
 			index := batch.indexes[i]
 			lookups[index] = mergeLookups(lookups[index], lookup)

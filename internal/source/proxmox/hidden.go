@@ -13,18 +13,27 @@ import (
 
 // The list of VMs silently leaves out those that the credential may not audit. This file finds out whether it did.
 
-// confirmFree asks the one call that ignores permissions whether an unlisted VMID is really unused.
-func (v *view) confirmFree(ctx context.Context, vmid int) error {
-	free, err := get[json.Number](ctx, v.api, "/cluster/nextid?vmid="+strconv.Itoa(vmid))
+// isFree asks the one call that ignores permissions whether a VMID is unused.
+func isFree(ctx context.Context, a *api, vmid int) (bool, error) {
+	free, err := get[json.Number](ctx, a, "/cluster/nextid?vmid="+strconv.Itoa(vmid))
 	switch {
 	case errors.Is(err, statusError(http.StatusBadRequest)):
-		return fmt.Errorf("VMID %d is in use, but hidden from the credential; it needs VM.Audit on /vms/%[1]d", vmid)
+		return false, nil
 	case err != nil:
-		return err
+		return false, err
 	case free.String() != strconv.Itoa(vmid):
-		return errUnexpectedReply
+		return false, errUnexpectedReply
 	}
-	return nil
+	return true, nil
+}
+
+// confirmFree returns nil if an unlisted VMID is really unused.
+func (v *view) confirmFree(ctx context.Context, vmid int) error {
+	free, err := isFree(ctx, v.api, vmid)
+	if err != nil || free {
+		return err
+	}
+	return fmt.Errorf("VMID %d is in use, but hidden from the credential; it needs VM.Audit on /vms/%[1]d", vmid)
 }
 
 // aclEntry gives a role on a path to someone, not necessarily to us.

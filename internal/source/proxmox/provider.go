@@ -83,6 +83,26 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 	return lookups
 }
 
+// RehearseMiss implements infra.MissRehearser. A missed VMID must be free, and a missed UUID that of no VM, hidden or not.
+func (p *provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	region, vmid := splitID(id.Key)
+	failures := make([]error, len(p.clusters))
+	p.inEach(func(i int, c *cluster) {
+		if vmid == 0 {
+			_, failures[i] = c.open(ctx).gaps(ctx, infra.ByUUID)
+			return
+		}
+		if c.region != region {
+			return
+		}
+		// This VMID is in use, so the call works if it says that.
+		if _, err := isFree(ctx, c.api, vmid); err != nil {
+			failures[i] = c.named(err)
+		}
+	})
+	return cmp.Or(failures...)
+}
+
 // idGroup holds some of the ids that Get was given.
 type idGroup struct {
 	ids []infra.ID
@@ -117,7 +137,6 @@ func (g idGroup) copyAnswers(all, answers []infra.Lookup) {
 	}
 }
 
-// byUUID calls a UUID absent, or its VM off, only once every VM of every cluster has been read in this round.
 func mayBeGone(lookup infra.Lookup) bool {
 	return lookup.Machine == nil || lookup.Machine.State == infra.StateOff
 }

@@ -120,6 +120,15 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, _ bool) []infra.Look
 	return lookups
 }
 
+// RehearseMiss implements infra.MissRehearser. A miss takes an answer from every vCenter, and a remembered VM or a list that hides none.
+func (p *provider) RehearseMiss(ctx context.Context, id infra.ID) error {
+	_, all := p.readAll(ctx, 0)
+	if all.err != nil || id.Handle != "" {
+		return all.err
+	}
+	return all.mayHide
+}
+
 func seemsGoneOrOff(lookup infra.Lookup) bool {
 	if lookup.Err != nil {
 		return false

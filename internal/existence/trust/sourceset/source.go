@@ -103,6 +103,23 @@ func (s *Source) Takeovers(ctx context.Context, request existence.Request) (take
 	return takeovers
 }
 
+// Rehearse says for each subject why the source could not tell if its machine were destroyed. An entry is empty if it could.
+func (s *Source) Rehearse(ctx context.Context, pool existence.Pool, request existence.Request) (obstacles []string) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	defer existence.OnPanic(func(err error) {
+		obstacles = slices.Repeat([]string{s.scrub(err.Error())}, len(request.Subjects))
+	})
+
+	obstacles = make([]string, len(request.Subjects))
+	for i, err := range existence.Rehearse(ctx, s.Source, inPool(pool, request)) {
+		if err != nil {
+			obstacles[i] = s.scrub(err.Error())
+		}
+	}
+	return obstacles
+}
+
 func inPool(pool existence.Pool, request existence.Request) existence.Request {
 	request.Cluster = pool.Cluster
 	request.ForgetBefore = request.At.Add(-listTTLWindows * pool.GraceWindow)
