@@ -27,6 +27,7 @@ linters:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
             - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
           allow:
+            - nodecleanup.dev/node-cleanup/internal/infra
             - nodecleanup.dev/node-cleanup/internal/text
         leftovers:
           list-mode: lax

@@ -3,9 +3,9 @@ package existence
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -84,7 +84,7 @@ func (m *Memory) Recall(cluster []*nodes.Node) *Recall {
 	r.nodesByUUID = sync.OnceValue(func() map[string]int {
 		counts := make(map[string]int, len(cluster))
 		for _, node := range cluster {
-			counts[strings.ToLower(node.SystemUUID)]++
+			counts[infra.UUIDKey(node.SystemUUID)]++
 		}
 		return counts
 	})
@@ -119,7 +119,7 @@ func (r *Recall) isValid(identity Identity, node *nodes.Node) bool {
 		return true
 	}
 	// The Node has rebooted, perhaps on another machine. Only a unique firmware UUID rules that out.
-	return node.HasFirmwareUUID() && r.nodesByUUID()[strings.ToLower(node.SystemUUID)] <= 1
+	return node.HasFirmwareUUID() && r.nodesByUUID()[infra.UUIDKey(node.SystemUUID)] <= 1
 }
 
 // Machine returns the Node's machine, as an inventory knows it, or else as a BMC does. It is nil if neither has one.

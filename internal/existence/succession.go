@@ -61,8 +61,7 @@ func lookalikes(node *nodes.Node, silentAt map[netip.Addr][]*nodes.Node) map[*no
 	var found map[*nodes.Node]netip.Addr
 	for _, address := range node.Addresses {
 		for _, silent := range silentAt[address] {
-			key := infra.UUIDKey(silent.SystemUUID)
-			if key == "" || key != infra.UUIDKey(node.SystemUUID) {
+			if !infra.SameUUID(silent.SystemUUID, node.SystemUUID) {
 				continue
 			}
 			if found == nil {

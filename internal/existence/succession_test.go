@@ -38,19 +38,21 @@ func TestWhichNodeIsASuccessor(t *testing.T) {
 		given func(silent, successor *nodes.Node)
 		want  string
 	}{
-		"a reinstall":                   {func(_, _ *nodes.Node) {}, booted},
-		"the UUID in another spelling":  {func(_, n *nodes.Node) { n.SystemUUID = "78563412-BC9A-F0DE-1122-334455667788" }, booted},
-		"the same boot":                 {func(_, n *nodes.Node) { n.BootID = "boot-1" }, renamed},
-		"no bootID":                     {func(n, _ *nodes.Node) { n.BootID = "" }, renamed},
-		"another UUID":                  {func(_, n *nodes.Node) { n.SystemUUID = "aaaaaaaa-9abc-def0-1122-334455667788" }, none},
-		"another address":               {func(_, n *nodes.Node) { n.Addresses[0] = n.Addresses[0].Next() }, none},
-		"a UUID that was never set":     {bothHave("00000000-0000-0000-0000-000000000000"), none},
-		"a machine-id for a UUID":       {bothHave("123456789abcdef01122334455667788"), none},
-		"a successor that is NotReady":  {func(_, n *nodes.Node) { n.Health = nodes.Unhealthy }, none},
-		"a kubelet that still reports":  {func(n, _ *nodes.Node) { n.Health = nodes.Unhealthy }, none},
-		"a Node that ran beside it":     {func(_, n *nodes.Node) { n.Created = markedAt.Add(-nodes.MarkedWithin - time.Second) }, none},
-		"a Node that is older than it":  {func(n, _ *nodes.Node) { n.Created = markedAt.Add(time.Hour) }, none},
-		"one from just before the mark": {func(_, n *nodes.Node) { n.Created = markedAt.Add(-time.Minute) }, booted},
+		"a reinstall":                        {func(_, _ *nodes.Node) {}, booted},
+		"the UUID in another spelling":       {func(_, n *nodes.Node) { n.SystemUUID = "78563412-BC9A-F0DE-1122-334455667788" }, booted},
+		"the same boot":                      {func(_, n *nodes.Node) { n.BootID = "boot-1" }, renamed},
+		"no bootID":                          {func(n, _ *nodes.Node) { n.BootID = "" }, renamed},
+		"another UUID":                       {func(_, n *nodes.Node) { n.SystemUUID = "aaaaaaaa-9abc-def0-1122-334455667788" }, none},
+		"another address":                    {func(_, n *nodes.Node) { n.Addresses[0] = n.Addresses[0].Next() }, none},
+		"a UUID that was never set":          {bothHave("00000000-0000-0000-0000-000000000000"), none},
+		"a UUID that many boards have":       {bothHave("03000200-0400-0500-0006-000700080009"), none},
+		"that of a Dell with no service tag": {bothHave("4C4C4544-0000-2010-8020-80C04F202020"), none},
+		"a machine-id for a UUID":            {bothHave("123456789abcdef01122334455667788"), none},
+		"a successor that is NotReady":       {func(_, n *nodes.Node) { n.Health = nodes.Unhealthy }, none},
+		"a kubelet that still reports":       {func(n, _ *nodes.Node) { n.Health = nodes.Unhealthy }, none},
+		"a Node that ran beside it":          {func(_, n *nodes.Node) { n.Created = markedAt.Add(-nodes.MarkedWithin - time.Second) }, none},
+		"a Node that is older than it":       {func(n, _ *nodes.Node) { n.Created = markedAt.Add(time.Hour) }, none},
+		"one from just before the mark":      {func(_, n *nodes.Node) { n.Created = markedAt.Add(-time.Minute) }, booted},
 	} {
 		silent, successor := reinstall()
 		test.given(silent, successor)

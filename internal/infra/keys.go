@@ -3,8 +3,6 @@ package infra
 import (
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
 )
 
 // Keys is a set of ways to find a machine.
@@ -33,20 +31,6 @@ func (k Keys) String() string {
 		}
 	}
 	return strings.Join(names, " or ")
-}
-
-// ByteOrders returns a UUID in lower case, both as given and as firmware of the other byte order reports it.
-// The result is nil if id is no UUID.
-func ByteOrders(id string) []string {
-	plain, err := uuid.Parse(id)
-	if err != nil {
-		return nil
-	}
-	swapped := plain
-	slices.Reverse(swapped[0:4])
-	slices.Reverse(swapped[4:6])
-	slices.Reverse(swapped[6:8])
-	return []string{plain.String(), swapped.String()}
 }
 
 // NamesNoMachine says whether a providerID is missing, or one that no cloud issued.

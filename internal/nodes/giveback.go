@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // IsSameInstallation says whether a Node has registered from the very machine and disk that an earlier one ran on.
@@ -19,7 +20,7 @@ func (n *Node) IsSameInstallation(earlier *Node) bool {
 	if n.SystemUUID == "" || n.MachineID == "" {
 		return false
 	}
-	return strings.EqualFold(n.SystemUUID, earlier.SystemUUID) && n.MachineID == earlier.MachineID
+	return infra.SameUUID(n.SystemUUID, earlier.SystemUUID) && n.MachineID == earlier.MachineID
 }
 
 // setByControllers holds the beginnings of the keys that Kubernetes, a network plugin or the operator puts on a Node.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
 // Health is the state of a Node's Ready condition.
@@ -158,16 +159,13 @@ func (n *Node) Unseen() *Node {
 // IsReady says whether the Ready condition is True.
 func (n *Node) IsReady() bool { return n.Health == Ready }
 
-// HasFirmwareUUID says whether the systemUUID is a real UUID from the machine's firmware.
+// HasFirmwareUUID says whether the systemUUID is from the machine's firmware, and is no placeholder.
 func (n *Node) HasFirmwareUUID() bool {
 	// Where the firmware gives no UUID, the kubelet reports the machine-id, which has no dashes.
 	if strings.Count(n.SystemUUID, "-") != 4 {
 		return false
 	}
-	// Firmware whose UUID was never set reports one of these placeholders.
-	allZeros := strings.Trim(n.SystemUUID, "0-") == ""
-	allOnes := strings.Trim(n.SystemUUID, "fF-") == ""
-	return !allZeros && !allOnes
+	return infra.UUIDKey(n.SystemUUID) != ""
 }
 
 // MarkedWithin is how long before LastHeartbeat a kubelet may have died: the control plane waits up to 50 s, from a renewal that may be 10 s old.

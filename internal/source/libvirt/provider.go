@@ -52,7 +52,7 @@ func (*provider) Parse(providerID string) (infra.ID, error) {
 		return infra.ID{}, infra.ErrNotMine
 	}
 	rest = strings.TrimPrefix(rest, "/")
-	if !connect.IsUUID(rest) {
+	if !infra.IsUUID(rest) {
 		return infra.ID{}, errors.New("expected libvirt://<domain UUID>")
 	}
 	return infra.ID{Key: scheme + strings.ToLower(rest)}, nil

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
-	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 const scheme = "openstack://"
@@ -25,11 +24,11 @@ func splitID(id string) (region, server string) {
 // Parse implements infra.Provider.
 func (p *provider) Parse(id string) (infra.ID, error) {
 	region, server := splitID(id)
-	isLegacy := strings.HasPrefix(id, "/") && connect.IsUUID(server)
+	isLegacy := strings.HasPrefix(id, "/") && infra.IsUUID(server)
 	if !strings.HasPrefix(id, scheme) && !isLegacy {
 		return infra.ID{}, infra.ErrNotMine
 	}
-	if !connect.IsUUID(server) {
+	if !infra.IsUUID(server) {
 		return infra.ID{}, errors.New("expected openstack:///<server UUID> or openstack://<region>/<server UUID>")
 	}
 	key := providerID(region, strings.ToLower(server))

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/test/doubles/proxmoxdouble"
 )
@@ -135,7 +136,7 @@ func FuzzConfig(f *testing.F) {
 				t.Errorf("accepted %+v", c)
 			}
 		}
-		if uuid, _ := (vmConfig{Digest: "d", SMBIOS: smbios}).uuid(); uuid != "" && !connect.IsUUID(swapped(uuid)) {
+		if uuid, _ := (vmConfig{Digest: "d", SMBIOS: smbios}).uuid(); uuid != "" && !infra.IsUUID(swapped(uuid)) {
 			t.Errorf("read the UUID %q", uuid)
 		}
 	})

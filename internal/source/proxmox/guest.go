@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
-	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 // guest is a VM, container or template in the cluster's list.
@@ -88,7 +87,7 @@ func (c vmConfig) uuid() (string, error) {
 	matches := uuidArgument.FindAllStringSubmatch(c.Args, -1)
 	if len(matches) > 0 {
 		uuid := matches[len(matches)-1][1]
-		if !connect.IsUUID(uuid) {
+		if !infra.IsUUID(uuid) {
 			return "", errors.New("its args option sets a UUID that cannot be read")
 		}
 		return strings.ToLower(uuid), nil
@@ -98,7 +97,7 @@ func (c vmConfig) uuid() (string, error) {
 		if !ok {
 			continue
 		}
-		if !connect.IsUUID(uuid) {
+		if !infra.IsUUID(uuid) {
 			return "", errors.New("its smbios1 option holds no valid UUID")
 		}
 		return strings.ToLower(uuid), nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
-	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
 const (
@@ -34,7 +33,7 @@ func (p *provider) Parse(id string) (infra.ID, error) {
 	if !ours {
 		return infra.ID{}, infra.ErrNotMine
 	}
-	if connect.IsUUID(rest) && !isPlaceholderUUID(rest) {
+	if infra.IsUUID(rest) && !infra.IsUnsetUUID(rest) {
 		return infra.ID{Key: strings.ToLower(id)}, nil
 	}
 	region, vmid := splitID(id)
@@ -46,11 +45,6 @@ func (p *provider) Parse(id string) (infra.ID, error) {
 		return infra.ID{}, infra.ErrNotMine
 	}
 	return infra.ID{Key: vmProviderID(region, vmid), Scope: region}, nil
-}
-
-// isPlaceholderUUID is true for all zeros and all Fs, which firmware reports for a machine that has no UUID.
-func isPlaceholderUUID(uuid string) bool {
-	return strings.Trim(uuid, "0-") == "" || strings.Trim(uuid, "fF-") == ""
 }
 
 // swapped returns a UUID in the other byte order, in which some firmware reports it.

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
@@ -25,7 +26,7 @@ func keyOf(node *nodes.Node) string {
 	if !node.HasFirmwareUUID() {
 		return ""
 	}
-	return uuidKey(node.SystemUUID)
+	return infra.UUIDKey(node.SystemUUID)
 }
 
 // doubtAbout says why the Node's UUID need not be its server's alone, or is empty.

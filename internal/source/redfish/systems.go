@@ -32,7 +32,7 @@ const (
 type system struct {
 	// address is the BMC's, and path the system's there.
 	address, path string
-	// uuid is a key from uuidKey.
+	// uuid is a key from infra.UUIDKey.
 	uuid  string
 	power power
 	// err is why the power is not known.
@@ -41,21 +41,6 @@ type system struct {
 
 // url is the id under which the system is remembered.
 func (s system) url() string { return "https://" + s.address + s.path }
-
-// placeholders are UUIDs that many boards are shipped with.
-var placeholders = []string{
-	infra.UUIDKey("03000200-0400-0500-0006-000700080009"),
-	infra.UUIDKey("12345678-1234-5678-90ab-cddeefaabbcc"),
-}
-
-// uuidKey is the same for a UUID in either byte order, and empty for one that tells no server from the next.
-func uuidKey(uuid string) string {
-	key := infra.UUIDKey(uuid)
-	if slices.Contains(placeholders, key) {
-		return ""
-	}
-	return key
-}
 
 // systemPaths lists the BMC's systems.
 func (c *client) systemPaths(ctx context.Context) ([]string, error) {
@@ -125,7 +110,7 @@ func (c *client) readSystem(ctx context.Context, path string) system {
 	if s.err != nil {
 		return s
 	}
-	s.uuid = uuidKey(reply.UUID)
+	s.uuid = infra.UUIDKey(reply.UUID)
 	switch {
 	case s.uuid == "":
 		s.err = errors.New("it gives no UUID, or a placeholder")

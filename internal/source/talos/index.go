@@ -2,7 +2,6 @@ package talos
 
 import (
 	"net/netip"
-	"strings"
 	"time"
 
 	"nodecleanup.dev/node-cleanup/internal/infra"
@@ -107,7 +106,7 @@ func (o owners) successorOf(node *nodes.Node) *nodes.Node {
 		return nil
 	}
 	// Clones of one disk share a machine id, but not a UUID.
-	if !strings.EqualFold(other.SystemUUID, node.SystemUUID) {
+	if !infra.SameUUID(other.SystemUUID, node.SystemUUID) {
 		return nil
 	}
 	if !other.Created.After(node.Created) || other.Created.Before(marked.Add(-nodes.MarkedWithin)) {

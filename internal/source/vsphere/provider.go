@@ -58,7 +58,7 @@ func (*provider) Parse(providerID string) (infra.ID, error) {
 	switch {
 	case !ours:
 		return infra.ID{}, infra.ErrNotMine
-	case !connect.IsUUID(uuid) || strings.Trim(uuid, "0-") == "":
+	case !infra.IsUUID(uuid) || infra.IsUnsetUUID(uuid):
 		return infra.ID{}, errors.New("expected vsphere://<BIOS UUID>")
 	}
 	return infra.ID{Key: strings.ToLower(providerID)}, nil

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -174,7 +173,7 @@ func (m machine) statesUUID() bool {
 	if m.SystemUUID == nil {
 		return false
 	}
-	return *m.SystemUUID == "" || isUUID(*m.SystemUUID)
+	return *m.SystemUUID == "" || infra.SpellsUUID(*m.SystemUUID)
 }
 
 // withoutNetmask turns 10.0.0.5/24, which is how inventories write one host, into 10.0.0.5. A whole network stays as it is.
@@ -185,11 +184,6 @@ func withoutNetmask(address string) string {
 	}
 	host, _, _ := strings.Cut(address, "/")
 	return host
-}
-
-func isUUID(uuid string) bool {
-	plain, err := hex.DecodeString(strings.ReplaceAll(uuid, "-", ""))
-	return err == nil && len(plain) == 16
 }
 
 func stateOf(state string) infra.State {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -249,5 +248,5 @@ func mayInherit(recall *existence.Recall, open *inquiry, from *nodes.Node) bool 
 		return false
 	}
 	bothFromFirmware := node.HasFirmwareUUID() && from.HasFirmwareUUID()
-	return !bothFromFirmware || strings.EqualFold(node.SystemUUID, from.SystemUUID)
+	return !bothFromFirmware || infra.SameUUID(node.SystemUUID, from.SystemUUID)
 }
