@@ -61,6 +61,9 @@ prometheus:
   enabled: false
   # Labels by which your Prometheus selects the two.
   labels: {}
+  # Where your copy of docs/runbook.md can be read. Each alert's runbook_url is this, with the alert's anchor.
+  runbookURL: docs/runbook.md
+  # The operator signs its own certificate. The scrape therefore carries a token that opens only the metrics.
   tlsConfig:
     insecureSkipVerify: true
 
@@ -71,6 +74,11 @@ grafana:
 crds:
   # Keep the CRDs up to date. Set this to false, and pass --skip-crds, if something else manages them.
   upgrade: true
+
+uninstallHook:
+  # The hook takes the operator's cordons and taints off the Nodes. Helm and Flux have it. "helm template" leaves it out unless this is true.
+  # Set it under Argo CD, and give the Application the resources finalizer: see examples/gitops/argocd.yaml.
+  always: false
 
 replicas: 2
 resources:

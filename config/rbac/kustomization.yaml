@@ -8,3 +8,8 @@ resources:
   - restore.yaml
   - kept_leases.yaml
   - kept_leases_policy.yaml
+  - aggregate_to_view.yaml
+  - viewer.yaml
+  - approver.yaml
+  - own_name_policy.yaml
+  - own_name_binding.yaml

@@ -5,6 +5,8 @@ kind: Application
 metadata:
   name: node-cleanup
   namespace: argocd
+  # Deleting the Application removes the install. Without this, the uninstall hook would stop the operator and leave the rest.
+  finalizers: [resources-finalizer.argocd.argoproj.io]
 spec:
   # A project of your own must also allow the namespace kube-node-lease, where the chart has a Role.
   project: default
@@ -21,6 +23,8 @@ spec:
         image:
           repository: registry.example.com/node-cleanup
           tag: v0.1.0
+        # Argo CD 3.3 and later run the hook, which takes the operator's cordons and taints off the Nodes.
+        uninstallHook: {always: true}
         policies:
           workers:
             nodeSelector: {}

@@ -1,4 +1,4 @@
-// chartgen writes the chart's CRDs, values schema, alerts, shields and dashboard from config/. Run it from the top of the checkout.
+// chartgen writes the chart's CRDs, values schema, alerts, admission policies, roles for people and dashboard from config/. Run it from the top of the checkout.
 package main
 
 import (
@@ -57,6 +57,15 @@ func generate(checkout fs.FS) (map[string][]byte, error) {
 	}
 	for _, shield := range []string{"shield", "shield-cloud-controllers"} {
 		if files["files/"+shield+".yaml"], err = convert(checkout, "config/components/"+shield+"/policy.yaml", specOf); err != nil {
+			return nil, err
+		}
+	}
+	if files["files/own-name.yaml"], err = convert(checkout, "config/rbac/own_name_policy.yaml", specOf); err != nil {
+		return nil, err
+	}
+	for _, role := range []string{"aggregate_to_view", "viewer", "approver"} {
+		whole := func(object map[string]any) any { return object }
+		if files["files/roles/"+role+".yaml"], err = convert(checkout, "config/rbac/"+role+".yaml", whole); err != nil {
 			return nil, err
 		}
 	}

@@ -56,11 +56,17 @@ properties:
     properties:
       enabled: {type: boolean}
       labels: {$ref: "#/definitions/strings"}
+      # The chart adds the anchor, and Prometheus would take braces for a template.
+      runbookURL: {type: string, pattern: "^[^#{} ]*$"}
       tlsConfig: {type: object}
   crds:
     type: object
     properties:
       upgrade: {type: boolean}
+  uninstallHook:
+    type: object
+    properties:
+      always: {type: boolean}
   replicas: {type: integer, minimum: 0}
   resources:
     type: object

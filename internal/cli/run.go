@@ -20,7 +20,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	ctrlzap "sigs.k8s.io/controller-runtime/pkg/log/zap"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 
 	"nodecleanup.dev/node-cleanup/internal/controller"
 	"nodecleanup.dev/node-cleanup/internal/kube"
@@ -60,7 +59,8 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz, or 0 for none.")
 	flags.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "0", "Address for Go's profiler, which has no authentication, or 0 for none.")
 	flags.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", "0", "Address for /metrics, such as :8443, or 0 for none.")
-	flags.BoolVar(&manager.Metrics.SecureServing, "metrics-secure", true, "Serve the metrics over HTTPS, and only to callers that the API server authorizes.")
+	flags.BoolVar(&manager.Metrics.SecureServing, "metrics-secure", true,
+		"Serve the metrics over HTTPS, and only to callers that have a metrics token or that the API server authorizes.")
 	flags.StringVar(&manager.Metrics.CertDir, "metrics-cert-path", "", "Folder with the metrics server's certificate. Without one it signs its own.")
 	flags.StringVar(&manager.Metrics.CertName, "metrics-cert-name", "tls.crt", "Name of the certificate's file.")
 	flags.StringVar(&manager.Metrics.KeyName, "metrics-cert-key", "tls.key", "Name of the key's file.")
@@ -90,9 +90,6 @@ func (o *runOptions) run(ctx context.Context) error {
 	}
 	if o.Namespace == "" {
 		o.Namespace = ownNamespace()
-	}
-	if o.Manager.Metrics.SecureServing {
-		o.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
 	o.Version = Version
 	o.Clock = clock.RealClock{}

@@ -54,6 +54,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	settings.LeaderElectionID = kube.OperatorName
 	settings.LeaderElectionNamespace = options.Namespace
 	settings.LeaderElectionReleaseOnCancel = true
+	var guard *metricsGuard
+	if servesSecureMetrics(settings.Metrics) {
+		guard = &metricsGuard{}
+		settings.Metrics.FilterProvider = guard.filterProvider(options.Namespace)
+	}
 	mgr, mayWrite, err := newManager(config, settings, options.Clock)
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", config.Host, err)
@@ -64,6 +69,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	if err := setUp(mgr, options); err != nil {
 		return err
+	}
+	if guard != nil {
+		if err := guard.addTo(mgr); err != nil {
+			return err
+		}
 	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/controller/metrics"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
+	"nodecleanup.dev/node-cleanup/test/install/scrape"
 	"nodecleanup.dev/node-cleanup/test/install/smoke"
 	"nodecleanup.dev/node-cleanup/test/loopback"
 	"nodecleanup.dev/node-cleanup/test/testbed"
@@ -48,6 +49,33 @@ func tokenOfNewAccount(t *testing.T, pool *testbed.Pool, name string) string {
 	config, err := bed.ServiceAccount(t.Context(), controlplane.Namespace, name)
 	testbed.Must(t, err)
 	return config.BearerToken
+}
+
+func TestTheServiceMonitorScrapes(t *testing.T) {
+	for _, test := range []struct{ name, overlay, namespace, account string }{
+		{"the default", "", controlplane.Namespace, "node-cleanup"},
+		{"another namespace and a prefix", "namespace: elsewhere\nnamePrefix: a-\n", "elsewhere", "a-node-cleanup"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			cluster := smoke.Start(t)
+			scrape.InstallCRDs(t, cluster)
+			overlay := test.overlay + "components: [../config/components/prometheus]"
+			applyOverlay(t, cluster, overlay)
+			scrape.Run(t, cluster, test.namespace, test.account, func() { applyOverlay(t, cluster, overlay) })
+		})
+	}
+}
+
+func TestTheManualsOverlaySetsTheRunbookURL(t *testing.T) {
+	t.Parallel()
+	for _, block := range manifests.ManualBlocks(t, bed.Root) {
+		if strings.Contains(block.Text, "annotations.runbook_url") {
+			set := manifests.Overlay(t, bed.Cluster, block.Text)
+			manifests.ExpectRunbookURLs(t, set, "https://git.example.com/node-cleanup/docs/runbook.md")
+			return
+		}
+	}
+	t.Error("the manual has no such overlay")
 }
 
 func TestOperatorServesItsEndpointsWithTheManifestsArgs(t *testing.T) {

@@ -1,7 +1,9 @@
 package install
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -11,6 +13,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
+	"nodecleanup.dev/node-cleanup/test/install/people"
 	"nodecleanup.dev/node-cleanup/test/install/rights"
 	"nodecleanup.dev/node-cleanup/test/install/smoke"
 	"nodecleanup.dev/node-cleanup/test/testbed"
@@ -54,6 +57,38 @@ func TestEveryOverlayConfinesTheOperatorsLeases(t *testing.T) {
 			// Before the role is in force, a refusal would say nothing about the admission policy.
 			rights.Of(t, cluster, test.namespace, test.account, controlplane.RightToKeepLeases).ExpectDefaults(t)
 		})
+	}
+}
+
+func TestViewersAndApprovers(t *testing.T) {
+	t.Run("the default", func(t *testing.T) {
+		people.Run(t, ownBed(t, controlplane.Options{}), controlplane.Namespace, "")
+	})
+	t.Run("another namespace and a prefix", func(t *testing.T) {
+		cluster := smoke.Start(t)
+		applyOverlay(t, cluster, "namespace: elsewhere\nnamePrefix: a-")
+		// The pools of the test bed keep their Secrets there.
+		kubectl(t, cluster, "create", "namespace", controlplane.Namespace)
+		testbed.Must(t, cluster.AwaitAllowed(t.Context(), controlplane.ServiceAccountUser("elsewhere", "a-node-cleanup"), controlplane.RightToKeepLeases))
+		operator, err := cluster.ServiceAccount(t.Context(), "elsewhere", "a-node-cleanup")
+		testbed.Must(t, err)
+		people.Run(t, &testbed.Bed{Cluster: cluster, Binary: bed.Binary, Operator: operator}, "elsewhere", "a-")
+	})
+}
+
+func TestOnlyOurOwnKindsAreAddedToKubernetessRoles(t *testing.T) {
+	t.Parallel()
+	var added []string
+	for _, object := range manifests.Kustomize(t, bed.Cluster, "") {
+		for label := range object.GetLabels() {
+			if strings.Contains(label, "aggregate-to") {
+				added = append(added, fmt.Sprint(label, " ", object.Object["rules"]))
+			}
+		}
+	}
+	want := "rbac.authorization.k8s.io/aggregate-to-view [map[apiGroups:[nodecleanup.dev] resources:[nodecleanuppolicies nodecleanups] verbs:[get list watch]]]"
+	if !slices.Equal(added, []string{want}) {
+		t.Errorf("got %q", added)
 	}
 }
 

@@ -192,7 +192,7 @@ func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 				t.Errorf("%s lacks %q", path, want)
 			}
 		}
-		if got := alert.Annotations["runbook"]; got != "docs/runbook.md#"+strings.ToLower(alert.Alert) {
+		if got := alert.Annotations["runbook_url"]; got != "docs/runbook.md#"+strings.ToLower(alert.Alert) {
 			t.Errorf("%s links to %q", alert.Alert, got)
 		}
 	}

@@ -12,10 +12,48 @@ spec:
   endpoints:
     - port: metrics
       scheme: https
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        credentials: {name: node-cleanup-metrics-token, key: token}
       tlsConfig:
         {{- toYaml .Values.prometheus.tlsConfig | nindent 8 }}
 ---
+{{- /* The operator fills in the token. One that the chart made up would change with every rendering. */}}
+apiVersion: v1
+kind: Secret
+{{ include "node-cleanup.metadata" (list . "node-cleanup-metrics-token") }}
+type: nodecleanup.dev/metrics-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "node-cleanup.metadata" (list . "node-cleanup-metrics-token") }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [node-cleanup-metrics-token]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "node-cleanup.metadata" (list . "node-cleanup-metrics-token") }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: node-cleanup-metrics-token
+subjects:
+  - kind: ServiceAccount
+    name: node-cleanup
+    namespace: {{ .Release.Namespace | quote }}
+---
+{{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- with .Values.prometheus.runbookURL }}
+  {{- $page := . }}
+  {{- range $group := $alerts.groups }}
+    {{- range $group.rules }}
+      {{- $anchor := splitList "#" .annotations.runbook_url | last }}
+      {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $page $anchor) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "node-cleanup.metadata" (list . "node-cleanup") }}
@@ -23,7 +61,7 @@ kind: PrometheusRule
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- if .Values.grafana.enabled }}
 ---

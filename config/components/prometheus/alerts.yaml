@@ -16,7 +16,7 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: A machine of the policy {{ $labels.policy }} runs, but its Node is deleted.
-            runbook: docs/runbook.md#nodecleanupmachinereturned
+            runbook_url: docs/runbook.md#nodecleanupmachinereturned
 
         - alert: NodeCleanupLiveNodeWasDeleted
           expr: >-
@@ -25,7 +25,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: In the last hour, the machine of a deleted Node of the policy {{ $labels.policy }} was found running.
-            runbook: docs/runbook.md#nodecleanuplivenodewasdeleted
+            runbook_url: docs/runbook.md#nodecleanuplivenodewasdeleted
 
         - alert: NodeCleanupMassFailure
           expr: max by (policy) (max_over_time(node_cleanup_holds{hold="MassFailure"}[5m])) > 0
@@ -35,7 +35,7 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: Many Nodes failed together, and the policy {{ $labels.policy }} holds {{ $value }} of them.
-            runbook: docs/runbook.md#nodecleanupmassfailure
+            runbook_url: docs/runbook.md#nodecleanupmassfailure
 
         # The wait leaves deleteLocalClaims its default grace window, and the look back, to put the pod right.
         - alert: NodeCleanupPodsStranded
@@ -44,7 +44,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Deleted Nodes of the policy {{ $labels.policy }} have left pods that cannot start elsewhere ({{ $value }}).
-            runbook: docs/runbook.md#nodecleanuppodsstranded
+            runbook_url: docs/runbook.md#nodecleanuppodsstranded
 
         - alert: NodeCleanupSourceBlind
           expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="SourcesTrusted", reason="SourceBlind"}[5m])) == 0
@@ -52,7 +52,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A source of the policy {{ $labels.policy }} cannot see a Node that is alive.
-            runbook: docs/runbook.md#nodecleanupsourceblind
+            runbook_url: docs/runbook.md#nodecleanupsourceblind
 
         - alert: NodeCleanupSourceUnknown
           expr: max by (policy) (max_over_time(node_cleanup_nodes{reason="SourceUnknown"}[5m])) > 0
@@ -60,7 +60,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A source of the policy {{ $labels.policy }} cannot tell whether a NotReady Node's machine exists.
-            runbook: docs/runbook.md#nodecleanupsourceunknown
+            runbook_url: docs/runbook.md#nodecleanupsourceunknown
 
         # A held record's reason is its first hold, and these two come first. They are what the user asked for.
         - alert: NodeCleanupHeldTooLong
@@ -69,7 +69,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The policy {{ $labels.policy }} has had dead Nodes on hold for six hours.
-            runbook: docs/runbook.md#nodecleanupheldtoolong
+            runbook_url: docs/runbook.md#nodecleanupheldtoolong
 
         - alert: NodeCleanupNodeStuck
           expr: max by (policy, reason) (max_over_time(node_cleanup_nodes{phase="Watching", reason=~"MachineRunning|MachineStopped|MachineExists|LeaseRenewing|VerdictRefuted|StaleProviderID"}[5m])) > 0
@@ -77,7 +77,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The policy {{ $labels.policy }} has kept NotReady Nodes as {{ $labels.reason }} for a day.
-            runbook: docs/runbook.md#nodecleanupnodestuck
+            runbook_url: docs/runbook.md#nodecleanupnodestuck
 
         - alert: NodeCleanupNotifyFailing
           expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Notifying"}[5m])) == 0
@@ -85,7 +85,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The messages of the policy {{ $labels.policy }} do not reach their receiver.
-            runbook: docs/runbook.md#nodecleanupnotifyfailing
+            runbook_url: docs/runbook.md#nodecleanupnotifyfailing
 
         - alert: NodeCleanupFinalizerStuck
           expr: max by (policy) (max_over_time(node_cleanup_nodes{reason="FinalizerPending"}[5m])) > 0
@@ -93,7 +93,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Another controller's finalizer holds a deleted Node of the policy {{ $labels.policy }}.
-            runbook: docs/runbook.md#nodecleanupfinalizerstuck
+            runbook_url: docs/runbook.md#nodecleanupfinalizerstuck
 
         - alert: NodeCleanupWriteFailing
           expr: max by (policy, write) (max_over_time(node_cleanup_failing_writes[5m])) > 0
@@ -101,7 +101,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The API server keeps refusing the write {{ $labels.write }} for the policy {{ $labels.policy }}.
-            runbook: docs/runbook.md#nodecleanupwritefailing
+            runbook_url: docs/runbook.md#nodecleanupwritefailing
 
         - alert: NodeCleanupPolicyNotReady
           expr: max by (policy) (max_over_time(node_cleanup_policy_condition{type="Ready", reason!~"Ready|SourceBlind|WriteFailed"}[5m])) == 0
@@ -109,7 +109,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The policy {{ $labels.policy }} cannot do its work.
-            runbook: docs/runbook.md#nodecleanuppolicynotready
+            runbook_url: docs/runbook.md#nodecleanuppolicynotready
 
         - alert: NodeCleanupOperatorDown
           expr: absent(node_cleanup_leading == 1)
@@ -117,4 +117,4 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: No replica of node-cleanup leads, or none can be scraped.
-            runbook: docs/runbook.md#nodecleanupoperatordown
+            runbook_url: docs/runbook.md#nodecleanupoperatordown

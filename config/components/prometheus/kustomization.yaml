@@ -3,4 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - service_monitor.yaml
+  - token.yaml
   - alerts.yaml
+configurations:
+  - references.yaml

@@ -12,7 +12,8 @@ spec:
   endpoints:
     - port: metrics
       scheme: https
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
-      # The operator signs its own certificate unless it is given one: see docs/monitoring.md.
+      # The operator signs its own certificate unless it is given one. So the scrape carries a token that is good for nothing else.
+      authorization:
+        credentials: {name: node-cleanup-metrics-token, key: token}
       tlsConfig:
         insecureSkipVerify: true

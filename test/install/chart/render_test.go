@@ -26,6 +26,7 @@ func TestRendering(t *testing.T) {
 		"lint finds nothing":                       lintFindsNothing,
 		"it makes what kustomize makes":            makesWhatKustomizeMakes,
 		"bad values are refused by name":           refusesBadValues,
+		"each alert links to the runbook":          alertsLinkToTheRunbook,
 		"values reach the pod":                     valuesReachThePod,
 		"its pods tolerate the operator's taints":  podsTolerateOwnTaints,
 		"the manual's and GitOps values are valid": documentedValuesRender,
@@ -121,6 +122,10 @@ func essence(t *testing.T, set manifests.Set) map[string]any {
 	objects := map[string]any{}
 	for key, object := range set {
 		object.SetAnnotations(nil)
+		if strings.HasPrefix(key, "ValidatingAdmissionPolicy") {
+			// kustomize takes these kinds for namespaced. kubectl knows better.
+			object.SetNamespace("")
+		}
 		for _, label := range []string{"instance", "version", "managed-by"} {
 			unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/"+label)
 		}
@@ -136,6 +141,7 @@ func essence(t *testing.T, set manifests.Set) map[string]any {
 func refusesBadValues(_ *testing.T, r release) {
 	policy := func(fields string) string { return "policies: {a: {sources: [{lease: {}}], " + fields + "}}" }
 	for values, cause := range map[string]string{
+		"prometheus: {runbookURL: 'https://example.com/#top'}": "runbookURL",
 		"replica: 1":              "replica",
 		"tolerations: []":         "tolerations",
 		"restore: {enable: true}": "enable",
@@ -195,13 +201,20 @@ policies: {"1": {nodeSelector: {}, sources: [{lease: {}}]}, dropped: null}
 	}
 }
 
+func alertsLinkToTheRunbook(t *testing.T, r release) {
+	const page = "https://git.example.com/ops/-/blob/main/docs/runbook.md?plain=0&a=%20"
+	manifests.ExpectRunbookURLs(t, r.render("prometheus: {enabled: true, runbookURL: '"+page+"'}"), page)
+	// As with --reuse-values from a release that had no such value.
+	manifests.ExpectRunbookURLs(t, r.render("prometheus: {enabled: true, runbookURL: null}"), "docs/runbook.md")
+}
+
 func podsTolerateOwnTaints(t *testing.T, r release) {
 	for _, values := range []string{
 		"",
 		"hostNetwork: {enabled: true}",
 		"extraTolerations: [{key: example.com/system, operator: Exists}]",
 	} {
-		set := manifests.Parse(t, r.helm("template", values, chart))
+		set := manifests.Parse(t, r.helm("template", values, chart, "--set=uninstallHook.always=true"))
 		manifests.ExpectToleratesOwnTaints(t, set.Deployment(t).Spec.Template.Spec)
 
 		var hook batchv1.Job

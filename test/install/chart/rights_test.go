@@ -9,7 +9,9 @@ import (
 
 	"nodecleanup.dev/node-cleanup/test/controlplane"
 	"nodecleanup.dev/node-cleanup/test/install/manifests"
+	"nodecleanup.dev/node-cleanup/test/install/people"
 	"nodecleanup.dev/node-cleanup/test/install/rights"
+	"nodecleanup.dev/node-cleanup/test/install/scrape"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -33,6 +35,20 @@ func TestTheChartConfinesTheOperatorsLeases(t *testing.T) {
 			r.operator().ExpectDefaults(t)
 		})
 	}
+}
+
+func TestViewersAndApprovers(t *testing.T) {
+	r := newRelease(t)
+	r.helm("install", "", chart, "--create-namespace")
+	people.Run(t, r.bed(), r.namespace, "")
+}
+
+func TestTheServiceMonitorScrapes(t *testing.T) {
+	const values = "prometheus: {enabled: true}"
+	r := newRelease(t)
+	scrape.InstallCRDs(t, r.Cluster)
+	r.helm("install", values, chart, "--create-namespace")
+	scrape.Run(t, r.Cluster, r.namespace, "node-cleanup", func() { r.helm("upgrade", values, chart) })
 }
 
 func TestValuesWithholdTheRights(t *testing.T) {

@@ -4,14 +4,18 @@ package chart
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -26,6 +30,9 @@ func TestAnUninstallDuringADrainUndoesOurMarks(t *testing.T) {
 	r.kubectl("create", "namespace", r.namespace)
 	r.kubectl("label", "namespace", r.namespace, "pod-security.kubernetes.io/enforce=restricted")
 	r.helm("install", "", chart)
+	// A rollback must not leave the hook disarmed.
+	r.helm("upgrade", "replicas: 3", chart)
+	r.helm("rollback", "")
 	bed := r.bed()
 	operator, pool := bed.Run(t, "--leader-elect"), bed.NewPool(t)
 	pool.Live("witness")
@@ -109,16 +116,7 @@ func (r release) uninstall(stopOperator func()) {
 	testbed.Eventually(t, func() error {
 		return r.Client.Get(t.Context(), client.ObjectKey{Namespace: r.namespace, Name: "node-cleanup-uninstall"}, &job)
 	})
-	pod := job.Spec.Template.Spec
-	testbed.Must(t, r.Client.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "hook"}, Spec: pod}, client.DryRunAll))
-	listDeployments := controlplane.Right{Verb: "list", Group: "apps", Resource: "deployments", Namespace: r.namespace}
-	testbed.Must(t, r.AwaitAllowed(t.Context(), controlplane.OperatorUser, listDeployments))
-	account, err := r.ServiceAccount(t.Context(), r.namespace, pod.ServiceAccountName)
-	testbed.Must(t, err)
-	kubeconfig, err := r.WriteKubeconfig("hook", account)
-	testbed.Must(t, err)
-	hook := exec.CommandContext(t.Context(), r.bed().Binary, append(pod.Containers[0].Args, "--kubeconfig", kubeconfig)...)
-	hook.Stderr = os.Stderr
+	hook := r.commandOf(&job)
 	testbed.Must(t, hook.Start())
 
 	r.kubectl("-n", r.namespace, "wait", "deployment/node-cleanup", "--for=jsonpath={.spec.replicas}=0", "--timeout=1m")
@@ -130,4 +128,41 @@ func (r release) uninstall(stopOperator func()) {
 	}}
 	testbed.Must(t, r.Client.Status().Update(t.Context(), &job))
 	testbed.Must(t, <-uninstalled)
+}
+
+// commandOf returns what a kubelet would run for the Job, under the Job's own account.
+func (r release) commandOf(job *batchv1.Job) *exec.Cmd {
+	t := r.t
+	pod := job.Spec.Template.Spec
+	testbed.Must(t, r.Client.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "hook"}, Spec: pod}, client.DryRunAll))
+	listDeployments := controlplane.Right{Verb: "list", Group: "apps", Resource: "deployments", Namespace: r.namespace}
+	testbed.Must(t, r.AwaitAllowed(t.Context(), controlplane.OperatorUser, listDeployments))
+	account, err := r.ServiceAccount(t.Context(), r.namespace, pod.ServiceAccountName)
+	testbed.Must(t, err)
+	kubeconfig, err := r.WriteKubeconfig("hook", account)
+	testbed.Must(t, err)
+	hook := exec.CommandContext(t.Context(), r.bed().Binary, append(r.expandedArgs(pod.Containers[0]), "--kubeconfig", kubeconfig)...)
+	hook.Stderr = os.Stderr
+	return hook
+}
+
+// expandedArgs fills in a container's $(VARIABLES) from its ConfigMaps. As for a kubelet, the last one that exists wins.
+func (r release) expandedArgs(container corev1.Container) []string {
+	env := map[string]string{}
+	for _, source := range container.EnvFrom {
+		var configMap corev1.ConfigMap
+		err := r.Client.Get(r.t.Context(), client.ObjectKey{Namespace: r.namespace, Name: source.ConfigMapRef.Name}, &configMap)
+		if ptr.Deref(source.ConfigMapRef.Optional, false) {
+			err = client.IgnoreNotFound(err)
+		}
+		testbed.Must(r.t, err)
+		maps.Copy(env, configMap.Data)
+	}
+	args := slices.Clone(container.Args)
+	for name, value := range env {
+		for i := range args {
+			args[i] = strings.ReplaceAll(args[i], "$("+name+")", value)
+		}
+	}
+	return args
 }

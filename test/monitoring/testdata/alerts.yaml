@@ -19,7 +19,7 @@ tests:
           - exp_labels: {severity: critical, policy: a, reason: MachineReturned}
             exp_annotations:
               summary: A machine of the policy a runs, but its Node is deleted.
-              runbook: docs/runbook.md#nodecleanupmachinereturned
+              runbook_url: docs/runbook.md#nodecleanupmachinereturned
       - {eval_time: 15m, alertname: NodeCleanupLiveNodeWasDeleted, exp_alerts: []}
       - {eval_time: 30m, alertname: NodeCleanupMachineReturned, exp_alerts: []}
       - eval_time: 30m
@@ -28,7 +28,7 @@ tests:
           - exp_labels: {severity: warning, policy: a, reason: MachineReturned}
             exp_annotations:
               summary: In the last hour, the machine of a deleted Node of the policy a was found running.
-              runbook: docs/runbook.md#nodecleanuplivenodewasdeleted
+              runbook_url: docs/runbook.md#nodecleanuplivenodewasdeleted
       - {eval_time: 80m, alertname: NodeCleanupLiveNodeWasDeleted, exp_alerts: []}
 
   - name: a Node that is restored between two scrapes is still reported
@@ -46,7 +46,7 @@ tests:
           - exp_labels: {severity: warning, policy: a, reason: DeletedByOther}
             exp_annotations:
               summary: In the last hour, the machine of a deleted Node of the policy a was found running.
-              runbook: docs/runbook.md#nodecleanuplivenodewasdeleted
+              runbook_url: docs/runbook.md#nodecleanuplivenodewasdeleted
 
   - name: a mass failure pages at once, and no other hold does
     interval: 1m
@@ -65,7 +65,7 @@ tests:
           - exp_labels: {severity: critical, policy: a}
             exp_annotations:
               summary: Many Nodes failed together, and the policy a holds 12 of them.
-              runbook: docs/runbook.md#nodecleanupmassfailure
+              runbook_url: docs/runbook.md#nodecleanupmassfailure
       # The count has started again, and no Node is held.
       - {eval_time: 38m, alertname: NodeCleanupMassFailure, exp_alerts: *massFailure}
       - {eval_time: 95m, alertname: NodeCleanupMassFailure, exp_alerts: []}
@@ -87,7 +87,7 @@ tests:
           - exp_labels: {severity: warning, policy: a, reason: MachineStopped}
             exp_annotations:
               summary: The policy a has kept NotReady Nodes as MachineStopped for a day.
-              runbook: docs/runbook.md#nodecleanupnodestuck
+              runbook_url: docs/runbook.md#nodecleanupnodestuck
       - {eval_time: 14m, alertname: NodeCleanupNotifyFailing, exp_alerts: []}
       - eval_time: 15m
         alertname: NodeCleanupNotifyFailing
@@ -95,7 +95,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: The messages of the policy a do not reach their receiver.
-              runbook: docs/runbook.md#nodecleanupnotifyfailing
+              runbook_url: docs/runbook.md#nodecleanupnotifyfailing
 
   - name: a blind source raises one alert, and a source with nothing to look at raises none
     interval: 1m
@@ -116,7 +116,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: A source of the policy a cannot see a Node that is alive.
-              runbook: docs/runbook.md#nodecleanupsourceblind
+              runbook_url: docs/runbook.md#nodecleanupsourceblind
       - {eval_time: 40m, alertname: NodeCleanupPolicyNotReady, exp_alerts: []}
       - {eval_time: 50m, alertname: NodeCleanupSourceBlind, exp_alerts: []}
 
@@ -137,7 +137,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: A source of the policy a cannot tell whether a NotReady Node's machine exists.
-              runbook: docs/runbook.md#nodecleanupsourceunknown
+              runbook_url: docs/runbook.md#nodecleanupsourceunknown
 
   - name: a hold is timed across a change of leader, and one that the user chose is not timed
     interval: 1m
@@ -158,7 +158,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: The policy a has had dead Nodes on hold for six hours.
-              runbook: docs/runbook.md#nodecleanupheldtoolong
+              runbook_url: docs/runbook.md#nodecleanupheldtoolong
 
   - name: a finalizer alerts only when it stays
     interval: 1m
@@ -175,7 +175,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: Another controller's finalizer holds a deleted Node of the policy a.
-              runbook: docs/runbook.md#nodecleanupfinalizerstuck
+              runbook_url: docs/runbook.md#nodecleanupfinalizerstuck
 
   - name: a policy that stays unready alerts, whichever the reason
     interval: 1m
@@ -196,7 +196,7 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: The policy a cannot do its work.
-              runbook: docs/runbook.md#nodecleanuppolicynotready
+              runbook_url: docs/runbook.md#nodecleanuppolicynotready
 
   - name: a change of leader is quiet, and a replica that only stands by is not enough
     interval: 1m
@@ -214,7 +214,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: No replica of node-cleanup leads, or none can be scraped.
-              runbook: docs/runbook.md#nodecleanupoperatordown
+              runbook_url: docs/runbook.md#nodecleanupoperatordown
 
   - name: an operator that was never scraped is down
     interval: 1m
@@ -229,7 +229,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: No replica of node-cleanup leads, or none can be scraped.
-              runbook: docs/runbook.md#nodecleanupoperatordown
+              runbook_url: docs/runbook.md#nodecleanupoperatordown
 
   - name: a write that fails for ten minutes fires, and a passing failure does not
     interval: 1m
@@ -249,7 +249,7 @@ tests:
           - exp_labels: {severity: warning, policy: a, write: Delete}
             exp_annotations:
               summary: The API server keeps refusing the write Delete for the policy a.
-              runbook: docs/runbook.md#nodecleanupwritefailing
+              runbook_url: docs/runbook.md#nodecleanupwritefailing
 
   - name: a pod that stays stranded fires, and one that deleteLocalClaims puts right does not
     interval: 1m
@@ -266,5 +266,5 @@ tests:
           - exp_labels: {severity: warning, policy: a}
             exp_annotations:
               summary: Deleted Nodes of the policy a have left pods that cannot start elsewhere (2).
-              runbook: docs/runbook.md#nodecleanuppodsstranded
+              runbook_url: docs/runbook.md#nodecleanuppodsstranded
       - {eval_time: 27m, alertname: NodeCleanupPodsStranded, exp_alerts: []}
