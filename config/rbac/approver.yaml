@@ -25,7 +25,7 @@ rules:
     resources: [leases]
     verbs: [get, list]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, daemonsets]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [configmaps]

@@ -17,12 +17,12 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list]
-  # The Nodes' heartbeats, and whether the operator runs.
+  # The Nodes' heartbeats, and whether the operator or a cloud controller runs.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, daemonsets]
     verbs: [get, list]
   # The machines that the operator remembers, and its recent deletions.
   - apiGroups: [""]

@@ -33,16 +33,23 @@ func Run(t *testing.T, bed *testbed.Bed, turnOn func(cloudControllers bool)) {
 	turnOn(false)
 	t.Run("the shield and the operator read an opt-out alike", func(t *testing.T) { readAlike(t, bed) })
 	t.Run("an opted-out master outlasts a cloud controller and an administrator", func(t *testing.T) { optedOutMaster(t, bed) })
+	t.Run("only the operator is trusted with a time", func(t *testing.T) { whoIsTheOperator(t, bed) })
 	turnOn(true)
 	t.Run("cloud controllers delete nothing, and the operator deletes the dead", func(t *testing.T) { cloudControllers(t, bed) })
+	t.Run("check tells of a controller that the shield does not know", func(t *testing.T) { unknownController(t, bed) })
 }
 
 // As returns a client of a ServiceAccount in kube-system that may do all that a cloud controller manager does.
 func As(t *testing.T, bed *testbed.Bed, account string) kubernetes.Interface {
+	return boundTo(t, bed, account, "cluster-admin")
+}
+
+// boundTo returns a client of a ServiceAccount in kube-system with that ClusterRole, which must allow it to delete Nodes.
+func boundTo(t *testing.T, bed *testbed.Bed, account, role string) kubernetes.Interface {
 	for _, object := range []client.Object{
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: account}},
 		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: "test-" + account}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
+			ObjectMeta: metav1.ObjectMeta{Name: "test-" + account}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
 			Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: metav1.NamespaceSystem, Name: account}},
 		},
 	} {
@@ -154,8 +161,11 @@ func optedOutMaster(t *testing.T, bed *testbed.Bed) {
 func cloudControllers(t *testing.T, bed *testbed.Bed) {
 	pool := bed.NewPool(t)
 	witness, hidden, dead := pool.Live("witness"), pool.Dead("hidden"), pool.Dead("dead")
-	for _, account := range []string{"node-controller", "cloud-controller-manager", "hcloud-cloud-controller-manager", "our-own-ccm"} {
-		testbed.Contains(t, awaitRefusal(t, As(t, bed, account), witness), "node-cleanup deletes a Node once")
+	for _, account := range []string{
+		"node-controller", "cloud-controller-manager", "hcloud-cloud-controller-manager", "our-own-ccm",
+		"ccm-ccm-hetzner", "ccm-ccm-hcloud", "ccm-linode", "harvester-cloud-provider",
+	} {
+		testbed.Contains(t, awaitRefusal(t, As(t, bed, account), witness), "that is left to node-cleanup")
 	}
 	testbed.Must(t, tryDelete(t, As(t, bed, "karpenter"), witness))
 	RunPeer(t, pool, As(t, bed, "node-controller"))
@@ -166,7 +176,51 @@ func cloudControllers(t *testing.T, bed *testbed.Bed) {
 	bed.Run(t)
 	dead.AwaitDeleted()
 	hidden.AwaitReason(v1alpha1.ReasonMachineRunning)
-	output, _ := exec.CommandContext(t.Context(), bed.Binary, "check", "--kubeconfig", bed.Kubeconfig).CombinedOutput()
-	testbed.Contains(t, string(output), "The shield node-cleanup-shield-cloud-controllers is on")
+	output := check(t, bed)
+	testbed.Contains(t, output, "The shield node-cleanup-shield-cloud-controllers is on")
+	if strings.Contains(output, "although the shield is on") {
+		t.Errorf("a delete from before the shield, or one that it refused, raises the alarm: %s", output)
+	}
 	testbed.Must(t, bed.Client.Delete(t.Context(), hidden.Node))
+}
+
+func check(t *testing.T, bed *testbed.Bed) string {
+	output, _ := exec.CommandContext(t.Context(), bed.Binary, "check", "--kubeconfig", bed.Kubeconfig).CombinedOutput()
+	return strings.Join(strings.Fields(string(output)), " ")
+}
+
+func unknownController(t *testing.T, bed *testbed.Bed) {
+	pool := bed.NewPool(t)
+	lost := pool.Dead("lost")
+	RunPeer(t, pool, As(t, bed, "unheard-of"))
+	lost.AwaitNoNode()
+	testbed.Eventually(t, func() error {
+		if output := check(t, bed); !strings.Contains(output, "has deleted "+lost.Name+" although the shield is on") {
+			return fmt.Errorf("check says: %s", output)
+		}
+		return nil
+	})
+}
+
+// whoIsTheOperator tries accounts that may delete Nodes on one whose opt-out has run out.
+func whoIsTheOperator(t *testing.T, bed *testbed.Bed) {
+	pool := bed.NewPool(t)
+	member := pool.Dead("expired", testbed.Annotation(v1alpha1.AnnotationOptOutUntil, "2001-01-01"))
+	pool.Create(&rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: "node-deleter"},
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"delete"}}},
+	})
+	for _, test := range []struct {
+		account, role string
+		isOperator    bool
+	}{
+		{"node-cleanup", "node-deleter", false},
+		{"deployer", "cluster-admin", false},
+		{"prod-node-cleanup-2", "node-cleanup", true},
+	} {
+		err := tryDelete(t, boundTo(t, bed, test.account, test.role), member)
+		if (err == nil) != test.isOperator {
+			t.Errorf("%s with the role %s: got %v", test.account, test.role, err)
+		}
+	}
 }

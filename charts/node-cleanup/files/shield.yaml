@@ -14,9 +14,11 @@ validations:
   messageExpression: '''the Node is opted out of deletion; to allow it, run: kubectl
     annotate node '' + oldObject.metadata.name + '' nodecleanup.dev/opt-out-'''
   reason: Forbidden
-- expression: '!(''nodecleanup.dev/opt-out-until'' in variables.annotations) || request.userInfo.username.matches(''^system:serviceaccount:[^:]+:node-cleanup$'')'
-  messageExpression: '''the Node is opted out of deletion for a time; to allow it,
-    run: kubectl annotate node '' + oldObject.metadata.name + '' nodecleanup.dev/opt-out-until-'''
+- expression: '!(''nodecleanup.dev/opt-out-until'' in variables.annotations) || (request.userInfo.username.matches(''^system:serviceaccount:[^:]+:.*node-cleanup'')
+    && authorizer.group(''nodecleanup.dev'').resource(''nodecleanups'').subresource(''status'').check(''update'').allowed())'
+  messageExpression: '''the Node has an opt-out-until, whose time only node-cleanup
+    can read; to allow the delete, run: kubectl annotate node '' + oldObject.metadata.name
+    + '' nodecleanup.dev/opt-out-until-'''
   reason: Forbidden
 variables:
 - expression: 'has(oldObject.metadata.annotations) ? oldObject.metadata.annotations

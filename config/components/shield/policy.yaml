@@ -20,9 +20,11 @@ spec:
       messageExpression: >-
         'the Node is opted out of deletion; to allow it, run: kubectl annotate node ' + oldObject.metadata.name + ' nodecleanup.dev/opt-out-'
     # An admission policy has no clock, so only the operator, which has one, may act on a time that has passed.
+    # An overlay may add to the operator's name, and anyone may use that name. So the right to write a record's status decides.
     - expression: >-
         !('nodecleanup.dev/opt-out-until' in variables.annotations) ||
-        request.userInfo.username.matches('^system:serviceaccount:[^:]+:node-cleanup$')
+        (request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*node-cleanup') &&
+        authorizer.group('nodecleanup.dev').resource('nodecleanups').subresource('status').check('update').allowed())
       reason: Forbidden
       messageExpression: >-
-        'the Node is opted out of deletion for a time; to allow it, run: kubectl annotate node ' + oldObject.metadata.name + ' nodecleanup.dev/opt-out-until-'
+        'the Node has an opt-out-until, whose time only node-cleanup can read; to allow the delete, run: kubectl annotate node ' + oldObject.metadata.name + ' nodecleanup.dev/opt-out-until-'
