@@ -13,7 +13,7 @@ const (
 
 // Source names exactly one place to ask whether machines exist.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud), has(self.hrobot), has(self.lease), has(self.libvirt), has(self.oci), has(self.openstack), has(self.proxmox), has(self.redfish), has(self.talos), has(self.vsphere), has(self.webhook)].exists_one(set, set)",message="each source names exactly one of aws, azure, gce, hcloud, hrobot, lease, libvirt, oci, openstack, proxmox, redfish, talos, vsphere and webhook, as in {lease: {}}"
+// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud), has(self.hrobot), has(self.kubevirt), has(self.lease), has(self.libvirt), has(self.oci), has(self.openstack), has(self.proxmox), has(self.redfish), has(self.talos), has(self.vsphere), has(self.webhook)].exists_one(set, set)",message="each source names exactly one of aws, azure, gce, hcloud, hrobot, kubevirt, lease, libvirt, oci, openstack, proxmox, redfish, talos, vsphere and webhook, as in {lease: {}}"
 // +kubebuilder:validation:XValidation:rule="!(has(self.lease) || has(self.redfish) || has(self.talos)) || !has(self.matchBy) || size(self.matchBy) == 0",message="matchBy is for cloud and hypervisor sources; leave it out with lease, redfish and talos"
 type Source struct {
 	// aws asks Amazon EC2.
@@ -31,6 +31,9 @@ type Source struct {
 	// hrobot asks Hetzner Robot about dedicated servers.
 	// +optional
 	HRobot *HRobotSource `json:"hrobot,omitempty"`
+	// kubevirt asks a cluster that runs KubeVirt or Harvester.
+	// +optional
+	KubeVirt *KubeVirtSource `json:"kubevirt,omitempty"`
 	// lease takes a long silence for absence. It needs no credential.
 	// Beside other sources, it decides only for the Nodes on which they have no opinion.
 	// +optional

@@ -577,6 +577,37 @@ spec:
                       - message: 'secretRef is required, as in {secretRef: {name:
                           hrobot}}'
                         rule: has(self.secretRef)
+                    kubevirt:
+                      description: kubevirt asks a cluster that runs KubeVirt or Harvester.
+                      properties:
+                        namespace:
+                          description: namespace is the host cluster's namespace that
+                            holds the VMs. The default is the one that the Secret
+                            names.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef names the Secret that holds the credential and any endpoint.
+                            Without it the source uses the operator's own identity, where its provider has such a thing.
+                          properties:
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be the name of a Secret in the operator's
+                                  namespace, such as hcloud
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'secretRef is required, as in {secretRef: {name:
+                          kubevirt}}'
+                        rule: has(self.secretRef)
                     lease:
                       description: |-
                         lease takes a long silence for absence. It needs no credential.
@@ -886,12 +917,13 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: 'each source names exactly one of aws, azure, gce, hcloud,
-                      hrobot, lease, libvirt, oci, openstack, proxmox, redfish, talos,
-                      vsphere and webhook, as in {lease: {}}'
+                      hrobot, kubevirt, lease, libvirt, oci, openstack, proxmox, redfish,
+                      talos, vsphere and webhook, as in {lease: {}}'
                     rule: '[has(self.aws), has(self.azure), has(self.gce), has(self.hcloud),
-                      has(self.hrobot), has(self.lease), has(self.libvirt), has(self.oci),
-                      has(self.openstack), has(self.proxmox), has(self.redfish), has(self.talos),
-                      has(self.vsphere), has(self.webhook)].exists_one(set, set)'
+                      has(self.hrobot), has(self.kubevirt), has(self.lease), has(self.libvirt),
+                      has(self.oci), has(self.openstack), has(self.proxmox), has(self.redfish),
+                      has(self.talos), has(self.vsphere), has(self.webhook)].exists_one(set,
+                      set)'
                   - message: matchBy is for cloud and hypervisor sources; leave it
                       out with lease, redfish and talos
                     rule: '!(has(self.lease) || has(self.redfish) || has(self.talos))

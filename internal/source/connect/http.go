@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"net/http"
 	"net/netip"
@@ -24,6 +25,10 @@ const (
 type HTTPOptions struct {
 	// CA holds PEM certificates to trust besides the system's.
 	CA string
+	// OnlyCA leaves the system's certificates out, if CA is set.
+	OnlyCA bool
+	// ClientCertificates are offered to a server that asks for one.
+	ClientCertificates []tls.Certificate
 	// InCluster is for a service of the cluster's own: it is never reached through a proxy, and only CA is trusted, if that is set.
 	InCluster bool
 	// ServerName, if set, is the name in the certificate.

@@ -11,12 +11,13 @@ import (
 func (o HTTPOptions) TLS() (*tls.Config, error) {
 	config := &tls.Config{
 		MinVersion:         tls.VersionTLS12,
+		Certificates:       o.ClientCertificates,
 		ServerName:         o.ServerName,
 		InsecureSkipVerify: o.Insecure, //nolint:gosec // See HTTPOptions.
 	}
 	if o.CA != "" {
 		pool, err := x509.SystemCertPool()
-		if err != nil || o.InCluster {
+		if err != nil || o.InCluster || o.OnlyCA {
 			pool = x509.NewCertPool()
 		}
 		if !pool.AppendCertsFromPEM([]byte(o.CA)) {

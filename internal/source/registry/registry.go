@@ -7,6 +7,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/gce"
 	"nodecleanup.dev/node-cleanup/internal/source/hcloud"
 	"nodecleanup.dev/node-cleanup/internal/source/hrobot"
+	"nodecleanup.dev/node-cleanup/internal/source/kubevirt"
 	"nodecleanup.dev/node-cleanup/internal/source/lease"
 	"nodecleanup.dev/node-cleanup/internal/source/libvirt"
 	"nodecleanup.dev/node-cleanup/internal/source/oci"
@@ -25,6 +26,7 @@ var kinds = []kind{
 	cloud(gce.Traits(), func(s v1alpha1.Source) *v1alpha1.GCESource { return s.GCE }, gce.New),
 	cloud(hcloud.Traits(), func(s v1alpha1.Source) *v1alpha1.HCloudSource { return s.HCloud }, hcloud.New),
 	cloud(hrobot.Traits(), func(s v1alpha1.Source) *v1alpha1.HRobotSource { return s.HRobot }, hrobot.New),
+	cloud(kubevirt.Traits(), func(s v1alpha1.Source) *v1alpha1.KubeVirtSource { return s.KubeVirt }, kubevirt.New),
 	plain("lease", func(s v1alpha1.Source) *v1alpha1.LeaseSource { return s.Lease }, lease.New),
 	cloud(libvirt.Traits(), func(s v1alpha1.Source) *v1alpha1.LibvirtSource { return s.Libvirt }, libvirt.New),
 	cloud(oci.Traits(), func(s v1alpha1.Source) *v1alpha1.OCISource { return s.OCI }, oci.New),
