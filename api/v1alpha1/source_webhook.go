@@ -5,7 +5,7 @@ package v1alpha1
 type WebhookSource struct {
 	Credential `json:",inline"`
 
-	// providerIDPrefixes start the providerIDs that the inventory owns, as in vsphere://.
+	// providerIDPrefixes start the providerIDs that the inventory owns, as in maas://.
 	// Nodes with no providerID, or one of k3s://, rke2:// or talos://, are found through matchBy instead.
 	// +optional
 	// +listType=set

@@ -77,7 +77,7 @@ components:
       type: string
       minLength: 1
       maxLength: 1024
-      example: vsphere://42150c1e-7a3b-4c58-9d20-6be1f3a8c701
+      example: inventory://rack1-01
     LookupRequest:
       type: object
       required: [apiVersion, providerIDs, direct]
