@@ -39,7 +39,7 @@ func (c *cluster) open(ctx context.Context) *round {
 	return &round{cluster: c, view: v, err: c.named(err)}
 }
 
-func (r *round) byVMID(ctx context.Context, ids []infra.ID) []infra.Lookup {
+func (r *round) byVMID(ctx context.Context, ids []infra.ID, direct bool) []infra.Lookup {
 	if r.err != nil {
 		return infra.FailAll(ids, r.err)
 	}
@@ -48,7 +48,11 @@ func (r *round) byVMID(ctx context.Context, ids []infra.ID) []infra.Lookup {
 		_, vmid := splitID(id.Key)
 		wanted[vmid] = true
 	}
-	r.view.readUUIDs(ctx, func(g *guest) bool { return wanted[g.VMID] })
+	isWanted := func(g *guest) bool { return wanted[g.VMID] }
+	r.view.readUUIDs(ctx, isWanted)
+	if direct {
+		r.view.confirmOff(ctx, isWanted)
+	}
 	return connect.GetEach(ctx, ids, parallelReads, func(ctx context.Context, id infra.ID) (*infra.Machine, error) {
 		_, vmid := splitID(id.Key)
 		if g := r.view.guests[vmid]; g != nil {
@@ -63,17 +67,32 @@ func (r *round) readLikely(ctx context.Context, ids []infra.ID) {
 	if r.err != nil {
 		return
 	}
-	wanted := make(map[string]bool, 2*len(ids))
-	for _, id := range ids {
-		uuid := strings.TrimPrefix(id.Key, scheme)
-		wanted[uuid] = true
-		wanted[swapped(uuid)] = true
-	}
+	wanted := uuidsOf(ids)
 	r.view.readUUIDs(ctx, func(g *guest) bool {
 		uuid, known := r.lastUUIDs[g.VMID]
 		return !known || wanted[uuid]
 	})
 	r.remember()
+}
+
+// confirmOffByUUID asks the hosts about each VM that has one of the wanted UUIDs, and is listed as off.
+func (r *round) confirmOffByUUID(ctx context.Context, ids []infra.ID) {
+	if r.err != nil {
+		return
+	}
+	wanted := uuidsOf(ids)
+	r.view.confirmOff(ctx, func(g *guest) bool { return wanted[g.uuid] })
+}
+
+// uuidsOf returns the ids' UUIDs, in both byte orders.
+func uuidsOf(ids []infra.ID) map[string]bool {
+	uuids := make(map[string]bool, 2*len(ids))
+	for _, id := range ids {
+		uuid := strings.TrimPrefix(id.Key, scheme)
+		uuids[uuid] = true
+		uuids[swapped(uuid)] = true
+	}
+	return uuids
 }
 
 // remember updates lastUUIDs. A VM that this round could not read keeps its entry, and one that is gone loses it.

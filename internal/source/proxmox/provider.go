@@ -64,7 +64,7 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 			return
 		}
 		rounds[i] = c.open(ctx)
-		vmids.copyAnswers(lookups, rounds[i].byVMID(ctx, vmids.ids))
+		vmids.copyAnswers(lookups, rounds[i].byVMID(ctx, vmids.ids, direct))
 		if len(uuids.ids) > 0 {
 			rounds[i].readLikely(ctx, uuids.ids)
 		}
@@ -77,6 +77,9 @@ func (p *provider) Get(ctx context.Context, ids []infra.ID, direct bool) []infra
 	found := infra.PickLiveliest(machinesOf(rounds), uuids.ids, nil)
 	if direct || slices.ContainsFunc(found, mayBeGone) {
 		gap := p.readAllUUIDs(ctx, rounds)
+		if direct {
+			p.inEach(func(i int, _ *cluster) { rounds[i].confirmOffByUUID(ctx, uuids.ids) })
+		}
 		found = infra.PickLiveliest(machinesOf(rounds), uuids.ids, gap)
 	}
 	uuids.copyAnswers(lookups, found)

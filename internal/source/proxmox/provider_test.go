@@ -343,3 +343,23 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLastCheckAsksTheHostWhetherAVMIsOff(t *testing.T) {
+	for _, w := range []way{byVMID, byCAPMOX} {
+		l := newLab(t, w)
+		// The VM has been started since its host's last report.
+		l.SetQuirks(quirks{Listed: overrides{suspect: {"status": "stopped"}}})
+		if cached, direct := l.Look(l.node(suspect))[0], l.LookDirect(l.node(suspect))[0]; !cached.PoweredOff || direct.Verdict != running {
+			t.Errorf("by %s: got %+v, and then %+v", w, cached, direct)
+		}
+
+		l.Fleet.SetState(suspect, doubles.Off)
+		if got := l.LookDirect(l.node(suspect))[0]; !got.PoweredOff {
+			t.Errorf("by %s, once it is off: got %+v", w, got)
+		}
+		l.Fleet.WatchRoutes("GET /*/json/nodes/*/qemu/*/status/current ")
+		if got := l.LookDirect(l.node(suspect))[0]; got.PoweredOff || !got.Exists() || !strings.Contains(got.Message, "does not confirm") {
+			t.Errorf("by %s, with no word from the host: got %+v", w, got)
+		}
+	}
+}

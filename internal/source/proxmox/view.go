@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 
+	"nodecleanup.dev/node-cleanup/internal/infra"
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
 
@@ -147,6 +148,22 @@ func (v *view) readUUID(ctx context.Context, g *guest) (string, error) {
 		return "", fmt.Errorf("host %s: %w", g.Host, err)
 	}
 	return config.uuid()
+}
+
+// confirmOff asks the host of each wanted guest that is listed as off. The list has only the
+// hosts' last reports, which can be five minutes old while a host's pvestatd hangs.
+func (v *view) confirmOff(ctx context.Context, wanted func(*guest) bool) {
+	listedOff := slices.DeleteFunc(v.sorted(), func(g *guest) bool { return g.state() != infra.StateOff || !wanted(g) })
+	connect.InParallel(listedOff, parallelReads, func(_ int, g *guest) {
+		path := fmt.Sprintf("/nodes/%s/%s/%d/status/current", url.PathEscape(g.Host), url.PathEscape(g.Type), g.VMID)
+		current, err := get[struct{ Status, Lock string }](ctx, v.api, path)
+		if err != nil {
+			g.Status = fmt.Sprintf("listed as stopped, which host %s does not confirm: %v", g.Host, err)
+			return
+		}
+		g.Status = current.Status
+		g.Lock = current.Lock
+	})
 }
 
 // uuidGap says why a UUID that no VM was seen to have may yet belong to one.

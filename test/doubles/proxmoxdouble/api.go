@@ -76,12 +76,13 @@ func status(c call) {
 	c.reply(append([]object{{"type": "cluster", "id": "cluster", "name": "lab", "nodes": 3, "version": 3, "quorate": bit(!c.NoQuorum)}}, members...))
 }
 
+var words = [...]string{doubles.Running: "running", doubles.Off: "stopped", doubles.Halted: "paused", doubles.Strange: "teleporting"}
+
 func resources(c call) {
 	if c.fleet.Fault() == doubles.FailedPage {
 		_, _ = io.WriteString(c, `{"data":[{"id":"qemu/100","type":"qemu","vmid":100,"node":"pve1","status":"running"}`)
 		return
 	}
-	words := [...]string{doubles.Running: "running", doubles.Off: "stopped", doubles.Halted: "paused", doubles.Strange: "teleporting"}
 	entries := []object{}
 	for _, m := range c.fleet.All() {
 		if m.State == doubles.Terminated || c.hidden(m.Number) {
@@ -111,6 +112,26 @@ func nextID(c call) {
 }
 
 func config(c call) {
+	c.onHost(func(m doubles.Machine) {
+		settings := object{"digest": fmt.Sprintf("%040x", m.Number), "name": m.Name, "cores": 2, "smbios1": "base64=1,serial=ZHM9bm9jbG91ZA==,uuid=" + m.UUID}
+		maps.Copy(settings, c.Config[m.Number])
+		c.reply(settings)
+	})
+}
+
+// currentStatus is the host's own word, which Quirks.Listed does not change. It says running whenever QEMU's process exists.
+func currentStatus(c call) {
+	c.onHost(func(m doubles.Machine) {
+		status := "running"
+		if m.State == doubles.Off {
+			status = "stopped"
+		}
+		c.reply(object{"vmid": m.Number, "status": status, "qmpstatus": words[m.State], "ha": object{"managed": 0}})
+	})
+}
+
+// onHost serves a call that is passed on to the VM's own host.
+func (c call) onHost(serve func(doubles.Machine)) {
 	host, vmid := c.request.PathValue("node"), c.request.PathValue("vmid")
 	switch m, ok := c.vm(vmid); {
 	case ok && c.hidden(m.Number):
@@ -120,9 +141,7 @@ func config(c call) {
 	case !ok || cmp.Or(m.Place, Host) != host:
 		c.fail(http.StatusInternalServerError, "Configuration file 'nodes/"+host+"/qemu-server/"+vmid+".conf' does not exist")
 	default:
-		settings := object{"digest": fmt.Sprintf("%040x", m.Number), "name": m.Name, "cores": 2, "smbios1": "base64=1,serial=ZHM9bm9jbG91ZA==,uuid=" + m.UUID}
-		maps.Copy(settings, c.Config[m.Number])
-		c.reply(settings)
+		serve(m)
 	}
 }
 

@@ -62,7 +62,8 @@ func Start(fleet *doubles.Fleet) *Double {
 	mux.HandleFunc("POST /api2/json/access/ticket", d.login)
 	for path, serve := range map[string]func(call){
 		"cluster/status": status, "cluster/resources": resources, "cluster/nextid": nextID,
-		"nodes/{node}/qemu/{vmid}/config": config, "access/permissions": permissions, "access/acl": acl,
+		"nodes/{node}/qemu/{vmid}/config": config, "nodes/{node}/qemu/{vmid}/status/current": currentStatus,
+		"access/permissions": permissions, "access/acl": acl,
 	} {
 		mux.HandleFunc("GET /api2/json/"+path, d.authenticated(serve))
 	}
