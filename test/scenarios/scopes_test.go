@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,9 +11,10 @@ import (
 	"nodecleanup.dev/node-cleanup/test/doubles/awsdouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/gcedouble"
 	"nodecleanup.dev/node-cleanup/test/doubles/openstackdouble"
+	"nodecleanup.dev/node-cleanup/test/doubles/vspheredouble"
 )
 
-// A Node's providerID can name another project or region than the one that its source lists.
+// A Node's providerID can name another project or region than the one that its source lists, or nothing at all.
 
 func TestGCEKeyOfAnotherProjectCleansUpTheNodesProject(t *testing.T) {
 	w, gce := newWorld(t, gcedouble.Start, "sources: [{gce: {$secret}}]")
@@ -48,4 +50,18 @@ func TestNovaListWithAGapKeepsNoNodeWhoseIDNamesItsRegion(t *testing.T) {
 	nova.SetQuirks(openstackdouble.Quirks{PageSize: 1})
 	w.run(3 * interval)
 	w.expectDeleted(dead, v1alpha1.EvidenceAbsent)
+}
+
+func TestVSphereIDThatNamesNoVMGoesByMatchBy(t *testing.T) {
+	w, _ := newWorld(t, vspheredouble.Start, "sources: [{vsphere: {$secret}, matchBy: [SystemUUID]}]")
+	bare := withID("vsphere://")
+	w.ready(bare)
+	doomed, cutOff := w.ready(bare), w.ready(bare)
+	w.run(interval)
+	w.destroy(doomed)
+	w.run(time.Hour)
+	w.cutOff(cutOff)
+	w.run(8 * interval)
+	w.expectDeleted(doomed, v1alpha1.EvidenceAbsent)
+	w.expectKept(cutOff, v1alpha1.ReasonMachineRunning)
 }

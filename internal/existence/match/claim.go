@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
@@ -61,12 +62,28 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 		keys |= (infra.ByName | infra.ByAddress) & s.traits.Keys
 	case platform != "" && slices.Contains(s.platforms, platform):
 		return existence.Claim{}, false
+	case keys != 0 && s.isBareScheme(node.ProviderID):
+		return s.claimByKeys(node, keys), true
 	case !existence.HasNoNativeID(node):
 		return s.claimByID(node)
 	}
 	if keys == 0 {
 		return existence.Claim{}, false
 	}
+	return s.claimByKeys(node, keys), true
+}
+
+// isBareScheme says whether a providerID is this provider's scheme and no more, as a template leaves it when a variable is empty.
+func (s *Source) isBareScheme(providerID string) bool {
+	_, rest, hasScheme := strings.Cut(providerID, "://")
+	if !hasScheme || strings.Trim(rest, "/") != "" {
+		return false
+	}
+	_, err := s.view.Parse(providerID)
+	return !errors.Is(err, infra.ErrNotMine)
+}
+
+func (s *Source) claimByKeys(node *nodes.Node, keys infra.Keys) existence.Claim {
 	claim := existence.Claim{Key: "node " + node.Name, By: keysOf(node, keys)}
 	claim.Proof = claim.By
 	if s.traits.UUIDIsID && claim.By.Has(infra.ByUUID) && node.HasFirmwareUUID() {
@@ -75,7 +92,7 @@ func (s *Source) Claim(node *nodes.Node) (existence.Claim, bool) {
 	if claim.By == 0 {
 		claim.Problem = fmt.Sprintf("the Node has no usable %s to match by", keys)
 	}
-	return claim, true
+	return claim
 }
 
 func (s *Source) claimByID(node *nodes.Node) (existence.Claim, bool) {
@@ -84,7 +101,11 @@ func (s *Source) claimByID(node *nodes.Node) (existence.Claim, bool) {
 	case errors.Is(err, infra.ErrNotMine):
 		return existence.Claim{}, false
 	case err != nil:
-		return existence.Claim{Problem: fmt.Sprintf("providerID %q: %v", text.Clip(node.ProviderID, 200), err)}, true
+		fix := "Name the machine with the Node's annotation " + v1alpha1.AnnotationProviderID
+		if s.isBareScheme(node.ProviderID) {
+			fix += ", or set matchBy on the source"
+		}
+		return existence.Claim{Problem: fmt.Sprintf("providerID %q: %v. %s", text.Clip(node.ProviderID, 200), err, fix)}, true
 	}
 	return existence.Claim{Key: id.Key, By: infra.ByID, Proof: infra.ByID, Scope: id.Scope, ScopeInID: id.NamesScope}, true
 }

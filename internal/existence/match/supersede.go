@@ -110,7 +110,7 @@ func (r *round) couldBe(node *nodes.Node, machine *infra.Machine) bool {
 		return false
 	}
 	// A tunnel's address is the Node's alone, so an id outweighs addresses that differ.
-	if !existence.HasNoNativeID(node) {
+	if claim, _ := r.source.Claim(node); claim.By == infra.ByID {
 		return true
 	}
 	if !listsFamilyOf(machine, node.Addresses) {

@@ -18,7 +18,7 @@ func TestARoundAnswersEveryQuestionWithOneLookup(t *testing.T) {
 	r := newRig(t)
 	r.ready("witness")
 	dead, cutOff, broken, foreign := r.dead("dead"), r.silence(r.ready("cut-off")), r.dead("broken"), r.dead("foreign")
-	broken.ProviderID, foreign.ProviderID = "fake://", "aws:///z/i-1"
+	broken.ProviderID, foreign.ProviderID = "fake://?", "aws:///z/i-1"
 	r.survey()
 	r.cloud.Gets = nil
 

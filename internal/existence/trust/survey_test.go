@@ -53,7 +53,7 @@ func TestWhatASurveyMakesOfAMissedNode(t *testing.T) {
 
 		"another policy's is not asked for":  {func(r *rig, n *nodes.Node) { r.foreign = append(r.foreign, n) }, renews, shown{Asked: -1}},
 		"nor another source's":               {func(_ *rig, n *nodes.Node) { n.ProviderID = "aws:///z/i-1" }, renews, shown{Asked: -1}},
-		"nor one whose providerID is broken": {func(_ *rig, n *nodes.Node) { n.ProviderID = "fake://" }, renews, shown{Asked: -1}},
+		"nor one whose providerID is broken": {func(_ *rig, n *nodes.Node) { n.ProviderID = "fake://?" }, renews, shown{Asked: -1}},
 	} {
 		r := newRig(t)
 		r.ready("north/found")

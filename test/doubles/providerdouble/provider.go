@@ -10,7 +10,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/infra"
 )
 
-// Provider owns the ids fake://<name> and fake://<scope>/<name>. A test sets its fields between calls.
+// Provider owns the ids fake://<name> and fake://<scope>/<name>, and finds fake://? unusable. A test sets its fields between calls.
 type Provider struct {
 	Machines []infra.Machine
 	// NamesScope is passed on in each parsed id.
@@ -44,7 +44,7 @@ func (p *Provider) Parse(providerID string) (infra.ID, error) {
 	switch {
 	case !mine:
 		return infra.ID{}, infra.ErrNotMine
-	case rest == "":
+	case rest == "", rest == "?":
 		return infra.ID{}, errors.New("it names no machine")
 	}
 	id := infra.ID{Key: providerID, NamesScope: p.NamesScope}
