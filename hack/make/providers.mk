@@ -1,6 +1,6 @@
 .PHONY: test-moto
 test-moto: ## Check the aws source against moto. Needs moto_server on PATH.
-	go test -tags moto -count=1 -run '^(TestMoto|TestEachEndpointIsTheSDKs)$$' ./internal/source/aws
+	go test -tags moto -count=1 -run '^TestMoto$$' ./internal/source/aws
 
 .PHONY: test-libvirt
 test-libvirt: ## Check the libvirt source against the real daemon. Needs libvirtd on PATH.

@@ -143,6 +143,13 @@ func (p barePool) planWithoutCredential(t *testing.T) {
 	secret := p.hcloud.Secret()
 	run(t, 0, "plan", "-f", file, "-o", "yaml", "--secret", "hcloud:token="+save(t, "token", string(secret["token"])+"\n"),
 		"--secret", "hcloud:endpoint="+save(t, "endpoint", string(secret["endpoint"]))).prints("fate: Deleted")
+
+	const encrypted = "'ENC[AES256_GCM,data:c2VjcmV0,iv:aXY=,tag:dGFn,type:str]'"
+	for _, field := range []string{"data", "stringData"} {
+		manifest := "kind: Secret\nmetadata: {name: hcloud}\n" + field + ": {token: " + encrypted + "}\nsops: {version: 3.9.0}\n---\n"
+		run(t, 3, "plan", "-f", save(t, "both.yaml", manifest+policyManifest("all", hcloudSpec))).prints(`the key token of the Secret "hcloud" is encrypted with SOPS`)
+	}
+	run(t, 2, "plan", "-f", save(t, "whole.yaml", "kind: "+encrypted+"\nsops: {version: 3.9.0}\n")).complains("it is encrypted with SOPS")
 }
 
 func (p barePool) planWithBlindSource(t *testing.T) {

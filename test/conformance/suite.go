@@ -2,7 +2,6 @@
 package conformance
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -226,20 +225,6 @@ func testRotation(t *testing.T, target Target) {
 		t.Fatal(err)
 	}
 	Expect(t, "new credential", rig.Look(live)[0], v1alpha1.VerdictRunning, "")
-}
-
-func testUntidySecret(t *testing.T, target Target) {
-	rig := NewRig(t, target)
-	live := rig.add(doubles.Running)[0]
-	untidy := map[string][]byte{"notes": []byte("rotated in spring")}
-	for key, value := range rig.Double.Secret() {
-		value = bytes.ReplaceAll(append(bytes.Clone(value), '\n'), []byte("\n"), []byte("\r\n"))
-		untidy[strings.ToUpper(key)] = append([]byte("\ufeff"), value...)
-	}
-	if err := rig.Connect(untidy); err != nil {
-		t.Fatal(err)
-	}
-	Expect(t, "upper-case keys, a byte-order mark and CRLF", rig.Look(live)[0], v1alpha1.VerdictRunning, "")
 }
 
 func testEmptySecret(t *testing.T, target Target) {

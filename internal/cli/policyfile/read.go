@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
@@ -93,6 +95,8 @@ func (c *Contents) addObject(ctx context.Context, object map[string]any) error {
 		return errors.New("it is no Kubernetes object: it has no kind")
 	case kind == "Secret":
 		return c.addSecret(object)
+	case object["sops"] != nil && (connect.IsEncrypted(kind) || kind == policyKind):
+		return errors.New("it is encrypted with SOPS; decrypt the file first, as with sops -d")
 	case kind == policyKind && version == policyVersion:
 		return c.addPolicy(ctx, object)
 	case isMeantAsPolicy(kind, version):
@@ -133,6 +137,7 @@ func (c *Contents) addPolicy(ctx context.Context, object map[string]any) error {
 }
 
 func (c *Contents) addSecret(object map[string]any) error {
+	encrypted := takeEncrypted(object)
 	secret := &corev1.Secret{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, secret); err != nil {
 		// The converter's own error may quote a credential.
@@ -144,6 +149,22 @@ func (c *Contents) addSecret(object map[string]any) error {
 	for key, value := range secret.StringData {
 		secret.Data[key] = []byte(value)
 	}
+	maps.Copy(secret.Data, encrypted)
 	c.Secrets = append(c.Secrets, secret)
 	return nil
+}
+
+// takeEncrypted removes the values under data that SOPS has encrypted, which are no base64, and returns them as they are.
+// The source that reads one says that it is encrypted, and a Secret that no policy needs does no harm.
+func takeEncrypted(secret map[string]any) map[string][]byte {
+	encrypted := map[string][]byte{}
+	data, _ := secret["data"].(map[string]any)
+	for key, value := range data {
+		written, _ := value.(string)
+		if connect.IsEncrypted(written) {
+			encrypted[key] = []byte(written)
+			delete(data, key)
+		}
+	}
+	return encrypted
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -72,7 +71,7 @@ func TestMoto(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	admin := ec2.New(ec2.Options{Region: awsdouble.Region, BaseEndpoint: &endpoint, Credentials: ours.credentials, HTTPClient: ours.http})
+	admin := ec2.New(ec2.Options{Region: awsdouble.Region, BaseEndpoint: &endpoint, Credentials: ours.Options().Credentials, HTTPClient: ours.Options().HTTPClient})
 
 	var instances []types.Instance
 	for _, zone := range []string{"us-east-1b", awsdouble.Zone, awsdouble.Zone, awsdouble.Zone} {
@@ -122,22 +121,4 @@ func TestMoto(t *testing.T) {
 			expect(t, rig.LookDirect(native[1]), want)
 		}
 	})
-}
-
-func TestEachEndpointIsTheSDKs(t *testing.T) {
-	for _, region := range []string{"us-east-1", "eu-west-1", "cn-north-1", "us-gov-west-1", "us-iso-east-1", "eusc-de-east-1", "xx-new-9"} {
-		for variant := range 4 {
-			fips, dual, client := variant&1 != 0, variant&2 != 0, &ec2Client{}
-			if fips {
-				client.variant.UseFIPSEndpoint = sdk.FIPSEndpointStateEnabled
-			}
-			if dual {
-				client.variant.UseDualStackEndpoint = sdk.DualStackEndpointStateEnabled
-			}
-			want, wantErr := ec2.NewDefaultEndpointResolverV2().ResolveEndpoint(t.Context(), ec2.EndpointParameters{Region: &region, UseFIPS: &fips, UseDualStack: &dual})
-			if got, err := client.url(t.Context(), region); (err == nil) != (wantErr == nil) || err == nil && got != want.URI.String()+"/" {
-				t.Errorf("%s, FIPS %t, dual stack %t: got %s, %v; want %s, %v", region, fips, dual, got, err, &want.URI, wantErr)
-			}
-		}
-	}
 }

@@ -2,12 +2,9 @@ package azure
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"path"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 )
@@ -113,19 +110,17 @@ func (c *config) usesPodIdentity() bool {
 
 // parseCloudConfig reads the top level of the cloud controller manager's file, which is JSON or YAML.
 func parseCloudConfig(content string) (*connect.Secret, error) {
-	var fields map[string]json.RawMessage
-	if err := yaml.Unmarshal([]byte(content), &fields); err != nil {
-		// The parser's own error may quote a credential.
-		return nil, errors.New("azure.json or cloud-config in the Secret is not a JSON or YAML object")
+	top, err := connect.ParseLenientYAML("azure.json or cloud-config in the Secret", content)
+	if err != nil {
+		return nil, err
 	}
-	file := &connect.Secret{Data: make(map[string][]byte, len(fields))}
-	for key, raw := range fields {
-		var value string
-		if err := json.Unmarshal(raw, &value); err != nil {
-			// A boolean or a number is kept as it is written.
-			value = string(raw)
+	file := &connect.Secret{Data: make(map[string][]byte, len(top))}
+	for _, key := range top.Keys() {
+		file.Data[key] = []byte(top.Text(key))
+		// Each switch is named like useManagedIdentityExtension. Anywhere else, yes is a word.
+		if strings.HasSuffix(connect.FoldKey(key), "extension") && top.Bool(key) {
+			file.Data[key] = []byte("true")
 		}
-		file.Data[key] = []byte(value)
 	}
 	return file, nil
 }

@@ -2,24 +2,33 @@ package azure
 
 import "testing"
 
-func TestTheFileIsReadByTheRulesOfKubernetesYAML(t *testing.T) {
-	for written, want := range map[string]string{
-		`"0123"`:         "0123",
-		`'yes'`:          "yes",
-		`a~b.c_d # note`: "a~b.c_d",
-		`"a/b\u0026"`:    "a/b&",
-		"old\nkey: new":  "new",
-		"a\n---\nkey: b": "a",
-		"null":           "",
-		// A switch may be any of YAML's words for true, and a bare number is a number.
-		"yes":  "true",
-		"On":   "true",
-		"0123": "83",
-		"1e3":  "1000",
+func TestTheFileKeepsEachValueAsTyped(t *testing.T) {
+	for file, want := range map[string]string{
+		`key: "0123"`:         "0123",
+		`key: 0123`:           "0123",
+		`key: 1e3`:            "1e3",
+		`key: yes`:            "yes",
+		`key: a~b.c_d # note`: "a~b.c_d",
+		`key: "a/b\u0026"`:    "a/b&",
+		`key: a\/b`:           `a\/b`,
+		`{"key": "a\/b\\/c"}`: `a/b\/c`,
+		"key: old\nkey: new":  "new",
+		"key: a\n---\nkey: b": "a",
+		"key: null":           "",
 	} {
-		file, err := parseCloudConfig("key: " + written)
-		if err != nil || file.Value("key") != want {
-			t.Errorf("%q: got %q, %v; want %q", written, file.Value("key"), err, want)
+		got, err := parseCloudConfig(file)
+		if err != nil || got.Value("key") != want {
+			t.Errorf("%q: got %q, %v; want %q", file, got.Value("key"), err, want)
+		}
+	}
+}
+
+func TestASwitchTakesAnyOfYAMLsWordsForTrue(t *testing.T) {
+	const key = "useManagedIdentityExtension"
+	for written, want := range map[string]bool{"true": true, `"True"`: true, "yes": true, "On": true, "y": true, "no": false, "1": false} {
+		file, err := parseCloudConfig(key + ": " + written)
+		if got := (settings{file: file}).isTrue(key); err != nil || got != want {
+			t.Errorf("%s: got %t, %v", written, got, err)
 		}
 	}
 }

@@ -229,8 +229,8 @@ func TestTheConfigChoosesTheIdentityAndTheCloud(t *testing.T) {
 }
 
 var badConfigs = map[string]string{
-	`{"aadClientSecret": "hunter2`: "not a JSON or YAML object",
-	"hunter2":                      "not a JSON or YAML object",
+	`{"aadClientSecret": "hunter2`: "not a valid YAML mapping",
+	"hunter2":                      "not a valid YAML mapping",
 	application:                    `the Secret "azure" needs`,
 	application + "aadClientSecret: hunter2\ncloud: AzureStackCloud":                         "cloud must be",
 	application + "aadClientSecret: hunter2\nresourceManagerEndpoint: http://arm.test":       "https://",

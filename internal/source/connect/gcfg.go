@@ -20,6 +20,7 @@ const maxContinuations = 65
 
 // ParseGcfg reads those sections of a file. A file that a cloud controller manager accepts must give
 // the same password here, and INI libraries differ from its gcfg on quotes, backslashes and backticks.
+// gcfg itself refuses files that people write for us, such as one with user_id or a Windows path. FuzzGcfg holds the two together.
 func ParseGcfg(file, content string, sections ...string) ([]Setting, error) {
 	var settings []Setting
 	var header Setting
@@ -71,14 +72,18 @@ func parseSetting(line string, following []string) (setting Setting, continuatio
 	}
 	key := strings.TrimSpace(line[:keyEnd])
 	raw := line[keyEnd+1:]
-	if !isPasswordKey(key) {
+	joint := ""
+	if isPasswordKey(key) {
+		// gcfg keeps the blanks on both sides of a line break, and so does an empty pair of quotes in its place.
+		joint = `""`
+	} else {
 		// Text from a web page may have a no-break space here.
 		raw = strings.TrimSpace(raw)
 	}
 
 	value, ending := scanValue(raw)
 	for ending == continued && continuations < min(len(following), maxContinuations) {
-		raw = strings.TrimSuffix(raw, `\`) + following[continuations]
+		raw = strings.TrimSuffix(raw, `\`) + joint + following[continuations]
 		continuations++
 		value, ending = scanValue(raw)
 	}

@@ -5,8 +5,10 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
@@ -17,6 +19,9 @@ import (
 type Secret struct {
 	Name string
 	Data map[string][]byte
+
+	// read holds the keys that Value has looked at.
+	read sync.Map
 }
 
 // Value returns the first of those keys that is set, as trimmed text.
@@ -30,6 +35,7 @@ func (s *Secret) Value(keys ...string) string {
 			if FoldKey(have) != FoldKey(key) {
 				continue
 			}
+			s.read.Store(have, true)
 			if value := trim(s.Data[have]); value != "" {
 				return value
 			}
@@ -62,7 +68,45 @@ func (s *Secret) Missing(expected string) error {
 	return fmt.Errorf("the Secret %q needs %s, not empty; it has %s", s.Name, expected, text.List(s.keys(), 8))
 }
 
+// UnreadNote names the keys that no call of Value has asked for, or is empty. It explains a failure that a misnamed key may have caused.
+func (s *Secret) UnreadNote() string {
+	if s == nil {
+		return ""
+	}
+	unread := slices.DeleteFunc(s.keys(), func(key string) bool { return s.wasRead(key) || len(s.Data[key]) == 0 })
+	if len(unread) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the source does not read %s in the Secret %q", text.Line(text.List(unread, 8)), s.Name)
+}
+
+// CheckDecrypted fails if a value that was read is still encrypted, and would be sent as a credential.
+func (s *Secret) CheckDecrypted() error {
+	if s == nil {
+		return nil
+	}
+	for _, key := range s.keys() {
+		if s.wasRead(key) && IsEncrypted(trim(s.Data[key])) {
+			return fmt.Errorf("the key %s of the Secret %q is encrypted with SOPS; decrypt the file first, as with sops -d", key, s.Name)
+		}
+	}
+	return nil
+}
+
+// IsEncrypted says whether text holds a value that SOPS has encrypted.
+func IsEncrypted(value string) bool { return strings.Contains(value, "ENC[AES256_GCM,") }
+
+func (s *Secret) wasRead(key string) bool {
+	_, read := s.read.Load(key)
+	return read
+}
+
 func (s *Secret) keys() []string { return slices.Sorted(maps.Keys(s.Data)) }
+
+var (
+	lineOfBlanks = regexp.MustCompile(`(?m)^[ \t]+$`)
+	indentation  = regexp.MustCompile(`(?m)^[ \t]+`)
+)
 
 // trim keeps the indentation of a file's first line, which matters in YAML.
 func trim(raw []byte) string {
@@ -71,6 +115,12 @@ func trim(raw []byte) string {
 	if !strings.Contains(trimmed, "\n") {
 		return trimmed
 	}
+	if strings.HasPrefix(trimmed, "-----BEGIN ") {
+		// PEM that was copied out of a manifest is still indented, and PEM's readers skip it.
+		return indentation.ReplaceAllString(trimmed, "")
+	}
+	// YAML refuses a tab even on a line that holds nothing else.
+	value = lineOfBlanks.ReplaceAllString(value, "")
 	value = strings.TrimLeft(value, "\n")
 	return strings.TrimRight(value, " \t\n")
 }

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -16,17 +17,29 @@ type Mapping map[string]yaml.Node
 
 var lineNumberPattern = regexp.MustCompile(`line \d+`)
 
-// ParseYAML reads a file. Its error names a line and quotes nothing, as the file holds credentials.
+// ParseYAML reads a file of YAML or JSON, in which no key is set twice.
 func ParseYAML(file, content string) (Mapping, error) {
 	var root Mapping
-	err := yaml.Unmarshal([]byte(content), &root)
-	if err == nil {
-		return root, nil
+	if err := yaml.Unmarshal([]byte(JSONAsYAML(content)), &root); err != nil {
+		return nil, invalidYAML(file, err)
 	}
+	return root, nil
+}
+
+// invalidYAML names a line and quotes nothing, as the file holds credentials.
+func invalidYAML(file string, err error) error {
 	if line := lineNumberPattern.FindString(err.Error()); line != "" {
-		return nil, fmt.Errorf("%s is not a valid YAML mapping, near %s", file, line)
+		return fmt.Errorf("%s is not a valid YAML mapping, near %s; indent with spaces, and put a plain space after each colon", file, line)
 	}
-	return nil, fmt.Errorf("%s is not a valid YAML mapping; quote any value that starts with a symbol", file)
+	return fmt.Errorf("%s is not a valid YAML mapping; quote any value that starts with a symbol", file)
+}
+
+// JSONAsYAML takes the escape \/ out of a JSON file, as the YAML library does not know it. Any other file stays as it is.
+func JSONAsYAML(content string) string {
+	if !json.Valid([]byte(content)) {
+		return content
+	}
+	return strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(content)
 }
 
 // Keys returns the keys as they are written, in order.
@@ -36,6 +49,9 @@ func (m Mapping) Keys() []string { return slices.Sorted(maps.Keys(m)) }
 func (m Mapping) Text(key string) string {
 	return strings.TrimRight(valueOf[string](m, key), "\n")
 }
+
+// Bool says whether a scalar is one of YAML's words for true, of which yes, y and on are older ones.
+func (m Mapping) Bool(key string) bool { return valueOf[bool](m, key) }
 
 // Texts returns a list of scalars.
 func (m Mapping) Texts(key string) []string { return valueOf[[]string](m, key) }

@@ -72,7 +72,7 @@ func TestABadSecretIsExplainedAndNotQuoted(t *testing.T) {
 	}
 	const user = "[DEFAULT]\ntenancy=t\nuser=u\nfingerprint=f\nregion=iad\n"
 	for cause, data := range map[string]map[string]string{
-		"not a YAML object":             {"cloud-provider.yaml": "hunter2"},
+		"not a valid YAML mapping":      {"cloud-provider.yaml": "hunter2"},
 		"not an INI file":               {"config": "[DEFAULT]\nhunter2"},
 		`no profile "DEFAULT"`:          {"config": "[A]\nuser=a\n[B]\nuser=b"},
 		"needs key,":                    {"config": user + "key_file=" + onDisk},

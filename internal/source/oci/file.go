@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v2"
 	"gopkg.in/ini.v1"
 
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
@@ -22,40 +21,22 @@ func fileIn(secret *connect.Secret) (*connect.Secret, error) {
 	return parseProfile(secret.Value("config"), secret.Value("profile"))
 }
 
-// yamlValue keeps a scalar as it was written, so that a passphrase of digits stays what it is.
-// Version 2 of the library is used, as version 3 refuses a key that is set twice, and reads on past the first document.
-type yamlValue struct {
-	scalar string
-	fields map[string]yamlValue
-}
-
-// UnmarshalYAML implements yaml.Unmarshaler. Lists hold nothing that we need.
-func (v *yamlValue) UnmarshalYAML(unmarshal func(any) error) error {
-	if err := unmarshal(&v.scalar); err != nil {
-		_ = unmarshal(&v.fields)
-	}
-	return nil
-}
-
 // parseProviderFile reads the cloud controller manager's file, in which some settings may be at the top or under auth.
 func parseProviderFile(content string) (*connect.Secret, error) {
-	var top map[string]yamlValue
-	if err := yaml.Unmarshal([]byte(content), &top); err != nil {
-		return nil, errors.New("cloud-provider.yaml in the Secret is not a YAML object")
+	top, err := connect.ParseLenientYAML("cloud-provider.yaml in the Secret", content)
+	if err != nil {
+		return nil, err
 	}
 	file := &connect.Secret{Data: map[string][]byte{}}
-	for key, value := range top {
-		if !strings.EqualFold(key, "auth") {
-			continue
-		}
-		for authKey, authValue := range value.fields {
-			file.Data[connect.FoldKey(authKey)] = []byte(authValue.scalar)
-		}
+	auth := top.Mapping("auth")
+	for _, key := range auth.Keys() {
+		file.Data[connect.FoldKey(key)] = []byte(auth.Text(key))
 	}
 	// A setting at the top wins over one under auth, unless it is empty or false.
-	for key, value := range top {
-		if value.scalar != "" && value.scalar != "false" {
-			file.Data[connect.FoldKey(key)] = []byte(value.scalar)
+	for _, key := range top.Keys() {
+		value := top.Text(key)
+		if value != "" && value != "false" {
+			file.Data[connect.FoldKey(key)] = []byte(value)
 		}
 	}
 	return file, nil

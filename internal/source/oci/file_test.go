@@ -24,6 +24,7 @@ func TestTheControllerManagersFileKeepsEachValueAsTyped(t *testing.T) {
 		"auth:\n  passphrase: |\n    block\n":                       "block",
 		"AUTH:\n  Pass_Phrase: word\n  colour: blue":                "word",
 		"{\n\t\"auth\": {\"passphrase\": \"a/b\\u0026\"}\n}":        "a/b&",
+		`{"auth": {"passphrase": "a\/b"}}`:                          "a/b",
 		"# nothing yet":                                             "",
 		"auth: [passphrase, word]":                                  "",
 		"other: {passphrase: word}":                                 "",

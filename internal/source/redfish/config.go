@@ -97,7 +97,7 @@ var lineNumber = regexp.MustCompile(`line \d+`)
 
 // onlyDocument refuses a second document, whose BMCs would go unread.
 func onlyDocument(content string) (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(content))
+	decoder := yaml.NewDecoder(strings.NewReader(connect.JSONAsYAML(content)))
 	root := &yaml.Node{}
 	for {
 		var document yaml.Node

@@ -6,6 +6,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/test/conformance"
 	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/doubles/redfishdouble"
 )
@@ -187,4 +188,14 @@ func TestANodeCostsNoCallToTheBMCsOfOtherReadyNodes(t *testing.T) {
 	r.pass(listingTTL)
 	r.tie(s)
 	expectCalls("an hour later", 7, 4, 6)
+}
+
+func TestASecretIsReadHoweverItWasSaved(t *testing.T) {
+	r := newRig(t)
+	s := r.add()
+	conformance.AsPeopleSaveIt(t, r.site.Secret(), func(t *testing.T, saved map[string][]byte) {
+		r.t = t
+		r.source = r.open(saved)
+		r.tie(s)
+	})
 }

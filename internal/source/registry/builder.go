@@ -104,6 +104,7 @@ func (b *Builder) group(config sourceset.Config, entries []prepared) *existence.
 			env, release := b.share(p)
 			named.Source, p.err = Build(p.entry, env)
 			named.Scrub = env.Scrub
+			named.FailureNote = env.Secret.UnreadNote()
 			group.Closers = append(group.Closers, release)
 		}
 		if p.err != nil {

@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -80,6 +81,8 @@ func Build(entry v1alpha1.Source, env *connect.Env) (_ existence.Source, failure
 			continue
 		}
 		source, err := k.build(entry, env, Traits())
+		// An encrypted value is the cause of whatever else is wrong with it.
+		err = cmp.Or(env.Secret.CheckDecrypted(), err)
 		if err != nil {
 			return nil, errors.New(env.Scrub(err.Error()))
 		}

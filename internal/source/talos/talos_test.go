@@ -448,3 +448,12 @@ func BenchmarkJudge(b *testing.B) {
 		})
 	}
 }
+
+func TestATalosconfigIsReadHoweverItWasSaved(t *testing.T) {
+	r := newRig(t)
+	conformance.AsPeopleSaveIt(t, map[string][]byte{"config": r.Talosconfig(talosdouble.Reader)}, func(t *testing.T, saved map[string][]byte) {
+		r.t = t
+		r.use(saved["CONFIG"])
+		r.expect("w-1:witness w-3:gone")
+	})
+}

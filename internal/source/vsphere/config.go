@@ -23,6 +23,9 @@ const (
 	cutShort = "#"
 )
 
+// fileKeys are the names under which a Secret may hold the file. The last is that of Rancher's chart.
+var fileKeys = []string{configFile, "csi-vsphere.conf", "cloud.conf", "vsphere.yaml"}
+
 var (
 	hostName   = regexp.MustCompile(`^[a-z0-9]([-_.a-z0-9]*[a-z0-9])?$`)
 	thumbprint = regexp.MustCompile(`^([0-9A-F]{40}|[0-9A-F]{64})$`)
@@ -62,8 +65,13 @@ func (l layers) sectionWith(key string) section {
 
 func (l layers) get(key string) string { return l.sectionWith(key)[key] }
 
+// anyIsTrue reads a switch as the cloud controller does, which cannot tell a vCenter's false from a switch that is not set.
+func (l layers) anyIsTrue(key string) bool {
+	return slices.ContainsFunc(l, func(s section) bool { return connect.IsTrue(s[key]) })
+}
+
 func readConfig(secret *connect.Secret) ([]config, error) {
-	global, sections, err := parseFile(secret.Value(configFile, "csi-vsphere.conf", "cloud.conf"))
+	global, sections, err := parseFile(secret.Value(fileKeys...))
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +145,7 @@ func newConfig(secret *connect.Secret, settings layers) config {
 		password:         settings.get("password"),
 		ca:               secret.CA(caKey),
 		thumbprint:       plainThumbprint(settings.get("thumbprint")),
-		insecure:         connect.IsTrue(settings.get("insecureflag")),
+		insecure:         settings.anyIsTrue("insecureflag"),
 		passwordCutShort: settings.sectionWith("password")[cutShort] != "",
 	}
 	for name := range strings.SplitSeq(settings.get("datacenters"), ",") {

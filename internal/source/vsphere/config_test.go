@@ -24,9 +24,12 @@ func read(data values) (string, error) {
 }
 
 var goodSecrets = map[string]values{
-	"me:0123@a.test:443[] false": {"a.test.username": "me", "a.test.password": "0123\n"},
-	"me:pw@fd00::1:443[] false":  {"server_v6": "fd00::1", "username_v6": "me", "password_v6": "pw"},
-	"me:pw@a.test:8443[] true":   {"GOVC_URL": "https://me@a.test:8443/sdk", "GOVC_PASSWORD": "pw", "GOVC_INSECURE": "1"},
+	"me:rancher@a.test:8443[] false": {"vsphere.yaml": "vcenter:\n  a.test: {port: 8443}", "a.test.username": "me", "a.test.password": "rancher"},
+	"me:either@a.test:443[] true":    {"vsphere.conf": "global: {insecureFlag: y, user: me, password: either}\nvcenter: {a.test: {insecureFlag: false}}"},
+	"me:later@a.test:443[] false":    {"vsphere.conf": "global: {server: a.test, user: me, password: earlier, password: later}"},
+	"me:0123@a.test:443[] false":     {"a.test.username": "me", "a.test.password": "0123\n"},
+	"me:pw@fd00::1:443[] false":      {"server_v6": "fd00::1", "username_v6": "me", "password_v6": "pw"},
+	"me:pw@a.test:8443[] true":       {"GOVC_URL": "https://me@a.test:8443/sdk", "GOVC_PASSWORD": "pw", "GOVC_INSECURE": "1"},
 	"me:0123@a.test:443[A B] truePEM you:pw@b.test:8443[C] truePEM": {
 		"vsphere.conf": "# ours\nglobal:\n  insecureFlag: true\n  user: me\n  password: 0123\n  caFile: /etc/ssl/vc.pem\n  datacenters: [A, B]\n" +
 			"vcenter:\n  A.test:\n  tenant-b:\n    server: b.test\n    port: 8443\n    datacenters: C\nlabels: {zone: z}\n",

@@ -13,7 +13,7 @@ func parseFile(content string) (global section, vCenters []section, err error) {
 	if iniStart.MatchString(content) {
 		return parseINI(content)
 	}
-	file, err := connect.ParseYAML(configFile, content)
+	file, err := connect.ParseLenientYAML(configFile, content)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,6 +36,9 @@ func sectionOf(mapping connect.Mapping) section {
 	s := section{}
 	for _, key := range mapping.Keys() {
 		s[connect.FoldKey(key)] = cmp.Or(mapping.Text(key), strings.Join(mapping.Texts(key), ","))
+	}
+	if mapping.Bool("insecureFlag") {
+		s["insecureflag"] = "true"
 	}
 	return s
 }

@@ -47,7 +47,11 @@ func (s *survey) count(node *nodes.Node, sight sighting) {
 		s.onlyByMemory = append(s.onlyByMemory, node.Name)
 	}
 	if sight.failed != nil && s.failures[sight.failed.claim.Scope] == "" {
-		s.failures[sight.failed.claim.Scope] = node.Name + ": " + sight.failed.Detail
+		failure := node.Name + ": " + sight.failed.Detail
+		if note := sight.failed.source.FailureNote; note != "" {
+			failure += " (" + note + ")"
+		}
+		s.failures[sight.failed.claim.Scope] = failure
 	}
 }
 

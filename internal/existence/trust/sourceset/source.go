@@ -27,6 +27,8 @@ type Source struct {
 	Digest string
 	// HasSecret is false if the source uses the pod's own identity.
 	HasSecret bool
+	// FailureNote, if set, goes with the failure of a survey. It names what may be wrong with the Secret.
+	FailureNote string
 	// Index is the source's place in its Set. New sets it.
 	Index int
 }
