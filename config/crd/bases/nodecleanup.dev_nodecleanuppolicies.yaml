@@ -879,7 +879,7 @@ spec:
                       properties:
                         providerIDPrefixes:
                           description: |-
-                            providerIDPrefixes start the providerIDs that the inventory owns, as in vsphere://.
+                            providerIDPrefixes start the providerIDs that the inventory owns, as in maas://.
                             Nodes with no providerID, or one of k3s://, rke2:// or talos://, are found through matchBy instead.
                           items:
                             maxLength: 128
