@@ -82,7 +82,10 @@ type mortal struct {
 
 func newMortal(t *testing.T, bed *testbed.Bed) *mortal {
 	m := &mortal{bed: bed}
-	m.wiretap = newWiretap(t, bed, m.kill)
+	m.wiretap = newWiretap(t, bed, func(string) bool {
+		m.kill()
+		return true
+	})
 	t.Cleanup(func() {
 		if m.process == nil {
 			return

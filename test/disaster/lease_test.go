@@ -56,7 +56,7 @@ func TestKilledAfterEachWriteOfAWrongDeleteAndItsUndoingItLosesNoLeaseAndLeavesN
 
 	// A delete that the operator did not see happen may be a person's, and is undone only on command.
 	removed.AwaitReason(v1alpha1.ReasonAwaitingTimeout)
-	operator.awaitWatching(t)
+	operator.liveUntilRecorded(t, removed, v1alpha1.PhaseDeleted)
 	testbed.Must(t, pool.Client.Delete(t.Context(), removed.Node))
 	removed.AwaitLeaseKept()
 	removed.Kubelet.Resume()

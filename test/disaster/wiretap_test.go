@@ -38,7 +38,7 @@ type wiretap struct {
 }
 
 // newWiretap calls afterWrite, if set, once the first write of each kind has happened and before the operator hears of it.
-func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func()) *wiretap {
+func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func(kind string) (killed bool)) *wiretap {
 	target, err := url.Parse(bed.Operator.Host)
 	testbed.Must(t, err)
 	roots := x509.NewCertPool()
@@ -66,11 +66,11 @@ func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func()) *wiretap {
 			if reply.Request.Method == http.MethodGet || reply.StatusCode >= 300 || bookkeeping {
 				return nil
 			}
-			if first := tap.note(reply); !first || afterWrite == nil {
-				return nil
+			kind, first := tap.note(reply)
+			if first && afterWrite != nil && afterWrite(kind) {
+				return errors.New("the operator is dead")
 			}
-			afterWrite()
-			return errors.New("the operator is dead")
+			return nil
 		},
 	})
 	server.Config.ErrorLog = quiet
@@ -84,17 +84,17 @@ func newWiretap(t *testing.T, bed *testbed.Bed, afterWrite func()) *wiretap {
 	return tap
 }
 
-// note says whether the write is the first of its kind. Only a repeated check is none: a
+// note returns the write's kind, and says whether it is the first of that. Only a repeated check is none: a
 // step that follows a fresh answer could never be taken if every check ended in a kill.
-func (w *wiretap) note(reply *http.Response) bool {
+func (w *wiretap) note(reply *http.Response) (kind string, first bool) {
 	write := reply.Request.Method + " " + reply.Request.URL.Path
 	body, _ := io.ReadAll(reply.Body)
 	reply.Body = io.NopCloser(bytes.NewReader(body))
-	kind := write + string(body)
+	kind = write + string(body)
 	if record := (v1alpha1.NodeCleanup{}); strings.HasSuffix(write, "/status") && json.Unmarshal(body, &record) == nil {
 		status := record.Status
 		drain, _ := json.Marshal(status.Drain)
-		kind = fmt.Sprint(write, status.Phase, status.Reason, status.Confirmed, status.Holds, string(drain))
+		kind = fmt.Sprint(write+string(status.Phase), status.Reason, status.Confirmed, status.Holds, string(drain))
 		for _, leftover := range status.Leftovers {
 			kind += string(leftover.Deletion)
 		}
@@ -102,9 +102,9 @@ func (w *wiretap) note(reply *http.Response) bool {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	first := !slices.Contains(w.kinds, kind)
+	first = !slices.Contains(w.kinds, kind)
 	w.writes, w.kinds = append(w.writes, write), append(w.kinds, kind)
-	return first
+	return kind, first
 }
 
 // count returns how many writes had that method, and a path that ends so.
@@ -154,11 +154,13 @@ type phoenix struct {
 	// logStart is where that process's lines begin in the log, which all starts share.
 	logStart int
 	kills    int
+	// nextKill, if set, picks the one kind of write that ends the operator next.
+	nextKill func(kind string) bool
 }
 
 func startPhoenix(t *testing.T, bed *testbed.Bed) *phoenix {
 	p := &phoenix{}
-	p.wiretap = newWiretap(t, bed, p.kill)
+	p.wiretap = newWiretap(t, bed, p.afterWrite)
 	start := func() *controlplane.Process {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -194,9 +196,13 @@ func startPhoenix(t *testing.T, bed *testbed.Bed) *phoenix {
 	return p
 }
 
-// awaitWatching waits until the operator's latest start has got as far as to watch the Nodes.
-func (p *phoenix) awaitWatching(t *testing.T) {
+// liveUntilRecorded waits until the operator watches the Nodes, and spares it until it has put the member's record in that phase.
+// Otherwise the write of some policy's status could end it just before it sees what the test does next.
+func (p *phoenix) liveUntilRecorded(t *testing.T, member *testbed.Member, phase v1alpha1.Phase) {
 	t.Helper()
+	p.mu.Lock()
+	p.nextKill = func(kind string) bool { return strings.Contains(kind, member.RecordName()+"/status"+string(phase)) }
+	p.mu.Unlock()
 	testbed.Eventually(t, func() error {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -212,9 +218,16 @@ func (p *phoenix) awaitWatching(t *testing.T) {
 	})
 }
 
-func (p *phoenix) kill() {
+func (p *phoenix) kill() { p.afterWrite("") }
+
+func (p *phoenix) afterWrite(kind string) (killed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.nextKill != nil && !p.nextKill(kind) {
+		return false
+	}
+	p.nextKill = nil
 	p.kills++
 	p.process.Kill()
+	return true
 }
