@@ -71,6 +71,18 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/existence$
             - nodecleanup.dev/node-cleanup/internal/nodes
             - nodecleanup.dev/node-cleanup/internal/text
+        outlook:
+          list-mode: lax
+          files: ["**/internal/outlook/**", "!$test"]
+          deny:
+            - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
+            - {pkg: k8s.io/client-go, desc: only kube and controller reach the API server}
+          allow:
+            - nodecleanup.dev/node-cleanup/internal/lifecycle
+            - nodecleanup.dev/node-cleanup/internal/policy
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/nodes
+            - nodecleanup.dev/node-cleanup/internal/text
         engine:
           list-mode: lax
           files: ["**/internal/engine/**", "!$test"]
@@ -80,6 +92,7 @@ linters:
           allow:
             - nodecleanup.dev/node-cleanup/internal/leftovers
             - nodecleanup.dev/node-cleanup/internal/engine
+            - nodecleanup.dev/node-cleanup/internal/outlook
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/existence$
@@ -116,6 +129,8 @@ linters:
             - {pkg: nodecleanup.dev/node-cleanup/internal/, desc: imports run one way}
           allow:
             - nodecleanup.dev/node-cleanup/internal/source/connect
+            - nodecleanup.dev/node-cleanup/internal/existence$
+            - nodecleanup.dev/node-cleanup/internal/outlook
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/policy
             - nodecleanup.dev/node-cleanup/internal/text
@@ -144,6 +159,7 @@ linters:
             - nodecleanup.dev/node-cleanup/internal/engine$
             - nodecleanup.dev/node-cleanup/internal/kube
             - nodecleanup.dev/node-cleanup/internal/notify
+            - nodecleanup.dev/node-cleanup/internal/outlook
             - nodecleanup.dev/node-cleanup/internal/lifecycle
             - nodecleanup.dev/node-cleanup/internal/source
             - nodecleanup.dev/node-cleanup/internal/policy

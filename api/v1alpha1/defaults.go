@@ -20,6 +20,9 @@ func (s *NodeCleanupPolicySpec) Default() {
 	s.Limits.SettleFor = cmp.Or(s.Limits.SettleFor, "1h")
 	s.Restore = cmp.Or(s.Restore, RestoreAutomatic)
 	s.KeepRecordsFor = cmp.Or(s.KeepRecordsFor, "168h")
+	if s.Notify != nil {
+		s.Notify.Format = cmp.Or(s.Notify.Format, NotifyJSON)
+	}
 	for _, source := range s.Sources {
 		if source.Talos != nil {
 			source.Talos.AbsentFor = cmp.Or(source.Talos.AbsentFor, "20m")

@@ -172,8 +172,8 @@ type NodeCleanupPolicySpec struct {
 	// +kubebuilder:default=Automatic
 	Restore RestoreMode `json:"restore,omitempty"`
 
-	// notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
-	// when a delete turns out wrong, when pods are stranded, and when a source is blind.
+	// notify, when set, has a message sent when many Nodes fail together, when Nodes wait for a person, are deleted, failed over
+	// or restored, when a delete turns out wrong, when pods are stranded, and when a source is blind or keeps failing.
 	// +optional
 	Notify *Notify `json:"notify,omitempty"`
 
@@ -199,7 +199,25 @@ type DeleteLocalClaims struct {
 type Notify struct {
 	// secretRef names a Secret whose key "url" gets one JSON POST for each message.
 	SecretRef SecretRef `json:"secretRef"`
+
+	// format is the shape of the body: JSON for a program of your own, Slack, Discord, Teams, or Text, which has the one field "text".
+	// +optional
+	// +kubebuilder:default=JSON
+	Format NotifyFormat `json:"format,omitempty"`
 }
+
+// NotifyFormat is the shape of a message's body.
+// +kubebuilder:validation:Enum=JSON;Slack;Discord;Teams;Text
+type NotifyFormat string
+
+// The formats.
+const (
+	NotifyJSON    NotifyFormat = "JSON"
+	NotifySlack   NotifyFormat = "Slack"
+	NotifyDiscord NotifyFormat = "Discord"
+	NotifyTeams   NotifyFormat = "Teams"
+	NotifyText    NotifyFormat = "Text"
+)
 
 // FastTrack holds the times for hard evidence.
 //
@@ -261,7 +279,8 @@ type NodeCleanupPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready, the summary, SourcesTrusted, MemoryIntact and, with notify, Notifying.
+	// conditions are Ready, which is the summary, SourcesTrusted, SourcesAnswering and MemoryIntact.
+	// A policy with notify also has Notifying, and one that is paused has Paused.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -287,7 +306,7 @@ type NodeCleanupPolicyStatus struct {
 	// +optional
 	NotReady int32 `json:"notReady"`
 
-	// held is how many confirmed Nodes wait on a hold.
+	// held is how many Nodes are in the phase Held.
 	// +optional
 	Held int32 `json:"held"`
 
@@ -302,6 +321,10 @@ type NodeCleanupPolicyStatus struct {
 	// deleted is how many Nodes the policy deleted, among the records that are still kept.
 	// +optional
 	Deleted int32 `json:"deleted"`
+
+	// notifiedUntil is the time up to which the receiver has been told of all that needs a person. After a restart, the operator sends what came later.
+	// +optional
+	NotifiedUntil *metav1.MicroTime `json:"notifiedUntil,omitempty"`
 }
 
 // NodeCleanupPolicy says how the dead Nodes of one pool are found and removed.
@@ -318,6 +341,7 @@ type NodeCleanupPolicyStatus struct {
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Waiting,type=string,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name=Paused,type=date,JSONPath=`.status.conditions[?(@.type=="Paused")].lastTransitionTime`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type NodeCleanupPolicy struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// Hold is a reason to keep a Node whose machine is confirmed gone.
+// Hold is a reason to keep a Node that would otherwise be deleted or failed over now.
 type Hold string
 
 // The holds. A held record's reason is the first of its holds.
@@ -107,7 +107,7 @@ const (
 	ReasonVerdictRefuted Reason = "VerdictRefuted"
 	// ReasonStaleProviderID means that the Node's providerID names a machine that was replaced.
 	ReasonStaleProviderID Reason = "StaleProviderID"
-	// ReasonMachineReplaced means that another machine has taken the Node over.
+	// ReasonMachineReplaced means that another machine has taken the Node over, as its systemUUID has changed.
 	ReasonMachineReplaced Reason = "MachineReplaced"
 	// ReasonSurveyPending means that a source missed a Ready Node, whose Lease has yet to show whether it lives.
 	ReasonSurveyPending Reason = "SurveyPending"
@@ -149,9 +149,13 @@ const (
 	ConditionMemoryIntact = "MemoryIntact"
 	// ConditionNotifying says whether the policy's messages reach their receiver.
 	ConditionNotifying = "Notifying"
+	// ConditionSourcesAnswering says whether the sources give an answer when they are asked.
+	ConditionSourcesAnswering = "SourcesAnswering"
+	// ConditionPaused is there while the policy has the paused annotation, and says since when.
+	ConditionPaused = "Paused"
 )
 
-// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource, MemoryLost and WriteFailed.
+// Reasons of a policy's conditions, besides SourceBlind, SurveyPending, Unwitnessed, StaleProviderID, NoSource, SourceUnknown, MemoryLost and WriteFailed.
 const (
 	// ReasonReady means that nothing stands in the policy's way.
 	ReasonReady Reason = "Ready"
@@ -161,6 +165,12 @@ const (
 	ReasonFailoverUnsupported Reason = "FailoverUnsupported"
 	// ReasonNodesWaiting means that held Nodes need a person.
 	ReasonNodesWaiting Reason = "NodesWaiting"
+	// ReasonMassFailure means that many of the policy's Nodes have failed together.
+	ReasonMassFailure Reason = "MassFailure"
+	// ReasonPaused means that the policy has the paused annotation, so it only reports.
+	ReasonPaused Reason = "Paused"
+	// ReasonSourcesAnswering means that no source has failed in its last survey or check.
+	ReasonSourcesAnswering Reason = "SourcesAnswering"
 	// ReasonNotifying means that no message has failed since the last that was delivered.
 	ReasonNotifying Reason = "Notifying"
 	// ReasonNotifyFailed means that the Secret of notify is unusable, or that its receiver has not taken the last message.

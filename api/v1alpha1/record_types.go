@@ -137,7 +137,7 @@ type NodeCleanupStatus struct {
 	// policy is the policy that governs the Node.
 	// +optional
 	Policy string `json:"policy,omitempty"`
-	// holds lists all that keeps a confirmed Node.
+	// holds lists all that keeps a Node whose count is complete.
 	// +optional
 	// +listType=atomic
 	Holds []Hold `json:"holds,omitempty"`
@@ -151,6 +151,7 @@ type NodeCleanupStatus struct {
 	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
 
 	// verdict is what the sources last said together: Running, Stopped, Gone, Unknown or NotMine.
+	// Gone is any answer that counts towards a delete or a failover. The evidence and the reason say what was seen.
 	// +optional
 	Verdict Verdict `json:"verdict,omitempty"`
 	// evidence grades a Gone verdict: Terminated, Absent or Presumed.
@@ -185,13 +186,17 @@ type NodeCleanupStatus struct {
 	// interrupted is set from when a source's failure to answer has reset the count, until the count is complete again.
 	// +optional
 	Interrupted *InterruptedCount `json:"interrupted,omitempty"`
-	// earliestDeletion is the soonest that the Node can be deleted without an approval.
-	// It is unset while that depends on something other than time.
+	// earliestDeletion is the soonest that the Node is drained and deleted without an approval, if the sources go on saying the same.
+	// It takes the time-outs, the count and the holds into account, and is unset while waiting is not enough.
 	// +optional
 	EarliestDeletion *metav1.MicroTime `json:"earliestDeletion,omitempty"`
 	// earliestFailover takes the place of earliestDeletion for a machine that is off under stoppedMachines: Failover.
 	// +optional
 	EarliestFailover *metav1.MicroTime `json:"earliestFailover,omitempty"`
+	// expectedHolds are the holds that will apply once the count is complete, as far as they can be foreseen.
+	// +optional
+	// +listType=atomic
+	ExpectedHolds []Hold `json:"expectedHolds,omitempty"`
 
 	// basis is what the count rests on. A change to it resets the count.
 	// +optional

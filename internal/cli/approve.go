@@ -33,8 +33,8 @@ type approveOptions struct {
 func newApproveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "approve (NODE... | --all | -l SELECTOR)",
-		Short: "Lift the holds that keep a Node whose machine is gone",
-		Long: `Lift the holds that keep a Node whose machine is confirmed gone, and show them. The operator then asks the
+		Short: "Lift the holds that keep a Node",
+		Long: `Lift the holds that keep a Node, and show them beside what the sources have seen. The operator then asks the
 sources once more, and deletes the Node or fails it over. If one of a Node's holds cannot be approved, none is lifted.`,
 		Example: `  node-cleanup approve worker-3 worker-4 --dry-run
   node-cleanup approve --all --policy workers --reason 'rack 4 is scrapped'

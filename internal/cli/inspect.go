@@ -10,8 +10,26 @@ import (
 
 	"nodecleanup.dev/node-cleanup/internal/cli/check"
 	"nodecleanup.dev/node-cleanup/internal/cli/explain"
+	"nodecleanup.dev/node-cleanup/internal/cli/status"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 )
+
+func newStatusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show what is down, what happens next and when",
+		Long: `Show on one screen which Nodes are down, what happens to them next and when, and the command for each choice.
+Then come wrong deletes, stranded pods, failing sources and paused policies. It needs a viewer's rights, and asks no source.`,
+		Example: "  node-cleanup status\n  node-cleanup status -o json",
+		Args:    cobra.NoArgs,
+	}
+	s := newSession(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		_, err := runAndPrint(command, s, status.Read)
+		return err
+	}
+	return command
+}
 
 func newExplainCommand() *cobra.Command {
 	command := &cobra.Command{

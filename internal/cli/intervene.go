@@ -22,13 +22,7 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 	dryRun := addDryRunFlag(command)
 	all := command.Flags().Bool("all", false, "Release every Node.")
 	stop := command.Flags().Bool("stop-operator", false, "First scale the operator's Deployment to zero, and wait until no replica leads.")
-	command.Args = nodeArgs(func(_ *cobra.Command, args []string) error {
-		byName := len(args) > 0
-		if *all == byName {
-			return errors.New("give either --all or the names of Nodes")
-		}
-		return nil
-	})
+	command.Args = namesOrAll(all)
 	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, node: isMarked})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return runChange(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
@@ -45,22 +39,37 @@ so it serves after an uninstall, or when the operator is down in the middle of a
 
 func newRestoreCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "restore NODE",
+		Use:   "restore (NODE... | --all)",
 		Short: "Create a deleted Node again from its record",
 		Long: `Create a deleted Node again from its record, with its labels, annotations, providerID and your own taints.
 A kubelet that still runs picks it up with no restart. It uses your rights, and needs no operator.`,
-		Example: "  node-cleanup restore worker-3",
-		Args:    nodeArgs(cobra.ExactArgs(1)),
+		Example: "  node-cleanup restore worker-3\n  node-cleanup restore --all",
 	}
 	s := newSession(command)
+	all := command.Flags().Bool("all", false, "Restore every deleted Node whose kubelet is known to run.")
 	force := command.Flags().Bool("force", false, "Restore a Node that was restored three times within a day. It still overwrites nothing.")
-	command.ValidArgsFunction = s.nodeNames(nodeChoice{record: isDeleted})
+	command.Args = namesOrAll(all)
+	command.ValidArgsFunction = s.nodeNames(nodeChoice{many: true, record: isDeleted})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return runChange(command, s, func(ctx context.Context, c *kube.Client) (*intervene.Report, error) {
-			return intervene.Restore(ctx, c, args[0], *force)
+			if *all {
+				return intervene.RestoreAll(ctx, c, *force)
+			}
+			return intervene.RestoreEach(ctx, c, args, *force)
 		})
 	}
 	return command
+}
+
+// namesOrAll wants either the names of Nodes, or the flag --all.
+func namesOrAll(all *bool) cobra.PositionalArgs {
+	return nodeArgs(func(_ *cobra.Command, args []string) error {
+		byName := len(args) > 0
+		if *all == byName {
+			return errors.New("give either --all or the names of Nodes")
+		}
+		return nil
+	})
 }
 
 func addDryRunFlag(command *cobra.Command) *bool {

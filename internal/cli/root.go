@@ -49,7 +49,7 @@ func NewCommand() *cobra.Command {
 		Short: "Remove the Node objects of machines that no longer exist",
 		Long: `Remove the Node objects of machines that no longer exist.
 
-Start with "plan", which changes nothing and needs nothing installed.
+Start with "plan", which changes nothing and needs nothing installed. When Nodes are down, run "status".
 
 Exit codes: 0 done; 1 it could not be done; 2 a wrong argument, flag or file;
 3 a check failed, a policy could not work, or a change was refused.`,
@@ -58,6 +58,7 @@ Exit codes: 0 done; 1 it could not be done; 2 a wrong argument, flag or file;
 	}
 	root.AddCommand(
 		newRunCommand(),
+		newStatusCommand(),
 		newPlanCommand(),
 		newExplainCommand(),
 		newCheckCommand(),

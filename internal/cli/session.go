@@ -93,7 +93,7 @@ func (s *session) connect() (*kube.Client, error) {
 	if config.Host == clientcmd.ClusterDefaults.Server && !s.namesACluster() {
 		return nil, errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig or --context")
 	}
-	// A command makes one call at a time, so it needs no rate limit of its own.
+	// A command makes few calls at a time, so it needs no rate limit of its own.
 	config.QPS = -1
 	config.UserAgent = "node-cleanup-cli/" + Version
 	c, err := kube.Connect(config)

@@ -65,7 +65,7 @@ func (o *operator) recordChanged(old, current *record) {
 		o.nodeQueue.Add(key)
 		return
 	}
-	if old.Status.Phase != current.Status.Phase || !old.Status.WaitingSince.Equal(current.Status.WaitingSince) {
+	if bearsOnPolicy(&old.Status, &current.Status) {
 		e.RecordsChanged()
 	}
 	// The restore command writes this phase too, so a restore is announced from the watch and not from the pass.
@@ -78,6 +78,14 @@ func (o *operator) recordChanged(old, current *record) {
 		o.announceApproval(old, current)
 		o.nodeQueue.Add(key)
 	}
+}
+
+// bearsOnPolicy says whether a change to a record may show in its policy's status.
+func bearsOnPolicy(old, current *v1alpha1.NodeCleanupStatus) bool {
+	if old.Phase != current.Phase || old.Reason != current.Reason {
+		return true
+	}
+	return !old.WaitingSince.Equal(current.WaitingSince) || !old.EarliestDeletion.Equal(current.EarliestDeletion)
 }
 
 func (o *operator) reconcileNode(life context.Context, key nodes.Key) (reconcile.Result, error) {

@@ -54,8 +54,8 @@ type operator struct {
 	// life ends when this replica stops leading.
 	life   context.Context
 	sender notify.Sender
-	// toldBlind holds the policies whose blind source has been notified.
-	toldBlind     sync.Map
+	// alarms holds the *notify.Alarms of each policy that has notify.
+	alarms        sync.Map
 	notifications *notify.Queue
 }
 
@@ -104,7 +104,7 @@ func setUp(mgr manager.Manager, options Options) error {
 
 func (o *operator) watchChanged(what string, failure error) {
 	if failure != nil {
-		o.log.Error(failure, "A watch is failing, and no Node is burdened until it works again", "reason", v1alpha1.ReasonWatchFailing)
+		o.log.Error(failure, "A watch is failing, and no Node is cordoned, tainted or deleted until it works again", "reason", v1alpha1.ReasonWatchFailing)
 	} else {
 		o.log.Info("The watch of the " + what + " works again")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/engine"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
@@ -40,11 +41,13 @@ func (o *operator) refreshPolicies() {
 		return
 	}
 	var policies []*policy.Policy
-	for _, object := range o.cluster.CachedPolicies() {
+	objects := o.cluster.CachedPolicies()
+	for _, object := range objects {
 		policies = append(policies, policy.Resolve(&object, o.DryRun))
 		o.metrics.Policy(object.Name)
 	}
 	e.SetPolicies(o.life, policy.NewSet(policies...))
+	o.resumeNotifications(objects)
 	o.enqueuePolicies()
 }
 
@@ -69,19 +72,23 @@ func (o *operator) reconcilePolicy(life context.Context, name string) (reconcile
 	if err := o.completeHealth(ctx, &health, before); err != nil {
 		return o.retryPolicy(life, object, v1alpha1.WriteRead, err), nil
 	}
+	failure := o.engine.Load().MassFailure(name)
+	health.MassFailure = failure.Describe(health.Reach.Nodes)
 	object.Status = health.Status(before, o.cluster.EachRecord(), o.Clock.Now())
+	nextAlarm := o.raiseAlarms(health.Policy, &object.Status, failure)
 	if !equality.Semantic.DeepEqual(before, object.Status) {
 		if err := o.cluster.UpdatePolicyStatus(ctx, object); err != nil {
 			return o.retryPolicy(life, object, v1alpha1.WritePolicyStatus, err), nil
 		}
 	}
 	o.statusFailures.Delete(name)
-	o.announcePolicy(before, object)
+	o.announceReadiness(before, object)
 
+	pause := rightsCheckInterval
 	if len(slices.Concat(health.MissingToDelete, health.MissingToKeepLeases, health.MissingToRestore, health.MissingToDeleteClaims)) > 0 {
-		return reconcile.Result{RequeueAfter: missingRightsCheckInterval}, nil
+		pause = missingRightsCheckInterval
 	}
-	return reconcile.Result{RequeueAfter: rightsCheckInterval}, nil
+	return o.requeueAt(existence.Earliest(nextAlarm, o.Clock.Now().Add(pause))), nil
 }
 
 // retryPolicy counts a failed request for a policy's status, raises an event once the failure lasts, and schedules the next try.

@@ -55,7 +55,7 @@ func TestAWriteThatKeepsFailingIsReportedAndBacksOff(t *testing.T) {
 				t.Errorf("got the events %q, want %q", r.events, want)
 			}
 			health, _ := r.engine.Health("all")
-			if ready := health.Conditions()[0]; ready.Reason != string(v1alpha1.ReasonWriteFailed) || !strings.Contains(ready.Message, test.err.Error()) {
+			if ready := health.Conditions(nil)[0]; ready.Reason != string(v1alpha1.ReasonWriteFailed) || !strings.Contains(ready.Message, test.err.Error()) {
 				t.Errorf("the policy says %+v", ready)
 			}
 

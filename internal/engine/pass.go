@@ -215,10 +215,6 @@ func (p *pass) noteReplacement() {
 	if p.active == nil {
 		return
 	}
-	hasNewUUID := seenByWatch || p.Record.Status.Basis.SystemUUID != p.Node.SystemUUID
-	if !hasNewUUID {
-		return
-	}
 	for _, group := range p.active.groups {
 		group.NoteReplaced(p.Node)
 	}

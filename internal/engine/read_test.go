@@ -46,7 +46,7 @@ func TestAReadThatKeepsFailingIsReportedUntilItWorks(t *testing.T) {
 				t.Errorf("got the events %q, want %q", r.events, want)
 			}
 			health, _ := r.engine.Health("all")
-			if ready := health.Conditions()[0]; ready.Status != "False" || !strings.Contains(ready.Message, errUnreadable.Error()) {
+			if ready := health.Conditions(nil)[0]; ready.Status != "False" || !strings.Contains(ready.Message, errUnreadable.Error()) {
 				t.Errorf("the policy says %+v", ready)
 			}
 

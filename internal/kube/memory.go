@@ -102,6 +102,15 @@ func (s *MemoryStore) Load(ctx context.Context, elsewhere Elsewhere) error {
 	return nil
 }
 
+// ReadMemory returns what the operator in that namespace has stored, for a command that changes none of it.
+func (c *Client) ReadMemory(ctx context.Context, namespace string) (*existence.Memory, error) {
+	store := &MemoryStore{Clientset: c.Clientset, Namespace: namespace, Memory: &existence.Memory{}}
+	if err := store.Load(ctx, Elsewhere{}); err != nil {
+		return nil, err
+	}
+	return store.Memory, nil
+}
+
 // GoWithout follows a Load that is not allowed.
 func (s *MemoryStore) GoWithout(elsewhere Elsewhere) {
 	s.finishLoad(damage{what: "may not be read; apply the operator's RBAC again, and restart it", refutedLost: true, keep: true}, elsewhere)

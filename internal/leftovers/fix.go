@@ -137,3 +137,17 @@ func Advice(leftover v1alpha1.Leftover) string {
 	}
 	return advice + " " + leftover.Fix
 }
+
+// FirstOfEachStrandedPod is enough for advice, since the command for one of a pod's claims names them all.
+func FirstOfEachStrandedPod(left []v1alpha1.Leftover) []v1alpha1.Leftover {
+	var firsts []v1alpha1.Leftover
+	seen := map[string]bool{}
+	for _, leftover := range left {
+		pod := PodName(leftover)
+		if leftover.Stranded && !seen[pod] {
+			seen[pod] = true
+			firsts = append(firsts, leftover)
+		}
+	}
+	return firsts
+}

@@ -132,8 +132,6 @@ func adviceFor(outcome existence.Outcome, node *nodes.Node) string {
 		return "The Node is kept for as long as the machine exists."
 	case existence.Stopped:
 		return "The Node is kept until the machine is started or destroyed."
-	case existence.Waiting:
-		return "The count starts then."
 	case existence.OffButStale:
 		return "Its providerID names a machine that was replaced. Run: " + existence.AnnotateCommand(node.Name, "")
 	case existence.OffButRefuted:

@@ -15,3 +15,13 @@ func DescribeApproval(approval v1alpha1.Approval) string {
 	}
 	return said
 }
+
+// CanBeApproved says whether there are holds, and one approval would lift them all.
+func CanBeApproved(holds []v1alpha1.HoldDetail) bool {
+	for _, hold := range holds {
+		if !hold.Approvable {
+			return false
+		}
+	}
+	return len(holds) > 0
+}

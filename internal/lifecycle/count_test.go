@@ -21,7 +21,7 @@ func TestAChangeResetsTheCountAndVoidsApprovals(t *testing.T) {
 		"NotMine":          {says(notMine), "Watching 0/3 NoSource", ""},
 		"a renewed Lease":  {renewLease, "Watching 0/3 LeaseRenewing", "overrules every source"},
 		"Ready condition":  {all(sourceHangs, func(f *fixture) { setReady(f.node, corev1.ConditionFalse, at(minute)) }), notAsked, "Ready condition changed"},
-		"bootID":           {all(sourceHangs, func(f *fixture) { f.node.Status.NodeInfo.BootID = "boot-2" }), replaced, "Another machine"},
+		"bootID":           {all(sourceHangs, func(f *fixture) { f.node.Status.NodeInfo.BootID = "boot-2" }), "Watching 0/3 NotAskedYet", "has booted again"},
 		"systemUUID":       {all(sourceHangs, func(f *fixture) { f.node.Status.NodeInfo.SystemUUID = "uuid-2" }), replaced, "Another machine"},
 		"providerID":       {all(sourceHangs, annotate(v1alpha1.AnnotationProviderID, "cloud://new")), notAsked, "providerID changed"},
 		"sources":          {all(sourceHangs, func(f *fixture) { f.policy.Spec.Sources = make([]v1alpha1.Source, 1) }), notAsked, "sources changed"},

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
-	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // step is one run of Decide: the facts, and the decision as it takes shape.
@@ -96,6 +95,10 @@ func (s *step) suspect() {
 	if s.lacksFact() {
 		return
 	}
+	s.recordForecast()
+	if s.lacksFact() {
+		return
+	}
 	s.askForRetirement()
 	s.markShutdown()
 	s.noteOutage()
@@ -111,17 +114,13 @@ func (s *step) describeNode() {
 	}
 }
 
-// confirming handles a Node whose count has begun, and is not complete.
+// confirming handles a Node whose count has begun, and is not complete. Its message comes with the forecast.
 func (s *step) confirming() {
-	decisive := s.decisive()
-	completeAt := s.countCompleteAt()
 	s.Status.Phase = v1alpha1.PhaseConfirming
-	s.Status.Reason = decisive.Reason
-	s.Status.Message = fmt.Sprintf("%s Nothing is touched unless that is still so at %s.", quote(decisive), text.Time(completeAt))
+	s.Status.Reason = s.decisive().Reason
 	s.Status.Drain = nil
 	s.Status.Failover = nil
 	s.setHolds(nil)
-	s.setEarliest(completeAt)
 	s.askAt(s.nextCheck(), routineCheck)
 }
 
@@ -144,7 +143,6 @@ func (s *step) restartCount(reason v1alpha1.Reason, message string) {
 	s.Status.Evidence = ""
 	s.setCount(count{})
 	s.setHolds(nil)
-	s.clearEarliest()
 	s.clearProgress()
 }
 
@@ -154,21 +152,6 @@ func (s *step) clearProgress() {
 	s.Status.Failover = nil
 	s.Status.LeftBehind = nil
 	s.setLeftovers(listedLeftovers{})
-}
-
-// setEarliest records the soonest time for what the count leads to.
-func (s *step) setEarliest(at time.Time) {
-	s.clearEarliest()
-	if s.failsOver() {
-		s.Status.EarliestFailover = stamp(at)
-	} else {
-		s.Status.EarliestDeletion = stamp(at)
-	}
-}
-
-func (s *step) clearEarliest() {
-	s.Status.EarliestDeletion = nil
-	s.Status.EarliestFailover = nil
 }
 
 // say sets the record's message, after the decisive verdict.

@@ -116,7 +116,7 @@ func (s *step) recordDeletion() {
 	s.Status.Phase = v1alpha1.PhaseDeleted
 	s.Status.DeletedAt = stamp(s.Now)
 	s.setHolds(nil)
-	s.clearEarliest()
+	s.clearForecast()
 	s.describeDeletion()
 	// Those answers were about a Node that existed.
 	s.forgetAnswers()
@@ -169,7 +169,7 @@ func (f *facts) describeOthersDeletion() string {
 
 func (f *facts) describeOwnDeletion() string {
 	status := f.Status
-	message := fmt.Sprintf("%s The Node was deleted after %d verdicts in a row, from %s to %s.",
+	message := fmt.Sprintf("%s The Node was deleted after %d such answers in a row, from %s to %s.",
 		quote(f.decisive()), status.Confirmations, text.Time(timeOf(status.FirstGoneAt)), text.Time(timeOf(status.LastGoneAt)))
 	if f.hasWeighedRetirement() {
 		message = f.quoteWithRetirement() + " The Node was deleted on a person's word, once no source saw its machine run and its Lease stood still."

@@ -21,7 +21,7 @@ func TestWhoDeletedTheNode(t *testing.T) {
 		}
 	}
 	run(t, map[string]story{
-		"the operator": {until: hour, record: deletedAbsent, message: "deleted after 3 verdicts in a row", writes: deletedAt(10 * minute), also: byOther(false)},
+		"the operator": {until: hour, record: deletedAbsent, message: "deleted after 3 such answers in a row", writes: deletedAt(10 * minute), also: byOther(false)},
 		"someone else, while it was held": {
 			given: all(manual, after(11*minute, deleteNode)), until: hour, record: "Deleted 3/3 NodeRemoved", message: "Someone else", also: byOther(true),
 		},

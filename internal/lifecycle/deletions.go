@@ -14,17 +14,14 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/policy"
 )
 
-// rateWindow is the hour of deletionsPerHour.
-const rateWindow = time.Hour
-
 // Deletions tracks what the operator is doing and has done to Nodes: for the rate limit, to take control planes
 // one at a time, and to tell how many Nodes a policy has lost. It is rebuilt from the History and the records at start.
 type Deletions struct {
 	// drains holds the drains under way, each as the removal that it is about to become.
 	drains map[types.UID]nodes.Removal
-	// places names the policy under whose rate limit each drain has a place, and draining counts those by policy.
+	// places names the policy under whose rate limit each drain has a place. draining holds, by policy, when each of those began.
 	places   map[types.UID]string
-	draining map[string]int
+	draining map[string]map[types.UID]time.Time
 	// removals holds each policy's deletions and failovers, the oldest first.
 	removals map[string][]*removal
 	booked   map[removalKey]*removal
@@ -58,7 +55,7 @@ func NewDeletions(history nodes.History) *Deletions {
 	d := &Deletions{
 		drains:     map[types.UID]nodes.Removal{},
 		places:     map[types.UID]string{},
-		draining:   map[string]int{},
+		draining:   map[string]map[types.UID]time.Time{},
 		removals:   map[string][]*removal{},
 		booked:     map[removalKey]*removal{},
 		leaving:    map[types.UID]string{},
@@ -92,8 +89,7 @@ func (d *Deletions) Note(uid types.UID, node, departed *nodes.Node, status *v1al
 	switch {
 	case status.Phase == v1alpha1.PhaseDraining:
 		d.drains[uid] = deletionOf(uid, node, status)
-		d.places[uid] = status.Policy
-		d.draining[status.Policy]++
+		d.takePlace(uid, status)
 	case status.Phase == v1alpha1.PhaseFailedOver && status.Failover != nil:
 		d.failedOver[uid] = true
 		failover := nodes.Removal{UID: uid, Policy: status.Policy, At: status.Failover.StartedAt.Time, Failover: true}
@@ -227,26 +223,20 @@ func (d *Deletions) losses() map[string][]nodes.Removal {
 // Leaving says whether the Node is a control plane that keeps the others waiting.
 func (d *Deletions) Leaving(uid types.UID) bool { return d.leaving[uid] != "" }
 
+func (d *Deletions) takePlace(uid types.UID, status *v1alpha1.NodeCleanupStatus) {
+	d.places[uid] = status.Policy
+	if d.draining[status.Policy] == nil {
+		d.draining[status.Policy] = map[types.UID]time.Time{}
+	}
+	d.draining[status.Policy][uid] = RecordedForecast(status).At
+}
+
 // FreePlace gives up the place that a Node's drain takes under the rate limit.
 func (d *Deletions) FreePlace(uid types.UID) {
 	if policyName, ok := d.places[uid]; ok {
-		d.draining[policyName]--
+		delete(d.draining[policyName], uid)
 		delete(d.places, uid)
 	}
-}
-
-// exhausted says whether other Nodes have used up the policy's limit, and when a place comes free, if that is known.
-func (d *Deletions) exhausted(policyName string, uid types.UID, limit int, now time.Time) (bool, time.Time) {
-	recent := d.removals[policyName]
-	recent = recent[firstAfter(recent, now.Add(-rateWindow)):]
-	used := len(recent) + d.draining[policyName]
-	if d.places[uid] == policyName {
-		used--
-	}
-	if over := used - limit; over >= 0 && over < len(recent) {
-		return true, recent[over].At.Add(rateWindow)
-	}
-	return used >= limit, time.Time{}
 }
 
 // controlPlaneLeaving names another control-plane Node that is on its way out, or returns "".

@@ -24,7 +24,7 @@ func (s *step) drain() {
 	}
 	s.Status.Reason = s.decisive().Reason
 	s.setHolds(nil)
-	s.clearEarliest()
+	s.clearForecast()
 
 	if !s.Asking && !s.leaseIsSilent(before) {
 		s.askNow(routineCheck)

@@ -18,6 +18,8 @@ type facts struct {
 	Status *v1alpha1.NodeCleanupStatus
 	// approved are the holds that a person has lifted.
 	approved []v1alpha1.Hold
+	// isForecast is true for facts that stand for a later time.
+	isForecast bool
 }
 
 // factsOf returns the facts with a copy of the record's status, for a question that decides nothing.

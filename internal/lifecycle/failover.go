@@ -27,7 +27,7 @@ func (s *step) failOver() {
 	s.Status.Drain = nil
 	s.Status.LeftBehind = nil
 	s.setHolds(nil)
-	s.clearEarliest()
+	s.clearForecast()
 	switch {
 	case s.in(v1alpha1.PhaseFailedOver) && s.Node.IsOutOfService():
 		s.keepTaint(before)

@@ -10,8 +10,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// massFailureSpan is how close together failures must lie to count as one event.
-const massFailureSpan = 10 * time.Minute
+// MassFailureSpan is how close together failures must lie to count as one event.
+const MassFailureSpan = 10 * time.Minute
 
 // groups holds a population's failed Nodes in order of time, and for each the group that starts with it.
 type groups struct {
@@ -40,7 +40,7 @@ func groupsOf(population []*nodes.Node) groups {
 	end := 0
 	var newest int64
 	for i, first := range g.failed {
-		for ; end < len(g.failed) && g.failed[end].Since.Sub(first.Since) <= massFailureSpan; end++ {
+		for ; end < len(g.failed) && g.failed[end].Since.Sub(first.Since) <= MassFailureSpan; end++ {
 			newest = max(newest, g.failed[end].Created.Unix())
 		}
 		// Replacements that came after the failure must not dilute it.

@@ -81,7 +81,7 @@ func (s *step) awaitAnswer() {
 	holds := s.holds()
 	delay := s.delay()
 	delayIsOver := s.in(v1alpha1.PhaseConfirming) && delay.reason == ""
-	outdated := delayIsOver || !slices.Equal(namesOf(holds), s.Status.Holds)
+	outdated := delayIsOver || s.differFromRecord(holds)
 	if !outdated && s.Answer == nil && !s.AskedAt.IsZero() {
 		s.askAt(s.nextCheck(), routineCheck)
 		s.wakeBy(delay.until)
@@ -92,6 +92,14 @@ func (s *step) awaitAnswer() {
 	if s.decision.Ask != nil && outdated && len(s.approved) > 0 {
 		s.decision.Ask.RoundsApart = approvalsApart
 	}
+}
+
+// differFromRecord says whether those are other holds than the record's, or have come to have an end, as when a mass failure is over.
+func (f *facts) differFromRecord(holds []hold) bool {
+	if !slices.Equal(namesOf(holds), f.Status.Holds) {
+		return true
+	}
+	return f.in(v1alpha1.PhaseHeld) && f.forecastAfter(holds).Fate != RecordedForecast(f.Status).Fate
 }
 
 // needForHolds names the next fact without which the list of holds would be incomplete.
@@ -145,14 +153,20 @@ func (f *facts) delay() delay {
 	if doubt, pending := f.pendingSurvey(); pending {
 		return delay{reason: doubt.Reason, message: text.Sentence(doubt.Message)}
 	}
-	if !f.mayFitBetweenRenewals() {
-		return delay{}
-	}
-	until := f.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration)
+	until := f.leaseIsWatchedUntil()
 	if !f.Now.Before(until) {
 		return delay{}
 	}
-	return delay{f.decisive().Reason, fmt.Sprintf("The Lease is watched until %s, in case it is renewed.", text.Time(until)), until}
+	message := fmt.Sprintf("%s The Lease is watched until %s, in case the kubelet still renews it.", quote(f.decisive()), text.Time(until))
+	return delay{reason: f.decisive().Reason, message: message, until: until}
+}
+
+// leaseIsWatchedUntil is zero unless the count alone is too short to show that the Lease stands still.
+func (f *facts) leaseIsWatchedUntil() time.Time {
+	if !f.mayFitBetweenRenewals() {
+		return time.Time{}
+	}
+	return f.Status.FirstGoneAt.Add(nodes.DefaultLeaseDuration)
 }
 
 // mayFitBetweenRenewals says whether a short count could have missed a kubelet that renews its Lease by a wrong clock.
@@ -187,7 +201,6 @@ func (s *step) wait(delay delay) {
 	s.Status.Reason = delay.reason
 	s.Status.Message = delay.message
 	s.setHolds(nil)
-	s.clearEarliest()
 	s.askAt(s.nextCheck(), routineCheck)
 	s.wakeBy(delay.until)
 }
@@ -195,39 +208,54 @@ func (s *step) wait(delay delay) {
 func (s *step) hold(holds []hold) {
 	waitingSince := cmp.Or(s.Status.WaitingSince, stamp(s.Now))
 	preview := s.previewLeftovers()
+	forecast := s.forecastAfter(holds)
 	s.Status.Phase = v1alpha1.PhaseHeld
 	s.Status.Reason = v1alpha1.Reason(holds[0].name)
-	s.Status.Message = s.describeHolds(holds)
+	s.Status.Message = s.describeHolds(holds, forecast)
 	s.setHolds(holds)
 	s.clearProgress()
 	s.setLeftovers(preview)
 	if claims := ClaimsThatWouldGo(s.Status, s.Policy); len(claims) > 0 {
 		s.Status.Message += "\n" + DescribeClaimsThatWouldGo(claims)
 	}
-	s.clearEarliest()
-	if end, timed := endOfAll(holds); timed {
-		s.setEarliest(end)
-	} else if !slices.ContainsFunc(holds, hold.isAskedFor) {
-		// The Node waits for a person, who may not know that.
+	s.setEarliest(forecast)
+	if waitsForAPerson(holds) {
 		s.Status.WaitingSince = waitingSince
 	}
 	s.askAt(s.nextCheck(), routineCheck)
 	s.wakeAtFirstEnd(holds)
 }
 
-func (f *facts) describeHolds(holds []hold) string {
-	// A table shows only the first line.
-	lines := []string{fmt.Sprintf("Held by %s. %s", text.Join(namesOf(holds)), quote(f.decisive()))}
-	allApprovable := true
+// waitsForAPerson says whether only a person can lift one of the holds, and may not know that.
+func waitsForAPerson(holds []hold) bool {
+	if slices.ContainsFunc(holds, hold.isAskedFor) {
+		return false
+	}
+	return slices.ContainsFunc(holds, func(h hold) bool { return !h.endsByItself() })
+}
+
+// describeHolds puts what happens next, the evidence and the first hold in the first line, since a table and an event show no other.
+func (f *facts) describeHolds(holds []hold, forecast Forecast) string {
+	var whys []string
 	for _, h := range holds {
-		lines = append(lines, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
-		allApprovable = allApprovable && h.approvable()
+		whys = append(whys, fmt.Sprintf("%s: %s", h.name, text.Sentence(h.why)))
+	}
+	next := fmt.Sprintf("Held by %s%s.", text.Join(namesOf(holds)), f.describeWayOut(holds, forecast))
+	return next + " " + quote(f.decisive()) + " " + strings.Join(whys, "\n")
+}
+
+func (f *facts) describeWayOut(holds []hold, forecast Forecast) string {
+	wayOut := " until that changes"
+	if forecast.Fate != Held {
+		wayOut = fmt.Sprintf(" until %s, and then %s", text.Time(forecast.At), forecast.Fate.Words())
+	} else if waitsForAPerson(holds) {
+		wayOut = ", and waits for a person"
 	}
 	// An approval behind a hold that stays would take effect unseen, when that one ends.
-	if allApprovable {
-		lines = append(lines, "To approve, run: kubectl node-cleanup approve "+f.Node.Name)
+	if slices.ContainsFunc(holds, func(h hold) bool { return !h.approvable() }) {
+		return wayOut
 	}
-	return strings.Join(lines, "\n")
+	return wayOut + " (to approve: kubectl node-cleanup approve " + f.Node.Name + ")"
 }
 
 // endOfAll returns when the last of the holds ends. It is false unless time alone lifts them all.

@@ -18,6 +18,8 @@ type hold struct {
 	why  string
 	// ends is set if time alone lifts the hold.
 	ends time.Time
+	// passes is true if the hold ends with another Node's drain, at a time that is not known.
+	passes bool
 	// firm is true if no approval lifts this case of the hold.
 	firm bool
 }
@@ -33,6 +35,15 @@ func (h hold) firmly() hold {
 	h.firm = true
 	return h
 }
+
+func (h hold) passing() hold {
+	h.passes = true
+	return h
+}
+
+func (h hold) endsAtUnknownTime() bool { return h.passes && h.ends.IsZero() }
+
+func (h hold) endsByItself() bool { return h.passes || !h.ends.IsZero() }
 
 func (h hold) approvable() bool { return h.name.Approvable() && !h.firm }
 
@@ -92,6 +103,14 @@ func (f *facts) asRecorded(name v1alpha1.Hold) hold {
 		}
 	}
 	return hold{}
+}
+
+// asExpected stands in for the Node's pods, which a forecast reads only once.
+func (f *facts) asExpected(name v1alpha1.Hold) hold {
+	if f.isForecast && slices.Contains(f.Status.ExpectedHolds, name) {
+		return because("the Node's pods called for it")
+	}
+	return f.asRecorded(name)
 }
 
 func (f *facts) optedOut() hold {
@@ -181,7 +200,8 @@ func (f *facts) massFailure() hold {
 		return hold{}
 	}
 	if f.presumed() && failure.EndedAt == nil {
-		return because("many Nodes failed together, and are held until %s after enough of them are back, replaced or removed", f.Policy.Spec.Limits.SettleFor)
+		const format = "%s, and a silence proves little then. The hold ends %s after enough of them are back, replaced or removed"
+		return because(format, f.describeMassFailure(), f.Policy.Spec.Limits.SettleFor)
 	}
 
 	settlesFrom := f.Node.Since
@@ -196,7 +216,14 @@ func (f *facts) massFailure() hold {
 	if !f.Now.Before(ends) {
 		return hold{}
 	}
-	return because("many Nodes failed together, and are held until %s", text.Time(ends)).until(ends)
+	return because("%s, and they get %s to come back", f.describeMassFailure(), f.Policy.Spec.Limits.SettleFor).until(ends)
+}
+
+func (f *facts) describeMassFailure() string {
+	if stillDown := len(f.ClusterState.failures); stillDown > 1 {
+		return fmt.Sprintf("%d Nodes that failed together are down", stillDown)
+	}
+	return "many Nodes failed together"
 }
 
 func (f *facts) silenceExpected() hold {
@@ -212,6 +239,8 @@ func (f *facts) managedElsewhere() hold {
 	switch {
 	case managers == "":
 		return hold{}
+	case f.Policy.Spec.ManagedNodes != v1alpha1.Delete && f.failsOver():
+		return because("%s looks after the Node too, and the policy has managedNodes: Keep, so its pods are not failed over", managers)
 	case f.Policy.Spec.ManagedNodes != v1alpha1.Delete:
 		return because("deleting the Node can make %s %s, and the policy has managedNodes: Keep", managers, destroys)
 	case f.presumed():
@@ -262,7 +291,10 @@ func (f *facts) limitUsedUp() hold {
 	if !full {
 		return hold{}
 	}
-	return because("the policy has used up its %d deletions an hour", limit).until(frees)
+	if limit == 0 {
+		return because("the policy has deletionsPerHour: 0")
+	}
+	return because("the policy has reached its limit of %s an hour (deletionsPerHour)", text.Count(limit, "Node")).until(frees).passing()
 }
 
 // HoldsIfGone returns what would hold a Node, if its machine were found gone on that evidence.

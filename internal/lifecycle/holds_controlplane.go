@@ -14,7 +14,7 @@ func (f *facts) unlabelledControlPlane() hold {
 		return because("Talos knew its machine as a control plane, " + uncounted)
 	}
 	if f.Workload == nil {
-		return f.asRecorded(v1alpha1.HoldControlPlane)
+		return f.asExpected(v1alpha1.HoldControlPlane)
 	}
 	if len(f.Workload.ControlPlanePods) > 0 {
 		return because("the Node is a control plane, as it has %s, "+uncounted, text.List(f.Workload.ControlPlanePods, 3))
@@ -31,7 +31,7 @@ func (f *facts) controlPlane() hold {
 	case f.ClusterState.readyControlPlanes == 0:
 		return because("no other control-plane Node is Ready; this lifts when one is").firmly()
 	case leaving != "":
-		return because("control-plane Nodes go one at a time, and %s is going", leaving).firmly()
+		return because("control-plane Nodes go one at a time, and %s is going", leaving).firmly().passing()
 	case f.Policy.Spec.ControlPlane != v1alpha1.Delete:
 		return because("it is a control-plane Node, and the policy has controlPlane: Keep")
 	case f.presumed():

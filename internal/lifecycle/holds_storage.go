@@ -34,7 +34,7 @@ func (f *facts) storage() hold {
 	if risk := f.storageAtRisk(); risk != "" {
 		return because("%s, and it may still %s", doubt, risk)
 	}
-	if recorded := f.asRecorded(v1alpha1.HoldStorage); f.Workload == nil && recorded.why != "" {
+	if recorded := f.asExpected(v1alpha1.HoldStorage); f.Workload == nil && recorded.why != "" {
 		return recorded
 	}
 	if f.Status.HadStorage {

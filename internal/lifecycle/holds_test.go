@@ -89,7 +89,7 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 		},
 		"presumed, and a budget refuses": {all(says(presumed), budgetRefuses), v1alpha1.HoldDisruptionBudget, approvable, refusal},
 		"mode Manual":                    {manual, v1alpha1.HoldAwaitingApproval, approvable, "mode: Manual"},
-		"a limit of zero":                {limit(0), v1alpha1.HoldRateLimited, approvable, "0 deletions an hour"},
+		"a limit of zero":                {limit(0), v1alpha1.HoldRateLimited, approvable, "deletionsPerHour: 0"},
 	} {
 		tested[test.hold] = true
 		t.Run(name, func(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 			f.wantHolds(test.hold)
 			f.wantMessage(test.why)
 			f.wantWrites()
-			if offered := strings.Contains(f.status().Message, "To approve"); offered != test.approvable || f.status().HoldDetails[0].Approvable != test.approvable {
+			if offered := strings.Contains(f.status().Message, "to approve"); offered != test.approvable || f.status().HoldDetails[0].Approvable != test.approvable {
 				t.Errorf("want approvable to be %t: %+v", test.approvable, f.status())
 			}
 
@@ -122,15 +122,15 @@ func TestAHoldKeepsTheNodeUntilItIsApproved(t *testing.T) {
 }
 
 func TestEachHoldHasALineAndOnlyAPersonsAreWaitedFor(t *testing.T) {
-	const advice = "To approve, run: kubectl node-cleanup approve worker"
+	const advice = " (to approve: kubectl node-cleanup approve worker). cloud: it says MachineAbsent. "
 	for name, test := range map[string]struct {
 		given   change
 		lines   []string
 		waiting bool
 	}{
-		"two holds":       {all(manual, managed), []string{"Held by ManagedElsewhere, AwaitingApproval.", "ManagedElsewhere:", "AwaitingApproval:", advice}, true},
-		"one that stays":  {all(manual, optOut), []string{"Held by OptedOut, AwaitingApproval.", "OptedOut:", "AwaitingApproval:"}, false},
-		"one that passes": {massFailure, []string{"Held by MassFailure.", "MassFailure:", advice}, false},
+		"two holds":       {all(manual, managed), []string{"Held by ManagedElsewhere, AwaitingApproval, and waits for a person" + advice + "ManagedElsewhere:", "AwaitingApproval:"}, true},
+		"one that stays":  {all(manual, optOut), []string{"Held by OptedOut, AwaitingApproval until that changes. cloud: it says MachineAbsent. OptedOut:", "AwaitingApproval:"}, false},
+		"one that passes": {massFailure, []string{"Held by MassFailure until 2030-01-01T01:00:00Z, and then deleted" + advice + "MassFailure: 4 Nodes that failed together"}, false},
 	} {
 		status := newFixture(t, test.given, after(50*minute)).status()
 		if !slices.EqualFunc(strings.Split(status.Message, "\n"), test.lines, strings.HasPrefix) {
@@ -203,12 +203,12 @@ func TestSeveralHolds(t *testing.T) {
 	run(t, map[string]story{
 		"all are listed": {
 			given: all(manual, managed, optOut), until: 10 * minute, record: "Held 3/3 OptedOut",
-			message: "Held by OptedOut, ManagedElsewhere, AwaitingApproval.",
+			message: "Held by OptedOut, ManagedElsewhere, AwaitingApproval until",
 			also:    holds(v1alpha1.HoldOptedOut, v1alpha1.HoldManagedElsewhere, v1alpha1.HoldAwaitingApproval),
 		},
 		"an approval lifts only what it names": {
 			given: all(manual, managed, after(11*minute, approve(v1alpha1.HoldAwaitingApproval))), until: hour, record: "Held 3/3 ManagedElsewhere",
-			message: "Held by ManagedElsewhere.", also: holds(v1alpha1.HoldManagedElsewhere),
+			message: "Held by ManagedElsewhere, and", also: holds(v1alpha1.HoldManagedElsewhere),
 		},
 		"the earliest deletion is when the last one ends": {
 			given: all(massFailure, optOutUntil("2030-01-01T00:30:00Z")), until: 10 * minute, record: "Held 3/3 OptedOut", also: earliestDeletion(hour),

@@ -46,7 +46,7 @@ func TestTheLeaseOfAKubeletThatSpokeLastIsWatchedFor40Seconds(t *testing.T) {
 		"a silent Node does not wait": {given: shortWindow, until: 6 * minute, record: deletedAbsent, writes: deletedAt(5*minute + 12*second)},
 		"waiting": {
 			given: all(shortWindow, reportUnready, after(5*minute+20*second)), until: 5*minute + 39*second,
-			record: "Confirming 3/3 MachineAbsent", message: "The Lease is watched until", also: earliestDeletion(0),
+			record: "Confirming 3/3 MachineAbsent", message: "The Lease is watched until", also: earliestDeletion(5*minute + 40*second),
 		},
 		"not renewed": {given: all(shortWindow, reportUnready), until: 6 * minute, record: deletedAbsent, writes: deletedAt(5*minute + 40*second)},
 		"renewed": {

@@ -9,6 +9,7 @@ import (
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/leftovers"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 const (
@@ -80,8 +81,7 @@ func (s *step) followLeftovers() {
 
 // reportStranded puts the advice for the first stranded pods under the first line of the message.
 func (s *step) reportStranded() {
-	first, _, _ := strings.Cut(s.Status.Message, "\n")
-	lines := []string{first}
+	lines := []string{text.FirstLine(s.Status.Message)}
 	advised := map[string]bool{}
 	for _, leftover := range s.Status.Leftovers {
 		pod := leftovers.PodName(leftover)

@@ -17,7 +17,7 @@ func TestANodeIsDeletedOnlyAfterTheWholeCount(t *testing.T) {
 		"waiting for an answer": {given: all(sourceHangs, after(6*minute)), until: hour, record: "Watching 0/3 NotAskedYet", also: askedAt(5 * minute)},
 		"first Gone": {
 			until: 5 * minute, record: "Confirming 1/3 MachineAbsent",
-			message: "Nothing is touched unless that is still so at", also: earliestDeletion(10 * minute),
+			message: "If that stays so, the Node is deleted at 2030-01-01T00:10:00Z", also: earliestDeletion(10 * minute),
 		},
 		"second Gone": {until: 10*minute - second, record: "Confirming 2/3 MachineAbsent", also: earliestDeletion(10 * minute)},
 		"third Gone, and a last check": {
@@ -68,7 +68,7 @@ func TestAWatchedNodeSaysWhyItIsKept(t *testing.T) {
 	run(t, map[string]story{
 		"running":            kept(v1alpha1.ReasonMachineRunning, "Look at its kubelet and its network", running),
 		"unknown":            kept(v1alpha1.ReasonSourceUnknown, "until the source can tell", unknown),
-		"not for long":       kept(v1alpha1.ReasonAwaitingTimeout, "The count starts then", timing),
+		"not for long":       kept(v1alpha1.ReasonAwaitingTimeout, "If that stays so, the Node is deleted at", timing),
 		"no source":          kept(v1alpha1.ReasonNoSource, `(providerID "cloud://worker"). Add a source.`, notMine),
 		"one of two finds":   kept(v1alpha1.ReasonMachineRunning, "The Node is kept", terminated, running),
 		"one of two errs":    kept(v1alpha1.ReasonSourceUnknown, "The Node is kept", terminated, unknown),

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/text"
@@ -204,10 +205,20 @@ func AfterRestore(status *v1alpha1.NodeCleanupStatus) string {
 	}
 	distribution := etcdDistribution(status)
 	if distribution == "" {
-		return "A running kubelet makes it Ready within seconds."
+		return whetherItTurnsReady(status)
 	}
 	return fmt.Sprintf("That is not enough: %s removed its etcd member with the Node. To rejoin, stop %[1]s on the machine, "+
 		"move /var/lib/rancher/%[1]s/server/db aside, and start it with server: set to another server's URL.", distribution)
+}
+
+// whetherItTurnsReady promises that only for a kubelet that has been seen to run.
+func whetherItTurnsReady(status *v1alpha1.NodeCleanupStatus) string {
+	const ifItRuns = "A running kubelet makes it Ready within seconds."
+	if status.ReturnedAt != nil || !existence.Decisive(status.Sources).Outcome.IsGone() {
+		return ifItRuns
+	}
+	const format = "Its machine was %s, and has shown no life since. If that is true, the Node stays NotReady and is cleaned up again. %s"
+	return fmt.Sprintf(format, MachineOf(status), ifItRuns)
 }
 
 // etcdDistribution returns k3s or rke2 if the Node was an etcd member of that, and otherwise "".

@@ -37,16 +37,6 @@ func (s *step) watchForReturn() {
 // hasReturned says whether the record tells of a kubelet that runs although its Node is deleted.
 func (f *facts) hasReturned() bool { return IsWithoutNode(f.Status) }
 
-// IsWithoutNode says whether a record tells of a kubelet that runs although its Node is deleted.
-func IsWithoutNode(status *v1alpha1.NodeCleanupStatus) bool {
-	return status.Reason == v1alpha1.ReasonMachineReturned || status.Reason == v1alpha1.ReasonDeletedByOther
-}
-
-// TurnedOutWrong says whether a change to a record is the one that shows its delete to have been wrong.
-func TurnedOutWrong(before, status *v1alpha1.NodeCleanupStatus) bool {
-	return before.ReturnedAt == nil && status.ReturnedAt != nil
-}
-
 // stopWaiting ends the wait for the machine, and any report that it runs.
 func (s *step) stopWaiting() {
 	s.Status.Undo = ""

@@ -14,10 +14,13 @@ func (s *step) dropStaleEvidence() {
 	if cause == "" {
 		return
 	}
+	if !s.in("") {
+		cause += " Earlier answers no longer count, and the sources are asked again."
+	}
 	if s.in(v1alpha1.PhaseDeleted) || s.in(v1alpha1.PhaseRestored) {
 		*s.Status = v1alpha1.NodeCleanupStatus{}
 	}
-	s.reset(reason, cause+" The count starts from zero.")
+	s.reset(reason, cause)
 	s.forgetEarlierOutage()
 	s.forgetAbsences()
 	s.forgetRetirement()
@@ -25,6 +28,7 @@ func (s *step) dropStaleEvidence() {
 	s.Status.NotReadySince = stamp(s.Node.Since)
 	s.Status.Verdict = ""
 	s.Status.VerdictSince = nil
+	s.clearForecast()
 	// An answer from before the change must not start the new count.
 	s.forgetAnswers()
 }
@@ -33,7 +37,7 @@ func (s *step) dropStaleEvidence() {
 func (f *facts) whyEvidenceIsStale() (_ v1alpha1.Reason, cause string) {
 	switch {
 	case f.in(""):
-		return v1alpha1.ReasonNotAskedYet, "The Node is NotReady."
+		return v1alpha1.ReasonNotAskedYet, "The Node is NotReady, and its sources are being asked."
 	case f.in(v1alpha1.PhaseDeleted), f.in(v1alpha1.PhaseRestored):
 		return v1alpha1.ReasonNotAskedYet, "The Node exists, although it was recorded as deleted."
 	case Replaced(f.Status, f.Node):
@@ -50,7 +54,7 @@ func changeOfBasis(was, is v1alpha1.Basis) string {
 	case was.SystemUUID != is.SystemUUID:
 		return "The Node's systemUUID changed."
 	case was.BootID != is.BootID:
-		return "The Node's bootID changed."
+		return "The Node's machine has booted again."
 	case was.ProviderID != is.ProviderID:
 		return "The Node's providerID changed."
 	case was.Sources != is.Sources:
@@ -91,18 +95,9 @@ func (f *facts) evidenceExpired() bool {
 	return !f.Asking && f.Now.After(f.evidenceExpiresAt())
 }
 
-// Replaced says whether another machine has taken the Node over since that status was
-// written: it has another systemUUID, or it has booted although it was said to be gone.
+// Replaced says whether another machine has taken the Node over since that status was written. A new bootID alone may be a mere reboot.
 func Replaced(status *v1alpha1.NodeCleanupStatus, node *nodes.Node) bool {
-	was := status.Basis
-	if was.SystemUUID != "" && was.SystemUUID != node.SystemUUID {
-		return true
-	}
-	if was.BootID == "" || was.BootID == node.BootID {
-		return false
-	}
-	// A machine that was only off may simply have been started.
-	return status.Confirmations > 0 && existence.Decisive(status.Sources).Outcome != existence.PoweredOff
+	return status.Basis.SystemUUID != "" && status.Basis.SystemUUID != node.SystemUUID
 }
 
 // BasisOf returns what a count for that Node rests on.

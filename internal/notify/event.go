@@ -3,8 +3,11 @@ package notify
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/lifecycle"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Kind is what happened.
@@ -12,7 +15,9 @@ type Kind string
 
 // The kinds, in the order in which a message tells of them.
 const (
+	MassFailure    Kind = "MassFailure"
 	SourceBlind    Kind = "SourceBlind"
+	SourceFailing  Kind = "SourceFailing"
 	WrongDelete    Kind = "WrongDelete"
 	Stranded       Kind = "Stranded"
 	Held           Kind = "Held"
@@ -34,14 +39,49 @@ type Event struct {
 	// Retirement is set if the verdicts rest on a person's word.
 	Retirement *v1alpha1.Retirement `json:"retirement,omitempty"`
 	Message    string               `json:"message,omitempty"`
+	// Nodes counts those of a mass failure. EarliestDeletion is the soonest that one of them goes, if any does.
+	Nodes            int       `json:"nodes,omitempty"`
+	EarliestDeletion time.Time `json:"earliestDeletion,omitzero"`
+
+	// neededSince is set if the event needs a person. It is the time that the cluster stores for the cause, so it outlives a restart.
+	neededSince time.Time
+}
+
+func (e Event) needsAPerson() bool { return !e.neededSince.IsZero() }
+
+// brief is for a receiver that finds even one whole event too large.
+func (e Event) brief() Event {
+	const maxLength = 200
+	e.Message = text.Clip(text.FirstLine(e.Message), maxLength)
+	e.Approvals = nil
+	e.Retirement = nil
+	return e
 }
 
 // Of returns the event in a change to a record, if there is one. It goes by what was stored before, so a restart repeats none.
 func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now time.Time) (_ Event, ok bool) {
+	kind := kindOf(before, &record.Status)
+	return eventAbout(record, kind, now), kind != ""
+}
+
+// Untold returns what a record needs a person for, as far as that came after the time up to which the receiver was told.
+func Untold(record *v1alpha1.NodeCleanup, toldUntil, now time.Time) []Event {
+	var events []Event
+	for _, kind := range []Kind{WrongDelete, Stranded, Held} {
+		since := neededSince(&record.Status, kind)
+		wasPutRightLongAgo := kind == WrongDelete && !lifecycle.IsFreshWrongDelete(&record.Status, now)
+		if since != nil && since.After(toldUntil) && !wasPutRightLongAgo {
+			events = append(events, eventAbout(record, kind, since.Time))
+		}
+	}
+	return events
+}
+
+func eventAbout(record *v1alpha1.NodeCleanup, kind Kind, at time.Time) Event {
 	status := &record.Status
 	event := Event{
-		Kind:       kindOf(before, status),
-		At:         now.UTC().Truncate(time.Second),
+		Kind:       kind,
+		At:         at.UTC().Truncate(time.Second),
 		Node:       record.Spec.NodeName,
 		Reason:     status.Reason,
 		Holds:      status.Holds,
@@ -49,10 +89,28 @@ func Of(before *v1alpha1.NodeCleanupStatus, record *v1alpha1.NodeCleanup, now ti
 		Retirement: lifecycle.WeighedRetirement(record),
 		Message:    status.Message,
 	}
-	if event.Kind == Stranded {
+	if kind == Stranded {
 		event.Message = lifecycle.StrandedAdvice(status)
 	}
-	return event, event.Kind != ""
+	if since := neededSince(status, kind); since != nil {
+		event.neededSince = since.Time
+	}
+	return event
+}
+
+// neededSince is nil unless the record needs a person for that kind of event.
+func neededSince(status *v1alpha1.NodeCleanupStatus, kind Kind) *metav1.MicroTime {
+	switch {
+	case kind == WrongDelete:
+		return status.ReturnedAt
+	case kind == Stranded:
+		return status.StrandedSince
+	case kind == Held && status.Interrupted != nil:
+		return status.Interrupted.WaitingSince
+	case kind == Held:
+		return status.WaitingSince
+	}
+	return nil
 }
 
 // kindOf is empty for a change that nobody is told of.

@@ -25,7 +25,7 @@ func TestTheMessageOfADeleteSaysWhoRetiredTheNode(t *testing.T) {
 		deleted("c", "ada", existence.FromRetirement),
 	}, 0)
 
-	for _, want := range []string{"Retired by `ada`: `a`, `c`", "Retired by `\u2039\uff20bob\u203a`: `b`"} {
+	for _, want := range []string{"`Retired by ada`: `a`, `c`", "`Retired by \u2039\uff20bob\u203a`: `b`"} {
 		if !strings.Contains(message.Text, want) {
 			t.Errorf("%q is missing from %q", want, message.Text)
 		}

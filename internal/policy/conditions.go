@@ -3,6 +3,7 @@ package policy
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -16,11 +17,16 @@ func newCondition(conditionType string, status metav1.ConditionStatus, reason v1
 	return metav1.Condition{Type: conditionType, Status: status, Reason: string(reason), Message: message}
 }
 
-// Conditions returns the conditions, without their times.
-func (h Health) Conditions() []metav1.Condition {
+// Conditions returns the conditions that follow on those, without their times.
+func (h Health) Conditions(before []metav1.Condition) []metav1.Condition {
 	problems := h.Problems()
 	trusted := h.trustedCondition(problems)
-	conditions := []metav1.Condition{readyCondition(problems, trusted), trusted, h.memoryCondition()}
+	answering := h.answeringCondition(problems, meta.FindStatusCondition(before, v1alpha1.ConditionSourcesAnswering))
+	conditions := []metav1.Condition{readyCondition(problems, trusted), trusted, answering, h.memoryCondition()}
+	if h.Policy.Paused {
+		paused := DescribePause(h.Policy.Name, h.PausedSince)
+		conditions = append(conditions, newCondition(v1alpha1.ConditionPaused, metav1.ConditionTrue, v1alpha1.ReasonPaused, paused))
+	}
 	if h.Policy.Spec.Notify != nil {
 		conditions = append(conditions, h.notifyingCondition())
 	}
@@ -46,11 +52,17 @@ func readyMessage(problems []Problem) string {
 	if len(problems) == 0 {
 		return "Nothing stands in the policy's way."
 	}
-	var messages []string
+	var message strings.Builder
 	for _, problem := range problems {
-		messages = append(messages, problem.Message)
+		message.WriteString(problem.Message)
+		if strings.HasSuffix(problem.Message, ".") {
+			message.WriteString(" ")
+		} else {
+			// The problem ends in a command, which the next sentence must not run into.
+			message.WriteString("\n")
+		}
 	}
-	return text.Clip(strings.Join(messages, " "), maxMessageLength)
+	return text.Clip(strings.TrimSpace(message.String()), maxMessageLength)
 }
 
 func (h Health) trustedCondition(problems []Problem) metav1.Condition {

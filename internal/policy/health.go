@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"time"
+
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -14,6 +16,10 @@ type Health struct {
 	Misconfigured []string
 	Surveys       []Survey
 	Waiting       Waiting
+	// MassFailure tells of the policy's Nodes that have failed together, and Unanswered of those for which a source has failed.
+	MassFailure, Unanswered string
+	// PausedSince is zero unless the policy is paused, and it is known since when.
+	PausedSince time.Time
 	// NotifyProblem is why the policy's messages do not arrive.
 	NotifyProblem string
 	// SeesPower is true if one of the policy's sources can tell that a machine is off.

@@ -34,6 +34,8 @@ type Policy struct {
 	// Mode is the mode in force. If that is DryRun, DryRunFix says how to end the dry run.
 	Mode      v1alpha1.Mode
 	DryRunFix string
+	// Paused is true if the policy has the paused annotation.
+	Paused bool
 	// SelectorErr is set if part of the selector is invalid. The policy then selects by the rest, and is a DryRun.
 	SelectorErr error
 	// Unreadable is why part of the stored policy could not be decoded, or is empty. The policy then goes by the rest, and is a DryRun.
@@ -84,6 +86,7 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 		Generation:     object.Generation,
 		Spec:           spec,
 		Mode:           v1alpha1.ModeDryRun,
+		Paused:         nodes.SwitchedOn(object.Annotations, v1alpha1.AnnotationPaused),
 		Unreadable:     object.Annotations[unreadableKey],
 		SourcesDigest:  jsonDigest(spec.Sources),
 		Times:          newTimes(spec.NotReadyFor, spec.GraceWindow, spec.Confirmations),
@@ -106,8 +109,8 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 		p.DryRunFix = "the policy " + p.Name + " cannot be read (" + p.Unreadable + "); correct it"
 	case dryRun:
 		p.DryRunFix = "the operator runs with --dry-run"
-	case nodes.SwitchedOn(object.Annotations, v1alpha1.AnnotationPaused):
-		p.DryRunFix = "the policy is paused; to resume, run: kubectl annotate ncp " + p.Name + " " + v1alpha1.AnnotationPaused + "-"
+	case p.Paused:
+		p.DryRunFix = "the policy is paused; to resume, run: " + ResumeCommand(p.Name)
 	case p.SelectorErr != nil:
 		p.DryRunFix = "the policy's nodeSelector is invalid; correct it"
 	case spec.Mode != v1alpha1.ModeManual && spec.Mode != v1alpha1.ModeAutomatic:
@@ -115,7 +118,7 @@ func Resolve(object *v1alpha1.NodeCleanupPolicy, dryRun bool) *Policy {
 	default:
 		p.Mode = spec.Mode
 	}
-	p.Revision = fmt.Sprint(object.UID, object.Generation, p.DryRunFix)
+	p.Revision = fmt.Sprint(object.UID, object.Generation, p.DryRunFix, p.Paused)
 	return p
 }
 

@@ -181,10 +181,19 @@ func (h Health) noSourceProblem() Problem {
 // warnings are the remaining problems, all of which leave the policy Ready.
 func (h Health) warnings() []Problem {
 	var problems []Problem
+	if h.Policy.Paused {
+		problems = append(problems, warning(v1alpha1.ReasonPaused, DescribePause(h.Policy.Name, h.PausedSince)))
+	}
+	if h.MassFailure != "" {
+		problems = append(problems, warning(v1alpha1.ReasonMassFailure, h.MassFailure+" For the choices, run: kubectl node-cleanup status"))
+	}
 	if len(h.Waiting.Nodes) > 0 {
 		message := sentencef("Held Nodes have waited for a person since %s: %s. To see why, and what an approval would lift, run: %s",
 			text.Time(h.Waiting.Since), text.List(h.Waiting.Nodes, maxNamed), ReviewCommand(h.Policy.Name))
 		problems = append(problems, warning(v1alpha1.ReasonNodesWaiting, message))
+	}
+	if h.Unanswered != "" {
+		problems = append(problems, warning(v1alpha1.ReasonSourceUnknown, h.Unanswered))
 	}
 	if h.NotifyProblem != "" {
 		problems = append(problems, warning(v1alpha1.ReasonNotifyFailed, text.Sentence(h.NotifyProblem)))

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"time"
@@ -28,7 +29,7 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records iter.Seq
 	// A cluster may have thousands of records, so only the few that may call for a person are copied.
 	var notable []v1alpha1.NodeCleanup
 	for record := range records {
-		if record.Status.WaitingSince != nil || record.Status.Reason == v1alpha1.ReasonUnreadable {
+		if mayCallForAPerson(&record.Status) {
 			notable = append(notable, *record)
 		}
 		if record.Status.Policy == h.Policy.Name {
@@ -37,23 +38,50 @@ func (h Health) Status(before v1alpha1.NodeCleanupPolicyStatus, records iter.Seq
 	}
 	h.Waiting = WaitingAmong(notable, h.Policy.Name)
 	h.UnreadableRecords = UnreadableAmong(notable, h.Policy.Name)
+	h.Unanswered = UnansweredAmong(notable, h.Policy.Name)
+	h.PausedSince = cmp.Or(PausedSince(before), now)
 	if len(h.Waiting.Nodes) > 0 {
 		status.Waiting = fmt.Sprintf("%d since %s", len(h.Waiting.Nodes), text.Time(h.Waiting.Since))
 	}
 
-	if h.Policy.Spec.Notify == nil {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNotifying)
+	if h.Policy.Spec.Notify != nil {
+		status.NotifiedUntil = before.NotifiedUntil
 	}
-	for _, condition := range h.Conditions() {
+	h.setConditions(&status.Conditions, before.Conditions, now)
+	return status
+}
+
+func mayCallForAPerson(status *v1alpha1.NodeCleanupStatus) bool {
+	return status.WaitingSince != nil || status.Reason == v1alpha1.ReasonUnreadable || status.Reason == v1alpha1.ReasonSourceUnknown
+}
+
+func (h Health) setConditions(conditions *[]metav1.Condition, before []metav1.Condition, now time.Time) {
+	if h.Policy.Spec.Notify == nil {
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionNotifying)
+	}
+	if !h.Policy.Paused {
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionPaused)
+	}
+	for _, condition := range h.Conditions(before) {
 		condition.ObservedGeneration = h.Policy.Generation
 		condition.LastTransitionTime = metav1.NewTime(now).Rfc3339Copy()
-		previous := meta.FindStatusCondition(before.Conditions, condition.Type)
+		previous := meta.FindStatusCondition(before, condition.Type)
 		if repeatsSurveyFailure(previous, condition) {
 			condition.Message = previous.Message
 		}
-		meta.SetStatusCondition(&status.Conditions, condition)
+		if isAnotherFailure(previous, condition) {
+			meta.RemoveStatusCondition(conditions, condition.Type)
+		}
+		meta.SetStatusCondition(conditions, condition)
 	}
-	return status
+}
+
+// isAnotherFailure says whether SourcesAnswering gets a new date. One Node that no source can tell about must not hide a later outage of the source.
+func isAnotherFailure(previous *metav1.Condition, current metav1.Condition) bool {
+	if previous == nil || current.Type != v1alpha1.ConditionSourcesAnswering {
+		return false
+	}
+	return previous.Reason == string(v1alpha1.ReasonSourceUnknown) && current.Reason == string(v1alpha1.ReasonSurveyFailed)
 }
 
 // countRecord adds one of the policy's records to the counts in its status.

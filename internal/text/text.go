@@ -53,6 +53,20 @@ func List(items []string, limit int) string {
 	return fmt.Sprintf("%s and %d more", named, len(items)-limit)
 }
 
+// Count words a number of things, as in "1 Node" and "2 Nodes".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// FirstLine returns what a table or an event shows of a message.
+func FirstLine(message string) string {
+	first, _, _ := strings.Cut(message, "\n")
+	return first
+}
+
 // Join lists all of the items.
 func Join[S ~string](items []S) string {
 	words := make([]string, len(items))

@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-const allParts = "quota,safety,idle,speed,records,churn,plan,policies,bmcs,reaction,claims,probe,scale"
+const allParts = "quota,safety,idle,speed,status,records,churn,plan,policies,bmcs,reaction,claims,probe,scale"
 
 var (
 	size         = flag.Int("nodes", 5000, "Nodes in the cluster; a tenth of them are NotReady")
@@ -59,7 +59,7 @@ func run() error {
 		shape
 		parts []part
 	}{
-		{shape{size: *size}, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
+		{shape{size: *size}, []part{{"safety", (*rig).safety}, {"idle", (*rig).idle}, {"speed", (*rig).speed}, {"status", (*rig).status}, {"churn", (*rig).churn}, {"plan", (*rig).plan}}},
 		{shape{size: *size, labels: manyLabels}, []part{{"records", (*rig).fullRecords}}},
 		{shape{size: quotaServers}, []part{{"policies", (*rig).policies}}},
 		{shape{size: manyBMCs}, []part{{"bmcs", (*rig).bmcs}}},

@@ -63,10 +63,10 @@ func heldToRestored(t *testing.T) {
 	kubectl(t, "wait", "nc", "--field-selector", "spec.nodeName="+dead.Name, "--for=jsonpath={.status.reason}=AwaitingApproval", "--timeout=1m")
 
 	run(t, 0, "explain", pool.Name+"-witness").prints("is Ready", pool.Name+" (Manual)", "left alone")
-	run(t, 0, "explain", dead.Name).prints("held by AwaitingApproval", "Gone (Absent)", "it does find "+pool.Name+"-witness", "the first Gone", "kubectl node-cleanup approve "+dead.Name)
+	run(t, 0, "explain", dead.Name).prints("held by AwaitingApproval", "Gone (Absent)", "the same check finds the Ready Node "+pool.Name+"-witness", "the first check of the count (not found)", "kubectl node-cleanup approve "+dead.Name)
 	run(t, 0, "__complete", "approve", pool.Name+"-").prints(dead.Name + " :4")
 	run(t, 3, "restore", dead.Name).prints("is never overwritten")
-	run(t, 0, "approve", dead.Name, "--dry-run").prints("approved (dry run)")
+	run(t, 0, "approve", dead.Name, "--dry-run").prints("approved (dry run)", "hcloud Gone (Absent)")
 	if record, err := dead.Record(); err != nil || len(record.Spec.ApprovedHolds) > 0 {
 		t.Fatalf("a dry run has approved: %v", err)
 	}
@@ -74,7 +74,7 @@ func heldToRestored(t *testing.T) {
 	dead.AwaitDeleted()
 	run(t, 0, "explain", dead.Name).prints("was deleted", "node-cleanup deleted it", "kubectl node-cleanup restore "+dead.Name)
 
-	run(t, 0, "restore", dead.Name).prints("node/" + dead.Name + " restored")
+	run(t, 0, "restore", dead.Name).prints("node/"+dead.Name+" restored", "Its machine was not found, and has shown no life since")
 	node, err := dead.Current()
 	testbed.Must(t, err)
 	if record, err := dead.Record(); err != nil || record.Status.Phase != v1alpha1.PhaseRestored || node.Labels["team"] != "storage" || node.Spec.Unschedulable {

@@ -46,5 +46,30 @@ func wrongDelete(t *testing.T) {
 	kubectl(t, "patch", "ncp", pool.Name, "--type", "merge", "-p", `{"spec":{"restore":"Automatic"}}`)
 	cutOff.AwaitPhase(v1alpha1.PhaseRestored)
 	cutOff.AwaitReady()
-	run(t, 0, "check").prints("warning "+cutOff.Name+" was deleted at", "although its machine was not gone")
+	run(t, 0, "check").prints("warning "+cutOff.Name+": The Node was deleted at", "although its machine was not gone")
+}
+
+func restoreAll(t *testing.T) {
+	pool := newPool(t)
+	first, second, destroyed := pool.Dead("first"), pool.Dead("second"), pool.Dead("destroyed")
+	pool.Apply(quick, func(spec *v1alpha1.NodeCleanupPolicySpec) { spec.Restore = v1alpha1.RestoreManual })
+	for _, member := range []*testbed.Member{first, second, destroyed} {
+		member.AwaitDeleted()
+	}
+	run(t, 0, "restore", "--all").prints("No kubelet is known to run without its Node")
+	for _, member := range []*testbed.Member{first, second} {
+		pool.Fleet.Put(member.Machine)
+		kubelet := kubeletsim.New(bed.Clientset, member.Node)
+		kubelet.Resume()
+		t.Cleanup(kubelet.Silence)
+	}
+	first.AwaitReason(v1alpha1.ReasonMachineReturned)
+	second.AwaitReason(v1alpha1.ReasonMachineReturned)
+	run(t, 0, "status").prints("Wrong deletes", "kubectl node-cleanup restore")
+
+	run(t, 2, "restore", "--all", first.Name)
+	run(t, 0, "restore", "--all").prints("node/"+first.Name+" restored", "node/"+second.Name+" restored")
+	first.AwaitReady()
+	second.AwaitReady()
+	destroyed.ExpectNoNode()
 }

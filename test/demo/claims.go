@@ -39,7 +39,7 @@ func localClaimsScene() scene {
 		title: "A machine is destroyed with a replica's data on its own disk, under deleteLocalClaims",
 		promise: "The replica must start on another Node with a new claim, with no person involved.\n" +
 			"Its old volume must be kept, in case the disk comes back.",
-		topics: []string{diskNode}, loses: diskNode,
+		topics: []string{diskNode}, loses: []string{diskNode},
 		steps: []step{
 			remark("The component local-claims is applied, and a StatefulSet starts two replicas on local-path volumes."),
 			func(ctx context.Context, s *stage) error { return s.cluster.AllowClaimDeletion(ctx) },

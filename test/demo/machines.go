@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"nodecleanup.dev/node-cleanup/test/doubles"
@@ -13,7 +14,10 @@ import (
 	"nodecleanup.dev/node-cleanup/test/kubeletsim"
 )
 
-var machineNames = []string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6", "worker-7", talosNode}
+var machineNames = slices.Concat(
+	[]string{"master-1", "master-2", "master-3", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6", "worker-7", talosNode},
+	zoneB,
+)
 
 // machine is a server in the cloud, with its kubelet.
 type machine struct {
@@ -119,6 +123,10 @@ func (c *cloud) boot(ctx context.Context, m *machine) error {
 	node.Status.NodeInfo.MachineID = fmt.Sprintf("%032x", m.Number)
 	if strings.HasPrefix(m.Name, "master") {
 		node.Labels["node-role.kubernetes.io/control-plane"] = ""
+	}
+	node.Labels[corev1.LabelTopologyZone] = "a"
+	if slices.Contains(zoneB, m.nodeName) {
+		node.Labels[corev1.LabelTopologyZone] = "b"
 	}
 	kubelet := kubeletsim.New(c.clientset, node)
 	if err := kubelet.Start(ctx); err != nil {

@@ -23,14 +23,14 @@ type scene struct {
 	// topics are the Nodes and policies whose changes are printed, and explained the states that come with the operator's message.
 	topics    []string
 	explained []state
-	// loses is the one Node that may be cordoned or deleted.
-	loses string
+	// loses are the only Nodes that may be cordoned or deleted.
+	loses []string
 	steps []step
 }
 
 type step func(context.Context, *stage) error
 
-// No more than two Nodes are down at a time, since three would be a mass failure. No worker is used twice,
+// Until the last scene, no more than two Nodes are down at a time, so that there is no mass failure. No worker is used twice,
 // since a Node that shows life after a "not found" has refuted that answer.
 func scenes() []scene {
 	const absent, running = v1alpha1.ReasonMachineAbsent, v1alpha1.ReasonMachineRunning
@@ -44,7 +44,7 @@ func scenes() []scene {
 	return []scene{{
 		title:   "A machine is destroyed",
 		promise: `After three "not found" answers in a row, its Node must be drained and deleted.`,
-		topics:  []string{podsNode}, loses: podsNode,
+		topics:  []string{podsNode}, loses: []string{podsNode},
 		steps: []step{
 			do(destroy, podsNode),
 			see(nodeIs(podsNode, cordoned), podIs(podName, evicted), nodeIs(podsNode, deleted), recordIs(podsNode, v1alpha1.PhaseDeleted, "3/3", absent)),
@@ -52,7 +52,7 @@ func scenes() []scene {
 	}, {
 		title:   "A Talos machine with a volume is destroyed, unseen",
 		promise: "Its Node has only an address for an id. The operator remembers the server from while it ran,\nso the volume must be released, and the Node deleted, with no approval.",
-		topics:  []string{talosNode}, loses: talosNode,
+		topics:  []string{talosNode}, loses: []string{talosNode},
 		steps: []step{
 			command("explain", talosNode), withoutOperator(do(destroy, talosNode)),
 			see(nodeIs(talosNode, cordoned), volumeIs(setName, detached), nodeIs(talosNode, deleted), recordIs(talosNode, v1alpha1.PhaseDeleted, "3/3", absent)),
@@ -78,7 +78,7 @@ func scenes() []scene {
 		steps: []step{
 			kubectl("annotate", "node", "master-1", v1alpha1.AnnotationOptOut+"=true"),
 			do(destroy, "master-1"), see(optedOut), kubectl("get", "nc"),
-			remark("One more Node down would be a mass failure, which holds deletions. So worker-3 comes back."),
+			remark("Many Nodes that are down together make a mass failure, which holds deletions. So worker-3 comes back."),
 			do(start, "worker-3"), see(nodeIs("worker-3", ready), recordIsClosed("worker-3")),
 		},
 	}, {
@@ -97,7 +97,7 @@ func scenes() []scene {
 		promise: "A silent machine that the cloud denies for the whole window loses its Node.\n" +
 			"Once its kubelet is heard again, the Node must come back with its label and its taint.\n" +
 			"That must take no command and no restart, although the cloud still denies the machine.",
-		topics: []string{"worker-5"}, loses: "worker-5", explained: []state{returned},
+		topics: []string{"worker-5"}, loses: []string{"worker-5"}, explained: []state{returned},
 		steps: []step{
 			kubectl("label", "node", "worker-5", "team=blue"), kubectl("taint", "node", "worker-5", "gpu=true:NoSchedule"),
 			do(disconnect, "worker-5"), do(hide, "worker-5"),
@@ -123,7 +123,7 @@ func scenes() []scene {
 			do(start, failoverNode), see(nodeIs(failoverNode, ready), recordIsClosed(failoverNode)),
 			kubectl("get", "nodes"), kubectl("get", "nc"), showPolicy,
 		},
-	}, localClaimsScene()}
+	}, localClaimsScene(), badNightScene()}
 }
 
 // tour plays the scenes, and fails at the first that does not end as promised.
@@ -151,7 +151,7 @@ func (c scene) play(ctx context.Context, s *stage) error {
 		}
 	}
 	for _, seen := range s.watch.sightings() {
-		if seen.harms() && seen.name != c.loses {
+		if seen.harms() && !slices.Contains(c.loses, seen.name) {
 			return fmt.Errorf("%s was %s, and should have been left alone", seen.name, seen.words)
 		}
 	}
@@ -238,17 +238,24 @@ func showPolicy(ctx context.Context, s *stage) error {
 }
 
 // command runs one of our own.
-func command(verb, name string) step {
+func command(args ...string) step {
 	return func(ctx context.Context, s *stage) error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
 		// The command's own output goes before its effects.
 		defer s.watch.pause()()
-		output, err := exec.CommandContext(ctx, s.binary, verb, name, "--kubeconfig", s.cluster.Kubeconfig).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("node-cleanup %s: %w: %s", verb, err, output)
+		output, err := s.run(ctx, args...)
+		if err == nil {
+			s.screen.block(fmt.Sprintf("$ node-cleanup %s\n%s", asTyped(args), output))
 		}
-		s.screen.block(fmt.Sprintf("$ node-cleanup %s %s\n%s", verb, name, output))
-		return nil
+		return err
 	}
+}
+
+func (s *stage) run(ctx context.Context, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, s.binary, slices.Concat(args, []string{"--kubeconfig", s.cluster.Kubeconfig})...).CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("node-cleanup %s: %w: %s", args[0], err, output)
+	}
+	return output, nil
 }

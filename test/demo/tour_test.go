@@ -27,7 +27,7 @@ func TestSceneShowsAndFailsOnHarmThatItDidNotAnnounce(t *testing.T) {
 				s.watch.note(describe(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: c.node}, Spec: corev1.NodeSpec{Unschedulable: true}}, c.removed))
 				return nil
 			}
-			err := scene{topics: []string{"worker-1"}, loses: "worker-1", steps: []step{harm}}.play(t.Context(), s)
+			err := scene{topics: []string{"worker-1"}, loses: []string{"worker-1"}, steps: []step{harm}}.play(t.Context(), s)
 			if (err != nil) != c.fail || !strings.Contains(output.String(), c.shown) {
 				t.Errorf("got the error %v and the output %q", err, output.String())
 			}

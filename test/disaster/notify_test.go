@@ -14,6 +14,7 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/notify"
+	"nodecleanup.dev/node-cleanup/test/doubles"
 	"nodecleanup.dev/node-cleanup/test/testbed"
 )
 
@@ -52,6 +53,46 @@ func (r *receiver) await(t *testing.T, want string) {
 	})
 }
 
+// awaitTold waits until the policy's status says that the receiver has been told of those members' holds.
+func awaitTold(t *testing.T, pool *testbed.Pool, members ...*testbed.Member) {
+	t.Helper()
+	for _, member := range members {
+		since := member.AwaitPhase(v1alpha1.PhaseHeld).WaitingSince
+		testbed.Eventually(t, func() error {
+			status, _ := pool.AwaitCondition(v1alpha1.ConditionNotifying, v1alpha1.ReasonNotifying)
+			if until := notify.ToldUntil(status); until.Before(since.Time) {
+				return fmt.Errorf("the receiver was told until %s, and %s waits since %s", until, member.Name, since)
+			}
+			return nil
+		})
+	}
+}
+
+func TestWhatNeedsAPersonArrivesAfterACrashAndASourceThatKeepsFailingIsTold(t *testing.T) {
+	pool, chat := newPool(t), &receiver{}
+	server := httptest.NewServer(chat)
+	t.Cleanup(server.Close)
+	pool.SetSecret("chat", map[string][]byte{"url": []byte(server.URL)})
+	held := pool.Dead("held")
+	pool.Apply(func(s *spec) {
+		s.Mode, s.Notify = v1alpha1.ModeManual, &v1alpha1.Notify{SecretRef: v1alpha1.SecretRef{Name: "chat"}}
+	})
+	chat.hangs.Store(true)
+	operator := pool.Run(t)
+	held.AwaitHeld(v1alpha1.HoldAwaitingApproval)
+	operator.Kill()
+
+	chat.hangs.Store(false)
+	pool.Run(t)
+	chat.await(t, "Held")
+
+	pool.Fleet.SetFault(doubles.ServerError)
+	chat.await(t, "Held SourceFailing")
+	testbed.Contains(t, command(t, pool.Bed, "status"), "Policies", "hcloud")
+	pool.Fleet.SetFault(doubles.None)
+	pool.AwaitCondition(v1alpha1.ConditionSourcesAnswering, v1alpha1.ReasonSourcesAnswering)
+}
+
 func TestEachThingIsNotifiedOnceAndASlowReceiverDelaysNoCleanup(t *testing.T) {
 	const credential = "s3cr3t-hook"
 	pool, chat := newPool(t), &receiver{}
@@ -64,6 +105,7 @@ func TestEachThingIsNotifiedOnceAndASlowReceiverDelaysNoCleanup(t *testing.T) {
 	})
 	operator := pool.Run(t)
 	chat.await(t, "Held+Held")
+	awaitTold(t, pool, first, second)
 	testbed.Must(t, operator.Stop())
 	operator = pool.Run(t)
 

@@ -33,7 +33,7 @@ func TestExplainAndAnEventTellOfAFailover(t *testing.T) {
 		testbed.Must(t, err)
 		return strings.Join(strings.Fields(string(output)), " ")
 	}
-	testbed.Contains(t, cli("explain", off.Name), "confirmed off")
+	testbed.Contains(t, cli("explain", off.Name), "Its machine is off")
 
 	pool.EditPolicy(func(p *v1alpha1.NodeCleanupPolicy) { p.Spec.Mode = v1alpha1.ModeAutomatic })
 	testbed.Contains(t, off.AwaitEvent(string(v1alpha1.PhaseFailedOver)), "The Node stays")

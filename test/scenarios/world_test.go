@@ -47,6 +47,9 @@ type world struct {
 	// timeout bounds each round in real time.
 	timeout time.Duration
 
+	// policy is the object behind policies.
+	policy   *v1alpha1.NodeCleanupPolicy
+	observer engine.Observer
 	policies policy.Set
 	members  []*member
 	clock    *offline.Clock
@@ -82,7 +85,8 @@ func newWorld[D doubles.Double](t *testing.T, start func(*doubles.Fleet) D, spec
 	if err := yaml.UnmarshalStrict([]byte("{mode: Automatic, nodeSelector: {matchExpressions: [{key: other, operator: DoesNotExist}]}, "+spec+"}"), &object.Spec); err != nil {
 		t.Fatal(err)
 	}
-	w.policies = policy.NewSet(policy.Resolve(object, false))
+	w.policy = object
+	w.applyPolicy()
 	w.clock, w.nodes = offline.NewClock(w.now), offline.NewCluster(w, w.leases, nil, nil)
 	w.nodes.Clock = w.clock.Now
 	w.builder = &registry.Builder{
@@ -99,6 +103,9 @@ func (*world) MissingRights(context.Context) (lifecycle.Access, error) {
 }
 
 func (*world) Workload(_ context.Context, node *nodes.Node) (*lifecycle.Workload, error) {
+	if node.Labels.Has(statefulLabel) {
+		return &lifecycle.Workload{Stateful: []string{"the pod shop/db-0"}}, nil
+	}
 	if node.HasVolumes && !node.Marks.OutOfService {
 		return &lifecycle.Workload{Attachments: []string{"VolumeAttachment data"}}, nil
 	}
@@ -166,6 +173,31 @@ func withID(id string) edit {
 
 func withVolume(node *corev1.Node, _ *doubles.Machine) {
 	node.Status.VolumesAttached = []corev1.AttachedVolume{{Name: "data"}}
+}
+
+// statefulLabel marks a Node that runs the pod of a StatefulSet.
+const statefulLabel = "stateful"
+
+func labelled(key, value string) edit {
+	return func(node *corev1.Node, _ *doubles.Machine) { node.Labels[key] = value }
+}
+
+func annotated(key, value string) edit {
+	return func(node *corev1.Node, _ *doubles.Machine) {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
+	}
+}
+
+func renamed(name string) edit {
+	return func(node *corev1.Node, m *doubles.Machine) {
+		node.Name = name
+		node.Labels[corev1.LabelHostname] = name
+		m.Name = name
+	}
+}
+
+func withFinalizer(name string) edit {
+	return func(node *corev1.Node, _ *doubles.Machine) { node.Finalizers = append(node.Finalizers, name) }
 }
 
 // changedJustNow dates the last change of a Node's Ready condition.
@@ -242,7 +274,7 @@ func (w *world) start() {
 		}
 		return result.WakeAt
 	})
-	e = engine.Start(ctx, engine.Config{Cluster: w.nodes, Sources: sources{w.builder, w}, Scheduler: scheduler, Memory: w.builder.Memory}, w.nodes.Records(""))
+	e = engine.Start(ctx, engine.Config{Cluster: w.nodes, Sources: sources{w.builder, w}, Scheduler: scheduler, Memory: w.builder.Memory, Observer: w.observer}, w.nodes.Records(""))
 	w.nodes.OnChange = func(old, node *nodes.Node) {
 		for _, m := range w.members {
 			m.tainted = m.tainted || node != nil && node.UID == m.object.UID && node.Marks.OutOfService
@@ -253,6 +285,14 @@ func (w *world) start() {
 	}
 	w.engine = e
 	e.SetPolicies(ctx, w.policies)
+}
+
+// applyPolicy follows a change to the world's policy.
+func (w *world) applyPolicy() {
+	w.policies = policy.NewSet(policy.Resolve(w.policy, false))
+	if w.engine != nil {
+		w.setPolicies(w.policies)
+	}
 }
 
 // setPolicies replaces the policies under the running operator.
@@ -271,6 +311,12 @@ func (w *world) run(duration time.Duration) {
 	for _, m := range w.members {
 		m.node, m.record = w.nodes.Node(m.object.Name), w.nodes.Record(nodes.Key{Name: m.object.Name, UID: m.object.UID})
 	}
+}
+
+// runToTheEnd is run with the last microsecond too, so that what a test does next is dated on a whole second.
+func (w *world) runToTheEnd(duration time.Duration) {
+	w.run(duration)
+	w.clock.RunUntil(w.now, w.t.Failed)
 }
 
 // runWithoutOperator stops the operator, which the next run starts again.

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/lifecycle"
 	"nodecleanup.dev/node-cleanup/internal/notify"
 )
 
@@ -67,4 +69,20 @@ func (c *Chat) Await(member *Member, want ...notify.Kind) (events []notify.Event
 		return nil
 	})
 	return events
+}
+
+// AwaitMassFailure waits for a message about a mass failure whose sources have answered, and returns its event.
+func (c *Chat) AwaitMassFailure() (event notify.Event) {
+	c.pool.t.Helper()
+	Eventually(c.pool.t, func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, event = range slices.Backward(c.events) {
+			if event.Kind == notify.MassFailure && !strings.Contains(event.Message, string(lifecycle.MachineNotAsked)) {
+				return nil
+			}
+		}
+		return fmt.Errorf("the chat was only told %+v", c.events)
+	})
+	return event
 }

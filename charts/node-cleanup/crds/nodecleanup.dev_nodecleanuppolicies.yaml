@@ -49,6 +49,9 @@ spec:
     - jsonPath: .status.waiting
       name: Waiting
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Paused")].lastTransitionTime
+      name: Paused
+      type: date
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -345,9 +348,21 @@ spec:
                     duration(self) >= duration('1s') && duration(self) <= duration('87600h')
               notify:
                 description: |-
-                  notify, when set, has a message sent when Nodes wait for a person, are deleted, failed over or restored,
-                  when a delete turns out wrong, when pods are stranded, and when a source is blind.
+                  notify, when set, has a message sent when many Nodes fail together, when Nodes wait for a person, are deleted, failed over
+                  or restored, when a delete turns out wrong, when pods are stranded, and when a source is blind or keeps failing.
                 properties:
+                  format:
+                    default: JSON
+                    description: 'format is the shape of the body: JSON for a program
+                      of your own, Slack, Discord, Teams, or Text, which has the one
+                      field "text".'
+                    enum:
+                    - JSON
+                    - Slack
+                    - Discord
+                    - Teams
+                    - Text
+                    type: string
                   secretRef:
                     description: secretRef names a Secret whose key "url" gets one
                       JSON POST for each message.
@@ -979,8 +994,9 @@ spec:
             description: status says whether the policy can do its work.
             properties:
               conditions:
-                description: conditions are Ready, the summary, SourcesTrusted, MemoryIntact
-                  and, with notify, Notifying.
+                description: |-
+                  conditions are Ready, which is the summary, SourcesTrusted, SourcesAnswering and MemoryIntact.
+                  A policy with notify also has Notifying, and one that is paused has Paused.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1058,7 +1074,7 @@ spec:
                 minimum: -2147483648
                 type: integer
               held:
-                description: held is how many confirmed Nodes wait on a hold.
+                description: held is how many Nodes are in the phase Held.
                 format: int32
                 maximum: 2147483647
                 minimum: -2147483648
@@ -1090,6 +1106,13 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              notifiedUntil:
+                description: notifiedUntil is the time up to which the receiver has
+                  been told of all that needs a person. After a restart, the operator
+                  sends what came later.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.

@@ -84,8 +84,8 @@ spec:
                     holds:
                       description: holds are those that were lifted.
                       items:
-                        description: Hold is a reason to keep a Node whose machine
-                          is confirmed gone.
+                        description: Hold is a reason to keep a Node that would otherwise
+                          be deleted or failed over now.
                         type: string
                       maxItems: 16
                       type: array
@@ -107,8 +107,8 @@ spec:
                   empties it whenever the count is reset. While status.interrupted
                   is set, it waits for the new count.
                 items:
-                  description: Hold is a reason to keep a Node whose machine is confirmed
-                    gone.
+                  description: Hold is a reason to keep a Node that would otherwise
+                    be deleted or failed over now.
                   enum:
                   - AwaitingApproval
                   - ControlPlane
@@ -278,8 +278,8 @@ spec:
                 type: object
               earliestDeletion:
                 description: |-
-                  earliestDeletion is the soonest that the Node can be deleted without an approval.
-                  It is unset while that depends on something other than time.
+                  earliestDeletion is the soonest that the Node is drained and deleted without an approval, if the sources go on saying the same.
+                  It takes the time-outs, the count and the holds into account, and is unset while waiting is not enough.
                 format: date-time
                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}[.][0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -293,6 +293,15 @@ spec:
                 description: 'evidence grades a Gone verdict: Terminated, Absent or
                   Presumed.'
                 type: string
+              expectedHolds:
+                description: expectedHolds are the holds that will apply once the
+                  count is complete, as far as they can be foreseen.
+                items:
+                  description: Hold is a reason to keep a Node that would otherwise
+                    be deleted or failed over now.
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               failedOverAt:
                 description: failedOverAt is when the Node was first failed over in
                   this outage.
@@ -357,10 +366,10 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               holds:
-                description: holds lists all that keeps a confirmed Node.
+                description: holds lists all that keeps a Node whose count is complete.
                 items:
-                  description: Hold is a reason to keep a Node whose machine is confirmed
-                    gone.
+                  description: Hold is a reason to keep a Node that would otherwise
+                    be deleted or failed over now.
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
@@ -660,8 +669,9 @@ spec:
                   It is ByPolicy if the policy's restore then applies, or OnCommand if a person may have meant the delete.
                 type: string
               verdict:
-                description: 'verdict is what the sources last said together: Running,
-                  Stopped, Gone, Unknown or NotMine.'
+                description: |-
+                  verdict is what the sources last said together: Running, Stopped, Gone, Unknown or NotMine.
+                  Gone is any answer that counts towards a delete or a failover. The evidence and the reason say what was seen.
                 type: string
               verdictSince:
                 description: verdictSince is when the sources began to give this verdict.

@@ -7,10 +7,10 @@ import (
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
 	"nodecleanup.dev/node-cleanup/internal/cli/probe"
-	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/policy"
 	"nodecleanup.dev/node-cleanup/internal/source/redfish"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // judge sets what this machine saw of a policy beside what the operator reports, which has its own network and identity.
@@ -19,7 +19,7 @@ func judge(note noter, pool *probe.Pool, health policy.Health, ready *metav1.Con
 	if health.Reach.Nodes == 0 {
 		note(Warning, "It governs no Node. Look at its nodeSelector, and at policies of a higher priority.")
 	} else {
-		note(OK, "It governs %s, in the mode %s.", terminal.Count(health.Reach.Nodes, "Node"), pool.Mode)
+		note(OK, "It governs %s, in the mode %s.", text.Count(health.Reach.Nodes, "Node"), pool.Mode)
 	}
 	if why := operatorOnly(pool); why != "" {
 		note(Skipped, "Its sources were not asked from here, as %s. To have them asked, pass --secret.", why)

@@ -29,7 +29,7 @@ func noteStrandedPods(note noter, records []v1alpha1.NodeCleanup) {
 	var needPerson, inHand []Finding
 	for _, record := range records {
 		node := record.Spec.NodeName
-		for _, leftover := range firstOfEachStrandedPod(record.Status.Leftovers) {
+		for _, leftover := range leftovers.FirstOfEachStrandedPod(record.Status.Leftovers) {
 			if record.Status.StrandedSince != nil {
 				needPerson = append(needPerson, Finding{Result: Failed, Message: node + ": " + leftovers.Advice(leftover)})
 			} else {
@@ -45,20 +45,6 @@ func noteStrandedPods(note noter, records []v1alpha1.NodeCleanup) {
 	if more := len(all) - maxStrandedPods; more > 0 {
 		note(all[maxStrandedPods].Result, "%d more pods are Pending. For those of one Node, run: kubectl node-cleanup explain NODE", more)
 	}
-}
-
-// firstOfEachStrandedPod is enough for advice, since the command for one of a pod's claims names them all.
-func firstOfEachStrandedPod(left []v1alpha1.Leftover) []v1alpha1.Leftover {
-	var firsts []v1alpha1.Leftover
-	seen := map[string]bool{}
-	for _, leftover := range left {
-		pod := leftovers.PodName(leftover)
-		if leftover.Stranded && !seen[pod] {
-			seen[pod] = true
-			firsts = append(firsts, leftover)
-		}
-	}
-	return firsts
 }
 
 // noteOtherLeftovers has one line for each Node that has left something for which no pod waits.

@@ -22,9 +22,9 @@ func sendTestMessage(ctx context.Context, note noter, sender notify.Sender, p *p
 	}
 	event := notify.Event{Kind: notify.Test, At: time.Now().UTC().Truncate(time.Second)}
 	message := notify.Compose(p.Name, []notify.Event{event}, 0)
-	if err := sender.Send(ctx, p.Spec.Notify.SecretRef.Name, message); err != nil {
+	if err := sender.Send(ctx, *p.Spec.Notify, message); err != nil {
 		note(Failed, "The test message was not delivered from here: %v.", err)
 	} else {
-		note(OK, "The receiver took a test message from here.")
+		note(OK, "The receiver took a test message from here. Make sure that it shows in the chat, as some receivers accept what they cannot show.")
 	}
 }

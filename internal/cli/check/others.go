@@ -20,6 +20,7 @@ func (c *checker) checkOtherControllers(ctx context.Context) error {
 	note := c.report.about("Other controllers")
 	findingsBefore := len(c.report.Findings)
 	signsOfOthers(note, c.records, others)
+	c.noteNodesThatNobodyDeletes(note, others)
 	noteKarpenter(note, c.nodes, others)
 	foundSigns := len(c.report.Findings) > findingsBefore
 	if others.Partial {

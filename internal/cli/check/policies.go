@@ -55,7 +55,7 @@ func (c *checker) checkPolicy(ctx context.Context, sources *probe.Sources, pool 
 	health.MissingToRestore = c.missingToRestore
 	health.MissingToKeepLeases = c.missingToKeepLeases
 	health.MissingToDeleteClaims = c.missingToDeleteClaims
-	health.Waiting = policy.WaitingAmong(c.records, pool.Name)
+	c.addWhatTheRecordsShow(&health, object, sources.Memory.History())
 	// Only the operator knows of a lost memory that it has since written over, and of messages that did not arrive.
 	if memory := falseCondition(object, v1alpha1.ConditionMemoryIntact); memory != nil {
 		health.MemoryProblem = memory.Message

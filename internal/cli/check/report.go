@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Result is how one check went.
@@ -50,7 +51,7 @@ func (r *Report) Print(page *terminal.Page) {
 		}
 		page.Row(styles[finding.Result], string(finding.Result), "%s", finding.Message)
 	}
-	warnings := terminal.Count(r.Count(Warning), "warning")
+	warnings := text.Count(r.Count(Warning), "warning")
 	page.Heading("%d ok, %s, %d failed, %d skipped.", r.Count(OK), warnings, r.Count(Failed), r.Count(Skipped))
 }
 

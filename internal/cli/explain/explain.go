@@ -20,43 +20,51 @@ import (
 
 // Node explains the Node that has that name, or else the last one that had it.
 func Node(ctx context.Context, c *kube.Client, name string) (*Report, error) {
-	f := facts{now: time.Now()}
+	f := Facts{Now: time.Now()}
 	if err := f.read(ctx, c, name); err != nil {
 		return nil, err
 	}
-	return f.explain(name), nil
+	return f.Explain(name), nil
 }
 
-func (f facts) explain(name string) *Report {
-	r := &Report{Node: name, At: f.now.UTC().Truncate(time.Second), State: f.state(), Timeline: timeline(f)}
-	if warning := f.operator.Warning(); warning != "" {
+// Explain sums the facts up.
+func (f Facts) Explain(name string) *Report {
+	r := &Report{Node: name, At: f.Now.UTC().Truncate(time.Second), State: f.state(), Timeline: timeline(f)}
+	if warning := f.Operator.Warning(); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
 
 	record := f.record()
-	policies := f.operator.Resolve(f.policies)
+	policies := f.Operator.Resolve(f.Policies)
 	var governing *policy.Policy
 	if r.State == Deleted {
 		governing = policies.Named(record.Status.Policy)
 	} else {
-		governing, r.Rivals = policies.Governing(f.node)
-		r.OptedOut = f.node.OptOut.Active(f.now)
+		governing, r.Rivals = policies.Governing(f.Node)
+		r.OptedOut = f.Node.OptOut.Active(f.Now)
 	}
 	if governing != nil {
 		r.Policy = governing.Name
 		r.Mode = governing.Mode
+		r.Paused = governing.Paused
 		if warning := f.policyWarning(governing); warning != "" {
 			r.Warnings = append(r.Warnings, warning)
 		}
 	}
 
+	if r.State == NotReady {
+		f.addForecast(r, policies)
+	}
 	if record == nil {
 		f.withoutRecord(r, governing)
 	} else {
 		f.fromRecord(r, record)
 	}
+	if f.Node != nil && f.Node.OptOut.Unreadable != "" && record == nil {
+		r.Warnings = append(r.Warnings, "The Node is opted out for good, as "+text.Sentence(f.Node.OptOut.Unreadable))
+	}
 	f.addLeftovers(r, governing)
-	for _, message := range policy.UnreadableAmong(f.history, "") {
+	for _, message := range policy.UnreadableAmong(f.History, "") {
 		if message != r.Message {
 			r.Warnings = append(r.Warnings, message)
 		}
@@ -64,11 +72,11 @@ func (f facts) explain(name string) *Report {
 	return r
 }
 
-func (f facts) state() State {
+func (f Facts) state() State {
 	switch {
-	case f.node == nil:
+	case f.Node == nil:
 		return Deleted
-	case f.node.IsReady():
+	case f.Node.IsReady():
 		return Ready
 	default:
 		return NotReady
@@ -76,28 +84,31 @@ func (f facts) state() State {
 }
 
 // record returns the record to explain: a NotReady Node's own, if any, or the newest one of a name that no Node has.
-func (f facts) record() *v1alpha1.NodeCleanup {
+func (f Facts) record() *v1alpha1.NodeCleanup {
 	switch f.state() {
 	case Deleted:
-		newest := slices.MaxFunc(f.history, func(a, b v1alpha1.NodeCleanup) int {
+		newest := slices.MaxFunc(f.History, func(a, b v1alpha1.NodeCleanup) int {
 			return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 		})
 		return &newest
 	case NotReady:
-		return kube.RecordOf(f.node, f.history)
+		return kube.RecordOf(f.Node, f.History)
 	default:
 		return nil
 	}
 }
 
 // policyWarning says what keeps the policy from its work, or is empty.
-func (f facts) policyWarning(p *policy.Policy) string {
+func (f Facts) policyWarning(p *policy.Policy) string {
 	if p.Unreadable != "" {
 		return p.UnreadableMessage()
 	}
 	object := f.policyObject(p.Name)
 	if object == nil {
 		return ""
+	}
+	if p.Paused {
+		return policy.DescribePause(p.Name, policy.PausedSince(object.Status))
 	}
 	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || ready.Status == metav1.ConditionTrue {
@@ -107,7 +118,7 @@ func (f facts) policyWarning(p *policy.Policy) string {
 }
 
 // withoutRecord explains a Node that exists, and about which the operator has recorded nothing.
-func (f facts) withoutRecord(r *Report, p *policy.Policy) {
+func (f Facts) withoutRecord(r *Report, p *policy.Policy) {
 	if p == nil {
 		r.Message = "No policy selects the Node, so it is never deleted."
 		r.Next = []Step{{Purpose: "To see what a policy would do", Command: "kubectl node-cleanup plan -f policy.yaml"}}
@@ -118,15 +129,15 @@ func (f facts) withoutRecord(r *Report, p *policy.Policy) {
 	if first == nil {
 		first = &v1alpha1.FastTrack{NotReadyFor: p.Spec.NotReadyFor, GraceWindow: p.Spec.GraceWindow}
 	}
-	if f.node.IsReady() {
+	if f.Node.IsReady() {
 		r.Message = fmt.Sprintf("A Ready Node is left alone. Its sources are asked once it has been NotReady for %s.", first.NotReadyFor)
 		f.explainIfDestroyed(r, p)
 		return
 	}
 
 	decision := lifecycle.Decide(lifecycle.Snapshot{
-		Now:          f.now,
-		Node:         f.node,
+		Now:          f.Now,
+		Node:         f.Node,
 		Policy:       p,
 		ClusterState: &lifecycle.ClusterState{},
 		Deletions:    &lifecycle.Deletions{},
@@ -137,13 +148,11 @@ func (f facts) withoutRecord(r *Report, p *policy.Policy) {
 		return
 	}
 	r.Message = fmt.Sprintf("Its sources are first asked at %s, when it has been NotReady for %s.", text.Time(decision.WakeAt), first.NotReadyFor)
-	if p.Mode == v1alpha1.ModeAutomatic && !r.OptedOut && len(r.Rivals) == 0 {
-		r.EarliestDeletion = decision.WakeAt.Add(first.GraceWindow.Value()).UTC()
-	}
+	r.Next = f.nextSteps(r, &v1alpha1.NodeCleanup{})
 }
 
 // fromRecord explains a Node by its record.
-func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
+func (f Facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	status := &record.Status
 	r.Record = record.Name
 	r.Policy = cmp.Or(r.Policy, status.Policy)
@@ -161,12 +170,6 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 	r.Retirement = f.retirement(record)
 	r.LeftBehind = status.LeftBehind
 
-	// While the verdicts are counted, the record gives these times even under a DryRun, where they never come.
-	if r.Mode != v1alpha1.ModeDryRun {
-		r.EarliestFailover = wholeSeconds(status.EarliestFailover)
-		r.EarliestDeletion = wholeSeconds(status.EarliestDeletion)
-	}
-
 	if warning := failureWarning(status); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
@@ -179,19 +182,11 @@ func (f facts) fromRecord(r *Report, record *v1alpha1.NodeCleanup) {
 }
 
 // retirement returns the retirement that counts for the Node, or on which it was deleted.
-func (f facts) retirement(record *v1alpha1.NodeCleanup) *v1alpha1.Retirement {
-	if f.node == nil {
+func (f Facts) retirement(record *v1alpha1.NodeCleanup) *v1alpha1.Retirement {
+	if f.Node == nil {
 		return lifecycle.WeighedRetirement(record)
 	}
-	return lifecycle.StandingRetirement(record, f.node)
-}
-
-// wholeSeconds returns the time in UTC, or zero for nil.
-func wholeSeconds(at *metav1.MicroTime) time.Time {
-	if at == nil {
-		return time.Time{}
-	}
-	return at.UTC().Truncate(time.Second)
+	return lifecycle.StandingRetirement(record, f.Node)
 }
 
 // failureWarning reports a request that keeps failing, unless the record's own message is about that already.

@@ -16,79 +16,82 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// facts are all that the cluster knows of a name.
-type facts struct {
-	now time.Time
-	// node is nil if there is none.
-	node     *nodes.Node
-	history  []v1alpha1.NodeCleanup
-	policies []v1alpha1.NodeCleanupPolicy
-	operator kube.Operator
-	events   []corev1.Event
+// Facts are all that the cluster knows of a name.
+type Facts struct {
+	Now time.Time
+	// Node is nil if there is none.
+	Node *nodes.Node
+	// History holds the records of all Nodes that have had the name.
+	History  []v1alpha1.NodeCleanup
+	Policies []v1alpha1.NodeCleanupPolicy
+	Operator kube.Operator
+	Events   []corev1.Event
 
-	// The rest is read for a Ready Node only, and each is nil if the user may not read it.
-	cluster  []*nodes.Node
-	memory   *existence.Memory
-	workload *lifecycle.Workload
+	// The rest is read only if the Node exists, and each is nil if the user may not read it.
+	Cluster []*nodes.Node
+	Memory  *existence.Memory
+	// Workload is read for a Ready Node, and all Records for a NotReady one, whose time depends on the others.
+	Workload *lifecycle.Workload
+	Records  []v1alpha1.NodeCleanup
 }
 
-func (f *facts) read(ctx context.Context, c *kube.Client, name string) error {
+func (f *Facts) read(ctx context.Context, c *kube.Client, name string) error {
 	var err error
-	f.history, err = c.History(ctx, name)
+	f.History, err = c.History(ctx, name)
 	if errors.Is(err, kube.ErrNotInstalled) {
 		return fmt.Errorf("%w; to see what it would do, run: kubectl node-cleanup plan", err)
 	}
 	if err != nil {
 		return err
 	}
-	f.node, err = c.ReadNode(ctx, name)
+	f.Node, err = c.ReadNode(ctx, name)
 	if err != nil {
 		return err
 	}
-	if f.node == nil && len(f.history) == 0 {
+	if f.Node == nil && len(f.History) == 0 {
 		return fmt.Errorf("there is no Node named %s, and no record of one; to list the records, run: kubectl get nc", name)
 	}
 
-	f.policies, err = c.ListPolicies(ctx)
+	f.Policies, err = c.ListPolicies(ctx)
 	if err != nil {
 		return err
 	}
-	f.operator, err = c.Operator(ctx)
+	f.Operator, err = c.Operator(ctx)
 	if err != nil {
 		return err
 	}
-	f.events, err = c.NodeEvents(ctx, "involvedObject.name", name)
+	f.Events, err = c.NodeEvents(ctx, "involvedObject.name", name)
 	if ignoreForbidden(err) != nil {
 		return fmt.Errorf("listing the events: %w", err)
 	}
-	if f.node != nil && f.node.IsReady() {
-		return f.readAboutReadyNode(ctx, c)
+	if f.Node == nil {
+		return nil
 	}
-	return nil
+	return f.readAroundNode(ctx, c)
 }
 
-// readAboutReadyNode leaves out what the user may not read.
-func (f *facts) readAboutReadyNode(ctx context.Context, c *kube.Client) error {
+// readAroundNode leaves out what the user may not read.
+func (f *Facts) readAroundNode(ctx context.Context, c *kube.Client) error {
 	err := f.readNodesAndMemory(ctx, c)
 	if ignoreForbidden(err) != nil {
 		return err
 	}
-	f.workload, err = c.Workload(ctx, f.node)
+	if f.Node.IsReady() {
+		f.Workload, err = c.Workload(ctx, f.Node)
+	} else {
+		f.Records, err = c.ListRecords(ctx)
+	}
 	return ignoreForbidden(err)
 }
 
-func (f *facts) readNodesAndMemory(ctx context.Context, c *kube.Client) error {
+func (f *Facts) readNodesAndMemory(ctx context.Context, c *kube.Client) error {
 	var err error
-	f.cluster, err = c.ListNodes(ctx)
+	f.Cluster, err = c.ListNodes(ctx)
 	if err != nil {
 		return err
 	}
-	store := &kube.MemoryStore{Clientset: c.Clientset, Namespace: f.operator.Namespace, Memory: &existence.Memory{}}
-	if err := store.Load(ctx, kube.Elsewhere{}); err != nil {
-		return err
-	}
-	f.memory = store.Memory
-	return nil
+	f.Memory, err = c.ReadMemory(ctx, f.Operator.Namespace)
+	return err
 }
 
 func ignoreForbidden(err error) error {
@@ -99,10 +102,10 @@ func ignoreForbidden(err error) error {
 }
 
 // policyObject returns the stored policy of that name, or nil.
-func (f facts) policyObject(name string) *v1alpha1.NodeCleanupPolicy {
-	for i := range f.policies {
-		if f.policies[i].Name == name {
-			return &f.policies[i]
+func (f Facts) policyObject(name string) *v1alpha1.NodeCleanupPolicy {
+	for i := range f.Policies {
+		if f.Policies[i].Name == name {
+			return &f.Policies[i]
 		}
 	}
 	return nil

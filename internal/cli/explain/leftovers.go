@@ -11,8 +11,8 @@ import (
 )
 
 // addLeftovers goes through every deleted Node of the name, since what one has left may outlast the arrival of a namesake.
-func (f facts) addLeftovers(r *Report, governing *policy.Policy) {
-	for _, record := range f.history {
+func (f Facts) addLeftovers(r *Report, governing *policy.Policy) {
+	for _, record := range f.History {
 		if record.Status.DeletedAt != nil && len(record.Status.Leftovers) > 0 {
 			r.Leftovers = append(r.Leftovers, record.Status.Leftovers...)
 			r.LeftoversOmitted += record.Status.LeftoversOmitted

@@ -30,7 +30,7 @@ func TestLeftoversAreShownWithEachCommandOnce(t *testing.T) {
 
 	for name, node := range map[string]*nodes.Node{"deleted": nil, "a namesake has come": {Name: "n", UID: "new", Health: nodes.Ready}} {
 		var page terminal.Page
-		facts{now: now, node: node, history: []v1alpha1.NodeCleanup{record}}.explain("n").Print(&page)
+		Facts{Now: now, Node: node, History: []v1alpha1.NodeCleanup{record}}.Explain("n").Print(&page)
 		got := strings.Join(strings.Fields(page.String()), " ")
 		if !strings.Contains(got, want) || strings.Count(got, fix) != 1 {
 			t.Errorf("%s: got\n%s", name, page.String())

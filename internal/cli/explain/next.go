@@ -11,8 +11,8 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
-// nextSteps returns the commands that the user may want next, for a Node that has a record.
-func (f facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
+// nextSteps returns the commands that the user may want next.
+func (f Facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
 	var steps []Step
 	if slices.Contains(record.Status.Holds, v1alpha1.HoldDryRun) {
 		object := f.policyObject(r.Policy)
@@ -21,16 +21,17 @@ func (f facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
 		}
 	}
 
-	if f.node == nil {
+	if f.Node == nil {
 		if f.isWorthRestoring(record) {
 			steps = append(steps, Step{Purpose: "If its machine still runs", Command: "kubectl node-cleanup restore " + r.Node})
 		}
 		return steps
 	}
 	optOut := fmt.Sprintf("kubectl annotate node %s --overwrite %s=true", r.Node, v1alpha1.AnnotationOptOut)
-	switch {
-	case canBeApproved(r.Holds):
+	if lifecycle.CanBeApproved(r.Holds) {
 		steps = append(steps, Step{Purpose: "To approve it", Command: "kubectl node-cleanup approve " + r.Node})
+	}
+	switch {
 	case r.Phase == v1alpha1.PhaseFailedOver:
 		steps = append(steps, Step{Purpose: "To take the taint off while the machine is off", Command: optOut})
 	case r.isHeadingForRemoval():
@@ -43,12 +44,12 @@ func (f facts) nextSteps(r *Report, record *v1alpha1.NodeCleanup) []Step {
 }
 
 // retiringWouldHelp says whether the Node waits for what only a person may know, and the retire command would take it.
-func (f facts) retiringWouldHelp(r *Report) bool {
+func (f Facts) retiringWouldHelp(r *Report) bool {
 	policyActs := r.Mode != "" && r.Mode != v1alpha1.ModeDryRun && len(r.Rivals) == 0
 	if !policyActs || r.OptedOut || r.Retirement != nil {
 		return false
 	}
-	if !f.node.IsSilent() || f.node.ShowsLife(f.now) {
+	if !f.Node.IsSilent() || f.Node.ShowsLife(f.Now) {
 		return false
 	}
 	switch r.Phase {
@@ -59,7 +60,7 @@ func (f facts) retiringWouldHelp(r *Report) bool {
 	case v1alpha1.PhaseHeld:
 		// On a presumption, an approval would leave the volumes attached.
 		holdsStorage := slices.Contains(v1alpha1.HoldNames(r.Holds), v1alpha1.HoldStorage)
-		return holdsStorage && canBeApproved(r.Holds) && existence.Decisive(r.Sources).Outcome == existence.Presumed
+		return holdsStorage && lifecycle.CanBeApproved(r.Holds) && existence.Decisive(r.Sources).Outcome == existence.Presumed
 	default:
 		return false
 	}
@@ -74,29 +75,19 @@ var waitsThatARetirementEnds = []v1alpha1.Reason{
 }
 
 // isWorthRestoring says whether a deleted Node's machine may still run, and the restore command would take the record.
-func (f facts) isWorthRestoring(record *v1alpha1.NodeCleanup) bool {
+func (f Facts) isWorthRestoring(record *v1alpha1.NodeCleanup) bool {
 	if record.Status.DeletedAt == nil || record.Status.Evidence == v1alpha1.EvidenceTerminated {
 		return false
 	}
-	_, err := lifecycle.Restoration{Record: record, History: f.history, Now: f.now}.Node()
+	_, err := lifecycle.Restoration{Record: record, History: f.History, Now: f.Now}.Node()
 	return err == nil
 }
 
-// canBeApproved says whether there are holds, and one approval would lift them all.
-func canBeApproved(holds []v1alpha1.HoldDetail) bool {
-	for _, hold := range holds {
-		if !hold.Approvable {
-			return false
-		}
-	}
-	return len(holds) > 0
-}
-
 func (r *Report) isHeadingForRemoval() bool {
-	if r.Mode == v1alpha1.ModeDryRun || r.OptedOut {
+	if r.Forecast == nil || r.Mode == v1alpha1.ModeDryRun || r.OptedOut {
 		return false
 	}
-	return r.Phase == v1alpha1.PhaseConfirming || r.Phase == v1alpha1.PhaseDraining
+	return !r.Forecast.At.IsZero() || r.Phase == v1alpha1.PhaseConfirming
 }
 
 // leaveDryRun goes through Helm for a policy from the chart, since a patch would make the next upgrade conflict.

@@ -16,8 +16,8 @@ import (
 )
 
 // explainIfDestroyed names a Ready Node's machine, and says what would follow if that machine alone were destroyed now.
-func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
-	if f.memory == nil {
+func (f Facts) explainIfDestroyed(r *Report, p *policy.Policy) {
+	if f.Memory == nil {
 		r.Warnings = append(r.Warnings, "You may not read the Nodes or the operator's memory, so the Node's machine is left out.")
 		return
 	}
@@ -25,8 +25,8 @@ func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 	// opening is the start of a sentence about the Node, which the outcome completes.
 	var opening string
 	var evidence v1alpha1.Evidence
-	machine := f.memory.Recall(f.cluster).Machine(f.node)
-	kind := registry.KindFor(f.node)
+	machine := f.Memory.Recall(f.Cluster).Machine(f.Node)
+	kind := registry.KindFor(f.Node)
 	if machine != nil {
 		r.Machine = machine.Machine
 	}
@@ -34,7 +34,7 @@ func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 	case machine != nil && !machine.PowerOnly:
 		evidence = v1alpha1.EvidenceAbsent
 		opening = "Once " + machine.Kind + " confirms that, it"
-	case hasSource(p, kind) && !existence.HasNoNativeID(f.node):
+	case hasSource(p, kind) && !existence.HasNoNativeID(f.Node):
 		evidence = v1alpha1.EvidenceAbsent
 		opening = "No machine is remembered for it, so it needs another Ready Node as a witness. Once " + kind + " confirms that, it"
 	case machine != nil && len(p.Spec.Sources) == 1:
@@ -57,10 +57,10 @@ func (f facts) explainIfDestroyed(r *Report, p *policy.Policy) {
 }
 
 // whenDeleted says how long a Node with no hold would last. machine is nil if none is remembered.
-func (f facts) whenDeleted(p *policy.Policy, machine *existence.Identity, evidence v1alpha1.Evidence) string {
+func (f Facts) whenDeleted(p *policy.Policy, machine *existence.Identity, evidence v1alpha1.Evidence) string {
 	presumed := evidence == v1alpha1.EvidencePresumed
 	onFastTrack := machine != nil && !presumed && p.FastTrack != nil
-	waitsForTalos := hasSource(p, "talos") && f.node.Talos && !onFastTrack
+	waitsForTalos := hasSource(p, "talos") && f.Node.Talos && !onFastTrack
 	// Beside a source that can confirm the machine's absence, lease has no say.
 	waitsForLease := hasSource(p, "lease") && presumed
 	if waitsForTalos || waitsForLease {
@@ -74,16 +74,16 @@ func (f facts) whenDeleted(p *policy.Policy, machine *existence.Identity, eviden
 }
 
 // holdsIfGone returns the holds that the Node would have if its machine were gone, and the other Nodes stayed as they are.
-func (f facts) holdsIfGone(p *policy.Policy, rivals []string, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
-	others := slices.DeleteFunc(slices.Clone(f.cluster), func(node *nodes.Node) bool { return node.UID == f.node.UID })
+func (f Facts) holdsIfGone(p *policy.Policy, rivals []string, evidence v1alpha1.Evidence) []v1alpha1.HoldDetail {
+	others := slices.DeleteFunc(slices.Clone(f.Cluster), func(node *nodes.Node) bool { return node.UID == f.Node.UID })
 	initial := &lifecycle.ClusterState{}
-	state, _ := initial.Next(f.now, others, nil, &lifecycle.Deletions{})
+	state, _ := initial.Next(f.Now, others, nil, &lifecycle.Deletions{})
 	snapshot := lifecycle.Snapshot{
-		Now:          f.now,
-		Node:         f.node,
+		Now:          f.Now,
+		Node:         f.Node,
 		Policy:       p,
 		Rivals:       rivals,
-		Workload:     f.workload,
+		Workload:     f.Workload,
 		ClusterState: state,
 		Deletions:    &lifecycle.Deletions{},
 	}

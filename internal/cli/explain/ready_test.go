@@ -25,16 +25,16 @@ func TestWhoseWordAReadyNodeWouldWaitFor(t *testing.T) {
 		"cannot show that it is gone, so it would stay until you retire it": {[]v1alpha1.Source{bmcs}, bmc},
 	} {
 		node := &nodes.Node{Name: "n", UID: "uid", Health: nodes.Ready}
-		f := facts{
-			node:     node,
-			cluster:  []*nodes.Node{node},
-			memory:   &existence.Memory{},
-			policies: []v1alpha1.NodeCleanupPolicy{{Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic, Sources: test.sources}}},
+		f := Facts{
+			Node:     node,
+			Cluster:  []*nodes.Node{node},
+			Memory:   &existence.Memory{},
+			Policies: []v1alpha1.NodeCleanupPolicy{{Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic, Sources: test.sources}}},
 		}
 		if test.remembered != nil {
-			f.memory.Remember(node.UID, test.remembered.For(node))
+			f.Memory.Remember(node.UID, test.remembered.For(node))
 		}
-		if got := f.explain("n").IfDestroyed; !strings.Contains(got, want) {
+		if got := f.Explain("n").IfDestroyed; !strings.Contains(got, want) {
 			t.Errorf("%q is missing from: %s", want, got)
 		}
 	}

@@ -30,6 +30,7 @@ type Report struct {
 	OptedOut bool          `json:"optedOut,omitempty"`
 	Policy   string        `json:"policy,omitempty"`
 	Mode     v1alpha1.Mode `json:"mode,omitempty"`
+	Paused   bool          `json:"paused,omitempty"`
 	// Rivals are the policies that tie with Policy.
 	Rivals []string `json:"rivals,omitempty"`
 
@@ -49,6 +50,11 @@ type Report struct {
 	LeftBehind       []string                 `json:"leftBehind,omitempty"`
 	EarliestDeletion time.Time                `json:"earliestDeletion,omitzero"`
 	EarliestFailover time.Time                `json:"earliestFailover,omitzero"`
+
+	// MachineState, Forecast and LastTurn are for a NotReady Node, and are those of the status command.
+	MachineState lifecycle.Machine   `json:"machineState,omitempty"`
+	Forecast     *lifecycle.Forecast `json:"forecast,omitempty"`
+	LastTurn     time.Time           `json:"lastTurn,omitzero"`
 
 	// Leftovers are what deleted Nodes of the name have left. ClaimsThatWouldGo are those that the policy would delete after the Node.
 	Leftovers         []v1alpha1.Leftover `json:"leftovers,omitempty"`
@@ -124,11 +130,7 @@ func (r *Report) printSummary(page *terminal.Page) {
 		row("retired", lifecycle.DescribeRetirement(r.Retirement))
 	}
 	row("left behind", strings.Join(r.LeftBehind, "; "))
-	if r.EarliestFailover.IsZero() {
-		row("earliest deletion", r.describeEarliestDeletion())
-	} else {
-		row("earliest failover", terminal.When(r.EarliestFailover, r.At))
-	}
+	row(r.describeForecast())
 }
 
 func (r *Report) headline() string {
@@ -153,41 +155,18 @@ func (r *Report) why() string {
 	if len(r.Holds) == 0 {
 		return r.Message
 	}
-	if existence.Decisive(r.Sources).Reason == v1alpha1.ReasonMachinePoweredOff {
-		return "Its machine is confirmed off, and the holds below keep the Node as it is."
-	}
-	return "Its machine is confirmed gone, and the holds below keep the Node."
+	return "Its machine is " + string(r.MachineState) + ", and the holds below keep the Node as it is."
 }
 
 func (r *Report) describePolicy() string {
 	description := r.Policy
-	if r.Mode != "" {
+	if r.Paused {
+		description += " (paused)"
+	} else if r.Mode != "" {
 		description += " (" + string(r.Mode) + ")"
 	}
 	if len(r.Rivals) > 0 {
 		description += ", in conflict with " + strings.Join(r.Rivals, ", ")
 	}
 	return description
-}
-
-// describeEarliestDeletion is empty for a Node that is Ready or already deleted.
-func (r *Report) describeEarliestDeletion() string {
-	switch {
-	case r.Phase == v1alpha1.PhaseFailedOver:
-		return "none, for as long as the machine exists"
-	case !r.EarliestDeletion.IsZero():
-		return terminal.When(r.EarliestDeletion, r.At)
-	case r.State != NotReady:
-		return ""
-	case r.Mode == v1alpha1.ModeDryRun:
-		return "none, as the policy is a DryRun"
-	case r.Phase == v1alpha1.PhaseDraining:
-		return "as soon as the drain ends"
-	case r.Phase == v1alpha1.PhaseDeleted:
-		return ""
-	case r.Retirement != nil && len(r.Holds) == 0:
-		return "as soon as a check finds no sign of life"
-	default:
-		return "none, as waiting is not enough"
-	}
 }

@@ -13,18 +13,18 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// silentNode returns the facts of a Node under an Automatic policy, whose record is in that phase for that outcome.
-func silentNode(phase v1alpha1.Phase, outcome existence.Outcome, edits ...func(*facts)) facts {
+// silentNode returns the Facts of a Node under an Automatic policy, whose record is in that phase for that outcome.
+func silentNode(phase v1alpha1.Phase, outcome existence.Outcome, edits ...func(*Facts)) Facts {
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	var verdict v1alpha1.SourceVerdict
 	outcome.WriteTo(&verdict)
 	sources := []v1alpha1.SourceVerdict{verdict}
-	f := facts{
-		now:      now,
-		node:     &nodes.Node{Name: "n", UID: "uid", Health: nodes.Silent, Since: now.Add(-time.Hour)},
-		policies: []v1alpha1.NodeCleanupPolicy{{Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}}},
-		history: []v1alpha1.NodeCleanup{{
-			Spec:   v1alpha1.NodeCleanupSpec{NodeUID: "uid"},
+	f := Facts{
+		Now:      now,
+		Node:     &nodes.Node{Name: "n", UID: "uid", Health: nodes.Silent, Since: now.Add(-time.Hour)},
+		Policies: []v1alpha1.NodeCleanupPolicy{{Spec: v1alpha1.NodeCleanupPolicySpec{Mode: v1alpha1.ModeAutomatic}}},
+		History: []v1alpha1.NodeCleanup{{
+			Spec:   v1alpha1.NodeCleanupSpec{NodeName: "n", NodeUID: "uid"},
 			Status: v1alpha1.NodeCleanupStatus{Phase: phase, Reason: existence.Decisive(sources).Reason, Sources: sources},
 		}},
 	}
@@ -34,22 +34,22 @@ func silentNode(phase v1alpha1.Phase, outcome existence.Outcome, edits ...func(*
 	return f
 }
 
-func retired(f *facts) {
-	f.history[0].Spec.Retirement = lifecycle.NewRetirement(f.node, "ada", "scrapped", f.now)
+func retired(f *Facts) {
+	f.History[0].Spec.Retirement = lifecycle.NewRetirement(f.Node, "ada", "scrapped", f.Now)
 }
 
-func voided(f *facts) { f.history[0].Status.VoidRetirement = &f.history[0].Spec.Retirement.At }
+func voided(f *Facts) { f.History[0].Status.VoidRetirement = &f.History[0].Spec.Retirement.At }
 
 func TestWhereRetireIsOffered(t *testing.T) {
 	const watching, held = v1alpha1.PhaseWatching, v1alpha1.PhaseHeld
-	heldBy := func(name v1alpha1.Hold) func(*facts) {
-		return func(f *facts) {
-			status := &f.history[0].Status
+	heldBy := func(name v1alpha1.Hold) func(*Facts) {
+		return func(f *Facts) {
+			status := &f.History[0].Status
 			status.HoldDetails = append(status.HoldDetails, v1alpha1.HoldDetail{Name: name, Approvable: name.Approvable()})
 		}
 	}
 	for name, test := range map[string]struct {
-		facts facts
+		facts Facts
 		want  bool
 	}{
 		"during a time-out":           {silentNode(watching, existence.Waiting), true},
@@ -64,11 +64,11 @@ func TestWhereRetireIsOffered(t *testing.T) {
 		"during the count":            {silentNode(v1alpha1.PhaseConfirming, existence.Presumed), false},
 		"a machine that runs":         {silentNode(watching, existence.Running), false},
 		"once it is retired":          {silentNode(watching, existence.Waiting, retired), false},
-		"a kubelet that reports":      {silentNode(watching, existence.Unknown, func(f *facts) { f.node.Health = nodes.Unhealthy }), false},
-		"under an opt-out":            {silentNode(watching, existence.Waiting, func(f *facts) { f.node.OptOut.Always = true }), false},
-		"under a DryRun":              {silentNode(watching, existence.Waiting, func(f *facts) { f.policies[0].Spec.Mode = v1alpha1.ModeDryRun }), false},
+		"a kubelet that reports":      {silentNode(watching, existence.Unknown, func(f *Facts) { f.Node.Health = nodes.Unhealthy }), false},
+		"under an opt-out":            {silentNode(watching, existence.Waiting, func(f *Facts) { f.Node.OptOut.Always = true }), false},
+		"under a DryRun":              {silentNode(watching, existence.Waiting, func(f *Facts) { f.Policies[0].Spec.Mode = v1alpha1.ModeDryRun }), false},
 	} {
-		steps := test.facts.explain("n").Next
+		steps := test.facts.Explain("n").Next
 		if got := slices.ContainsFunc(steps, func(step Step) bool { return step.Command == "kubectl node-cleanup retire n" }); got != test.want {
 			t.Errorf("%s: got %+v", name, steps)
 		}
@@ -77,12 +77,12 @@ func TestWhereRetireIsOffered(t *testing.T) {
 
 func TestARetirementIsShown(t *testing.T) {
 	const said = `ada retired the Node, because "scrapped"`
-	deleted := func(f *facts) {
-		f.node = nil
-		f.history[0].Status.Sources[0].Source = existence.FromRetirement
+	deleted := func(f *Facts) {
+		f.Node = nil
+		f.History[0].Status.Sources[0].Source = existence.FromRetirement
 	}
 	for name, test := range map[string]struct {
-		facts  facts
+		facts  Facts
 		counts bool
 		says   string
 	}{
@@ -91,7 +91,7 @@ func TestARetirementIsShown(t *testing.T) {
 		"it took effect": {silentNode(v1alpha1.PhaseDeleted, existence.Retired, retired, deleted), true, "(now) " + said},
 	} {
 		var page terminal.Page
-		test.facts.explain("n").Print(&page)
+		test.facts.Explain("n").Print(&page)
 		got := strings.Join(strings.Fields(page.String()), " ")
 		if !strings.Contains(got, test.says) || strings.Contains(got, "retired "+said) != test.counts {
 			t.Errorf("%s: got %s", name, got)

@@ -25,20 +25,20 @@ type Moment struct {
 }
 
 // timeline tells the story of all Nodes of the name.
-func timeline(f facts) []Moment {
+func timeline(f Facts) []Moment {
 	var moments []Moment
-	for i := range f.history {
-		record := &f.history[i]
+	for i := range f.History {
+		record := &f.History[i]
 		moments = append(moments, statusMoments(&record.Status)...)
 		for _, approval := range record.Spec.Approvals {
 			moments = append(moments, Moment{At: approval.At.Time, What: lifecycle.DescribeApproval(approval)})
 		}
 		moments = append(moments, retirementMoments(record)...)
 	}
-	if f.node != nil {
-		moments = append(moments, nodeMoments(f.node, kube.RecordOf(f.node, f.history))...)
+	if f.Node != nil {
+		moments = append(moments, nodeMoments(f.Node, kube.RecordOf(f.Node, f.History))...)
 	}
-	moments = append(moments, eventMoments(f.events)...)
+	moments = append(moments, eventMoments(f.Events)...)
 
 	// Kubernetes's own times are whole seconds.
 	for i := range moments {
@@ -100,11 +100,11 @@ func statusMoments(status *v1alpha1.NodeCleanupStatus) []Moment {
 	}
 	add(status.NotReadySince, "it became NotReady")
 	if status.Confirmations == 0 {
-		add(status.VerdictSince, fmt.Sprintf("the sources began to say %s", status.Verdict))
+		add(status.VerdictSince, fmt.Sprintf("the sources first gave their present answer (%s)", lifecycle.MachineOf(status)))
 	}
-	add(status.FirstGoneAt, "the first Gone of the count")
+	add(status.FirstGoneAt, fmt.Sprintf("the first check of the count (%s)", lifecycle.MachineOf(status)))
 	if status.Confirmations > 1 {
-		add(status.LastGoneAt, "the latest Gone")
+		add(status.LastGoneAt, "the latest check")
 	}
 	if status.MassFailure != nil {
 		add(status.MassFailure.EndedAt, "the mass failure ended")

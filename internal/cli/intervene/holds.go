@@ -66,7 +66,7 @@ func approval(name string, record *v1alpha1.NodeCleanup, chosen []v1alpha1.Hold)
 		return Change{Node: name, Result: Refused, Message: message, Remaining: all}
 	}
 
-	change := Change{Node: name, Result: Approved, Lifted: lifted, Remaining: remaining}
+	change := Change{Node: name, Result: Approved, Evidence: record.Status.Sources, Lifted: lifted, Remaining: remaining}
 	if record.Status.Interrupted != nil {
 		change.Message = "a source has failed to answer, so the approval takes effect once the count is complete again"
 	}

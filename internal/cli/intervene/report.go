@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/internal/cli/probe"
 	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 )
 
@@ -28,6 +29,8 @@ type Change struct {
 	Node    string `json:"node"`
 	Result  Result `json:"result"`
 	Message string `json:"message,omitempty"`
+	// Evidence is what the sources last said of a held Node's machine.
+	Evidence []v1alpha1.SourceVerdict `json:"evidence,omitempty"`
 	// Lifted are the holds that an approval or a retirement lifts, and Remaining those that still keep the Node.
 	Lifted    []v1alpha1.HoldDetail `json:"lifted,omitempty"`
 	Remaining []v1alpha1.HoldDetail `json:"remaining,omitempty"`
@@ -69,6 +72,7 @@ func (r *Report) Print(page *terminal.Page) {
 			line += ": " + change.Message
 		}
 		page.Line(style, "%s", line)
+		probe.PrintVerdicts(page, change.Evidence)
 		for _, hold := range change.Lifted {
 			page.Row(terminal.Green, "lifts "+string(hold.Name), "%s", hold.Why)
 		}

@@ -10,22 +10,19 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/nodes"
 )
 
-// Fate is where a Node ends up.
-type Fate string
-
-// The fates.
+// The fates that an Outcome can have.
 const (
-	Deleted Fate = "Deleted"
-	// Held means that the machine is confirmed gone, and that a hold keeps the Node.
-	Held Fate = "Held"
-	// FailedOver means that the Node stays, and that its pods move.
-	FailedOver Fate = "FailedOver"
-	Kept       Fate = "Kept"
+	Deleted    = lifecycle.Deleted
+	Held       = lifecycle.Held
+	FailedOver = lifecycle.FailedOver
+	Kept       = lifecycle.Kept
 )
 
 // Outcome is what would become of a Node if nothing changed.
 type Outcome struct {
-	Fate Fate `json:"fate"`
+	Fate lifecycle.Fate `json:"fate"`
+	// Earliest is the forecast of the Node's record, which status and explain show too. The drain and the other Nodes' turns can make At later.
+	Earliest time.Time `json:"earliest,omitzero"`
 	// At is when the Node would be deleted or failed over, or from when it would be held.
 	At      time.Time       `json:"at,omitzero"`
 	Reason  v1alpha1.Reason `json:"reason,omitempty"`
@@ -40,6 +37,10 @@ type Outcome struct {
 }
 
 func (o Outcome) rounded() Outcome {
+	if o.Fate == Held || o.Fate == Kept {
+		o.Earliest = time.Time{}
+	}
+	o.Earliest = o.Earliest.UTC().Truncate(time.Second)
 	o.At = o.At.UTC().Truncate(time.Second)
 	return o
 }
@@ -52,6 +53,7 @@ func (f *forecast) outcomeOf(key nodes.Key, result engine.Result) Outcome {
 	}
 	before := f.outcomes[key.UID]
 	outcome := Outcome{Fate: Kept, Reason: status.Reason, Message: status.Message, Tainted: result.Marks.Shutdown}
+	outcome.Earliest = cmp.Or(before.Earliest, lifecycle.RecordedForecast(status).At)
 	switch status.Phase {
 	case v1alpha1.PhaseDeleted:
 		outcome.Fate = Deleted

@@ -36,7 +36,7 @@ func (r *Report) Print(page *terminal.Page) {
 
 func (p Policy) print(page *terminal.Page) {
 	page.Heading("Policy %s (%s, from the %s): its sources cover %d of its %s",
-		p.Name, p.Mode, p.From, p.Covered, terminal.Count(p.Nodes, "Node"))
+		p.Name, p.Mode, p.From, p.Covered, text.Count(p.Nodes, "Node"))
 	for _, source := range p.Sources {
 		with := ""
 		if len(source.Credentials) > 0 {
@@ -83,7 +83,7 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 		if len(o.Holds) > 0 {
 			after = ", after being held by " + text.Join(v1alpha1.HoldNames(o.Holds))
 		}
-		page.Row(terminal.Red, label, "deleted at %s%s", terminal.When(o.At, now), after)
+		page.Row(terminal.Red, label, "deleted at %s%s", o.when(now), after)
 		if o.Reason == v1alpha1.ReasonFinalizerPending {
 			page.Row(terminal.Plain, "", "%s", o.Message)
 		}
@@ -94,7 +94,7 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 			page.Row(terminal.Red, "claims", "%s", lifecycle.DescribeClaimsThatWouldGo(o.ClaimsThatWouldGo))
 		}
 	case FailedOver:
-		page.Row(terminal.Yellow, label, "failed over at %s: the Node stays, with the out-of-service taint, and its pods move", terminal.When(o.At, now))
+		page.Row(terminal.Yellow, label, "failed over at %s: the Node stays, with the out-of-service taint, and its pods move", o.when(now))
 	case Held:
 		page.Row(terminal.Yellow, label, "held from %s", terminal.When(o.At, now))
 		for _, hold := range o.Holds {
@@ -112,6 +112,14 @@ func (n Node) printOutcome(page *terminal.Page, label string, o Outcome, now tim
 	}
 }
 
+// when gives both times if the drain or the rate limit makes them differ.
+func (o Outcome) when(now time.Time) string {
+	if o.Earliest.IsZero() || !o.Earliest.Before(o.At) {
+		return terminal.When(o.At, now)
+	}
+	return fmt.Sprintf("%s at the earliest, and by %s", terminal.When(o.Earliest, now), text.Time(o.At))
+}
+
 func (r *Report) summary() string {
 	if len(r.Nodes) == 0 {
 		return fmt.Sprintf("No Node of %d is NotReady, so there is nothing to clean up.", r.Ready)
@@ -126,7 +134,7 @@ func (r *Report) summary() string {
 			ifAutomatic[node.Outcome.Fate]++
 		}
 	}
-	total := terminal.Count(r.Ready+len(r.Nodes), "Node")
+	total := text.Count(r.Ready+len(r.Nodes), "Node")
 	summary := fmt.Sprintf("%d of %s NotReady. If nothing changes: %s.", len(r.Nodes), total, actual)
 	if ifAutomatic.String() != actual.String() {
 		summary += " If Automatic: " + ifAutomatic.String() + "."
@@ -135,7 +143,7 @@ func (r *Report) summary() string {
 }
 
 // tally counts Nodes by their fate.
-type tally map[Fate]int
+type tally map[lifecycle.Fate]int
 
 func (t tally) String() string {
 	failedOver := ""

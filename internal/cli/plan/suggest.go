@@ -18,6 +18,7 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/source/connect"
 	"nodecleanup.dev/node-cleanup/internal/source/redfish"
 	"nodecleanup.dev/node-cleanup/internal/source/registry"
+	"nodecleanup.dev/node-cleanup/internal/text"
 )
 
 // Suggestion is a policy's manifest.
@@ -85,7 +86,7 @@ func sourceLines(all []*nodes.Node, bmcSecret string) []string {
 		if kind == "talos" {
 			settings = "{}"
 		}
-		lines = append(lines, fmt.Sprintf("- %s: %s # %s", kind, settings, terminal.Count(counts[kind], "Node")))
+		lines = append(lines, fmt.Sprintf("- %s: %s # %s", kind, settings, text.Count(counts[kind], "Node")))
 	}
 	if bmcSecret != "" {
 		lines = append(lines, "- redfish: {secretRef: {name: "+bmcSecret+"}}")
@@ -113,7 +114,7 @@ func leaseLines(unowned int, bmcSecret string) []string {
 		}
 	}
 	return []string{
-		"# No providerID names a known provider for " + terminal.Count(unowned, "Node") + ", so this goes by silence alone.",
+		"# No providerID names a known provider for " + text.Count(unowned, "Node") + ", so this goes by silence alone.",
 		"# A machine that is only switched off, or cut off, for that long loses its Node. To keep one, run:",
 		optOut,
 		"# If the machines are VMs, their cloud or hypervisor as a source tells off from gone.",

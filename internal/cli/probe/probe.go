@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodecleanup.dev/node-cleanup/internal/cli/credentials"
-	"nodecleanup.dev/node-cleanup/internal/cli/terminal"
 	"nodecleanup.dev/node-cleanup/internal/existence"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 	"nodecleanup.dev/node-cleanup/internal/nodes"
@@ -128,7 +127,7 @@ func (s *Sources) Rehearse(ctx context.Context, pool *Pool) []existence.Obstacle
 
 // Ask puts the questions to a policy's sources in one round.
 func (s *Sources) Ask(ctx context.Context, pool *Pool, questions []existence.Question) []existence.Answer {
-	s.client.Progress("Asking the sources of %s about %s", pool.Name, terminal.Count(len(questions), "NotReady Node"))
+	s.client.Progress("Asking the sources of %s about %s", pool.Name, text.Count(len(questions), "NotReady Node"))
 	answers := make([]existence.Answer, len(questions))
 	for _, group := range pool.groups {
 		for q, answer := range group.Round(ctx, s.Policies.Pool(pool.Policy, s.nodes), questions) {

@@ -42,8 +42,10 @@ func WantsColour(w io.Writer) bool { return Is(w) && os.Getenv("NO_COLOR") == ""
 // Page collects lines, and rows whose labels line up. The zero value is empty and has no colour.
 type Page struct {
 	Colour bool
-	done   strings.Builder
-	rows   []row
+	// LabelWidth, if set, is the least width of the labels, so that the values of all blocks line up.
+	LabelWidth int
+	done       strings.Builder
+	rows       []row
 }
 
 type row struct {
@@ -96,7 +98,7 @@ func (p *Page) String() string {
 
 // flush writes out the pending rows, with their values in one column.
 func (p *Page) flush() {
-	width := 0
+	width := p.LabelWidth
 	for _, r := range p.rows {
 		width = max(width, utf8.RuneCountInString(r.label))
 	}
@@ -126,12 +128,4 @@ func When(at, now time.Time) string {
 	default:
 		return text.Time(at) + " (now)"
 	}
-}
-
-// Count words a number of things, as in "1 Node" and "2 Nodes".
-func Count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }

@@ -35,6 +35,13 @@ func (g *Gate) Pause(now, until time.Time) {
 	}
 }
 
+// PausedUntil is when the last pause ends, or zero.
+func (g *Gate) PausedUntil() time.Time {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.until
+}
+
 // Shut stops calls until the Secret changes.
 func (g *Gate) Shut(cause error) {
 	g.mu.Lock()
