@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualListsEveryMarker(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/how-it-decides.md")
+	manual, err := os.ReadFile("../../docs/still-here.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -85,7 +85,7 @@ func eventAbout(record *v1alpha1.NodeCleanup, kind Kind, at time.Time) Event {
 		Node:       record.Spec.NodeName,
 		Reason:     status.Reason,
 		Holds:      status.Holds,
-		Approvals:  record.Spec.Approvals,
+		Approvals:  lifecycle.ApprovalsInForce(record),
 		Retirement: lifecycle.WeighedRetirement(record),
 		Message:    status.Message,
 	}

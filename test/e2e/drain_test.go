@@ -56,7 +56,6 @@ func TestAttachedVolumeIsReleasedBeforeTheDelete(t *testing.T) {
 	if member.Attachment() != nil || len(status.LeftBehind) > 0 {
 		t.Errorf("the attachment outlived the Node: %v", status.LeftBehind)
 	}
-	t.Logf("deleted %s after the taint", status.DeletedAt.Sub(status.Drain.VolumesReleasedAt.Time))
 }
 
 func TestARecordNamesABudgetOnceAndAVolumeByItsClaim(t *testing.T) {

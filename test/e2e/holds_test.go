@@ -67,7 +67,8 @@ func TestFromDryRunThroughManualToApproval(t *testing.T) {
 	pool.Fleet.SetFault(doubles.None)
 	dead.AwaitHeld(v1alpha1.HoldAwaitingApproval)
 
-	_, command, _ := strings.Cut(message, "run: kubectl node-cleanup ")
+	_, command, _ := strings.Cut(message, "(to approve: kubectl node-cleanup ")
+	command, _, _ = strings.Cut(command, ")")
 	testbed.Must(t, exec.CommandContext(t.Context(), bed.Binary, append(strings.Fields(command), "--kubeconfig", bed.Kubeconfig)...).Run())
 	dead.AwaitDeleted()
 	stopped.ExpectKept()
