@@ -35,6 +35,8 @@ type Options struct {
 	Progress io.Writer
 	// NoControllerManager leaves Nodes, pods and volumes as the test writes them.
 	NoControllerManager bool
+	// DeletesNamespaces adds the controller without which a deleted namespace stays Terminating.
+	DeletesNamespaces bool
 	// Scheduler adds kube-scheduler, and the controllers that protect claims and volumes that are in use.
 	Scheduler bool
 	// APIServerFlags are set besides the usual ones.
@@ -133,6 +135,9 @@ func (c *Cluster) startControllerManager(options Options) (err error) {
 	}
 	if options.Scheduler {
 		controllers = append(controllers, "persistentvolumeclaim-protection-controller", "persistentvolume-protection-controller")
+	}
+	if options.DeletesNamespaces {
+		controllers = append(controllers, "namespace-controller")
 	}
 	c.controllerManager, err = StartProcess(filepath.Join(c.Dir, "kube-controller-manager.log"), filepath.Join(c.Bin, "kube-controller-manager"),
 		"--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=300",
