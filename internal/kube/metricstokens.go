@@ -20,7 +20,7 @@ import (
 const (
 	// MetricsTokenType is the type of the Secrets whose token opens the metrics, and nothing else.
 	// The operator finds them by type and not by name, since an overlay may rename them.
-	MetricsTokenType corev1.SecretType = "nodecleanup.dev/metrics-token"
+	MetricsTokenType corev1.SecretType = "nodecleanup.dev/metrics-token" //nolint:gosec // This names a type of Secret, and is no credential.
 
 	metricsTokenKey = "token"
 )

@@ -95,7 +95,7 @@ func (g guest) machine() infra.Machine {
 		ids = append(ids, kubevirtScheme+g.name+"/"+uid, harvesterScheme+uid)
 	}
 	machine.ID = ids[0]
-	machine.Aliases = append(ids[1:], kubevirtScheme+g.name)
+	machine.Aliases = slices.Concat(ids[1:], []string{kubevirtScheme + g.name})
 
 	if hostname := g.spec().Hostname; hostname != "" {
 		machine.Names = append(machine.Names, hostname)

@@ -13,7 +13,7 @@ func TestTheAdviceForANodeWithNoSourceNamesTheCause(t *testing.T) {
 	for providerID, want := range map[string]string{
 		"proxmox://Cluster-2/100": `the Proxmox region "Cluster-2", and no proxmox source of the policy has that`,
 		"rke2://pool-1-abcde":     "is only the Node's name and names no machine. Set matchBy",
-		"linode://7":           "No source knows that kind of providerID",
+		"linode://7":              "No source knows that kind of providerID",
 		"hcloud://7":              "Add a source of the kind hcloud",
 	} {
 		node := &nodes.Node{Name: "n", ProviderID: providerID, Health: nodes.Ready}
