@@ -65,6 +65,8 @@ type Node struct {
 	lifecycle.Forecast
 	// LastTurn is set if the Node queues under its policy's rate limit. It is when the last Node of that queue goes.
 	LastTurn time.Time `json:"lastTurn,omitzero"`
+	// HeldBy are the holds that keep the Node now, whereas the forecast has those that will.
+	HeldBy []v1alpha1.Hold `json:"heldBy,omitempty"`
 	// Approvable is true if the Node is held now, and one approval would lift all of its holds.
 	Approvable bool `json:"approvable,omitempty"`
 	// WaitsForAPerson is true if the Node is held now, and time will not change that.
@@ -120,6 +122,9 @@ func (n *Node) addRecord(status *v1alpha1.NodeCleanupStatus) {
 	n.Machine = lifecycle.MachineOf(status)
 	n.Phase = status.Phase
 	n.Reason = status.Reason
+	for _, hold := range status.HoldDetails {
+		n.HeldBy = append(n.HeldBy, hold.Name)
+	}
 	n.Approvable = lifecycle.CanBeApproved(status.HoldDetails)
 	n.WaitsForAPerson = status.WaitingSince != nil
 	if status.VerdictSince != nil {

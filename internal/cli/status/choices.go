@@ -14,6 +14,8 @@ import (
 // maxNamesLength is how much of a command the names of Nodes may take, before a selector or a placeholder stands for them.
 const maxNamesLength = 120
 
+const approve = "kubectl node-cleanup approve "
+
 // Choice is a command that changes what happens next.
 type Choice struct {
 	Purpose Purpose `json:"purpose"`
@@ -36,10 +38,11 @@ const (
 	ForDetails Purpose = "details"
 )
 
-func choicesFor(group outlook.Group) []Choice {
+// choicesFor needs all Nodes that are down, since a selector can reach beyond its group.
+func choicesFor(group outlook.Group, down []outlook.Node) []Choice {
 	var choices []Choice
 	if delayed := namesOf(group, isOnlyDelayed); len(delayed) > 0 {
-		choices = append(choices, Choice{Purpose: ToGoNow, Command: goNowCommand(group, delayed)})
+		choices = append(choices, Choice{Purpose: ToGoNow, Command: goNowCommand(group, delayed, down)})
 	}
 	// An approval of these may put data at risk, so the command that a tired person pastes only shows that.
 	if waiting := namesOf(group, needsApproval); len(waiting) > 0 {
@@ -64,7 +67,8 @@ func namesOf(group outlook.Group, fits func(outlook.Node) bool) []string {
 	return names
 }
 
-func isOnlyDelayed(node outlook.Node) bool { return node.Approvable && node.IsDue() }
+// isOnlyDelayed leaves out a Node that has just been retired, whose holds are as good as lifted.
+func isOnlyDelayed(node outlook.Node) bool { return node.Approvable && node.IsDue() && !node.Assumed }
 
 func needsApproval(node outlook.Node) bool { return node.Approvable && !node.IsDue() }
 
@@ -95,18 +99,26 @@ func namesOrPlaceholder(names []string) string {
 }
 
 // goNowCommand names the hold if it cannot name the Nodes, so that it lifts nothing that needs a person's judgement.
-func goNowCommand(group outlook.Group, delayed []string) string {
+func goNowCommand(group outlook.Group, delayed []string, down []outlook.Node) string {
 	command := approveCommand(group, delayed)
 	if fitACommand(delayed) {
 		return command
 	}
 	first := group.Nodes[slices.IndexFunc(group.Nodes, isOnlyDelayed)]
-	return command + " --hold " + string(first.Holds[0])
+	hold := first.HeldBy[0]
+	// MassFailure only delays a Node that is not found, but keeps one that is presumed gone. No selector tells those apart.
+	wouldGoTooSoon := func(node outlook.Node) bool {
+		isInReach := group.Policy == "" || node.Policy == group.Policy
+		return isInReach && needsApproval(node) && slices.Equal(node.HeldBy, []v1alpha1.Hold{hold})
+	}
+	if slices.ContainsFunc(down, wouldGoTooSoon) {
+		return approve + namesOrPlaceholder(delayed)
+	}
+	return command + " --hold " + string(hold)
 }
 
 // approveCommand may take in other held Nodes if it cannot name these. It then lists them all, and asks first.
 func approveCommand(group outlook.Group, held []string) string {
-	const approve = "kubectl node-cleanup approve "
 	if fitACommand(held) {
 		return approve + strings.Join(held, " ")
 	}

@@ -36,6 +36,7 @@ type Report struct {
 	Policies []Item `json:"policies,omitempty"`
 	Unread   []Item `json:"unread,omitempty"`
 
+	down   []outlook.Node
 	owners map[string][]kube.Owner
 }
 
@@ -70,8 +71,12 @@ func (f Facts) Report() *Report {
 		Policies:        f.policyProblems(),
 		owners:          f.Owners,
 	}
-	for _, group := range outlook.Rebuild(f.Now, f.knownNodes(), f.Records, f.knownPolicies(), f.History).Groups() {
-		r.Down += len(group.Nodes)
+	groups := outlook.Rebuild(f.Now, f.knownNodes(), f.Records, f.knownPolicies(), f.History).Groups()
+	for _, group := range groups {
+		r.down = append(r.down, group.Nodes...)
+	}
+	r.Down = len(r.down)
+	for _, group := range groups {
 		r.Groups = append(r.Groups, r.withDetails(group))
 	}
 	if f.isInstalled() {
@@ -94,7 +99,7 @@ func (r *Report) withDetails(group outlook.Group) Group {
 	slices.SortFunc(workloads, func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.Pods, a.Pods), cmp.Compare(a.String(), b.String()))
 	})
-	return Group{Group: group, Workloads: workloads, Choices: choicesFor(group)}
+	return Group{Group: group, Workloads: workloads, Choices: choicesFor(group, r.down)}
 }
 
 // rank puts StatefulSets first, since their pods stay down for as long as the Node does.
