@@ -22,13 +22,17 @@ build: ## Build bin/node-cleanup.
 controlplane: ## Build etcd and Kubernetes for the tests, and print where they are.
 	@go run ./test/controlplane/locate
 
-# The suites that start a cluster mostly wait, so they go first and the others run beside them.
-# They run the built binary, which Go's test cache cannot see, so nothing is cached.
-CLUSTER_SUITES := ./test/disaster ./test/e2e ./test/claims
+# These suites crowd many timed cases onto one API server, so they run before the others can starve it.
+CROWDED_SUITES := ./test/e2e ./test/claims ./test/cli
+# These start a cluster for each case and mostly wait, so they go first and the unit tests run beside them.
+SLOW_SUITES := ./test/disaster ./test/install
 
+# The suites run the built binary, which Go's test cache cannot see, so nothing is cached.
 .PHONY: test
 test: build controlplane ## Run the unit and end-to-end tests.
-	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -p 3 -timeout 20m $(CLUSTER_SUITES) ./...
+	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -p 3 -timeout 20m $(CROWDED_SUITES)
+	NODE_CLEANUP_BINARY=$(BIN)/node-cleanup go test -count=1 -vet=off -p 3 -timeout 20m $(SLOW_SUITES) \
+		$$(go list ./... | grep -v $(patsubst ./%,-e '/%$$',$(CROWDED_SUITES)))
 
 # The CRDs need 1.32, for their field selectors.
 OLDEST_KUBERNETES := 1.32
@@ -54,7 +58,7 @@ test-race-core: ## Run the core's tests with the race detector, and hold its cov
 .PHONY: test-race
 test-race: controlplane ## Run the cluster suites with the race detector in the operator. Needs a C compiler.
 	CGO_ENABLED=1 go build -race -o $(BIN)/node-cleanup-race .
-	CGO_ENABLED=1 NODE_CLEANUP_BINARY=$(BIN)/node-cleanup-race go test -race -count=1 -vet=off -p 1 -timeout 30m $(CLUSTER_SUITES)
+	CGO_ENABLED=1 NODE_CLEANUP_BINARY=$(BIN)/node-cleanup-race go test -race -count=1 -vet=off -p 1 -timeout 30m ./test/disaster ./test/e2e ./test/claims
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint, which must be on PATH, on all code.

@@ -76,6 +76,7 @@ func (r rack) follow(dir, section string) string {
 
 // The test plays the operator's pod, the kubelets, the BMCs, and the hand on the power switch.
 func TestTheBareMetalGuideLeadsFromNothingToAFailover(t *testing.T) {
+	t.Parallel()
 	cluster, err := controlplane.Start(t.Context(), controlplane.Options{})
 	testbed.Must(t, err)
 	t.Cleanup(func() { testbed.Must(t, cluster.Stop()) })

@@ -28,6 +28,7 @@ var (
 
 // Each guide's files are written and its commands run, in order. The test plays the pods, the kubelets and the provider.
 func TestTheGuidesLeadFromNothingToAutomatic(t *testing.T) {
+	t.Parallel()
 	hcloud := func(f *doubles.Fleet) doubles.Double { return hclouddouble.Start(f) }
 	proxmox := func(f *doubles.Fleet) doubles.Double { return proxmoxdouble.Start(f) }
 	aws := func(f *doubles.Fleet) doubles.Double { return awsdouble.Start(f) }
@@ -43,6 +44,7 @@ func TestTheGuidesLeadFromNothingToAutomatic(t *testing.T) {
 		{"managed.md", "", aws, ""},
 	} {
 		t.Run(test.page+" "+test.id, func(t *testing.T) {
+			t.Parallel()
 			cluster, err := controlplane.Start(t.Context(), controlplane.Options{})
 			testbed.Must(t, err)
 			t.Cleanup(func() { testbed.Must(t, cluster.Stop()) })

@@ -28,6 +28,7 @@ policies:
 )
 
 func TestInstallUpgradeUninstallAndInstallAgain(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", twoPolicies, chart, "--create-namespace")
 	r.expect("dropped kept", "get", "ncp", "-o=jsonpath={.items[*].metadata.name}")
@@ -65,6 +66,7 @@ func TestInstallUpgradeUninstallAndInstallAgain(t *testing.T) {
 }
 
 func TestTheShields(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", "", chart, "--create-namespace")
 	shield.Run(t, r.bed(), func(cloudControllers bool) {
@@ -73,6 +75,7 @@ func TestTheShields(t *testing.T) {
 }
 
 func TestExplainsWayOutOfDryRunSurvivesTheNextUpgrade(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	const values = "policies: {a.b: {nodeSelector: {}, sources: [{lease: {silentFor: 1s}}], notReadyFor: 1s, graceWindow: 1s, mode: %s}}"
 	r.helm("install", fmt.Sprintf(values, "DryRun"), chart, "--create-namespace")
@@ -89,6 +92,7 @@ func TestExplainsWayOutOfDryRunSurvivesTheNextUpgrade(t *testing.T) {
 }
 
 func TestAnotherReleaseTakesTheCRDsOverOnceTheyChange(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.name, r.namespace = "tidy", "kube-system"
 	testbed.Contains(t, r.helm("install", twoPolicies, chart), "--take-ownership")
@@ -106,6 +110,7 @@ func TestAnotherReleaseTakesTheCRDsOverOnceTheyChange(t *testing.T) {
 }
 
 func TestHostNetworkIsRefusedUntilTheNamespaceAdmitsIt(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	const values = "hostNetwork: {enabled: true}"
 	r.kubectl("create", "namespace", r.namespace)

@@ -21,6 +21,7 @@ import (
 )
 
 func TestRendering(t *testing.T) {
+	t.Parallel()
 	shared := newRelease(t)
 	for name, test := range map[string]func(*testing.T, release){
 		"lint finds nothing":                       lintFindsNothing,

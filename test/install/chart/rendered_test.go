@@ -55,6 +55,7 @@ func (r release) hookJob() *batchv1.Job {
 }
 
 func TestTheRenderedChartInstallsAndUninstallsWithKubectl(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	dir := t.TempDir()
 	testbed.Must(t, os.Symlink(filepath.Join(r.Root, "charts"), filepath.Join(dir, "charts")))
@@ -77,6 +78,7 @@ func TestTheRenderedChartInstallsAndUninstallsWithKubectl(t *testing.T) {
 }
 
 func TestAHookThatKubectlHasAppliedChangesNothing(t *testing.T) {
+	t.Parallel()
 	for _, flag := range []string{"--dry-run=server", "--set=uninstallHook.always=true"} {
 		t.Run(flag, func(t *testing.T) {
 			r := newRelease(t)
@@ -97,6 +99,7 @@ func TestAHookThatKubectlHasAppliedChangesNothing(t *testing.T) {
 
 // Argo CD renders the chart with no cluster. It syncs what is no hook, and creates the pre-delete hooks when the Application is deleted.
 func TestTheArgoCDExampleUndoesOurMarks(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	application := manifests.Parse(t, manifests.Read(t, r.Root, "examples", "gitops", "argocd.yaml"))["Application.argoproj.io/node-cleanup"]
 	testbed.Contains(t, strings.Join(application.GetFinalizers(), " "), "resources-finalizer.argocd.argoproj.io")

@@ -26,6 +26,7 @@ func (r release) expectRestoreOfPolicy(want string) {
 }
 
 func TestTheChartConfinesTheOperatorsLeases(t *testing.T) {
+	t.Parallel()
 	for _, namespace := range []string{controlplane.Namespace, "elsewhere"} {
 		t.Run(namespace, func(t *testing.T) {
 			r := newRelease(t)
@@ -38,12 +39,14 @@ func TestTheChartConfinesTheOperatorsLeases(t *testing.T) {
 }
 
 func TestViewersAndApprovers(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", "", chart, "--create-namespace")
 	people.Run(t, r.bed(), r.namespace, "")
 }
 
 func TestTheServiceMonitorScrapes(t *testing.T) {
+	t.Parallel()
 	const values = "prometheus: {enabled: true}"
 	r := newRelease(t)
 	scrape.InstallCRDs(t, r.Cluster)
@@ -52,6 +55,7 @@ func TestTheServiceMonitorScrapes(t *testing.T) {
 }
 
 func TestValuesWithholdTheRights(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", onePolicy, chart, "--create-namespace")
 	bed := r.bed()
@@ -80,6 +84,7 @@ func (r release) lastChart() string {
 }
 
 func TestAnUpgradeOfTheLastReleaseGainsTheRights(t *testing.T) {
+	t.Parallel()
 	const restoring = "restore: {enabled: true}\npolicies: {kept: {nodeSelector: {}, sources: [{lease: {}}], restore: Automatic}}"
 	for name, values := range map[string]string{"with restore.enabled": restoring, "without it": onePolicy} {
 		t.Run(name, func(t *testing.T) {
@@ -92,6 +97,7 @@ func TestAnUpgradeOfTheLastReleaseGainsTheRights(t *testing.T) {
 }
 
 func TestReusedValuesOfTheLastReleaseStillWithholdRestores(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", onePolicy, r.lastChart(), "--create-namespace")
 	r.helm("upgrade", "", chart, "--reuse-values")

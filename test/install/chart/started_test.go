@@ -161,6 +161,7 @@ func (n *newcomer) shortenTheWaits() {
 }
 
 func TestANewcomerFollowsTheManualFromPlanToUninstall(t *testing.T) {
+	t.Parallel()
 	const started, install, maintenance = "getting-started.md", "install.md", "maintenance.md"
 	for _, way := range []struct {
 		heading, upgrade string

@@ -26,6 +26,7 @@ import (
 )
 
 func TestAnUninstallDuringADrainUndoesOurMarks(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.kubectl("create", "namespace", r.namespace)
 	r.kubectl("label", "namespace", r.namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -52,6 +53,7 @@ func TestAnUninstallDuringADrainUndoesOurMarks(t *testing.T) {
 }
 
 func TestAnUninstallLeavesTheLeasesOfNodesThatExist(t *testing.T) {
+	t.Parallel()
 	// Only a cluster with its garbage collector takes a Lease away with its owner.
 	cluster, err := controlplane.Start(t.Context(), controlplane.Options{})
 	testbed.Must(t, err)

@@ -243,7 +243,7 @@ func (c cast) commands(t *testing.T) {
 	if output := c.viewer.run(t, "explain", witness.Name); strings.Contains(output, "You may not") {
 		t.Errorf("the viewer lacks a right: %s", output)
 	}
-	if output := c.viewer.run(t, "status"); !strings.Contains(output, "3 are held by AwaitingApproval") || strings.Contains(output, "Could not be read") {
+	if output := c.viewer.run(t, "status"); !strings.Contains(output, "to review kubectl node-cleanup approve "+approved.Name) || strings.Contains(output, "Could not be read") {
 		t.Errorf("the viewer's status is %s", output)
 	}
 	for _, command := range []string{"approve", "retire"} {
