@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,9 @@ import (
 	"nodecleanup.dev/node-cleanup/internal/cli/status"
 	"nodecleanup.dev/node-cleanup/internal/kube"
 )
+
+// statusGCPercent trades some memory for time. Nearly all that status decodes of a Node is garbage at once.
+const statusGCPercent = 400
 
 func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -25,6 +29,7 @@ Then come wrong deletes, stranded pods, failing sources and paused policies. It 
 	}
 	s := newSession(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		debug.SetGCPercent(statusGCPercent)
 		_, err := runAndPrint(command, s, status.Read)
 		return err
 	}

@@ -5,7 +5,6 @@ package status
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -44,15 +43,16 @@ type Facts struct {
 
 // Read returns the status of the cluster. It fails only if neither the Nodes nor the records can be read.
 func Read(ctx context.Context, c *kube.Client) (*Report, error) {
-	r := &reader{Client: c, facts: Facts{Unread: map[Part]error{}}}
+	r := &reader{Client: c, facts: Facts{Owners: map[string][]kube.Owner{}, Unread: map[Part]error{}}}
 	var reads sync.WaitGroup
-	for _, read := range []func(context.Context){r.readNodesAndPods, r.readOperatorAndHistory, r.readPolicies, r.readRecords} {
+	for _, read := range []func(context.Context){r.readNodes, r.readOperatorAndHistory, r.readPolicies, r.readRecordsAndTheirPods} {
 		reads.Go(func() { read(ctx) })
 	}
 	reads.Wait()
 	if r.facts.Unread[PartNodes] != nil && r.facts.Unread[PartRecords] != nil {
 		return nil, r.facts.Unread[PartNodes]
 	}
+	r.readOtherPods(ctx)
 	r.facts.Now = time.Now()
 	return r.facts.Report(), nil
 }
@@ -73,21 +73,10 @@ func (r *reader) note(part Part, err error) {
 	r.facts.Unread[part] = err
 }
 
-func (r *reader) readNodesAndPods(ctx context.Context) {
+func (r *reader) readNodes(ctx context.Context) {
 	var err error
 	r.facts.Nodes, err = r.ListNodes(ctx)
 	r.note(PartNodes, err)
-
-	var down []string
-	for _, node := range slices.DeleteFunc(slices.Clone(r.facts.Nodes), (*nodes.Node).IsReady) {
-		down = append(down, node.Name)
-	}
-	owners, err := r.OwnersOfPods(ctx, down)
-	r.note(PartPods, err)
-	r.facts.Owners = map[string][]kube.Owner{}
-	for i := range owners {
-		r.facts.Owners[down[i]] = owners[i]
-	}
 }
 
 func (r *reader) readOperatorAndHistory(ctx context.Context) {
@@ -111,10 +100,39 @@ func (r *reader) readPolicies(ctx context.Context) {
 	r.note(PartPolicies, err)
 }
 
-func (r *reader) readRecords(ctx context.Context) {
+// readRecordsAndTheirPods saves time in a large cluster, where the records name most Nodes that are down long before all Nodes are listed.
+func (r *reader) readRecordsAndTheirPods(ctx context.Context) {
 	var err error
 	r.facts.Records, err = r.ListRecords(ctx)
 	r.note(PartRecords, err)
+
+	var down []string
+	for _, record := range r.facts.Records {
+		if record.Status.DeletedAt == nil {
+			down = append(down, record.Spec.NodeName)
+		}
+	}
+	r.readPods(ctx, down)
+}
+
+// readOtherPods covers the Nodes that are down and have no record yet.
+func (r *reader) readOtherPods(ctx context.Context) {
+	var down []string
+	for _, node := range r.facts.Nodes {
+		_, isRead := r.facts.Owners[node.Name]
+		if !node.IsReady() && !isRead {
+			down = append(down, node.Name)
+		}
+	}
+	r.readPods(ctx, down)
+}
+
+func (r *reader) readPods(ctx context.Context, nodeNames []string) {
+	owners, err := r.OwnersOfPods(ctx, nodeNames)
+	r.note(PartPods, err)
+	for i := range owners {
+		r.facts.Owners[nodeNames[i]] = owners[i]
+	}
 }
 
 func (f Facts) isInstalled() bool { return !errors.Is(f.Unread[PartPolicies], kube.ErrNotInstalled) }
