@@ -18,6 +18,8 @@ import (
 
 const (
 	statusWithin = 2 * time.Second
+	// statusSettles lets the operator finish the writes and events of the holds, which share the cores with the command.
+	statusSettles = 30 * time.Second
 	// podsPerNode run on each Node that is down.
 	podsPerNode = 10
 )
@@ -41,6 +43,19 @@ func (r *rig) status(ctx context.Context, out *report) (err error) {
 		return err
 	}
 
+	measure := fmt.Sprintf("status with %d of %d Nodes down", len(r.suspects), r.size)
+	if err := r.timeStatus(ctx, out, measure+", as their holds begin"); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(statusSettles):
+	}
+	return r.timeStatus(ctx, out, "The same, half a minute later")
+}
+
+func (r *rig) timeStatus(ctx context.Context, out *report, measure string) error {
 	middle, err := medianOfThree(func() (sweep, error) {
 		command, started := exec.CommandContext(ctx, r.Binary, "status", "--kubeconfig", r.Kubeconfig), time.Now()
 		output, err := command.CombinedOutput()
@@ -52,7 +67,6 @@ func (r *rig) status(ctx context.Context, out *report) (err error) {
 	if err != nil {
 		return err
 	}
-	measure := fmt.Sprintf("status with %d of %d Nodes down", len(r.suspects), r.size)
 	out.row(measure, seconds(middle.took), "", "at most "+seconds(statusWithin), outcome(middle.took <= statusWithin))
 	return nil
 }
