@@ -8,7 +8,7 @@ import (
 // maxEvents bounds one message, and also the events in a backlog that need nobody.
 const maxEvents = 200
 
-// backlog is what a policy's receiver has yet to be told. Of the events that need a person it drops none, and holds one of each kind for each Node.
+// backlog is what a policy's receiver has yet to be told. Of the events that need a person it drops none, and holds one of each kind for each record.
 type backlog struct {
 	// events are in the order in which they came.
 	events  []*Event
@@ -24,7 +24,7 @@ type backlog struct {
 func (b *backlog) add(event Event) {
 	switch {
 	case event.needsAPerson():
-		b.events = slices.DeleteFunc(b.events, func(older *Event) bool { return older.Kind == event.Kind && older.Node == event.Node })
+		b.events = slices.DeleteFunc(b.events, event.replaces)
 	case b.routine == maxEvents:
 		b.leftOut++
 		return

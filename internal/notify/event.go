@@ -45,9 +45,16 @@ type Event struct {
 
 	// neededSince is set if the event needs a person. It is the time that the cluster stores for the cause, so it outlives a restart.
 	neededSince time.Time
+	// recordName tells two Nodes of one name apart, such as a deleted Node and the one restored from it.
+	recordName string
 }
 
 func (e Event) needsAPerson() bool { return !e.neededSince.IsZero() }
+
+// replaces says whether an event is newer word on the same matter as an older one.
+func (e Event) replaces(older *Event) bool {
+	return e.Kind == older.Kind && e.Node == older.Node && e.recordName == older.recordName
+}
 
 // brief is for a receiver that finds even one whole event too large.
 func (e Event) brief() Event {
@@ -88,6 +95,7 @@ func eventAbout(record *v1alpha1.NodeCleanup, kind Kind, at time.Time) Event {
 		Approvals:  lifecycle.ApprovalsInForce(record),
 		Retirement: lifecycle.WeighedRetirement(record),
 		Message:    status.Message,
+		recordName: record.Name,
 	}
 	if kind == Stranded {
 		event.Message = lifecycle.StrandedAdvice(status)

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
@@ -190,5 +192,45 @@ func TestWhateverTheReceiverDoesEachNodeThatWaitsIsToldOnce(t *testing.T) {
 				t.Errorf("seed %d: told of %d Nodes, want %d", seed, len(got), len(want))
 			}
 		})
+	}
+}
+
+func TestOnlyNewsOfTheSameRecordReplacesAnEventThatNeedsAPerson(t *testing.T) {
+	needs := map[Kind]func(since *metav1.MicroTime) v1alpha1.NodeCleanupStatus{
+		WrongDelete: func(since *metav1.MicroTime) v1alpha1.NodeCleanupStatus {
+			return v1alpha1.NodeCleanupStatus{ReturnedAt: since}
+		},
+		Stranded: func(since *metav1.MicroTime) v1alpha1.NodeCleanupStatus {
+			return v1alpha1.NodeCleanupStatus{StrandedSince: since}
+		},
+		Held: func(since *metav1.MicroTime) v1alpha1.NodeCleanupStatus {
+			return v1alpha1.NodeCleanupStatus{WaitingSince: since}
+		},
+	}
+	tests := map[string]struct {
+		uids []types.UID
+		want int
+	}{
+		"one Node twice":        {[]types.UID{"first", "first"}, 1},
+		"two Nodes of one name": {[]types.UID{"first", "second"}, 2},
+	}
+	for kind, statusSince := range needs {
+		for name, test := range tests {
+			t.Run(string(kind)+"/"+name, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					r := newRig(t)
+					for _, uid := range test.uids {
+						record := &v1alpha1.NodeCleanup{Status: statusSince(&metav1.MicroTime{Time: time.Now()})}
+						record.Name = v1alpha1.RecordName("worker", uid)
+						record.Spec.NodeName = "worker"
+						r.Add(t.Context(), "pool", eventAbout(record, kind, time.Now()))
+					}
+					r.wait(time.Minute)
+					if len(r.delivered) != 1 || len(r.delivered[0].Events) != test.want {
+						t.Errorf("got %+v, want one message with %d events", r.delivered, test.want)
+					}
+				})
+			})
+		}
 	}
 }
