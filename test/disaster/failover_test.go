@@ -39,7 +39,11 @@ func TestAStoppedMachinesPodMovesAndItsNodeComesBack(t *testing.T) {
 			if node := stopped.AwaitMarks(nodes.Marks{}); node.UID != stopped.Node.UID {
 				t.Error("it is another Node")
 			}
-			tap.expect(t, 3, http.MethodPatch, "/nodes/"+stopped.Name) // Each of two taints, and their undoing.
+			// Two writes set the taints, and one removes both. The out-of-service taint goes in a later write
+			// if the operator's last list of volumes still had the attachment. A taint that came back would cost two more.
+			if writes := tap.count(http.MethodPatch, "/nodes/"+stopped.Name); writes != 3 && writes != 4 {
+				t.Errorf("the Node was patched %d times, want 3 or 4", writes)
+			}
 			tap.expect(t, 0, http.MethodDelete, "/nodes/"+stopped.Name)
 		})
 	}
