@@ -36,7 +36,7 @@ type Cache interface {
 	// KeptLease returns the Lease that is kept for a Node, or nil. SeesLeases is false while that may be wrong for longer than a moment.
 	KeptLease(key nodes.Key) *nodes.KeptLease
 	SeesLeases() bool
-	// Departed returns a deleted Node as its record has it. The result may be nil once the deletion is no longer recent.
+	// Departed returns a deleted Node as its record has it. The result may be nil before the record tells of the deletion, and once that is no longer recent.
 	Departed(key nodes.Key) *nodes.Node
 	// Record returns a Node's record, or nil. The record never lags behind the Writer.
 	// Here and in Records, the manifest may be left out, and so may the details of a record that only waits to expire.

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -36,5 +37,62 @@ func TestOurOwnDeleteStaysOursIfThePolicyChangesBeforeTheWatchShowsIt(t *testing
 	r.run(time.Second)
 	if status := r.Record(key).Status; status.Phase != v1alpha1.PhaseDeleted || status.DeletedByOther || status.Undo != v1alpha1.UndoByPolicy {
 		t.Errorf("the record is %s and says %q, with the undo %q", status.Phase, status.Message, status.Undo)
+	}
+}
+
+func withManifest(node *nodes.Node) {
+	node.Manifest = []byte(`{"apiVersion":"v1","kind":"Node","metadata":{"name":"` + node.Name + `"}}`)
+}
+
+// dropUntold takes a Node out of the cache, and returns the call that tells the engine. The watch does these one after the other.
+func (r *rig) dropUntold(name string) (tell func()) {
+	node := r.Node(name)
+	r.OnChange = nil
+	r.Remove(node)
+	r.OnChange = r.engine.NodeChanged
+	return func() { r.engine.NodeChanged(node, nil) }
+}
+
+func TestAPassJustAfterTheCacheDropsANodeKeepsTheRecordOfOurDelete(t *testing.T) {
+	r := newRig(t)
+	r.watchLags = true
+	key := r.add("dead", nodes.Silent, withManifest)
+	r.run(2*interval + time.Second)
+	if !r.gone["dead"] || r.Record(key).Status.Phase != v1alpha1.PhaseDraining {
+		t.Fatalf("want a delete that is not recorded yet, after the requests %v", r.requests)
+	}
+
+	tell := r.dropUntold("dead")
+	r.engine.Reconcile(t.Context(), key)
+	tell()
+	r.run(time.Second)
+	record := r.Record(key)
+	if record == nil {
+		t.Fatal("the record is gone, and with it the Lease that would show a wrong delete")
+	}
+	if status := record.Status; status.Phase != v1alpha1.PhaseDeleted || status.DeletedByOther || status.Undo != v1alpha1.UndoByPolicy {
+		t.Errorf("the record is %s and says %q, with the undo %q", status.Phase, status.Message, status.Undo)
+	}
+}
+
+func TestAnothersDeleteThatIsReportedDuringAPassIsRecorded(t *testing.T) {
+	r := newRig(t)
+	key := r.add("denied", nodes.Silent, withManifest, func(node *nodes.Node) { node.Since = start })
+	r.run(time.Second)
+	if r.Record(key) != nil {
+		t.Fatal("want a Node that has no record yet")
+	}
+
+	tell := sync.OnceFunc(r.dropUntold("denied"))
+	r.before = func(request string) {
+		if request == "look up the deleted Node" {
+			tell()
+		}
+	}
+	r.engine.Reconcile(t.Context(), key)
+	r.run(time.Second)
+	record := r.Record(key)
+	if record == nil || !record.Status.DeletedByOther || record.Status.Undo != v1alpha1.UndoByPolicy {
+		t.Errorf("want the record of a delete that can be undone, got %+v", record)
 	}
 }

@@ -78,10 +78,7 @@ func (e *Engine) begin(key nodes.Key) *pass {
 		}
 	})
 	if p.Node == nil {
-		p.Departed = p.state.departed
-		if p.Departed == nil {
-			p.Departed = e.Cluster.Departed(key)
-		}
+		p.Departed = p.recallDeparted()
 	}
 	p.KeptLease = e.Cluster.KeptLease(key)
 	p.SeesLeases = e.Cluster.SeesLeases()
@@ -96,6 +93,18 @@ func (e *Engine) begin(key nodes.Key) *pass {
 		p.GoneAt = p.state.goneAt
 	}
 	return p
+}
+
+// recallDeparted returns the last known state of the pass's deleted Node, or nil.
+func (p *pass) recallDeparted() *nodes.Node {
+	if p.state.departed != nil {
+		return p.state.departed
+	}
+	if p.Record != nil && p.Record.Status.DeletedAt == nil {
+		// The cache drops a Node a moment before NodeChanged is called. Until then only the record knows the Node.
+		return nodes.Recorded(p.Record)
+	}
+	return p.Cluster.Departed(p.key)
 }
 
 // setNode puts the Node that now has the key's name, or nil, into the snapshot.
@@ -248,7 +257,8 @@ func (p *pass) saveState(state *nodeState, decision lifecycle.Decision, next *qu
 		// This pass has announced the replacement. One that came during the pass is left for the next.
 		state.replaced = false
 	}
-	if p.Node == nil {
+	if p.Node == nil && p.state.departed != nil {
+		// This pass has used the Node's last state. One that came during the pass is left for the next.
 		state.departed = nil
 	}
 	state.deleteSent = p.state.deleteSent && p.isDraining()

@@ -156,6 +156,15 @@ func (r *rig) Workload(context.Context, *nodes.Node) (*lifecycle.Workload, error
 	return &lifecycle.Workload{Evictable: make([]metav1.ObjectMeta, 1)}, r.request("list pods")
 }
 
+// Departed knows a Node only once its record says that it is deleted, as the operator's cache does.
+func (r *rig) Departed(key nodes.Key) *nodes.Node {
+	r.before("look up the deleted Node")
+	if record := r.Record(key); record == nil || record.Status.DeletedAt == nil {
+		return nil
+	}
+	return r.Cluster.Departed(key)
+}
+
 func (r *rig) ReadNode(_ context.Context, name string) (*nodes.Node, error) {
 	if r.gone[name] {
 		return nil, r.request("read Node")
