@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"nodecleanup.dev/node-cleanup/api/v1alpha1"
+	"nodecleanup.dev/node-cleanup/test/loopback"
 )
 
 // Options adapt a cluster.
@@ -99,6 +101,12 @@ func (c *Cluster) startAPIServer(options Options) (err error) {
 		BinaryAssetsDirectory: c.Bin, UseExistingCluster: new(false),
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 	}
+	// A port of envtest's choosing could be taken while the API server starts, or is stopped for a test.
+	address, err := loopback.FreeAddress()
+	if err != nil {
+		return err
+	}
+	c.APIServer().Address, c.APIServer().Port, _ = net.SplitHostPort(address)
 	// With a folder of ours, the certificates outlast a restart.
 	c.APIServer().CertDir = c.Dir
 	flags := c.APIServer().Configure()

@@ -4,11 +4,13 @@ package loopback
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 )
 
 // Dial connects to a loopback address, or a socket in the temporary folder, and refuses any other, before any lookup or packet.
@@ -48,11 +50,29 @@ func Isolate() {
 	}
 }
 
-// FreeAddress returns a loopback address that nothing listens on just now.
-func FreeAddress() (string, error) {
-	listener, err := (&net.ListenConfig{}).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// The kernel hands out no port in this range by itself, so no other server or connection takes one before its program binds it.
+const (
+	firstPort = 12000
+	portCount = 18000
+)
+
+// portsTried starts at random, to keep the suites that run side by side apart.
+var portsTried = func() *atomic.Int64 {
+	count := &atomic.Int64{}
+	count.Store(rand.Int64N(portCount))
+	return count
+}()
+
+// FreeAddress returns a loopback address that nothing listens on, for a program that is about to start.
+func FreeAddress() (address string, err error) {
+	const maxTries = 100
+	for range maxTries {
+		address = fmt.Sprint("127.0.0.1:", firstPort+portsTried.Add(1)%portCount)
+		var listener net.Listener
+		listener, err = (&net.ListenConfig{}).Listen(context.Background(), "tcp", address)
+		if err == nil {
+			return address, listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", err
 }
