@@ -1,8 +1,10 @@
 package localstorage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +43,7 @@ func (d *Driver) StatefulSet(name string, replicas int32, claims ...string) *app
 	return set
 }
 
-// Replica is a pod that runs, with its claims.
+// Replica is a pod that runs, with its claims in the order of their names.
 type Replica struct {
 	Pod    *corev1.Pod
 	Claims []*corev1.PersistentVolumeClaim
@@ -66,6 +68,8 @@ func (d *Driver) Running(ctx context.Context, name string) (Replica, error) {
 		}
 		replica.Claims = append(replica.Claims, claim)
 	}
+	// The StatefulSet controller lists a pod's claims in no fixed order.
+	slices.SortFunc(replica.Claims, func(a, b *corev1.PersistentVolumeClaim) int { return cmp.Compare(a.Name, b.Name) })
 	return replica, nil
 }
 
