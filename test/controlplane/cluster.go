@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,12 +102,10 @@ func (c *Cluster) startAPIServer(options Options) (err error) {
 		BinaryAssetsDirectory: c.Bin, UseExistingCluster: new(false),
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 	}
-	// A port of envtest's choosing could be taken while the API server starts, or is stopped for a test.
-	address, err := loopback.FreeAddress()
-	if err != nil {
+	if err := c.choosePorts(); err != nil {
+		c.environment = nil
 		return err
 	}
-	c.APIServer().Address, c.APIServer().Port, _ = net.SplitHostPort(address)
 	// With a folder of ours, the certificates outlast a restart.
 	c.APIServer().CertDir = c.Dir
 	flags := c.APIServer().Configure()
@@ -132,6 +131,23 @@ func (c *Cluster) startAPIServer(options Options) (err error) {
 		return err
 	}
 	c.Kubeconfig, err = c.WriteKubeconfig("admin", c.Config)
+	return err
+}
+
+// choosePorts leaves no port to envtest. Another server can take one of those before etcd or the API server has bound it.
+func (c *Cluster) choosePorts() error {
+	apiServer, apiServerErr := loopback.FreeAddress()
+	etcdClients, clientsErr := loopback.FreeAddress()
+	etcdPeers, peersErr := loopback.FreeAddress()
+	if err := errors.Join(apiServerErr, clientsErr, peersErr); err != nil {
+		return err
+	}
+	etcd := &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: etcdClients}}
+	etcd.Configure().Set("listen-peer-urls", "http://"+etcdPeers)
+	c.environment.ControlPlane.Etcd = etcd
+
+	var err error
+	c.APIServer().Address, c.APIServer().Port, err = net.SplitHostPort(apiServer)
 	return err
 }
 
